@@ -1,0 +1,26 @@
+"""A folder of weights as an encoder."""
+
+import json
+from pathlib import Path
+
+from torch import Tensor
+
+import zoo
+from zoo_encoders.shared import Pooling, Resize, explain_failure
+
+
+class LocalEncoder(zoo.Encoder):
+    """A folder saved by timm or by transformers. A bare path given as the encoder means this."""
+
+    def __init__(self, *, source: str, pooling: Pooling = "auto", resize: Resize = "auto") -> None:
+        super().__init__()
+        with explain_failure(source):
+            config = json.loads(Path(source, "config.json").read_bytes())
+        library = "medzoo/timm" if "architecture" in config else "medzoo/hf"
+        self.encoder = zoo.create(
+            library, kind="encoder", source=source, pooling=pooling, resize=resize
+        )
+        self.record = self.encoder.record
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        return self.encoder(tiles)

@@ -1,0 +1,29 @@
+"""The truncated ResNet50 that most slide aggregators were published with."""
+
+import torch
+from torch import Tensor, nn
+
+from zoo import Encoder, ZooError
+from zoo_encoders.timm_model import load_timm, timm_record
+
+
+class ResNet50(Encoder):
+    """An ImageNet ResNet50 cut after layer 3 and averaged: 1024 features, with no resizing.
+
+    `resnet50:SOURCE` takes other weights of the same network, by timm name or from a folder.
+    CLAM and TransMIL used `resnet50.tv_in1k`, whose features differ from the default's.
+    """
+
+    citation = "He et al. Deep Residual Learning for Image Recognition. CVPR 2016."
+
+    def __init__(self, *, source: str = "resnet50.a1_in1k", resize: int | None = None) -> None:
+        super().__init__()
+        network = load_timm(source)
+        if network.pretrained_cfg["architecture"] != "resnet50":
+            raise ZooError(f"'{source}' is not a ResNet50. For another network use timm:{source}.")
+        network.layer4 = nn.Identity()
+        self.network = network.to(memory_format=torch.channels_last)
+        self.record = timm_record(network, dim=1024, pooling="mean of layer 3", resize=resize)
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        return self.network.forward_features(self.preprocess(tiles)).mean(dim=(2, 3))

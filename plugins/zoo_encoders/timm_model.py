@@ -1,0 +1,68 @@
+"""Any timm model as an encoder."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor
+
+from zoo import Encoder, EncoderRecord, weights_hash
+from zoo_encoders.shared import Pooling, Resize, explain_failure, pool_tokens
+
+
+class TimmEncoder(Encoder):
+    """Any timm model: `timm:resnet18.a1_in1k`, `timm:ORG/REPO` on the Hub, or `timm:FOLDER`.
+
+    By default tiles are resized whole to the model's input size, and pooled as the model pools.
+    """
+
+    def __init__(self, *, source: str, pooling: Pooling = "auto", resize: Resize = "auto") -> None:
+        super().__init__()
+        self.network = load_timm(source)
+        self.pooling = pooling
+        native_size = self.network.pretrained_cfg["input_size"][-1]
+        with torch.inference_mode():
+            dim = self._encode(torch.zeros(1, 3, native_size, native_size)).shape[1]
+        self.record = timm_record(
+            self.network,
+            dim=dim,
+            pooling="the model's own" if pooling == "auto" else pooling,
+            resize=native_size if resize == "auto" else resize,
+        )
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        return self._encode(self.preprocess(tiles))
+
+    def _encode(self, images: Tensor) -> Tensor:
+        if self.pooling == "auto":
+            return self.network(images)
+        tokens = self.network.forward_features(images)
+        if tokens.ndim == 4:
+            channels_last = getattr(self.network, "output_fmt", "NCHW") == "NHWC"
+            tokens = tokens.flatten(1, 2) if channels_last else tokens.flatten(2).mT
+        return pool_tokens(tokens, self.pooling, getattr(self.network, "num_prefix_tokens", 0))
+
+
+def load_timm(source: str) -> Any:
+    """The pretrained network without its classifier."""
+    prefix = "local-dir:" if Path(source).is_dir() else "hf-hub:" if "/" in source else ""
+    with explain_failure(source):
+        name = prefix + source.removeprefix("hf-hub:")
+        return timm.create_model(name, pretrained=True, num_classes=0).eval()
+
+
+def timm_record(network: Any, *, dim: int, pooling: str, resize: int | None) -> EncoderRecord:
+    config = network.pretrained_cfg
+    interpolation = "bilinear" if config["interpolation"] == "bilinear" else "bicubic"
+    values = {
+        "weights_sha256": weights_hash(network),
+        "dim": dim,
+        "pooling": pooling,
+        "resize": resize,
+        "interpolation": interpolation if resize else None,
+        "mean": config["mean"],
+        "std": config["std"],
+        "license": config.get("license") or "unknown",
+    }
+    return EncoderRecord.parse(values, "The encoder")

@@ -1,0 +1,105 @@
+"""Any transformers vision model as an encoder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import ModelCard, hf_hub_download
+from PIL.Image import Resampling
+from torch import Tensor
+
+from zoo import Encoder, EncoderRecord, ZooError, weights_hash
+from zoo_encoders.shared import Pooling, Resize, explain_failure, pool_tokens
+
+
+class TransformersEncoder(Encoder):
+    """Any transformers vision model: `hf:facebook/dinov2-small` or `hf:FOLDER`.
+
+    By default tiles are resized whole to the model's input size, with no crop, and the feature is
+    the class token or, where there is none, the mean. Code in the model's repository is never run.
+    """
+
+    def __init__(self, *, source: str, pooling: Pooling = "auto", resize: Resize = "auto") -> None:
+        super().__init__()
+        with explain_failure(source), _quiet():
+            self.network = _load_network(source)
+            processor = transformers.AutoImageProcessor.from_pretrained(
+                source, trust_remote_code=False
+            )
+            native_size = _input_size(processor)
+        self.prefix_tokens = _prefix_tokens(self.network)
+        self.pooling = pooling if pooling != "auto" else "cls" if self.prefix_tokens else "mean"
+        with torch.inference_mode():
+            dim = self._encode(torch.zeros(1, 3, native_size, native_size)).shape[1]
+        size = native_size if resize == "auto" else resize
+        interpolation = "bilinear" if processor.resample == Resampling.BILINEAR else "bicubic"
+        values = {
+            "weights_sha256": weights_hash(self.network),
+            "dim": dim,
+            "pooling": self.pooling,
+            "resize": size,
+            "interpolation": interpolation if size else None,
+            "mean": processor.image_mean if processor.do_normalize else (0, 0, 0),
+            "std": processor.image_std if processor.do_normalize else (1, 1, 1),
+            "license": _license(source),
+        }
+        self.record = EncoderRecord.parse(values, "The encoder")
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        return self._encode(self.preprocess(tiles))
+
+    def _encode(self, images: Tensor) -> Tensor:
+        tokens = self.network(pixel_values=images).last_hidden_state
+        if tokens.ndim == 4:
+            tokens = tokens.flatten(2).mT
+        return pool_tokens(tokens, self.pooling, self.prefix_tokens)
+
+
+def _load_network(source: str) -> Any:
+    network, report = transformers.AutoModel.from_pretrained(
+        source, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+    )
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise ZooError(f"'{source}' has no weights for {missing[0]}: features would be random.")
+    network = getattr(network, "vision_model", network)
+    if network.main_input_name != "pixel_values":
+        raise ZooError(f"'{source}' does not take images. Choose a vision model.")
+    # The pooler is not used, and is random where a checkpoint lacks it: keep it out of the hash.
+    if hasattr(network, "pooler") and list(getattr(network.pooler, "parameters", list)()):
+        network.pooler = None
+    return network.eval()
+
+
+def _input_size(processor: Any) -> int:
+    size = processor.crop_size if getattr(processor, "do_center_crop", False) else processor.size
+    return size.get("height") or size["shortest_edge"]
+
+
+def _prefix_tokens(network: Any) -> int:
+    embeddings = getattr(network, "embeddings", None)
+    names = ("cls_token", "class_embedding", "distillation_token")
+    special = sum(hasattr(embeddings, name) for name in names)
+    return special + getattr(network.config, "num_register_tokens", 0)
+
+
+def _license(source: str) -> str:
+    try:
+        local = Path(source).is_dir()
+        card = Path(source, "README.md") if local else Path(hf_hub_download(source, "README.md"))
+        return str(ModelCard(card.read_text(encoding="utf-8")).data.get("license") or "unknown")
+    except (OSError, ValueError):  # a model need not have a card
+        return "unknown"
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide transformers' table of unused weights: a classifier's head is always among them."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)

@@ -1,0 +1,59 @@
+"""Bags assembled from patches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zoo.slides.features import Bag
+
+
+@dataclass(frozen=True)
+class Pool:
+    features: np.ndarray  # (views, N, D)
+    is_tumor: np.ndarray  # (N,)
+
+
+@dataclass(frozen=True)
+class PatchBag:
+    pool: Pool
+    patches: np.ndarray  # indices into the pool
+    views: np.ndarray | int = 0
+
+    @property
+    def is_tumor(self) -> np.ndarray:
+        return self.pool.is_tumor[self.patches]
+
+    @property
+    def target(self) -> int:
+        return int(self.is_tumor.any())
+
+    def load(self) -> Bag:
+        return Bag(self.pool.features[self.views, self.patches])
+
+
+def draw_patches(
+    is_tumor: np.ndarray, size: int, tumor: int, rng: np.random.Generator, *, together: bool = False
+) -> np.ndarray:
+    """A bag's patches, repeating one only when there are too few. Tumour is scattered or one area."""
+
+    def draw(candidates: np.ndarray, count: int) -> np.ndarray:
+        return rng.choice(candidates, count, replace=count > len(candidates))
+
+    patches = draw(np.flatnonzero(~is_tumor), size)
+    places = rng.permutation(size)
+    if together:
+        row, column = np.divmod(
+            np.arange(size), int(np.ceil(np.sqrt(size) * rng.uniform(0.7, 1.4)))
+        )
+        places = np.argsort(np.hypot(row - row[places[0]], column - column[places[0]]))
+    patches[places[:tumor]] = draw(np.flatnonzero(is_tumor), tumor)
+    return patches
+
+
+def evaluation_bags(pool: Pool, size: int, tumor: int, count: int, seed: int) -> list[PatchBag]:
+    """Unaugmented bags, with the tumour scattered in one half and in one area in the other."""
+    rng = np.random.default_rng([seed, size, tumor])
+    return [
+        PatchBag(pool, draw_patches(pool.is_tumor, size, tumor, rng, together=index % 2 == 1))
+        for index in range(count)
+    ]

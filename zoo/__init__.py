@@ -1,0 +1,57 @@
+"""A model zoo for medical imaging.
+
+The public names are imported on first use, so that `import zoo` does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from zoo.api import create as create
+    from zoo.api import extract as extract
+    from zoo.api import load as load
+    from zoo.api import train as train
+    from zoo.contracts.aggregator import Aggregator as Aggregator
+    from zoo.contracts.aggregator import BagOutput as BagOutput
+    from zoo.contracts.encoder import Encoder as Encoder
+    from zoo.contracts.encoder import weights_hash as weights_hash
+    from zoo.contracts.records import EncoderRecord as EncoderRecord
+    from zoo.core.errors import NoTissueError as NoTissueError
+    from zoo.core.errors import ZooError as ZooError
+    from zoo.mil.model import SlideModel as SlideModel
+    from zoo.mil.prediction import Prediction as Prediction
+    from zoo.mil.training import Run as Run
+    from zoo.registry.models import list_models as list_models
+    from zoo.registry.plugins import list_plugins as list_plugins
+
+_HOMES = {
+    "create": "zoo.api",
+    "extract": "zoo.api",
+    "load": "zoo.api",
+    "train": "zoo.api",
+    "Aggregator": "zoo.contracts.aggregator",
+    "BagOutput": "zoo.contracts.aggregator",
+    "Encoder": "zoo.contracts.encoder",
+    "weights_hash": "zoo.contracts.encoder",
+    "EncoderRecord": "zoo.contracts.records",
+    "NoTissueError": "zoo.core.errors",
+    "ZooError": "zoo.core.errors",
+    "SlideModel": "zoo.mil.model",
+    "Prediction": "zoo.mil.prediction",
+    "Run": "zoo.mil.training",
+    "list_models": "zoo.registry.models",
+    "list_plugins": "zoo.registry.plugins",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("medzoo")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'zoo' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,91 @@
+"""The public functions. Each turns its arguments into a family's terms, and calls it."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from zoo.core.files import PathLike
+from zoo.core.progress import log
+from zoo.registry.build import choose, find_choice
+from zoo.registry.models import find_model
+from zoo.slides.records import Tiling, TissueRule
+from zoo.slides.sources import SLIDE_SUFFIXES, find_sources
+
+# A family is imported where it is used, so that one never pays for another's libraries.
+if TYPE_CHECKING:
+    from zoo.mil.model import SlideModel
+    from zoo.mil.training import Run
+    from zoo.slides.outcomes import Outcome
+
+
+def load(
+    name: PathLike, *, device: str | None = None, encoder_weights: PathLike | None = None
+) -> "SlideModel":
+    """Load a model by `NAME[.tag]`, or from a model's or a run's folder.
+
+    `encoder_weights` is a folder that holds a copy of the model's encoder, for use offline.
+    """
+    folder = find_model(name)
+    from zoo.mil.model import SlideModel
+
+    model = SlideModel.from_folder(folder, device=device, encoder_weights=encoder_weights)
+    log.warning("%s: %s", model.config.card.name, model.config.card.caveat)
+    return model
+
+
+def create(name: str, /, *, kind: str | None = None, **options: Any) -> Any:
+    """Build any plugin by name, such as `create("transmil", in_dim=1024, num_outputs=2)`."""
+    entry, implied = find_choice(name, kind)
+    return entry.create(options | implied)
+
+
+def extract(
+    slides: PathLike | Iterable[PathLike],
+    *,
+    out: PathLike,
+    encoder: PathLike = "resnet50",
+    encoder_options: Mapping[str, Any] | None = None,
+    mpp: float = 0.5,
+    tile_size: int = 256,
+    tissue: TissueRule = "auto",
+    min_tissue: float = 0.25,
+    slide_mpp: float | None = None,
+    overwrite: bool = False,
+    device: str | None = None,
+) -> "list[Outcome]":
+    """Write `<slide_id>.h5` and a preview for each slide. One that fails does not stop the rest."""
+    settings = {"mpp": mpp, "tile_size": tile_size, "tissue": tissue, "min_tissue": min_tissue}
+    tiling = Tiling.parse(settings, "The tiling")
+    sources = find_sources(slides, SLIDE_SUFFIXES)
+    plugin = choose("encoder", str(encoder), encoder_options or {})
+    from zoo.core.device import pick_device
+    from zoo.slides.encoding import TileEncoder
+    from zoo.slides.extract import extract_slides
+
+    tile_encoder = TileEncoder(plugin, tiling, pick_device(device))
+    return extract_slides(
+        sources, tile_encoder, Path(out), slide_mpp=slide_mpp, overwrite=overwrite
+    )
+
+
+def train(
+    recipe: PathLike | None = None,
+    *,
+    out: PathLike,
+    device: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> "Run":
+    """Train a model into the folder `out`, or resume the run that is there.
+
+    `recipe` is a YAML file or a packaged name. Any of its keys can be given as a keyword, such as
+    `features=`, `labels=` or `train={"lr": 1e-4}`, or by dotted name in `overrides`.
+    """
+    from zoo.mil.recipe import resolve_recipe
+
+    given = {key: value for key, value in settings.items() if value is not None}
+    resolved = resolve_recipe(recipe, given | dict(overrides or {}))
+    from zoo.core.device import pick_device
+    from zoo.mil.training import train_recipe
+
+    return train_recipe(resolved, Path(out), pick_device(device))

@@ -1,0 +1,45 @@
+"""The `zoo` command: arguments in, tables and progress out.
+
+Commands import the library inside their bodies, so that `--help` and `list` answer at once.
+"""
+
+import sys
+
+import typer
+
+from zoo.cli import catalog, slides, training
+from zoo.cli.output import messages_on_stderr
+from zoo.core.errors import ZooError
+from zoo.core.progress import console
+
+app = typer.Typer(
+    help="A model zoo for medical imaging.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+app.command("list")(catalog.list_everything)
+app.command()(catalog.info)
+app.command()(slides.predict)
+app.command()(slides.extract)
+app.command()(training.train)
+app.command()(training.demo)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+    if version:
+        import zoo
+
+        print(f"medzoo {zoo.__version__}")
+        raise typer.Exit
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        with messages_on_stderr():
+            app(arguments, prog_name="zoo")
+    except ZooError as error:
+        console.print(f"Error: {error}", style="red", soft_wrap=True)
+        sys.exit(2)

@@ -1,0 +1,105 @@
+"""`zoo list` and `zoo info`."""
+
+import inspect
+from typing import Annotated
+
+from typer import Argument
+
+from zoo.cli.options import AsJson
+from zoo.cli.output import print_json, print_table, stdout
+from zoo.core.errors import ZooError, suggest
+from zoo.core.files import read_text
+from zoo.core.recipes import packaged_recipes, read_yaml
+from zoo.registry.models import find_model, is_model, list_models
+from zoo.registry.options import declared_options
+from zoo.registry.plugins import find_plugin, list_plugins
+
+
+def list_everything(as_json: AsJson = False) -> None:
+    """List the named models, the plugins and the packaged recipes."""
+    models = [
+        {
+            "name": x.name,
+            "tag": x.tag,
+            "default": x.is_default,
+            "license": x.license,
+            "summary": x.summary,
+        }
+        for x in list_models()
+    ]
+    plugins = [
+        {"name": x.name, "kind": x.kind, "distribution": x.distribution, "version": x.version}
+        for x in list_plugins()
+    ]
+    if as_json:
+        print_json({"models": models, "plugins": plugins, "recipes": list(packaged_recipes())})
+        return
+    tags = [f"{x['tag']} (default)" if x["default"] else x["tag"] for x in models]
+    rows = (
+        (x["name"], tag, x["license"], x["summary"]) for x, tag in zip(models, tags, strict=True)
+    )
+    print_table(["Model", "Tag", "Licence", "Summary"], rows)
+    print()
+    print_table(["Plugin", "Kind", "Package", "Version"], (each.values() for each in plugins))
+    print()
+    print_table(["Recipe"], ([name] for name in packaged_recipes()))
+
+
+def info(
+    name: Annotated[str, Argument(help="A model's name or folder, a plugin, or a recipe.")],
+    as_json: AsJson = False,
+) -> None:
+    """Show a model's card, a plugin's options or a packaged recipe."""
+    plugins, recipes = list_plugins(), packaged_recipes()
+    if any(name in (entry.name, entry.full_name) for entry in plugins):
+        _show_plugin(name, as_json)
+    elif name in recipes and as_json:
+        print_json(read_yaml(recipes[name]))
+    elif name in recipes:
+        print(read_text(recipes[name]), end="")
+    elif is_model(name):
+        _show_model(name, as_json)
+    else:
+        known = [entry.name for entry in (*list_models(), *plugins)] + list(recipes)
+        raise ZooError(f"'{name}' is not a model, a plugin or a recipe. {suggest(name, known)}")
+
+
+def _show_model(name: str, as_json: bool) -> None:
+    from rich.markdown import Markdown
+
+    from zoo.store.card import card_body
+    from zoo.store.folder import CARD, read_config
+
+    folder = find_model(name)
+    config = read_config(folder)
+    if as_json:
+        print_json(config)
+    else:
+        stdout().print(Markdown(card_body(read_text(folder / CARD))))
+
+
+def _show_plugin(name: str, as_json: bool) -> None:
+    entry = find_plugin(name)
+    plugin = entry.load()
+    options = {
+        key: "(required)" if option.default is option.empty else option.default
+        for key, option in declared_options(plugin).items()
+    }
+    description, train = inspect.getdoc(plugin), dict(getattr(plugin, "train_defaults", {}))
+    if as_json:
+        about = {"name": entry.name, "kind": entry.kind, "distribution": entry.distribution}
+        print_json(
+            about | {"description": description, "options": options, "train_defaults": train}
+        )
+        return
+    print(
+        f"{entry.name}: {entry.kind} from {entry.distribution} {entry.version}\n\n{description}\n"
+    )
+    print_table(["Option", "Default"], ((key, str(value)) for key, value in options.items()))
+    if train:
+        print()
+        print_table(
+            ["Training", "Default"], ((f"train.{key}", value) for key, value in train.items())
+        )
+    if plugin.citation:
+        print(f"\n{plugin.citation}")

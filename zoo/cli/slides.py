@@ -1,0 +1,81 @@
+"""`zoo predict` and `zoo extract`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import zoo
+from zoo.cli import options
+from zoo.cli.options import AsJson, Device, Out, SlideMpp
+from zoo.cli.output import finish
+from zoo.core.progress import log
+from zoo.core.recipes import parse_assignments
+from zoo.slides.records import TissueRule
+from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources
+
+
+def predict(
+    model: Annotated[str, Argument(help="A name from `zoo list`, or a model's or run's folder.")],
+    inputs: Annotated[list[Path], Argument(help="Slides or feature files; folders or tables.")],
+    out: Out,
+    slide_mpp: SlideMpp = None,
+    tissue: Annotated[TissueRule | None, Option(help=options.TISSUE_HELP)] = None,
+    assume_compatible: Annotated[
+        bool, Option("--assume-compatible", help="Accept feature files that have no record.")
+    ] = False,
+    encoder_weights: Annotated[
+        Path | None, Option(help="A folder with a copy of the model's encoder, for use offline.")
+    ] = None,
+    device: Device = None,
+    as_json: AsJson = False,
+) -> None:
+    """Classify slides: writes predictions.csv, and a heatmap and GeoJSON for each."""
+    sources = find_sources(inputs, SLIDE_SUFFIXES + FEATURE_SUFFIXES)
+    loaded = zoo.load(model, device=device, encoder_weights=encoder_weights)
+    from zoo.mil.predict_files import predict_files
+
+    outcomes = predict_files(
+        loaded,
+        sources,
+        out,
+        slide_mpp=slide_mpp,
+        tissue=tissue,
+        assume_compatible=assume_compatible,
+    )
+    if any(outcome.status == "done" for outcome in outcomes):
+        log.info("The results are in %s.", out)
+    finish(outcomes, fine=["done"], as_json=as_json)
+
+
+def extract(
+    slides: Annotated[list[Path], Argument(help="Slides, folders, or tables with a path column.")],
+    out: Out,
+    encoder: Annotated[str, Option(help=options.ENCODER_HELP)] = "resnet50",
+    encoder_option: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Such as resize=224 or pooling=mean.")
+    ] = None,
+    mpp: Annotated[float, Option(help=options.MPP_HELP)] = 0.5,
+    tile_size: Annotated[int, Option(help=options.TILE_SIZE_HELP)] = 256,
+    slide_mpp: SlideMpp = None,
+    tissue: Annotated[TissueRule, Option(help=options.TISSUE_HELP)] = "auto",
+    min_tissue: Annotated[float, Option(help="The share of a tile that must be tissue.")] = 0.25,
+    overwrite: Annotated[bool, Option("--overwrite", help="Extract again what is done.")] = False,
+    device: Device = None,
+    as_json: AsJson = False,
+) -> None:
+    """Cut slides into tiles and encode them: writes a feature file and a preview for each."""
+    outcomes = zoo.extract(
+        slides,
+        out=out,
+        encoder=encoder,
+        encoder_options=parse_assignments(encoder_option or []),
+        mpp=mpp,
+        tile_size=tile_size,
+        tissue=tissue,
+        min_tissue=min_tissue,
+        slide_mpp=slide_mpp,
+        overwrite=overwrite,
+        device=device,
+    )
+    finish(outcomes, fine=["done", "skipped", "no tissue"], as_json=as_json)

@@ -1,0 +1,49 @@
+"""The contract of a slide aggregator."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from torch import Tensor, nn
+
+from zoo.contracts.plugin import Plugin
+
+
+@dataclass
+class BagOutput:
+    logits: Tensor  # (num_outputs,)
+    embedding: Tensor  # the bag as one vector
+    scores: Tensor  # (N, 1) or (N, num_outputs), in the order of the input
+    extras: dict[str, Tensor] = field(default_factory=dict)  # whatever `loss` needs
+
+
+class Aggregator(nn.Module, Plugin, ABC):
+    """Turns one bag of N >= 1 tile features into an answer, and a score for each tile.
+
+    There is no batch, padding or mask, so a slide's answer cannot depend on another slide.
+    """
+
+    # "attention": weights, larger where the model looked. "evidence": each tile's own logits.
+    score_kind: ClassVar[Literal["attention", "evidence"]] = "attention"
+    needs_coords: ClassVar[bool] = False
+    # Keys of a recipe's `train` section, as the method's paper sets them.
+    train_defaults: ClassVar[Mapping[str, Any]] = {}
+
+    def __init__(self, in_dim: int, num_outputs: int) -> None:
+        super().__init__()
+        self.in_dim = in_dim
+        self.num_outputs = num_outputs
+
+    @abstractmethod
+    def forward(self, features: Tensor, coords: Tensor | None = None) -> BagOutput:
+        """`features` is (N, in_dim). `coords` is (N, 2) in tiles: neighbours are 1 apart."""
+
+    def loss(
+        self, output: BagOutput, target: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
+    ) -> dict[str, Tensor]:
+        """Named terms, which the engine sums and logs."""
+        return {"bag": criterion(output.logits, target)}
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return logits.softmax(dim=-1)

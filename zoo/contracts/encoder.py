@@ -1,0 +1,48 @@
+"""The contract of a tile encoder."""
+
+import hashlib
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from zoo.contracts.plugin import Plugin
+from zoo.contracts.records import EncoderRecord
+
+
+class Encoder(nn.Module, Plugin, ABC):
+    """Turns tiles into features, and states in `record` all that determines them.
+
+    An option named `source` is where the weights come from; `NAME:SOURCE` sets it.
+    """
+
+    record: EncoderRecord
+
+    @abstractmethod
+    def forward(self, tiles: Tensor) -> Tensor:
+        """uint8 (B, H, W, 3) -> (B, record.dim)."""
+
+    def preprocess(self, tiles: Tensor) -> Tensor:
+        """uint8 (B, H, W, 3) -> float (B, 3, H, W), resized and normalised as `record` says."""
+        record = self.record
+        images = tiles.permute(0, 3, 1, 2) / 255
+        size = (record.resize, record.resize)
+        if record.resize and images.shape[2:] != size:
+            mode = record.interpolation or "bilinear"
+            images = F.interpolate(images, size, mode=mode, antialias=True).clamp(0, 1)
+        mean, std = images.new_tensor([record.mean, record.std]).view(2, 3, 1, 1)
+        return (images - mean) / std
+
+
+def weights_hash(module: nn.Module) -> str:
+    """SHA-256 of a module's weights, whatever file they came from.
+
+    Names and their order are left out, because libraries rename layers between releases.
+    """
+    digests = sorted(
+        hashlib.sha256(tensor.to("cpu", torch.float32).contiguous().numpy().data).digest()
+        for tensor in module.state_dict().values()
+        if tensor.is_floating_point()
+    )
+    return hashlib.sha256(b"".join(digests)).hexdigest()

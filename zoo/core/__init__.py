@@ -1,0 +1,1 @@
+"""Errors, tables, settings and safe writes."""

@@ -1,0 +1,18 @@
+"""Choosing where tensors live."""
+
+import torch
+
+from zoo.core.errors import ZooError, first_line
+
+
+def pick_device(name: str | torch.device | None = None) -> torch.device:
+    """The named device or, by default, CUDA, then MPS, then the CPU."""
+    if name is None:
+        mps_or_cpu = "mps" if torch.backends.mps.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() else mps_or_cpu
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ZooError(
+            f"The device '{name}' cannot be used: {first_line(error)}. Try --device cpu."
+        ) from error

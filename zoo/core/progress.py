@@ -1,0 +1,24 @@
+"""Messages and progress bars. Both go to stderr, so that stdout holds results alone."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import MofNCompleteColumn, Progress
+
+log = logging.getLogger("zoo")
+console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+
+
+@contextmanager
+def progress_bar(description: str, total: int, *, show: bool = True) -> Iterator[Callable]:
+    """Yield a function that advances the bar. It is drawn only where a person is watching."""
+    if not (show and (console.is_terminal or console.is_jupyter)):
+        yield lambda steps: None
+        return
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(description), total=total)
+        yield lambda steps: bar.advance(task, steps)

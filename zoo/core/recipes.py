@@ -1,0 +1,87 @@
+"""Recipes as YAML: finding them, reading them and overriding their keys."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from zoo.core.errors import ZooError, suggest
+from zoo.core.files import PathLike, read_text
+
+_PACKAGED = Path(__file__).parents[1] / "recipes"
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves every value but null as text, for the schema to convert.
+
+    YAML's own guesses turn the class `yes` into True, `010` into 8, and leave `1e-4` as text.
+    """
+
+    yaml_implicit_resolvers: ClassVar[dict] = {  # type: ignore[misc]
+        first: [rule for rule in rules if rule[0].endswith((":null", ":merge"))]
+        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        keys = [key.value for key, _ in node.value]
+        for position, (key, _) in enumerate(node.value):
+            if key.value in keys[:position]:
+                raise yaml.MarkedYAMLError(
+                    problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
+                )
+        return super().construct_mapping(node, deep)
+
+
+def parse_yaml(text: str, origin: object) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise ZooError(f"{origin}{line}: not valid YAML: {error.problem}.") from None
+    except yaml.YAMLError as error:
+        raise ZooError(f"{origin} is not YAML text. Save it again as UTF-8.") from error
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    values = parse_yaml(read_text(path), path) or {}
+    if not isinstance(values, dict):
+        raise ZooError(f"{path} must hold 'key: value' lines.")
+    return values
+
+
+def packaged_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_PACKAGED.glob("*.yaml"))}
+
+
+def find_recipe(recipe: PathLike) -> Path:
+    """The file of a recipe given by its path or its packaged name."""
+    if Path(recipe).is_file():
+        return Path(recipe)
+    packaged = packaged_recipes()
+    if str(recipe) in packaged:
+        return packaged[str(recipe)]
+    raise ZooError(
+        f"'{recipe}' is neither a file nor a packaged recipe. {suggest(str(recipe), packaged)}"
+    )
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Turn `train.lr=1e-4` into {"train.lr": "1e-4"}."""
+    parsed = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise ZooError(f"--set {assignment}: write it as KEY=VALUE, such as train.lr=1e-4.")
+        # Only lists, sections and null are YAML, so that `*_test` or `a: b` stays as typed.
+        structured = value.startswith(("[", "{")) or value == "null"
+        parsed[key.strip()] = parse_yaml(value, f"--set {assignment}") if structured else value
+    return parsed
+
+
+def nest(dotted: Mapping[str, Any]) -> Iterable[dict[str, Any]]:
+    """Turn each {"train.lr": 1e-4} into {"train": {"lr": 1e-4}}."""
+    for key, value in dotted.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        yield value

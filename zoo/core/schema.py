@@ -1,0 +1,82 @@
+"""Strict settings: checking them, merging them and saying how two of them differ."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from zoo.core.errors import ZooError, suggest
+
+
+class Schema(BaseModel):
+    """Settings that cannot change, and that reject a key they do not know."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+    @classmethod
+    def parse(cls, values: object, origin: object) -> Self:
+        """Check `values`; a fault is a ZooError that names `origin` and the key."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            faults = (cls._describe(fault) for fault in error.errors())
+            raise ZooError(f"{origin}: {' '.join(faults)}") from None
+
+    @classmethod
+    def _describe(cls, fault: Mapping[str, Any]) -> str:
+        key = ".".join(map(str, fault["loc"]))
+        if fault["type"] == "extra_forbidden":
+            return f"'{key}' is not a setting. {suggest(key, cls._keys())}"
+        if fault["type"] == "missing":
+            return f"'{key}' is missing."
+        cause = fault["msg"].removeprefix("Value error, ")
+        return f"'{key}' cannot be {fault['input']!r}. {cause}." if key else f"{cause}."
+
+    @classmethod
+    def _keys(cls) -> list[str]:
+        keys = list(cls.model_fields)
+        for name, field in cls.model_fields.items():
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Schema):
+                keys += [f"{name}.{inner}" for inner in field.annotation._keys()]
+        return keys
+
+
+def check_format_version(stored: object, supported: int, origin: object) -> None:
+    """Refuse what a later release wrote, before its unknown keys give a murkier message."""
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if not isinstance(version, int):
+        raise ZooError(f"{origin} was not written by zoo: it has no format_version.")
+    if version > supported:
+        raise ZooError(
+            f"{origin} has format version {version}, and this release reads up to {supported}. "
+            "Upgrade medzoo."
+        )
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` laid over it, section by section."""
+    merged = dict(base)
+    for key, value in changes.items():
+        both_sections = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = merge(merged[key], value) if both_sections else value
+    return merged
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in values.items():
+        name = f"{prefix}{key}"
+        flat.update(flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value})
+    return flat
+
+
+def differences(first: Mapping[str, Any], second: Mapping[str, Any], names: tuple[str, str]) -> str:
+    """One indented line for each setting that differs; empty if none does."""
+    first, second = flatten(first), flatten(second)
+    return "\n".join(
+        f"  {key}: {first.get(key)} {names[0]}, {second.get(key)} {names[1]}"
+        for key in first | second
+        if first.get(key) != second.get(key)
+    )

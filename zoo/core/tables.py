@@ -1,0 +1,102 @@
+"""The one reader and writer of tables. Every cell is text, so the id `007` stays `007`."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from zoo.core.errors import ZooError, first_line, listing, suggest
+from zoo.core.files import read_text, write_text
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: list[str]
+    rows: dict[int, list[str]]  # by the row number that a spreadsheet shows
+
+    def find(self, *names: str) -> int | None:
+        """The position of the first of `names` that is a column, whatever its case and spacing."""
+        keys = [_column_key(column) for column in self.columns]
+        for key in map(_column_key, names):
+            if keys.count(key) > 1:
+                name = self.columns[keys.index(key)]
+                raise ZooError(f"{self.path} has two columns named '{name}'. Rename one.")
+            if key in keys:
+                return keys.index(key)
+        return None
+
+    def require(self, *names: str, remedy: str) -> int:
+        position = self.find(*names)
+        if position is None:
+            hint = suggest(names[0], filter(None, self.columns))
+            raise ZooError(f"{self.path} has no column '{names[0]}'. {hint} {remedy}")
+        return position
+
+
+def read_table(path: Path) -> Table:
+    """Read CSV, TSV or the first sheet of an Excel workbook."""
+    cells = _excel_cells(path) if path.suffix.lower() == ".xlsx" else _delimited_cells(path)
+    numbered = ((number, [_clean(cell) for cell in row]) for number, row in enumerate(cells, 1))
+    rows = {number: row for number, row in numbered if any(row)}
+    if len(rows) < 2:
+        raise ZooError(f"{path} needs a header row and at least one row below it.")
+    header = rows.pop(min(rows))
+    if wide := [number for number, row in rows.items() if any(row[len(header) :])]:
+        raise ZooError(
+            f"{path}: row {wide[0]} has more cells than the header ({listing(header)}). "
+            "The header must be the first row, and a cell that holds the separator needs quotes."
+        )
+    return Table(
+        path, header, {n: row + [""] * (len(header) - len(row)) for n, row in rows.items()}
+    )
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_as_text, columns))
+    writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+    write_text(path, text.getvalue())
+
+
+def _delimited_cells(path: Path) -> list[list[str]]:
+    text = read_text(path)
+    header = text.strip().partition("\n")[0]
+    delimiter = max(",;\t|", key=re.sub(r'"[^"]*"', "", header).count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        return list(reader)
+    except csv.Error as error:
+        raise ZooError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from error
+
+
+def _excel_cells(path: Path) -> list[list[str]]:
+    import openpyxl
+
+    try:
+        sheet = openpyxl.load_workbook(path, data_only=True).worksheets[0]
+    except (OSError, KeyError, zipfile.BadZipFile) as error:
+        raise ZooError(f"{path} cannot be read as a workbook: {first_line(error)}.") from error
+    return [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+
+
+def _column_key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def _clean(cell: str) -> str:
+    cell = cell.strip()
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def _as_text(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

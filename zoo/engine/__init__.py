@@ -1,0 +1,1 @@
+"""The one training loop. It knows no pathology or radiology."""

@@ -1,0 +1,56 @@
+"""All that a killed run needs to go on, in one file so that it is never half updated."""
+
+import pickle
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from zoo.core.errors import ZooError
+from zoo.core.files import atomic_write
+from zoo.core.schema import check_format_version
+from zoo.engine.settings import TrainSettings
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class History:
+    epochs: list[dict[str, float]] = field(default_factory=list)  # the figures of each
+    best_epoch: int = 0  # from 1
+    best_weights: dict[str, Tensor] = field(default_factory=dict, repr=False)
+
+    def add(self, figures: dict[str, float], module: torch.nn.Module) -> None:
+        self.epochs.append(figures)
+        loss = "validation/loss"
+        if not self.best_epoch or figures[loss] < self.epochs[self.best_epoch - 1][loss]:
+            self.best_epoch = len(self.epochs)
+            self.best_weights = {k: v.to("cpu", copy=True) for k, v in module.state_dict().items()}
+
+    def is_finished(self, settings: TrainSettings) -> bool:
+        done = len(self.epochs)
+        stalled = settings.patience is not None and done - self.best_epoch >= settings.patience
+        return done >= settings.epochs or (stalled and done >= settings.min_epochs)
+
+
+def save_checkpoint(path: Path, history: History, parts: dict[str, Any]) -> None:
+    states = {name: part.state_dict() for name, part in parts.items()}
+    with atomic_write(path) as temporary, temporary.open("wb") as file:
+        torch.save({"format_version": FORMAT_VERSION, "history": vars(history), **states}, file)
+
+
+def restore_checkpoint(path: Path, parts: dict[str, Any]) -> History:
+    """Load the saved state into `parts`, if there is one."""
+    if not path.exists():
+        return History()
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    except (RuntimeError, OSError, EOFError, pickle.UnpicklingError) as error:
+        raise ZooError(f"{path} is damaged. Delete it to train from the start.") from error
+    check_format_version(saved, FORMAT_VERSION, path)
+    for name, part in parts.items():
+        if saved[name]:  # a loss scaler that was off has no state
+            part.load_state_dict(saved[name])
+    return History(**saved["history"])

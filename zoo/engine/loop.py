@@ -1,0 +1,144 @@
+"""The training loop."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.tensorboard import SummaryWriter
+
+from zoo.core.errors import ZooError
+from zoo.core.progress import log, progress_bar
+from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
+from zoo.engine.optimizer import learning_rate, make_optimizer
+from zoo.engine.settings import TrainSettings
+from zoo.engine.task import Task
+from zoo.engine.workers import Workers
+
+
+@contextmanager
+def seeded(*keys: int) -> Iterator[None]:
+    """Seed torch from `keys` inside the block, and give the caller's generators back after it."""
+    in_use = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    with torch.random.fork_rng(devices=in_use):
+        torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
+        yield
+
+
+class Trainer:
+    """Trains a task's module, and leaves it holding the weights of its best epoch.
+
+    Randomness is derived from the seed and the epoch, so a run that resumes from `folder` ends
+    exactly as one that was never interrupted.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        settings: TrainSettings,
+        *,
+        folder: Path,
+        device: torch.device,
+        seed: int = 0,
+        workers: Workers | None = None,
+    ) -> None:
+        self.task, self.settings, self.folder = task, settings, folder
+        self.device, self.seed, self.workers = device, seed, workers or Workers()
+        self.module = task.module.to(device)
+        self.optimizer = make_optimizer(self.module, settings)
+        self.dtype = _compute_dtype(settings.precision, device)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
+
+    def fit(self) -> History:
+        checkpoint = self.folder / "checkpoints" / "last.pt"
+        parts = {"module": self.module, "optimizer": self.optimizer, "scaler": self.scaler}
+        history = restore_checkpoint(checkpoint, parts)
+        self.workers.copy_from_leader(self.module)
+        if history.epochs and self.workers.is_leader:
+            log.info("Resuming after epoch %d.", len(history.epochs))
+        while not history.is_finished(self.settings):
+            epoch = len(history.epochs) + 1
+            with seeded(self.seed, epoch, self.workers.rank):
+                figures = self._train_epoch(epoch) | self._validate()
+            if not math.isfinite(figures["train/loss"] + figures["validation/loss"]):
+                raise ZooError(
+                    f"The loss is not finite in epoch {epoch}. Try a lower train.lr, "
+                    "train.precision=float32 or standardize=true."
+                )
+            history.add(figures, self.module)
+            if self.workers.is_leader:
+                self._report(history)
+                save_checkpoint(checkpoint, history, parts)
+        self.module.load_state_dict(history.best_weights)
+        self.module.eval()
+        return history
+
+    def _train_epoch(self, epoch: int) -> dict[str, float]:
+        self.module.train()
+        rate = learning_rate(self.settings, epoch)
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate
+        examples = self.task.examples(np.random.default_rng([self.seed, epoch]))
+        totals: dict[str, Any] = defaultdict(float)
+        with progress_bar(f"Epoch {epoch}", len(examples), show=self.workers.is_leader) as advance:
+            for start in range(0, len(examples), self.settings.batch_size):
+                batch = examples[start : start + self.settings.batch_size]
+                self._step(batch, totals)
+                advance(len(batch))
+        figures: dict[str, float] = defaultdict(float, {"train/lr": rate})
+        for share in self.workers.gather({name: float(total) for name, total in totals.items()}):
+            for name, total in share.items():
+                figures[f"train/{name}"] += total / len(examples)
+        return dict(figures)
+
+    def _step(self, batch: Sequence[Any], totals: dict[str, Any]) -> None:
+        for terms in self._passes(self.workers.share(batch)):
+            loss = torch.stack([term.float() for term in terms.values()]).sum()
+            self.scaler.scale(loss / len(batch)).backward()
+            for name, term in (terms | {"loss": loss}).items():
+                totals[name] += term.detach().float()  # stays on the device: no wait
+        self.workers.sum_gradients(self.module.parameters())
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.module.zero_grad()
+
+    def _passes(self, examples: Sequence[Any]) -> Iterator[dict[str, Tensor]]:
+        """The task's forward passes, with autocast around them and not around their backward."""
+        passes = self.task.losses(examples)
+        while True:
+            with torch.autocast(self.device.type, self.dtype, enabled=self.dtype is not None):
+                terms = next(passes, None)
+            if terms is None:
+                return
+            yield terms
+
+    def _validate(self) -> dict[str, float]:
+        """In float32, as the saved model will run."""
+        self.module.eval()
+        with torch.no_grad():
+            figures = self.task.validate(self.workers)
+        return {f"validation/{name}": float(value) for name, value in figures.items()}
+
+    def _report(self, history: History) -> None:
+        epoch, figures = len(history.epochs), history.epochs[-1]
+        # purge_step hides what a killed run logged for this epoch.
+        with SummaryWriter(str(self.folder / "tensorboard"), purge_step=epoch) as board:
+            for name, value in figures.items():
+                board.add_scalar(name, value, epoch)
+        shown = [name for name in figures if name == "train/loss" or name.startswith("validation")]
+        line = ", ".join(f"{name.replace('/', ' ')} {figures[name]:.3f}" for name in shown)
+        best = " (best)" if history.best_epoch == epoch else ""
+        log.info("Epoch %d/%d: %s%s", epoch, self.settings.epochs, line, best)
+
+
+def _compute_dtype(precision: str, device: torch.device) -> torch.dtype | None:
+    """The type to autocast to, or None for plain float32."""
+    if precision == "auto" and device.type == "cuda":
+        native_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native_bfloat16 else torch.float16
+    return {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(precision)

@@ -1,0 +1,38 @@
+"""Optimisers and learning-rate schedules."""
+
+import math
+from typing import Any
+
+from timm.optim import Lookahead
+from torch import nn, optim
+
+from zoo.engine.settings import TrainSettings
+
+
+def make_optimizer(module: nn.Module, settings: TrainSettings) -> optim.Optimizer:
+    trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    # Biases, norms and temperatures are not decayed.
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in trained if p.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    optimizer: optim.Optimizer
+    match settings.optimizer:
+        case "adam":
+            optimizer = optim.Adam(groups, settings.lr, settings.betas)
+        case "adamw":
+            optimizer = optim.AdamW(groups, settings.lr, settings.betas)
+        case "radam":
+            optimizer = optim.RAdam(
+                groups, settings.lr, settings.betas, decoupled_weight_decay=True
+            )
+        case "sgd":
+            optimizer = optim.SGD(groups, settings.lr, momentum=settings.betas[0])
+    return Lookahead(optimizer, alpha=0.5, k=6) if settings.lookahead else optimizer
+
+
+def learning_rate(settings: TrainSettings, epoch: int) -> float:
+    """A function of the epoch (from 1) alone, so a resumed run has no schedule to restore."""
+    if settings.schedule == "constant":
+        return settings.lr
+    return settings.lr * (1 + math.cos(math.pi * (epoch - 1) / settings.epochs)) / 2

@@ -1,0 +1,26 @@
+"""The `train` section of a recipe."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from zoo.core.schema import Schema
+
+_Beta = Annotated[float, Field(ge=0, lt=1)]
+
+
+class TrainSettings(Schema):
+    epochs: PositiveInt = 50
+    # Epochs without a lower validation loss before stopping; None never stops early.
+    patience: PositiveInt | None = 10
+    min_epochs: NonNegativeInt = 0
+    # Examples in one optimiser step, over all workers and accumulated passes.
+    batch_size: PositiveInt = 1
+    optimizer: Literal["adam", "adamw", "radam", "sgd"] = "adamw"
+    lookahead: bool = False
+    lr: PositiveFloat = 1e-4
+    betas: tuple[_Beta, _Beta] = (0.9, 0.999)  # SGD takes the first as its momentum
+    weight_decay: NonNegativeFloat = 0.0
+    schedule: Literal["constant", "cosine"] = "constant"
+    # "auto" is mixed precision on CUDA, and float32 elsewhere.
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"

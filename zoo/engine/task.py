@@ -1,0 +1,28 @@
+"""What a family of models gives the loop."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from torch import Tensor, nn
+
+from zoo.engine.workers import Workers
+
+
+class Task(Protocol):
+    @property
+    def module(self) -> nn.Module:
+        """All that is trained and checkpointed."""
+
+    def examples(self, rng: np.random.Generator) -> Sequence[Any]:
+        """One epoch's examples in order, as light descriptions. Every worker has the same `rng`."""
+
+    def losses(self, examples: Sequence[Any]) -> Iterator[dict[str, Tensor]]:
+        """Named loss terms, summed over examples, for this worker's share of one batch.
+
+        Each yield is back-propagated before the next is computed, so a task accumulates by
+        yielding as many passes as memory needs. The loop divides by the size of the whole batch.
+        """
+
+    def validate(self, workers: Workers) -> dict[str, float]:
+        """Validation figures, the same on every worker. The lowest `loss` marks the best epoch."""

@@ -1,0 +1,1 @@
+"""From bags of tiles and their labels to a SlideModel."""

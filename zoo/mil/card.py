@@ -1,0 +1,33 @@
+"""A slide model's README."""
+
+from zoo.mil.config import ModelConfig
+from zoo.store.card import render_card
+
+
+def model_card(config: ModelConfig) -> str:
+    aggregator, target, preprocessing = config.aggregator, config.target, config.preprocessing
+    options = ", ".join(f"{name}={value}" for name, value in aggregator.options.items())
+    facts = {"Input": f"Features only, {config.in_dim} a tile: their encoder is not recorded"}
+    if preprocessing:
+        tiling, encoder = preprocessing.tiling, preprocessing.encoder
+        resize = f"resized to {encoder.resize} px" if encoder.resize else "not resized"
+        facts = {
+            "Input": "A slide, or features made as below",
+            "Tiles": f"{tiling.tile_size} px at {tiling.mpp:g} µm a pixel, {resize}",
+            "Encoder": f"{preprocessing.encoder_name}, {encoder.dim} features, "
+            f"pooling: {encoder.pooling}, weights {encoder.weights_sha256[:12]}",
+            "Encoder's licence": encoder.license,
+        }
+    facts["Aggregator"] = f"{aggregator.name} from {aggregator.distribution} ({options})"
+    facts["Classes"] = ", ".join(target.classes)
+    if target.threshold is not None:
+        facts["Threshold"] = f"{target.positive} from a probability of {target.threshold:.3g}"
+    usage = [
+        "import zoo\n",
+        'model = zoo.load("NAME_OR_FOLDER")',
+        'result = model.predict("slide.svs")'
+        if preprocessing
+        else "result = model.predict(features)",
+        "print(result.label, result.probabilities)",
+    ]
+    return render_card(config.card, facts, "\n".join(usage))

@@ -1,0 +1,243 @@
+"""A slide model: everything between the raw file and the answer."""
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from zoo.contracts.aggregator import BagOutput
+from zoo.core.device import pick_device
+from zoo.core.errors import NoTissueError, ZooError
+from zoo.core.files import PathLike
+from zoo.core.progress import log
+from zoo.mil.card import model_card
+from zoo.mil.config import ModelConfig
+from zoo.mil.network import BagNetwork
+from zoo.mil.prediction import Prediction, SlideView, top_tile_indices
+from zoo.registry.build import build
+from zoo.slides.encoding import TileEncoder
+from zoo.slides.extract import no_tissue, write_preview
+from zoo.slides.features import Bag, make_bag, read_bag
+from zoo.slides.records import Geometry, Preprocessing, Tiling, TissueRule
+from zoo.slides.resolution import resolve_mpp
+from zoo.slides.slide import Slide
+from zoo.slides.sources import Source
+from zoo.slides.tiling import plan_tiles
+from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights, write_model
+
+
+class SlideModel:
+    """Get one from `zoo.load` or `zoo.train`."""
+
+    def __init__(
+        self,
+        config: ModelConfig,
+        network: BagNetwork,
+        *,
+        device: str | torch.device | None = None,
+        encoder_weights: PathLike | None = None,
+    ) -> None:
+        self.config = config
+        self.device = pick_device(device)
+        self.network = network.eval().to(self.device)
+        self._encoder_weights = encoder_weights
+
+    @classmethod
+    def from_folder(
+        cls, folder: Path, *, device: str | None = None, encoder_weights: PathLike | None = None
+    ) -> Self:
+        config = ModelConfig.parse(read_config(folder), folder / CONFIG)
+        with torch.random.fork_rng(devices=[]):  # loading must not move the caller's generator
+            aggregator = build(
+                "aggregator",
+                config.aggregator,
+                in_dim=config.in_dim,
+                num_outputs=len(config.target.classes),
+            )
+        network = BagNetwork(aggregator, config.standardize)
+        try:
+            network.load_state_dict(read_weights(folder))
+        except RuntimeError as error:
+            plugin = config.aggregator
+            raise ZooError(
+                f"{folder / WEIGHTS} does not fit its config. It was saved with "
+                f"{plugin.distribution} {plugin.version}: install that, or copy the folder again."
+            ) from error
+        return cls(config, network, device=device, encoder_weights=encoder_weights)
+
+    def __repr__(self) -> str:
+        return f"SlideModel({self.config.card.name!r}, classes={self.classes})"
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.config.target.classes
+
+    @property
+    def threshold(self) -> float | None:
+        return self.config.target.threshold
+
+    def predict(
+        self,
+        slide: Any,
+        *,
+        coords: Any = None,
+        slide_mpp: float | None = None,
+        tissue: TissueRule | None = None,
+        assume_compatible: bool = False,
+        preview: PathLike | None = None,
+    ) -> Prediction:
+        """Classify a slide, a feature file, or an (N, D) array with optional level-0 `coords`.
+
+        `slide_mpp` is used where a slide states no resolution, `tissue` replaces the model's rule
+        for finding tissue, and `preview` is a file in which to draw the tiles kept.
+        `assume_compatible` accepts a feature file that does not record how it was made.
+        """
+        if isinstance(slide, str | os.PathLike):
+            slide = Source(Path(slide), Path(slide).stem)
+        if not isinstance(slide, Source):
+            bag = make_bag(slide, coords, "The array")
+            self._check_size(bag, "The array")
+            return self._answer("features", bag, None)
+        if coords is not None:
+            raise ZooError("coords= goes with an array of features. A file has its own.")
+        if not slide.is_features:
+            return self._predict_slide(slide, slide_mpp, tissue, preview)
+        bag = read_bag(slide.path)
+        self._check_origin(bag, slide.path, assume_compatible)
+        self._check_size(bag, slide.path)
+        return self._answer(slide.slide_id, bag, bag.record.geometry if bag.record else None)
+
+    def encode_tiles(self, tiles: Any) -> np.ndarray:
+        """uint8 (N, H, W, 3), cut at the model's size and resolution -> (N, D) for `predict`."""
+        tiling = self.preprocessing.tiling
+        tiles = tiles.numpy(force=True) if isinstance(tiles, torch.Tensor) else np.asarray(tiles)
+        size = tiling.tile_size
+        if tiles.dtype != np.uint8 or tiles.shape[1:] != (size, size, 3):
+            raise ZooError(
+                f"This model takes uint8 tiles of shape (N, {size}, {size}, 3), cut at "
+                f"{tiling.mpp:g} µm a pixel, not {tiles.dtype} of shape {tiles.shape}."
+            )
+        return self.encoder.encode_tiles(tiles)
+
+    def save(self, folder: PathLike) -> None:
+        weights = self.network.state_dict()
+        if self.config.weights_dtype == "float16":
+            weights = {k: v.half() if v.is_floating_point() else v for k, v in weights.items()}
+        config = self.config.model_dump(mode="json")
+        write_model(Path(folder), config, weights, model_card(self.config))
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        if self.config.preprocessing is None:
+            raise ZooError(
+                f"{self.config.card.name} takes features only: those it was trained on did not "
+                "record their encoder. Give it features that were made the same way."
+            )
+        return self.config.preprocessing
+
+    @cached_property
+    def encoder(self) -> TileEncoder:
+        """Built on first use, since feature files need none."""
+        wanted = self.preprocessing
+        plugin = wanted.plugin
+        if self._encoder_weights is not None:
+            options = plugin.options | {"source": str(self._encoder_weights)}
+            plugin = plugin.model_copy(update={"options": options})
+        encoder = TileEncoder(plugin, wanted.tiling, self.device)
+        if changes := wanted.differences(encoder.preprocessing, ("in training", "here")):
+            raise ZooError(
+                f"The encoder is not the one that this model was trained with:\n{changes}\n"
+                "Give a folder with the right weights by --encoder-weights."
+            )
+        return encoder
+
+    def _predict_slide(
+        self, source: Source, slide_mpp: float | None, tissue: str | None, preview: PathLike | None
+    ) -> Prediction:
+        tiling = self.preprocessing.tiling
+        tiling = Tiling.parse(dict(tiling) | {"tissue": tissue or tiling.tissue}, "predict")
+        with Slide(source.path) as slide:
+            mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
+            plan = plan_tiles(slide, mpp, tiling)
+            if preview is not None:
+                write_preview(Path(preview), source.slide_id, plan)
+            if not len(plan.coords):
+                raise no_tissue(source.path)
+            features = np.concatenate(list(self.encoder.encode_slide(slide, plan)))
+            extent = plan.geometry.tile_extent
+            bag = make_bag(features, plan.coords, source.path, tile_extent=extent)
+            answer = self._answer(source.slide_id, bag, plan.geometry)
+            best = top_tile_indices(answer.scores)
+            pixels = [
+                slide.read(x, y, extent, tiling.tile_size) for x, y in plan.coords[best].tolist()
+            ]
+        top_tiles = dict(zip(best, pixels, strict=True))
+        return replace(answer, _view=SlideView(plan.overview, top_tiles))
+
+    def _check_origin(self, bag: Bag, path: Path, assume_compatible: bool) -> None:
+        trained_on, names = self.config.preprocessing, ("in the file", "for the model")
+        if trained_on is None:
+            if bag.record and not assume_compatible:
+                raise ZooError(
+                    f"{path} was made by zoo, and this model was trained on features that were "
+                    "not. If they were made the same way, pass --assume-compatible."
+                )
+        elif bag.record is None:
+            if not assume_compatible:
+                raise ZooError(
+                    f"{path} does not record how its features were made, and equal width does not "
+                    "mean equal features. Give the slide itself or, if they were made as "
+                    "`zoo info` describes, pass --assume-compatible (assume_compatible=True)."
+                )
+        elif changes := bag.record.preprocessing.differences(trained_on, names):
+            raise ZooError(
+                f"{path} was not made as this model's features were:\n{changes}\n"
+                "Give the slide itself, or extract again with the model's settings."
+            )
+        elif changes := bag.record.preprocessing.tissue_differences(trained_on, names):
+            log.warning("%s chose its tiles by another rule:\n%s", path, changes)
+
+    def _check_size(self, bag: Bag, origin: object) -> None:
+        tiles, dim = bag.features.shape
+        if not tiles:
+            raise NoTissueError(f"{origin} holds no tiles.")
+        if dim != self.config.in_dim:
+            raise ZooError(
+                f"{origin} has {dim} features a tile, and this model takes {self.config.in_dim}. "
+                "They come from another encoder."
+            )
+
+    @torch.inference_mode()
+    def _answer(self, slide_id: str, bag: Bag, geometry: Geometry | None) -> Prediction:
+        aggregator, target = self.network.aggregator, self.config.target
+        output = self.network(bag)
+        probabilities = aggregator.probabilities(output.logits.cpu().double()).numpy()
+        if not np.isfinite(probabilities).all():
+            raise ZooError(f"The model's output for {slide_id} is not finite. Check its features.")
+        label = target.classes[int(target.decide(probabilities))]
+        score_class = target.positive or label
+        return Prediction(
+            slide_id=slide_id,
+            label=label,
+            probabilities=dict(zip(target.classes, probabilities.tolist(), strict=True)),
+            scores=self._tile_scores(output, target.classes.index(score_class)),
+            coords=bag.coords,
+            tile_extent=bag.tile_extent,
+            embedding=output.embedding.cpu().numpy(),
+            score_kind=aggregator.score_kind,
+            score_class=score_class,
+            caveat=self.config.card.caveat,
+            _target=target,
+            _geometry=geometry,
+        )
+
+    def _tile_scores(self, output: BagOutput, class_index: int) -> np.ndarray:
+        aggregator, scores = self.network.aggregator, output.scores.cpu()
+        shared = scores.shape[1] == 1
+        if aggregator.score_kind == "evidence":
+            scores = scores.sigmoid() if shared else aggregator.probabilities(scores)
+        return scores[:, 0 if shared else class_index].numpy()

@@ -1,0 +1,61 @@
+"""The trained part of a slide model."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from zoo.contracts.aggregator import Aggregator, BagOutput
+from zoo.core.errors import ZooError
+from zoo.slides.features import Bag
+
+
+class Standardizer(nn.Module):
+    """Gives each feature zero mean and unit spread over the training tiles."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(dim))
+        self.register_buffer("std", torch.ones(dim))
+
+    def fit(self, bags: Iterable[np.ndarray]) -> None:
+        count, total, squares = 0, np.zeros(len(self.mean)), np.zeros(len(self.mean))
+        for features in bags:
+            count += len(features)
+            total += features.sum(axis=0, dtype=np.float64)
+            squares += np.einsum("nd,nd->d", features, features, dtype=np.float64)
+        mean = total / count
+        std = np.sqrt(np.maximum(squares / count - mean**2, 0))
+        self.mean.copy_(torch.from_numpy(mean))
+        # A feature that barely moved in training must not explode when it does move.
+        self.std.copy_(torch.from_numpy(np.maximum(std, 0.05 * std.mean() or 1)))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.mean).div_(self.std)
+
+
+class BagNetwork(nn.Module):
+    """An aggregator, behind the standardisation that it was trained with."""
+
+    def __init__(self, aggregator: Aggregator, standardize: bool) -> None:
+        super().__init__()
+        self.standardizer = Standardizer(aggregator.in_dim) if standardize else None
+        self.aggregator = aggregator
+
+    def forward(self, bag: Bag) -> BagOutput:
+        device = next(self.parameters()).device
+        features = torch.from_numpy(bag.features).to(device)
+        if self.standardizer:
+            features = self.standardizer(features)
+        coords = None
+        if bag.coords is not None:
+            in_tiles = (bag.coords - bag.coords.min(axis=0)) / bag.tile_extent
+            coords = torch.from_numpy(in_tiles.astype(np.float32)).to(device)
+        elif self.aggregator.needs_coords:
+            name = type(self.aggregator).__name__
+            raise ZooError(f"{name} needs the tiles' coordinates. Give features that have coords.")
+        return self.aggregator(features, coords)

@@ -1,0 +1,69 @@
+"""Predictions for many files, written to a folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from zoo.core.files import make_folder
+from zoo.core.tables import write_table
+from zoo.mil.model import SlideModel
+from zoo.slides.outcomes import Outcome, for_each_slide
+from zoo.slides.records import TissueRule
+from zoo.slides.resolution import check_mpp
+from zoo.slides.sources import HEATMAP_SUFFIX, PREVIEW_SUFFIX, Source
+
+
+def predict_files(
+    model: SlideModel,
+    sources: Sequence[Source],
+    out: Path,
+    *,
+    slide_mpp: float | None = None,
+    tissue: TissueRule | None = None,
+    assume_compatible: bool = False,
+) -> list[Outcome]:
+    check_mpp(slide_mpp, "--slide-mpp")
+    make_folder(out)
+    if not all(source.is_features for source in sources):
+        _ = model.encoder  # a missing encoder is one error, not one for each slide
+
+    def predict(source: Source) -> Outcome:
+        result = model.predict(
+            source,
+            slide_mpp=slide_mpp,
+            tissue=tissue,
+            assume_compatible=assume_compatible,
+            preview=out / f"{source.slide_id}{PREVIEW_SUFFIX}",
+        )
+        heatmap = None
+        if result.coords is not None:
+            heatmap = out / f"{source.slide_id}{HEATMAP_SUFFIX}"
+            result.save_heatmap(heatmap)
+            result.save_geojson(out / f"{source.slide_id}.geojson")
+        return Outcome(
+            source.slide_id,
+            "done",
+            tiles=len(result.scores),
+            path=heatmap,
+            prediction=result.label,
+            probabilities=result.probabilities,
+        )
+
+    columns = [
+        "slide_id",
+        "prediction",
+        *(f"p_{name}" for name in model.classes),
+        "tiles",
+        "status",
+        "message",
+    ]
+    outcomes, rows = [], []
+    try:
+        for outcome in for_each_slide(sources, predict):
+            outcomes.append(outcome)
+            probabilities = outcome.probabilities or {}
+            rows.append(vars(outcome) | {f"p_{name}": p for name, p in probabilities.items()})
+    finally:
+        # An interrupted run keeps its answers, and one that has none keeps the earlier table.
+        if any(outcome.status != "failed" for outcome in outcomes):
+            write_table(out / "predictions.csv", columns, rows)
+    return outcomes

@@ -1,0 +1,108 @@
+"""A model's answer for one slide, and its pictures."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from zoo.core.errors import ZooError
+from zoo.core.files import PathLike
+from zoo.mil.config import Target
+from zoo.render.figures import save_figure
+from zoo.render.geojson import save_tiles
+from zoo.render.heatmap import TOP_TILES, draw_heatmap
+from zoo.render.scales import Heat, attention_heat, evidence_heat
+from zoo.slides.records import Geometry
+from zoo.slides.slide import Overview
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BLANK_SIDE = 1200  # pixels of the backdrop that stands in for a slide
+
+
+@dataclass(frozen=True)
+class SlideView:
+    """The pixels that a heatmap needs, kept so that the slide itself can be closed."""
+
+    overview: Overview
+    top_tiles: dict[int, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    slide_id: str
+    label: str
+    probabilities: dict[str, float]
+    scores: np.ndarray = field(repr=False)  # (N,): attention, or evidence for `score_class`
+    coords: np.ndarray | None = field(repr=False)  # (N, 2): top-left corners in level-0 pixels
+    tile_extent: float | None = field(repr=False)  # a tile's side in level-0 pixels
+    embedding: np.ndarray = field(repr=False)
+    score_kind: Literal["attention", "evidence"] = field(repr=False)
+    score_class: str = field(repr=False)
+    caveat: str = field(repr=False)
+    _target: Target = field(repr=False)
+    _geometry: Geometry | None = field(repr=False)
+    _view: SlideView | None = field(default=None, repr=False)
+
+    def heatmap(self) -> "Figure":
+        """The heatmap as a matplotlib figure."""
+        corners, extent = self._corners()
+        if self._view:
+            backdrop, downsample = self._view.overview.pixels, float(self._view.overview.downsample)
+        else:
+            corners = corners - corners.min(axis=0)
+            size = corners.max(axis=0) + extent
+            downsample = size.max() / _BLANK_SIDE
+            backdrop = np.full((*np.ceil(size[::-1] / downsample).astype(int), 3), 255, np.uint8)
+        return draw_heatmap(
+            backdrop,
+            corners / downsample,
+            extent / downsample,
+            self._heat(),
+            mpp=self._geometry.mpp * downsample if self._geometry else None,
+            top_tiles=self._view.top_tiles if self._view else {},
+            title=self._title(),
+            caveat=self.caveat,
+        )
+
+    def save_heatmap(self, path: PathLike) -> None:
+        """Save the heatmap as PNG, JPEG, PDF or SVG."""
+        save_figure(self.heatmap(), Path(path))
+
+    def save_geojson(self, path: PathLike) -> None:
+        """Save the tiles and their scores for QuPath."""
+        heat = self._heat()
+        save_tiles(
+            Path(path),
+            *self._corners(),
+            heat.levels,
+            {"score": self.scores, heat.title: heat.values},
+        )
+
+    def _corners(self) -> tuple[np.ndarray, float]:
+        """From the corner of the scanned area, where the overview and QuPath both start."""
+        if self.coords is None or self.tile_extent is None:
+            raise ZooError(
+                f"The tiles of {self.slide_id} have no coordinates, so there is no map to make. "
+                "Predict from the slide or an HDF5 file, or pass coords=."
+            )
+        origin = self._geometry.bounds[:2] if self._geometry else (0, 0)
+        return self.coords.astype(np.float64) - origin, self.tile_extent
+
+    def _heat(self) -> Heat:
+        if self.score_kind == "attention":
+            return attention_heat(self.scores)
+        return evidence_heat(self.scores, self.score_class)
+
+    def _title(self) -> str:
+        shown = self._target.positive or self.label
+        detail = f"probability of {shown} {self.probabilities[shown]:.3f}"
+        if self._target.threshold is not None:
+            detail += f", threshold {self._target.threshold:.3f}"
+        return f"{self.slide_id}: {self.label} ({detail})"
+
+
+def top_tile_indices(scores: np.ndarray) -> list[int]:
+    return np.argsort(-scores, kind="stable")[:TOP_TILES].tolist()

@@ -1,0 +1,1 @@
+"""Finds plugins and named models without importing them."""

@@ -1,0 +1,47 @@
+"""Making a plugin from a user's choice or from a stored record."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from zoo.contracts.records import PluginRecord
+from zoo.core.errors import ZooError
+from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins
+
+
+def find_choice(choice: str, kind: str | None) -> tuple[PluginEntry, dict[str, Any]]:
+    """The plugin meant by `NAME`, `NAME:SOURCE` or an encoder's folder, and the options implied."""
+    installed = {name for entry in list_plugins(kind) for name in (entry.name, entry.full_name)}
+    name, colon, source = choice.partition(":")
+    if name not in installed and kind != "aggregator":
+        if Path(choice).is_dir():
+            name, colon, source = "local", ":", choice
+        elif kind == "encoder" and "/" in name:
+            raise ZooError(
+                f"'{choice}' is neither a folder nor an installed encoder. For a model on the "
+                f"Hub, write timm:{choice} or hf:{choice}."
+            )
+    if source and Path(source).is_dir():
+        source = str(Path(source).resolve())  # a model must find it from any directory
+    return find_plugin(name, kind), {"source": source} if colon else {}
+
+
+def choose(kind: str, choice: str, options: Mapping[str, Any]) -> PluginRecord:
+    """Check a choice and its options, without building anything."""
+    entry, implied = find_choice(choice, kind)
+    return PluginRecord(
+        name=entry.name,
+        distribution=entry.distribution,
+        version=entry.version,
+        options=to_jsonable_python(entry.resolve_options({**options, **implied})),
+    )
+
+
+def recorded_plugin(kind: str, record: PluginRecord) -> PluginEntry:
+    return find_plugin(f"{record.distribution}/{record.name}", kind)
+
+
+def build(kind: str, record: PluginRecord, **arguments: object) -> Any:
+    return recorded_plugin(kind, record).create(record.options | arguments)

@@ -1,0 +1,30 @@
+"""A plugin's options: the keyword-only arguments of its constructor."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import create_model
+
+from zoo.core.schema import Schema
+
+
+def declared_options(plugin: type) -> dict[str, inspect.Parameter]:
+    parameters = inspect.signature(plugin, eval_str=True).parameters
+    return {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
+
+
+def resolve_options(plugin: type, options: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    """Every option's value, converted to its annotated type."""
+    fields: dict[str, Any] = {
+        name: (_annotation(option), ... if option.default is option.empty else option.default)
+        for name, option in declared_options(plugin).items()
+    }
+    return dict(create_model("Options", __base__=Schema, **fields).parse(options, origin))
+
+
+def _annotation(option: inspect.Parameter) -> Any:
+    if option.annotation is not option.empty:
+        return option.annotation
+    # Recipes hand over text, so an option with no annotation takes its default's type.
+    return Any if option.default in (option.empty, None) else type(option.default)

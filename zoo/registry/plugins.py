@@ -1,0 +1,93 @@
+"""Plugins, found through entry points and imported on first use."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module, metadata
+from typing import Any
+
+from zoo.contracts.plugin import CONTRACT_VERSION
+from zoo.core.errors import ZooError, first_line, suggest
+
+_BASE_CLASSES = {"aggregator": "Aggregator", "encoder": "Encoder"}
+_REQUIRED_ARGUMENTS = {"aggregator": ("in_dim", "num_outputs"), "encoder": ()}
+KINDS = tuple(_BASE_CLASSES)
+
+
+@dataclass(frozen=True)
+class PluginEntry:
+    """An installed plugin, as its package's metadata describes it."""
+
+    kind: str
+    name: str
+    distribution: str
+    version: str
+    entry_point: metadata.EntryPoint = field(repr=False)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.distribution}/{self.name}"
+
+    def load(self) -> Any:
+        """Import the plugin's class."""
+        title = f"The {self.kind} '{self.name}' from {self.distribution} {self.version}"
+        try:
+            plugin = self.entry_point.load()
+        except Exception as error:
+            raise ZooError(
+                f"{title} cannot be imported: {first_line(error)}. Reinstall {self.distribution}."
+            ) from error
+        base = getattr(import_module(f"zoo.contracts.{self.kind}"), _BASE_CLASSES[self.kind])
+        if not (inspect.isclass(plugin) and issubclass(plugin, base)):
+            raise ZooError(f"{title} is not a subclass of zoo.{base.__name__}. Tell its authors.")
+        if plugin.contract_version > CONTRACT_VERSION:
+            raise ZooError(
+                f"{title} needs plugin contract {plugin.contract_version}, and this release has "
+                f"{CONTRACT_VERSION}. Upgrade medzoo."
+            )
+        return plugin
+
+    def resolve_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Check `options` against the constructor's annotations, and add its defaults."""
+        from zoo.registry.options import resolve_options
+
+        return resolve_options(self.load(), options, f"The {self.kind} '{self.name}'")
+
+    def create(self, values: Mapping[str, Any]) -> Any:
+        """An instance, from the arguments that its kind requires and its own options."""
+        required = _REQUIRED_ARGUMENTS[self.kind]
+        if missing := [f"{name}=" for name in required if name not in values]:
+            raise ZooError(f"The {self.kind} '{self.name}' needs {' and '.join(missing)}.")
+        options = {name: value for name, value in values.items() if name not in required}
+        return self.load()(*(values[name] for name in required), **self.resolve_options(options))
+
+
+def list_plugins(kind: str | None = None) -> list[PluginEntry]:
+    """The installed plugins of one kind, or of all. Imports none of them."""
+    if kind is not None and kind not in KINDS:
+        raise ZooError(f"'{kind}' is not a kind of plugin. {suggest(kind, KINDS)}")
+    entries = [
+        PluginEntry(each, point.name, point.dist.name, point.dist.version, point)
+        for each in ([kind] if kind else KINDS)
+        for point in metadata.entry_points(group=f"zoo.{each}s")
+        if point.dist
+    ]
+    return sorted(entries, key=lambda entry: (entry.kind, entry.name, entry.distribution))
+
+
+def find_plugin(name: str, kind: str | None = None) -> PluginEntry:
+    """The plugin called `name` or `distribution/name`."""
+    entries = list_plugins(kind)
+    matches = [entry for entry in entries if name in (entry.name, entry.full_name)]
+    if len(matches) == 1:
+        return matches[0]
+    if len({entry.kind for entry in matches}) > 1:
+        kinds = " or ".join(sorted({f"kind='{entry.kind}'" for entry in matches}))
+        raise ZooError(f"'{name}' names plugins of different kinds. Pass {kinds}.")
+    if matches:
+        choices = " or ".join(f"'{entry.full_name}'" for entry in matches)
+        raise ZooError(f"Several packages have a plugin '{name}'. Write {choices}.")
+    hint = suggest(name, (entry.name for entry in entries))
+    if name.count("/") == 1:
+        hint = f"Install the package {name.partition('/')[0]}."
+    raise ZooError(f"No {kind or 'plugin'} '{name}' is installed. {hint}")

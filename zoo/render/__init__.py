@@ -1,0 +1,1 @@
+"""Pictures and annotations that people look at."""

@@ -1,0 +1,61 @@
+"""Parts that the pictures share."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from zoo.core.errors import ZooError, listing
+from zoo.core.files import atomic_write
+
+DPI = 130
+
+
+def paint_tiles(
+    shape: tuple[int, ...], corners: np.ndarray, side: float, values: np.ndarray
+) -> np.ndarray:
+    """An image that holds each tile's value over its square, and NaN where there is no tile."""
+    image = np.full(shape[:2], np.nan, np.float32)
+    starts = np.round(corners).astype(int)
+    ends = np.maximum(np.round(corners + side).astype(int), starts + 1)
+    for index in np.argsort(values):  # where tiles overlap, the highest shows
+        (left, top), (right, bottom) = starts[index], ends[index]
+        image[top:bottom, left:right] = values[index]
+    return image
+
+
+def show_image(axes: Axes, pixels: np.ndarray) -> None:
+    """Draw with pixel edges on whole numbers, as tile corners are."""
+    height, width = pixels.shape[:2]
+    axes.imshow(pixels, extent=(0, width, height, 0))
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set_color("0.75")
+
+
+def add_scale_bar(axes: Axes, mpp: float) -> None:
+    """A bar of a round length, at most a quarter of the image's width."""
+    longest = axes.get_xlim()[1] * mpp / 4
+    decade = 10.0 ** math.floor(math.log10(longest))
+    microns = max(step * decade for step in (1, 2, 5) if step * decade <= longest)
+    label = f"{microns / 1000:g} mm" if microns >= 1000 else f"{microns:g} µm"
+    thickness = axes.get_ylim()[0] / 150
+    bar = AnchoredSizeBar(
+        axes.transData, microns / mpp, label, "lower left", 0.4, 0.5, 3, size_vertical=thickness
+    )
+    bar.patch.set(alpha=0.85, linewidth=0)
+    axes.add_artist(bar)
+
+
+def panel_height(pixels: np.ndarray, width: float, tallest: float) -> float:
+    return float(np.clip(width * pixels.shape[0] / pixels.shape[1], 2.0, tallest))
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    kind, kinds = path.suffix[1:].lower(), ("png", "jpg", "jpeg", "pdf", "svg")
+    if kind not in kinds:
+        raise ZooError(f"{path} must end in one of: {listing(kinds)}.")
+    with atomic_write(path) as temporary:
+        figure.savefig(temporary, format=kind, dpi=DPI)

@@ -1,0 +1,46 @@
+"""Tile scores as colours. The scales are fixed, so flat scores look flat and slides compare."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+
+# Clear, then yellow to dark red: it darkens steadily, and shows on a slide drawn in grey.
+COLOURS = LinearSegmentedColormap.from_list(
+    "heat", [(1, 1, 0.7, 0), (1, 0.85, 0.3, 0.6), (0.99, 0.55, 0.15, 0.75), (0.9, 0.1, 0.1, 0.8), (0.55, 0, 0.1, 0.88)]
+)  # fmt: skip
+_HOTTEST = 8  # times an even share of attention
+
+
+@dataclass(frozen=True)
+class Heat:
+    levels: np.ndarray  # (N,) from 0 to 1, for the colours
+    values: np.ndarray  # (N,) as a person reads them
+    value_format: str
+    title: str
+    ticks: dict[float, str]
+    meaning: str
+
+
+def attention_heat(scores: np.ndarray) -> Heat:
+    weights = np.clip(scores, 0, None).astype(np.float64)
+    shares = weights / weights.mean() if weights.any() else np.ones_like(weights)
+    return Heat(
+        levels=np.log(np.clip(shares, 1, _HOTTEST)) / np.log(_HOTTEST),
+        values=shares,
+        value_format="{:.1f}×",
+        title="Attention, in even shares",
+        ticks={0: "≤ 1×", 1 / 3: "2×", 2 / 3: "4×", 1: "≥ 8×"},
+        meaning="Attention shows where the model looked, which need not be disease.",
+    )
+
+
+def evidence_heat(probabilities: np.ndarray, class_name: str) -> Heat:
+    return Heat(
+        levels=np.clip(2 * probabilities - 1, 0, 1),
+        values=probabilities,
+        value_format="{:.2f}",
+        title=f"Evidence for {class_name}",
+        ticks={0: "≤ 0.5", 0.5: "0.75", 1: "1"},
+        meaning="Evidence is the probability that the model gives a tile on its own.",
+    )

@@ -1,0 +1,1 @@
+"""From a slide to its tissue, its tiles and a feature file."""

@@ -1,0 +1,126 @@
+"""Feature files: writing ours, and reading ours and other tools'."""
+
+import json
+import pickle
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import torch
+
+from zoo.core.errors import ZooError, first_line, listing
+from zoo.core.files import atomic_write
+from zoo.core.schema import check_format_version
+from zoo.slides.records import FeatureRecord
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Bag:
+    """One slide's tiles."""
+
+    features: np.ndarray  # float32 (N, D)
+    coords: np.ndarray | None = None  # (N, 2): top-left corners in level-0 pixels
+    tile_extent: float | None = None  # a tile's side in level-0 pixels, wherever there are coords
+    record: FeatureRecord | None = None
+
+
+def make_bag(features: Any, coords: Any, origin: object, tile_extent: float | None = None) -> Bag:
+    """Check arrays or tensors that claim to be a bag."""
+    features = _as_numbers(features, origin)
+    if features.shape == (0,):  # TRIDENT's slide with no tissue
+        features = features.reshape(0, 0)
+    if features.ndim != 2:
+        raise ZooError(f"{origin} has shape {features.shape}, not (tiles, features).")
+    features = np.require(features, np.float32, ["C", "W"])
+    if not np.isfinite(features).all():
+        raise ZooError(f"{origin} holds NaN or infinite features. Extract them again.")
+    if coords is not None and len(features):
+        coords = _as_numbers(coords, origin)
+        if coords.shape != (len(features), 2) or not np.isfinite(coords).all():
+            raise ZooError(
+                f"{origin} needs finite coords of shape ({len(features)}, 2), not {coords.shape}."
+            )
+        tile_extent = tile_extent or _usual_step(coords)
+    return Bag(features, coords, tile_extent)
+
+
+def read_bag(path: Path) -> Bag:
+    with _explain_failure(path):
+        if path.suffix.lower() == ".npy":
+            return make_bag(np.load(path, allow_pickle=False), None, path)
+        if path.suffix.lower() == ".pt":
+            return make_bag(torch.load(path, map_location="cpu", weights_only=True), None, path)
+        with h5py.File(path, "r") as file:
+            if "features" not in file:
+                raise ZooError(f"{path} has no dataset 'features'. It has: {listing(file)}.")
+            coords = file["coords"][()] if "coords" in file else None
+            record = _record(file, path)
+            extent = record.geometry.tile_extent if record else None
+            return replace(make_bag(file["features"][()], coords, path, extent), record=record)
+
+
+def read_record(path: Path) -> tuple[FeatureRecord | None, int]:
+    """An HDF5 file's record and its number of tiles, without reading the features."""
+    with _explain_failure(path), h5py.File(path, "r") as file:
+        return _record(file, path), len(file.get("features", ()))
+
+
+def write_features(
+    path: Path, batches: Iterable[np.ndarray], coords: np.ndarray, record: FeatureRecord
+) -> None:
+    """Write batches as they arrive, in the layout that CLAM and TRIDENT read."""
+    with atomic_write(path) as temporary, h5py.File(temporary, "w") as file:
+        file.attrs["zoo"] = record.model_dump_json()
+        extent = record.geometry.tile_extent
+        file.create_dataset("coords", data=coords).attrs.update(
+            patch_level=0, patch_size=extent, patch_size_level0=extent
+        )
+        shape = (len(coords), record.preprocessing.encoder.dim)
+        features, start = file.create_dataset("features", shape, np.float32), 0
+        for batch in batches:
+            features[start : start + len(batch)] = batch
+            start += len(batch)
+
+
+def _record(file: h5py.File, path: Path) -> FeatureRecord | None:
+    if "zoo" not in file.attrs:
+        return None
+    values = json.loads(file.attrs["zoo"])
+    check_format_version(values, FORMAT_VERSION, path)
+    return FeatureRecord.parse(values, path)
+
+
+def _usual_step(coords: np.ndarray) -> float:
+    row_by_row = coords[np.lexsort(coords.T)].astype(np.float64)
+    steps = np.abs(np.diff(row_by_row, axis=0)).max(axis=1)
+    values, counts = np.unique(steps[steps > 0], return_counts=True)
+    return float(values[counts.argmax()]) if len(values) else 1.0
+
+
+def _as_numbers(values: Any, origin: object) -> np.ndarray:
+    if isinstance(values, torch.Tensor):
+        values = (values.float() if values.is_floating_point() else values).numpy(force=True)
+    array = np.asarray(values)
+    if array.dtype.kind not in "fiu":
+        raise ZooError(f"{origin} is not an array of numbers.")
+    return array
+
+
+@contextmanager
+def _explain_failure(path: Path) -> Iterator[None]:
+    if not path.is_file():
+        raise ZooError(f"{path} does not exist.")
+    try:
+        yield
+    except pickle.UnpicklingError as error:
+        raise ZooError(f"{path} is not a plain tensor. Save it as one, or as HDF5.") from error
+    except (OSError, ValueError, RuntimeError, EOFError) as error:
+        raise ZooError(
+            f"{path} cannot be read as features: {first_line(error)}. Extract or copy it again."
+        ) from error

@@ -1,0 +1,63 @@
+"""How tiles are cut and encoded, as feature files and models record it."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from zoo.contracts.records import EncoderRecord, PluginRecord
+from zoo.core.schema import Schema, differences
+from zoo.core.units import Mpp, SlidePixels, TilePixels
+
+TissueRule = Literal["auto", "saturation", "all"]
+
+
+class Tiling(Schema):
+    mpp: Annotated[Mpp, Field(ge=0.05, le=50)] = 0.5
+    tile_size: Annotated[TilePixels, Field(ge=16, le=4096)] = 256
+    tissue: TissueRule = "auto"
+    min_tissue: Annotated[float, Field(gt=0, le=1)] = 0.25  # the share of a tile, to keep it
+
+
+class Preprocessing(Schema):
+    """Everything between a slide and its features."""
+
+    tiling: Tiling
+    plugin: PluginRecord
+    encoder: EncoderRecord
+
+    def differences(self, other: "Preprocessing", names: tuple[str, str]) -> str:
+        """What would give one tile other features. Names, versions and paths would not."""
+        lines = differences(self._identity(), other._identity(), names)
+        if lines and self.encoder_name != other.encoder_name:
+            lines += f"\n  encoder: {self.encoder_name} {names[0]}, {other.encoder_name} {names[1]}"
+        return lines
+
+    def tissue_differences(self, other: "Preprocessing", names: tuple[str, str]) -> str:
+        """What would keep other tiles."""
+        keys = {"tissue", "min_tissue"}
+        mine, theirs = (each.tiling.model_dump(include=keys) for each in (self, other))
+        return differences(mine, theirs, names)
+
+    @property
+    def encoder_name(self) -> str:
+        source = self.plugin.options.get("source")
+        return f"{self.plugin.name}:{source}" if source else self.plugin.name
+
+    def _identity(self) -> dict[str, object]:
+        tile = self.tiling.model_dump(include={"mpp", "tile_size"})
+        return tile | self.encoder.model_dump(exclude={"license"})
+
+
+class Geometry(Schema):
+    """Where one slide's tiles lie, in pixels of its level 0."""
+
+    mpp: Mpp
+    bounds: tuple[int, int, SlidePixels, SlidePixels]  # x, y, width, height of the scanned area
+    tile_extent: SlidePixels
+
+
+class FeatureRecord(Schema):
+    format_version: int
+    preprocessing: Preprocessing
+    geometry: Geometry
+    slide_fingerprint: str

@@ -1,0 +1,99 @@
+"""Finding the user's files, and giving each an id."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from zoo.core.errors import ZooError, listing
+from zoo.core.files import PathLike
+from zoo.core.tables import TABLE_SUFFIXES, read_table
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
+SLIDE_SUFFIXES = (
+    *(".svs", ".tif", ".tiff", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide"),
+    *(".czi", ".dcm", *IMAGE_SUFFIXES),
+)
+FEATURE_SUFFIXES = (".h5", ".hdf5", ".pt", ".npy")
+PREVIEW_SUFFIX, HEATMAP_SUFFIX = ".tissue.png", ".heatmap.png"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A slide, or a file of its features."""
+
+    path: Path
+    slide_id: str
+    mpp: float | None = None  # from a table, which overrides what the file says
+
+    @property
+    def is_features(self) -> bool:
+        return self.path.suffix.lower() in FEATURE_SUFFIXES
+
+
+def find_sources(inputs: PathLike | Iterable[PathLike], suffixes: Collection[str]) -> list[Source]:
+    """Expand files, folders (recursively) and tables with a `path` column."""
+    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else map(Path, inputs)
+    by_id: dict[str, dict[Path, Source]] = defaultdict(dict)
+    for path in paths:
+        for source in _expand(path, suffixes):
+            # Ids become file names, and some file systems ignore case.
+            by_id[source.slide_id.casefold()].setdefault(source.path.resolve(), source)
+    if not by_id:
+        raise ZooError("No input was given.")
+    for group in by_id.values():
+        if len(group) > 1:
+            first, second, *_ = group.values()
+            raise ZooError(
+                f"{first.path} and {second.path} have the same id, '{first.slide_id}'. Give only "
+                "one, or list them in a table with the columns path and slide_id."
+            )
+    return [source for group in by_id.values() for source in group.values()]
+
+
+def _expand(path: Path, suffixes: Collection[str]) -> list[Source]:
+    if path.is_dir():
+        if files := [Source(file, file.stem) for file in _walk(path, suffixes)]:
+            return files
+        raise ZooError(f"{path} holds no file that ends in {listing(suffixes, limit=20)}.")
+    if not path.exists():
+        raise ZooError(f"{path} does not exist.")
+    return (
+        list(_listed(path)) if path.suffix.lower() in TABLE_SUFFIXES else [Source(path, path.stem)]
+    )
+
+
+def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name.endswith((PREVIEW_SUFFIX, HEATMAP_SUFFIX)):
+            continue
+        if path.is_dir():
+            if not folder.resolve().is_relative_to(path.resolve()):  # a link back up
+                yield from _walk(path, suffixes)
+        elif path.suffix.lower() in suffixes:
+            yield path
+
+
+def _listed(path: Path) -> Iterator[Source]:
+    table = read_table(path)
+    file_column = table.require("path", remedy="It holds the location of each slide.")
+    id_column, mpp_column = table.find("slide_id"), table.find("mpp")
+    seen: dict[Path, int] = {}
+    for number, row in table.rows.items():
+        where = f"{path}, row {number}"
+        if not row[file_column]:
+            raise ZooError(f"{where}: the path is empty.")
+        file = path.parent / Path(row[file_column]).expanduser()
+        if seen.setdefault(file, number) != number:
+            raise ZooError(f"{where}: {file} is also in row {seen[file]}. Keep one.")
+        slide_id = (row[id_column] if id_column is not None else "") or file.stem
+        if slide_id.startswith(".") or "/" in slide_id or "\\" in slide_id:
+            raise ZooError(f"{where}: the id '{slide_id}' cannot be a file name. Change it.")
+        mpp = row[mpp_column] if mpp_column is not None else ""
+        try:
+            # No resolution is in the thousands, so a comma can only be a decimal one.
+            source = Source(file, slide_id, float(mpp.replace(",", ".")) if mpp else None)
+        except ValueError:
+            raise ZooError(f"{where}: mpp is '{mpp}'. Write a number, such as 0.25.") from None
+        yield source

@@ -1,0 +1,77 @@
+"""Which tiles of a slide to take, and reading them ahead of their use."""
+
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from zoo.core.errors import ZooError
+from zoo.core.progress import log
+from zoo.core.units import Mpp
+from zoo.slides.records import Geometry, Tiling
+from zoo.slides.slide import Overview, Slide
+from zoo.slides.tissue import tissue_mask
+
+_READERS = 4  # threads, and also the batches read ahead
+
+
+@dataclass(frozen=True)
+class TilePlan:
+    coords: np.ndarray  # (N, 2): x and y of each top-left corner in level 0, row by row
+    geometry: Geometry
+    overview: Overview
+
+
+def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
+    """The whole tiles, on a grid from the scanned area's corner, that hold enough tissue."""
+    left, top, width, height = slide.bounds
+    extent = max(1, round(tiling.tile_size * tiling.mpp / slide_mpp))
+    if min(width, height) < extent:
+        raise ZooError(
+            f"{slide.path} is {width} x {height} pixels, smaller than one tile "
+            f"({extent} pixels at its {slide_mpp:.3g} µm a pixel). Check its resolution."
+        )
+    if slide_mpp > 1.25 * tiling.mpp:
+        log.warning(
+            "%s has %.3g µm a pixel, coarser than the %.3g asked for: its tiles are enlarged.",
+            *(slide.path, slide_mpp, tiling.mpp),
+        )
+    overview = slide.overview()
+    mask, reduction = tissue_mask(overview.pixels, slide_mpp * overview.downsample, tiling.tissue)
+    step = extent / (overview.downsample * reduction)
+    coverage = _coverage(mask, step, height // extent, width // extent)
+    rows, columns = np.nonzero(coverage >= tiling.min_tissue - 1e-6)
+    coords = np.stack([left + columns * extent, top + rows * extent], axis=1).astype(np.int64)
+    return TilePlan(
+        coords, Geometry(mpp=slide_mpp, bounds=slide.bounds, tile_extent=extent), overview
+    )
+
+
+def read_tiles(
+    slide: Slide, plan: TilePlan, size: int, batch_size: int
+) -> Generator[np.ndarray, None, None]:
+    """Batches of uint8 (B, size, size, 3), read by threads while the caller encodes."""
+
+    def read_batch(start: int) -> np.ndarray:
+        corners = plan.coords[start : start + batch_size].tolist()
+        return np.stack([slide.read(x, y, plan.geometry.tile_extent, size) for x, y in corners])
+
+    with ThreadPoolExecutor(_READERS) as pool:
+        ahead: deque[Future[np.ndarray]] = deque()
+        for start in range(0, len(plan.coords), batch_size):
+            ahead.append(pool.submit(read_batch, start))
+            if len(ahead) > _READERS:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def _coverage(mask: np.ndarray, step: float, rows: int, columns: int) -> np.ndarray:
+    """The mask's mean in each cell of a grid. Exact for a fractional `step`, by a summed table."""
+    summed = np.pad(mask, ((1, 0), (1, 0))).cumsum(0, np.int32).cumsum(1, np.int32)
+    corners = np.mgrid[: rows + 1, : columns + 1] * step
+    at_corners = ndimage.map_coordinates(summed, corners, np.float64, order=1, mode="nearest")
+    return np.diff(np.diff(at_corners, axis=0), axis=1) / step**2

@@ -1,0 +1,69 @@
+"""The model card: what a model is for, how it was measured and where it fails."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import yaml
+
+from zoo.core.schema import Schema
+
+
+class ResultTable(Schema):
+    title: str
+    method: str
+    columns: list[str]
+    rows: list[list[str]]
+
+
+class Card(Schema):
+    name: str
+    summary: str
+    # One line that travels with the model: logged when it loads, and printed on each heatmap.
+    caveat: str = "Research use only."
+    license: str = "unknown"
+    training: str = ""
+    results: list[ResultTable] = []  # noqa: RUF012 (pydantic copies defaults)
+    limits: list[str] = []  # noqa: RUF012
+    citations: list[str] = []  # noqa: RUF012
+
+
+def render_card(card: Card, facts: Mapping[str, str], usage: str) -> str:
+    """A Hub model card. `facts` are the family's own rows: input, preprocessing, classes."""
+    header = {"library_name": "medzoo", "license": card.license, "tags": ["medical"]}
+    blocks = [
+        f"---\n{yaml.safe_dump(header)}---",
+        f"# {_text(card.name)}",
+        f"**{_text(card.caveat)}**",
+        _text(card.summary),
+        f"```python\n{usage}\n```",
+        "## Model",
+        _table(["Part", "Value"], [*facts.items(), ("Licence", card.license)]),
+    ]
+    if card.training:
+        blocks += ["## Training", _text(card.training)]
+    for table in card.results:
+        blocks += [
+            f"## {_text(table.title)}",
+            _text(table.method),
+            _table(table.columns, table.rows),
+        ]
+    for title, items in (("Limits", card.limits), ("Citations", card.citations)):
+        if items:
+            blocks += [f"## {title}", "\n".join(f"- {_text(item)}" for item in items)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def card_body(markdown: str) -> str:
+    """A card without its metadata header."""
+    return re.sub(r"\A---\n.*?\n---\n+", "", markdown, flags=re.DOTALL)
+
+
+def _table(columns: list[str], rows: Iterable[Iterable[str]]) -> str:
+    lines = [map(_text, columns), ["---"] * len(columns), *(map(_text, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _text(text: str) -> str:
+    """Class names and the like are the user's text, never Markdown or HTML."""
+    markup = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"  # an underscore inside a word is plain
+    return re.sub(markup, r"\\\g<0>", " ".join(text.split()))

@@ -1,0 +1,62 @@
+"""The model folder: `config.json`, `model.safetensors` and `README.md`. Nothing in it is code."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from zoo.core.errors import ZooError, first_line
+from zoo.core.files import atomic_write, read_text, write_json, write_text
+from zoo.core.schema import check_format_version
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    path = folder / CONFIG
+    if not path.is_file():
+        raise ZooError(f"{folder} is not a model folder: it has no {CONFIG}.")
+    try:
+        config = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise ZooError(f"{path} is not valid JSON: {error}.") from error
+    check_format_version(config, FORMAT_VERSION, path)
+    return config
+
+
+def read_weights(folder: Path) -> "dict[str, Tensor]":
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
+
+    try:
+        return load_file(folder / WEIGHTS)
+    except (OSError, SafetensorError) as error:
+        raise ZooError(
+            f"{folder / WEIGHTS} is missing or damaged ({first_line(error)}). Copy it again."
+        ) from error
+
+
+def write_model(
+    folder: Path, config: dict[str, Any], weights: "dict[str, Tensor]", card: str
+) -> None:
+    """Write a model into a new or empty folder, or over another model. Other files stay."""
+    from safetensors.torch import save
+
+    if any((folder / name).exists() for name in (CONFIG, WEIGHTS, CARD)):
+        try:
+            read_config(folder)
+        except ZooError:
+            raise ZooError(
+                f"Saving to {folder} would overwrite files that are not a zoo model's. "
+                "Use another folder."
+            ) from None
+    # The slow write comes first; the three renames then follow each other at once.
+    with atomic_write(folder / WEIGHTS) as temporary:
+        temporary.write_bytes(
+            save({name: each.cpu().contiguous() for name, each in weights.items()})
+        )
+        write_json(folder / CONFIG, config)
+        write_text(folder / CARD, card)
