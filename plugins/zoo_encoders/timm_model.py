@@ -41,7 +41,9 @@ class TimmEncoder(Encoder):
         if tokens.ndim == 4:
             channels_last = getattr(self.network, "output_fmt", "NCHW") == "NHWC"
             tokens = tokens.flatten(1, 2) if channels_last else tokens.flatten(2).mT
-        return pool_tokens(tokens, self.pooling, getattr(self.network, "num_prefix_tokens", 0))
+        prefix_tokens = getattr(self.network, "num_prefix_tokens", 0)
+        has_class = getattr(self.network, "cls_token", None) is not None
+        return pool_tokens(tokens, self.pooling, prefix_tokens, has_class)
 
 
 def load_timm(source: str) -> Any:

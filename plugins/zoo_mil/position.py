@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 
 class PPEG(nn.Module):
-    """Pyramid position encoding generator: lay the tokens out row by row, add their convolutions."""
+    """Pyramid position encoding generator: lay the tokens out in rows, add their convolutions."""
 
     def __init__(self, dim: int, kernel_sizes: tuple[int, ...]) -> None:
         super().__init__()
@@ -26,12 +26,14 @@ class PPEG(nn.Module):
             kernel = kernel + F.pad(each.weight, [radius - each.padding[0]] * 4)
             bias = bias + each.bias
         grid = tiles.view(1, side, side, dim).permute(0, 3, 1, 2)  # channels-last, with no copy
+        if side <= 12:  # on a small grid, the channels-last backward pass is up to 20x slower
+            grid = grid.contiguous()
         grid = F.conv2d(grid, kernel, bias, padding=radius, groups=dim)
         return grid.permute(0, 2, 3, 1).reshape(-1, dim).to(tiles.dtype)
 
 
 class Sinusoidal(nn.Module):
-    """The Transformer's fixed waves over the sequence, scaled by 0.001 as in TransMIL's ablation."""
+    """The Transformer's fixed waves, scaled by 0.001 as in TransMIL's ablation."""
 
     def forward(self, tiles: Tensor) -> Tensor:
         count, dim = tiles.shape

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Literal
 import torch
 from nystrom_attention import NystromAttention
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from zoo import Aggregator, BagOutput, ZooError
 from zoo_mil.nystrom import attend, attend_first
@@ -21,9 +20,9 @@ class TransMIL(Aggregator):
     token through two Nyström attention blocks with a position encoding between them. That
     encoding sees the order of the tiles, not their coordinates.
 
-    Tile scores (N, 1) are the class token's attention in the last block, averaged over heads,
-    with a repeated tile's two shares added. The paper names no rule for this. Nyström attention
-    is an approximation, so a score can be slightly negative.
+    Tile scores (N, 1) are the class token's attention in the last block, averaged over heads
+    and over a repeated tile's two copies (a sum would light up the first row of every slide). The
+    paper names no rule for this. Nyström attention is approximate, so a score can be negative.
 
     The paper's ablations are `position_encoding="none"` or `"sinusoidal"`, and a single kernel
     such as `kernel_sizes=[3]`.
@@ -92,5 +91,5 @@ class TransMIL(Aggregator):
         embedding = self.norms[2](class_token + update)
 
         scores, repeated = attention.mean(dim=0)[1:].split([count, repeats])
-        scores = scores + F.pad(repeated, (0, count - repeats))
+        scores = torch.cat([(scores[:repeats] + repeated) / 2, scores[repeats:]])
         return BagOutput(self.head(embedding), embedding, scores[:, None])

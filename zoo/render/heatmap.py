@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Rectangle
 from PIL import Image
@@ -14,6 +15,7 @@ from zoo.render.figures import add_scale_bar, paint_tiles, panel_height, show_im
 from zoo.render.scales import COLOURS, Heat
 
 TOP_TILES = 8
+_TISSUE_GREY = 0.82
 _WIDTH = 12  # inches
 _LONGEST_SIDE = 1400  # pixels; more would not show
 
@@ -49,7 +51,8 @@ def draw_heatmap(
     show_image(map_axes, _overlay(image, levels, has_slide=bool(top_tiles)))
     if mpp:
         add_scale_bar(map_axes, mpp * reduction)
-    bar = rows[0].colorbar(ScalarMappable(cmap=COLOURS), ax=map_axes, shrink=0.8)
+    on_tissue = ListedColormap(_tint(_TISSUE_GREY, np.linspace(0, 1, 256)))
+    bar = rows[0].colorbar(ScalarMappable(cmap=on_tissue), ax=map_axes, shrink=0.8)
     bar.set_ticks(list(heat.ticks), labels=list(heat.ticks.values()))
     bar.set_label(heat.title, parse_math=False)
 
@@ -64,10 +67,14 @@ def _overlay(image: Image.Image, levels: np.ndarray, has_slide: bool) -> np.ndar
     # The slide turns light grey, since pink and purple would read as heat.
     grey = 0.3 + 0.7 * np.asarray(image.convert("L"))[..., None] / 255
     if not has_slide:
-        grey[np.isfinite(levels)] = 0.82
-    colours = COLOURS(np.nan_to_num(levels))
+        grey[np.isfinite(levels)] = _TISSUE_GREY
+    return np.round(255 * _tint(grey, np.nan_to_num(levels))).astype(np.uint8)
+
+
+def _tint(grey: np.ndarray | float, levels: np.ndarray) -> np.ndarray:
+    colours = COLOURS(levels)
     alpha = colours[..., 3:]
-    return np.round(255 * (grey * (1 - alpha) + colours[..., :3] * alpha)).astype(np.uint8)
+    return grey * (1 - alpha) + colours[..., :3] * alpha
 
 
 def _mark_tiles(axes: Axes, corners: np.ndarray, side: float) -> None:

@@ -1,0 +1,124 @@
+import json
+import os
+import sys
+from dataclasses import dataclass
+from importlib import invalidate_caches
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+
+import zoo
+from tests.helpers import SMALL_TRANSMIL, marked_slide
+from zoo.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("realdata") and not os.environ.get("ZOO_DATA"):
+        pytest.skip("ZOO_DATA is not set")
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def data():
+    return Path(os.environ["ZOO_DATA"])
+
+
+def write_package(site, name, entry_points):
+    """The metadata that pip would leave for an installed package."""
+    metadata = site / f"{name}-1.0.dist-info"
+    metadata.mkdir(parents=True)
+    (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+    (metadata / "entry_points.txt").write_text(entry_points)
+    invalidate_caches()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def lab_plugins(tmp_path_factory):
+    """Install the plugins of `tests/lab.py`, as an outside author's package."""
+    site = tmp_path_factory.mktemp("site")
+    points = "[zoo.encoders]\ncolour = tests.lab:ColourEncoder\n"
+    write_package(site, "lab", points + "[zoo.aggregators]\ngreenest = tests.lab:Greenest\n")
+    sys.path.append(str(site))
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    site = tmp_path / "site"
+    site.mkdir()
+    monkeypatch.syspath_prepend(site)
+
+    def install(name, entry_points):
+        write_package(site, name, entry_points)
+        return site
+
+    return install
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(each) for each in arguments])
+        return Finished(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def cohort(tmp_path_factory):
+    """Sixteen small slides, their labels and their features. The odd ones have a marker."""
+    folder = tmp_path_factory.mktemp("cohort")
+    rng = np.random.default_rng(0)
+    rows = ["slide_id,case_id,label"]
+    for number in range(16):
+        marker = tuple(rng.integers(0, 4, 2) * 32) if number % 2 else None
+        marked_slide(folder / "slides" / f"{number:03d}.tif", 1, (128, 128), marker, seed=number)
+        rows.append(f"{number:03d},patient{number},{'tumor' if marker else 'normal'}")
+    (folder / "labels.csv").write_text("\n".join(rows))
+    zoo.extract(folder / "slides", out=folder / "features", encoder="colour", mpp=1, tile_size=32)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def recipe(cohort):
+    return {
+        "features": cohort / "features",
+        "labels": cohort / "labels.csv",
+        "aggregator": SMALL_TRANSMIL,
+        "standardize": True,
+        "train": {"epochs": 2},
+        "device": "cpu",
+    }
+
+
+@pytest.fixture(scope="session")
+def run(recipe, tmp_path_factory):
+    """A TransMIL that has learned to find the marker."""
+    train = {"epochs": 25, "lr": 0.01, "optimizer": "adam"}
+    return zoo.train(out=tmp_path_factory.mktemp("run"), **recipe | {"train": train})
+
+
+@pytest.fixture(scope="session")
+def marker_model(recipe, tmp_path_factory):
+    """A model whose tile score is how green the tile is."""
+    changes = {"aggregator": "greenest", "standardize": False}
+    return zoo.train(out=tmp_path_factory.mktemp("marker"), **recipe | changes).model

@@ -1,0 +1,56 @@
+import csv
+
+import numpy as np
+from PIL import Image
+
+from zoo.demo.drawing import GLASS, write_pyramid
+from zoo.slides.records import Tiling
+from zoo.slides.slide import Slide
+from zoo.slides.tiling import plan_tiles
+
+EOSIN = (222, 150, 195)
+MARKER = (150, 195, 185)  # greener than any tissue, and too dull to be taken for ink
+SMALL_TRANSMIL = {"name": "transmil", "hidden_dim": 16, "heads": 2, "landmarks": 8}
+
+
+def texture(shape, colour=EOSIN, grain=8, contrast=12, seed=0):
+    """A mottled field of one colour, as uint8 (H, W, 3)."""
+    coarse = np.random.default_rng(seed).normal(0, contrast, [-(-side // grain) for side in shape])
+    shade = coarse.repeat(grain, axis=0).repeat(grain, axis=1)[: shape[0], : shape[1], None]
+    return (np.array(colour) + shade).clip(0, 255).astype(np.uint8)
+
+
+def glass(shape, colour=GLASS):
+    return texture(shape, colour, grain=1, contrast=1)
+
+
+def marked_slide(path, mpp, size_um, marker_um, *, seed=0, downsamples=(1,), state_mpp=True):
+    """An all-tissue slide of (width, height) microns, with a 32 µm marker at (x, y)."""
+    width, height = (round(side / mpp) for side in size_um)
+    pixels = texture((height, width), contrast=5, seed=seed)
+    if marker_um:
+        x, y, side = (round(length / mpp) for length in (*marker_um, 32))
+        pixels[y : y + side, x : x + side] = MARKER
+    write_pyramid(path, pixels, mpp if state_mpp else None, downsamples=downsamples, compression="zlib")
+    return path
+
+
+def plan_of(path, mpp, **tiling):
+    with Slide(path) as slide:
+        return plan_tiles(slide, mpp, Tiling(**tiling))
+
+
+def kept_tiles(tmp_path, pixels, **tiling):
+    """The (column, row) of each 128 µm tile kept from an image at 4 µm a pixel."""
+    Image.fromarray(pixels).save(tmp_path / "image.png", compress_level=1)
+    plan = plan_of(tmp_path / "image.png", 4, mpp=4, tile_size=32, **tiling)
+    return {tuple(corner) for corner in (plan.coords // 32).tolist()}
+
+
+def block(columns, rows):
+    return {(column, row) for column in columns for row in rows}
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))

@@ -1,0 +1,113 @@
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+
+import zoo
+from tests.helpers import MARKER, glass, marked_slide
+from zoo.demo.drawing import write_pyramid
+
+SETTINGS = {"encoder": "colour", "mpp": 1, "tile_size": 32}
+FLAGS = ["--encoder", "colour", "--mpp", 1, "--tile-size", 32, "--json"]
+
+
+@pytest.fixture
+def slide(tmp_path):
+    return marked_slide(tmp_path / "slides" / "a.tif", 0.5, (96, 64), (64, 32))
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def statuses(result):
+    return {each["slide_id"]: each["status"] for each in result.json}
+
+
+def test_the_file_is_as_clam_reads_it(slide, out):
+    zoo.extract(slide, out=out, **SETTINGS)
+    assert sorted(path.name for path in out.iterdir()) == ["a.h5", "a.tissue.png"]
+    with h5py.File(out / "a.h5") as file:
+        assert file["coords"][()].tolist() == [[x, y] for y in (0, 64) for x in (0, 64, 128)]
+        assert (file["coords"].attrs["patch_size"], file["coords"].attrs["patch_level"]) == (64, 0)
+        assert (file["features"].shape, file["features"].dtype) == ((6, 6), np.float32)
+        np.testing.assert_allclose(file["features"][5, :3] * 255, MARKER, atol=0.01)
+
+
+def test_broken_and_blank_slides_do_not_stop_the_others(slide, out, cli):
+    folder = slide.parent
+    (folder / "0-cut.tif").write_bytes(slide.read_bytes()[:600])
+    write_pyramid(folder / "1-blank.tif", glass((256, 256)), 1)
+    marked_slide(folder / "2-bare.tif", 1, (64, 64), None, state_mpp=False)
+    result = cli("extract", folder, "--out", out, *FLAGS)
+    expected = {"0-cut": "failed", "1-blank": "no tissue", "2-bare": "failed", "a": "done"}
+    assert (result.status, statuses(result)) == (1, expected)
+    assert Image.open(out / "1-blank.tissue.png").width > 500
+
+    (folder / "0-cut.tif").unlink()
+    result = cli("extract", folder, "--out", out, *FLAGS, "--slide-mpp", 1)
+    expected = {"1-blank": "no tissue", "2-bare": "done", "a": "skipped"}
+    assert (result.status, statuses(result)) == (0, expected)
+
+
+def test_a_failure_part_way_leaves_no_feature_file(slide, out, monkeypatch):
+    def fail(self, slide, plan):
+        yield np.zeros((1, 6))
+        raise MemoryError
+
+    monkeypatch.setattr("zoo.slides.encoding.TileEncoder.encode_slide", fail)
+    [outcome] = zoo.extract(slide, out=out, **SETTINGS)
+    assert outcome.status == "failed" and "MemoryError" in outcome.message
+    assert [path.name for path in out.iterdir()] == ["a.tissue.png"]
+
+
+@pytest.mark.parametrize(
+    ("change", "shown"),
+    [
+        ({"tile_size": 16}, "tile_size: 32 there, 16 now"),
+        ({"mpp": 2}, "mpp: 1.0 there, 2.0 now"),
+        ({"tissue": "all"}, "tissue: auto there, all now"),
+        ({"encoder_options": {"gain": 2}}, "weights_sha256"),
+    ],
+)
+def test_other_settings_are_noticed_and_nothing_is_lost(slide, out, change, shown):
+    zoo.extract(slide, out=out, **SETTINGS)
+    before = (out / "a.h5").read_bytes()
+    with pytest.raises(zoo.ZooError, match=shown):
+        zoo.extract(slide, out=out, **SETTINGS | change)
+    assert (out / "a.h5").read_bytes() == before
+    assert zoo.extract(slide, out=out, overwrite=True, **SETTINGS | change)[0].status == "done"
+    assert (out / "a.h5").read_bytes() != before
+
+
+def test_a_copy_is_skipped_but_another_slide_or_resolution_is_noticed(tmp_path, out):
+    def extract(path, slide_mpp):
+        return zoo.extract(path, out=out, slide_mpp=slide_mpp, **SETTINGS)[0]
+
+    first = marked_slide(tmp_path / "one" / "a.tif", 1, (64, 64), None, state_mpp=False)
+    other = marked_slide(tmp_path / "two" / "a.tif", 1, (64, 64), (0, 0), state_mpp=False)
+    extract(first, 1)
+    shutil.copy(first, tmp_path)
+    assert extract(tmp_path / "a.tif", 1).status == "skipped"
+    assert "another file with the same id" in extract(other, 1).message
+    assert "1 µm a pixel, not 0.5" in extract(first, 0.5).message
+
+
+def test_another_tools_features_are_not_overwritten(slide, out):
+    out.mkdir()
+    with h5py.File(out / "a.h5", "w") as file:
+        file["features"] = np.ones((3, 4))
+    with pytest.raises(zoo.ZooError, match="zoo did not make"):
+        zoo.extract(slide, out=out, **SETTINGS)
+
+
+@pytest.mark.realdata
+def test_real_slides_of_each_kind(data, out):
+    slides = [path for path in (data / "slides").iterdir() if path.is_file()]
+    outcomes = {x.slide_id: x for x in zoo.extract(slides, out=out, encoder="colour")}
+    assert 30 <= outcomes["CMU-1-Small-Region"].tiles <= 45  # of 88
+    assert "no resolution" in outcomes["tcga-cr-7395-01a-01-ts1"].message
+    assert "implausible" in outcomes["panimg_valid_tiff"].message

@@ -1,0 +1,150 @@
+import json
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import zoo
+from benchmarks.plain_transmil import last_block_input, plain_logits
+
+# The authors' names for our parameters. expected.json draws its weights in their sorted order.
+AUTHORS = {
+    "class_token": "cls_token",
+    "embed": "_fc1.0",
+    "head": "_fc2",
+    "norms.0": "layer1.norm",
+    "norms.1": "layer2.norm",
+    "norms.2": "norm",
+    "attentions.0": "layer1.attn",
+    "attentions.1": "layer2.attn",
+    "position.convolutions.0": "pos_layer.proj",
+    "position.convolutions.1": "pos_layer.proj1",
+    "position.convolutions.2": "pos_layer.proj2",
+}
+
+
+def make(in_dim=24, sharpen=1.0, **options):
+    torch.manual_seed(0)
+    model = zoo.create("transmil", in_dim=in_dim, num_outputs=3, **options).eval()
+    with torch.no_grad():  # as initialised, attention is nearly even and would hide mistakes
+        for layer in model.attentions:
+            layer.to_qkv.weight *= sharpen
+    return model
+
+
+def bag(tiles, dim=24):
+    return torch.randn(tiles, dim, generator=torch.Generator().manual_seed(tiles))
+
+
+def assert_same_as_plain(model, features, tolerance):
+    wanted = [features.requires_grad_(), *model.parameters()]
+    ours, plain = model(features).logits, plain_logits(model, features)
+    torch.testing.assert_close(ours, plain, atol=tolerance, rtol=0)
+    gradients = (torch.autograd.grad(x.log_softmax(0)[0], wanted) for x in (ours, plain))
+    for mine, theirs in zip(*gradients, strict=True):
+        assert (mine - theirs).abs().max() <= 10 * tolerance * theirs.abs().max()
+
+
+@pytest.mark.realdata
+def test_matches_the_authors_outputs(data):
+    model = zoo.create("transmil", in_dim=1024, num_outputs=2).eval()
+    by_authors_name = {
+        key.replace(ours, theirs): tensor
+        for key, tensor in model.state_dict().items()
+        for ours, theirs in AUTHORS.items()
+        if key.startswith(ours)
+    }
+    random = np.random.RandomState(0)
+    for key, tensor in sorted(by_authors_name.items()):
+        drawn = random.standard_normal(tensor.shape) * 0.05 + key.endswith("norm.weight")
+        tensor.copy_(torch.from_numpy(drawn))
+    cases = json.loads((data / "checkpoints" / "expected.json").read_text())["transmil"]
+    assert len(cases) == 7
+    for tiles, expected in cases.items():
+        features = np.random.RandomState(int(tiles)).rand(int(tiles), 1024).astype("float32") * 0.1
+        logits = model(torch.from_numpy(features)).logits
+        assert logits.tolist() == pytest.approx(expected["logits"], abs=1e-4)
+
+
+@settings(max_examples=6)
+@given(st.integers(1, 700))
+@example(1)
+@example(2)
+@example(225)
+@example(226)
+@example(3001)
+def test_full_size_outputs_and_gradients_match_the_plain_form(tiles):
+    assert_same_as_plain(make(sharpen=3), bag(tiles), 2e-5)
+
+
+@settings(max_examples=60)
+@given(
+    tiles=st.integers(1, 150),
+    landmarks=st.sampled_from([1, 2, 5, 10, 17, 32]),  # with side² + 1 tokens, some need no padding
+    options=st.sampled_from(
+        [{}, {"kernel_sizes": [3]}, *({"position_encoding": x} for x in ("none", "sinusoidal"))]
+    ),
+)
+def test_the_algebra_is_exact(tiles, landmarks, options):
+    model = make(sharpen=3, hidden_dim=16, heads=2, landmarks=landmarks, **options).double()
+    assert_same_as_plain(model, bag(tiles).double(), 1e-10)
+
+
+@pytest.mark.parametrize("tiles", [1, 2, 40, 225, 226, 1000])
+@torch.no_grad()
+def test_scores_are_the_class_tokens_row_of_the_full_matrix(tiles):
+    model, features = make(sharpen=3, hidden_dim=64).double(), bag(tiles).double()
+    tokens = model.norms[1](last_block_input(model, features))
+    _, matrix = model.attentions[1](tokens, return_attn=True)
+    row = matrix[0, :, -tokens.shape[1], 1 - tokens.shape[1] :].mean(dim=0)
+    expected = torch.stack([row[tile::tiles].mean() for tile in range(tiles)])
+    torch.testing.assert_close(model(features).scores, expected[:, None])
+
+
+@pytest.mark.parametrize(
+    ("options", "extra"),
+    [
+        ({}, (49 + 25 + 9 + 3) * 512),
+        ({"position_encoding": "none"}, 0),
+        ({"position_encoding": "sinusoidal"}, 0),
+        ({"kernel_sizes": [3]}, 10 * 512),
+    ],
+)
+def test_parameter_counts(options, extra):
+    model = zoo.create("transmil", in_dim=1024, num_outputs=2, **options)
+    assert sum(each.numel() for each in model.parameters()) == 2_628_114 + extra
+
+
+def test_the_sinusoidal_encoding_is_the_transformers():
+    waves = make(hidden_dim=16, position_encoding="sinusoidal").position(torch.zeros(9, 16)) * 1000
+    angle = 5 / 10_000 ** (4 / 16)
+    assert waves[5, 4:6].tolist() == pytest.approx([math.sin(angle), math.cos(angle)], abs=1e-5)
+
+
+@pytest.mark.parametrize("tiles", [40, 600])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_mixed_precision_stays_close(tiles, device):
+    model, features = make(hidden_dim=64).to(device), bag(tiles).to(device)
+    with torch.autocast(device, torch.bfloat16):
+        logits = model(features).logits.float()
+    logits[0].backward()
+    torch.testing.assert_close(logits, model(features).logits, atol=0.05, rtol=0)
+    assert all(each.grad.isfinite().all() for each in model.parameters())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kernel_sizes": [4]}, "odd"),
+        ({"heads": 7}, "heads divides"),
+        ({"dropout": 1}, "below 1"),
+        ({"position_encoding": "rope"}, "'ppeg', 'sinusoidal' or 'none'"),
+        ({"droput": 0}, "Did you mean 'dropout'"),
+    ],
+)
+def test_bad_options_are_explained(options, message):
+    with pytest.raises(zoo.ZooError, match=message):
+        make(**options)
