@@ -9,7 +9,7 @@ from zoo.slides.slide import Slide
 from zoo.slides.tiling import plan_tiles
 
 EOSIN = (222, 150, 195)
-MARKER = (150, 195, 185)  # greener than any tissue, and too dull to be taken for ink
+MARKER = (140, 163, 160)  # greener than any tissue, too dull for ink and too dark for glass
 SMALL_TRANSMIL = {"name": "transmil", "hidden_dim": 16, "heads": 2, "landmarks": 8}
 
 
@@ -31,13 +31,15 @@ def marked_slide(path, mpp, size_um, marker_um, *, seed=0, downsamples=(1,), sta
     if marker_um:
         x, y, side = (round(length / mpp) for length in (*marker_um, 32))
         pixels[y : y + side, x : x + side] = MARKER
-    write_pyramid(path, pixels, mpp if state_mpp else None, downsamples=downsamples, compression="zlib")
+    write_pyramid(
+        path, pixels, mpp if state_mpp else None, downsamples=downsamples, compression="zlib"
+    )
     return path
 
 
-def plan_of(path, mpp, **tiling):
+def plan_of(path, slide_mpp, **tiling):
     with Slide(path) as slide:
-        return plan_tiles(slide, mpp, Tiling(**tiling))
+        return plan_tiles(slide, slide_mpp, Tiling(**tiling))
 
 
 def kept_tiles(tmp_path, pixels, **tiling):

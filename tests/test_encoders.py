@@ -40,7 +40,8 @@ def test_resnet50_is_timms_cut_after_layer_3():
 
 
 def test_a_local_copy_has_the_hubs_record(resnet_copy):
-    assert zoo.create(f"resnet50:{resnet_copy}").record == zoo.create("resnet50").record
+    copy, hub = (dict(zoo.create(name).record) for name in (f"resnet50:{resnet_copy}", "resnet50"))
+    assert copy | {"license": "apache-2.0"} == hub  # the folder does not state a licence
     whole = zoo.create(str(resnet_copy), kind="encoder")
     assert whole.record == zoo.create("timm:timm/resnet50.a1_in1k").record
     assert (whole(TILES).shape, whole.record.resize) == ((2, 2048), 224)

@@ -1,5 +1,6 @@
 import os
 import signal
+import time
 import socket
 import sys
 
@@ -98,6 +99,7 @@ def test_a_killed_run_resumes_to_the_same_weights_and_log(tmp_path):
     process.start()
     process.join()
     assert process.exitcode == -signal.SIGKILL
+    time.sleep(1)  # TensorBoard orders its files by the second in which they began
     resumed, unbroken = Regression(dropout=0.3), Regression(dropout=0.3)
     history = fit(resumed, tmp_path, **PAPER)
     assert history.epochs == fit(unbroken, tmp_path / "unbroken", **PAPER).epochs

@@ -35,7 +35,7 @@ def labels_of(path, content=None, **settings):
         "slide_id,case_id,label\n007,01,None\nTCGA-1.a8,2,tumör",
         "\ufeff Slide ID ;PATIENT;Label\r\n\r\n007.svs;01;None \r\n;;\r\nTCGA-1.a8.SVS;2;tumör\r\n",
         "label\tFILENAME\tcase_id\t\ntumör\tD:\\scans\\TCGA-1.a8.tif\t2\nNone\t007\t01\t\n",
-        '\n"slide_id", "case_id", "label", "a;b;c;d"\r007, 01, None\rTCGA-1.a8,2,tumör\r007,01,None',
+        '\n"slide_id", "case_id", "label", "a;b;c"\r007, 01, None\rTCGA-1.a8,2,tumör\r007,01,None',
         "slide_id,case_id,label\n007,01,None\nTCGA-1.a8,2,tumör\n8,3,N/A\n9,4,no file",
     ],
 )
@@ -88,7 +88,10 @@ def test_formulas_are_written_as_text_and_read_back_as_they_were(tmp_path):
     assert [row[0] for row in read_table(tmp_path / "a.csv").rows.values()] == cells
 
 
-@given(st.lists(st.lists(st.integers(1, 3), min_size=3, max_size=20), min_size=2, max_size=4), st.integers(0, 99))
+@given(
+    st.lists(st.lists(st.integers(1, 3), min_size=3, max_size=20), min_size=2, max_size=4),
+    st.integers(0, 99),
+)
 def test_a_patient_has_one_role_and_each_role_every_class(slides_of_patients, seed):
     labels = [
         Label(f"{kind}-{patient}-{slide}", f"{kind}-{patient}", str(kind), None)

@@ -25,7 +25,9 @@ def panels(result, path):
     figure.draw_without_rendering()
     boxes = [axes.bbox.extents.round().astype(int) for axes in figure.axes if axes.images]
     wide = [box for box in boxes if box[2] - box[0] > 400]
-    return [picture[len(picture) - top : len(picture) - bottom, x0:x1] for x0, bottom, x1, top in wide]
+    return [
+        picture[len(picture) - top : len(picture) - bottom, x0:x1] for x0, bottom, x1, top in wide
+    ]
 
 
 def box_in_microns(mask, size=SIZE):
@@ -51,7 +53,8 @@ def hottest_square(result, path):
 
 
 @pytest.mark.parametrize(
-    ("mpp", "downsamples"), [(0.25, (1, 4)), (0.5, (1, 2)), (0.25, (1, 3.37)), (0.16, (1, 1.9, 5.7))]
+    ("mpp", "downsamples"),
+    [(0.25, (1, 4)), (0.5, (1, 2)), (0.25, (1, 3.37)), (0.16, (1, 1.9, 5.7))],
 )
 def test_the_marker_is_in_place(marker_model, tmp_path, mpp, downsamples):
     slide = marked_slide(tmp_path / "a.tif", mpp, SIZE, PLACE, downsamples=downsamples)
@@ -64,7 +67,9 @@ def test_the_marker_is_in_place(marker_model, tmp_path, mpp, downsamples):
     assert box_in_microns(is_hot(right)) == pytest.approx(expected, abs=2)
     assert box_in_microns(left[..., 1] - left[..., 0] > 20) == pytest.approx(expected, abs=3)
     top_tile = next(axes for axes in result.heatmap().axes if axes.get_title().startswith("1:"))
-    assert top_tile.images[0].get_array()[2:-2, 2:-2].mean(axis=(0, 1)).tolist() == pytest.approx(MARKER, abs=1)
+    assert top_tile.images[0].get_array()[2:-2, 2:-2].mean(axis=(0, 1)).tolist() == pytest.approx(
+        MARKER, abs=1
+    )
 
 
 def test_the_marker_is_in_place_from_a_feature_file(marker_model, tmp_path):

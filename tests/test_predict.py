@@ -97,8 +97,14 @@ def test_the_command_writes_a_row_for_every_slide(run, cohort, tmp_path, cli):
     shutil.copy(cohort / "slides" / "001.tif", slides / f"{odd}.tif")
     result = cli("predict", run.path, slides, "--out", out)
     assert result.status == 1 and odd in result.out
-    rows = [(x["slide_id"], x["status"], x["prediction"]) for x in read_csv(out / "predictions.csv")]
-    assert rows == [(f"'{odd}", "done", "tumor"), ("blank", "no tissue", ""), ("broken", "failed", "")]
+    rows = [
+        (x["slide_id"], x["status"], x["prediction"]) for x in read_csv(out / "predictions.csv")
+    ]
+    assert rows == [
+        (f"'{odd}", "done", "tumor"),
+        ("blank", "no tissue", ""),
+        ("broken", "failed", ""),
+    ]
     written = {f"{odd}{end}" for end in (".heatmap.png", ".geojson", ".tissue.png")}
     assert {x.name for x in out.iterdir()} == written | {"blank.tissue.png", "predictions.csv"}
 

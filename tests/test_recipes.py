@@ -15,13 +15,17 @@ def test_camelyon16_is_the_papers_protocol():
     recipe = resolve_recipe("camelyon16", {"slides": "images"}).resolved()
     assert recipe["encoder"] == {"name": "resnet50", "source": "resnet50.tv_in1k", "resize": None}
     paper = {"optimizer": "radam", "lookahead": True, "lr": 2e-4, "weight_decay": 1e-5}
-    assert (paper | {"batch_size": 2, "epochs": 200, "patience": 10}).items() <= recipe["train"].items()
+    assert (paper | {"batch_size": 2, "epochs": 200, "patience": 10}).items() <= recipe[
+        "train"
+    ].items()
     assert (recipe["split"]["validation"], recipe["standardize"]) == (0.1, False)
 
 
 def test_overrides_beat_the_file_which_beats_the_plugin(tmp_path):
     text = "train: {lr: 1e-3, epochs: 7}\naggregator: {name: transmil, heads: 4}"
-    recipe = from_text(tmp_path, text, "train.epochs=9", "aggregator.kernel_sizes=[3]", "train.patience=null")
+    recipe = from_text(
+        tmp_path, text, "train.epochs=9", "aggregator.kernel_sizes=[3]", "train.patience=null"
+    )
     train = recipe.train
     assert (train.lr, train.epochs, train.patience, train.optimizer) == (1e-3, 9, None, "radam")
     assert {"heads": 4, "kernel_sizes": [3]}.items() <= recipe.resolved()["aggregator"].items()

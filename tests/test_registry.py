@@ -91,7 +91,8 @@ def test_a_package_adds_named_models_whose_checksums_are_verified(install, run):
     package = install("shelf", "[zoo.models]\nshelf = shelf\nlost = not_installed\n") / "shelf"
     weights = shutil.copytree(run.path / "model", package / "v1") / "model.safetensors"
     (package / "__init__.py").write_text("raise ImportError('listing must not import this')")
-    tag = f"{{source: v1, license: MIT, summary: Ours, sha256: {{{weights.name}: {sha256(weights)}}}}}"
+    checksum = f"{weights.name}: {sha256(weights)}"
+    tag = f"{{source: v1, license: MIT, summary: Ours, sha256: {{{checksum}}}}}"
     (package / "registry.yaml").write_text(
         f"format_version: 1\nmodels: {{ours: {{default: v1, tags: {{v1: {tag}}}}}}}"
     )

@@ -22,7 +22,15 @@ def mpp_of(path, override=None, fallback=None):
 
 @pytest.mark.parametrize(
     ("name", "mode"),
-    [("a.png", "RGB"), ("a.png", "RGBA"), ("a.png", "P"), ("a.jpg", "RGB"), ("a.jpg", "CMYK"), ("a.tif", "RGB"), ("a.TIFF", "P")],
+    [
+        ("a.png", "RGB"),
+        ("a.png", "RGBA"),
+        ("a.png", "P"),
+        ("a.jpg", "RGB"),
+        ("a.jpg", "CMYK"),
+        ("a.tif", "RGB"),
+        ("a.TIFF", "P"),
+    ],
 )
 def test_plain_images_read_alike(tmp_path, name, mode):
     pixels = texture((96, 128), grain=16)
@@ -58,7 +66,9 @@ def test_a_screen_resolution_is_not_believed(tmp_path, name):
 
 def test_imagejs_unit_is_understood(tmp_path):
     path = tmp_path / "a.tif"
-    tifffile.imwrite(path, texture((32, 32)), imagej=True, resolution=(4, 4), metadata={"unit": "um"})
+    tifffile.imwrite(
+        path, texture((32, 32)), imagej=True, resolution=(4, 4), metadata={"unit": "um"}
+    )
     assert mpp_of(path) == 0.25
 
 
@@ -84,7 +94,9 @@ def test_tiles_have_the_same_physical_size_on_any_scanner(tmp_path, mpp, downsam
         tiles = np.concatenate(list(read_tiles(slide, plan, 64, batch_size=5)))
     assert tiles.shape == (12, 64, 64, 3)
     rows, columns = np.nonzero(tiles[6, ..., 0] < (MARKER[0] + EOSIN[0]) / 2)
-    assert (rows.min(), rows.max(), columns.min(), columns.max()) == pytest.approx((16, 47, 16, 47), abs=1)
+    assert (rows.min(), rows.max(), columns.min(), columns.max()) == pytest.approx(
+        (16, 47, 16, 47), abs=1
+    )
 
 
 def test_reading_runs_ahead_in_threads_but_only_so_far(tmp_path):
@@ -107,7 +119,9 @@ def test_reading_runs_ahead_in_threads_but_only_so_far(tmp_path):
 
 def test_a_one_level_gigapixel_slide_is_tiled_in_little_memory(tmp_path):
     path, tissue = tmp_path / "huge.tif", texture((512, 512), grain=64)
-    tiles = (tissue if row == 40 and column == 50 else None for row in range(64) for column in range(64))
+    # The rest is left unscanned.
+    stored = {0: np.full_like(tissue, 255), 40 * 64 + 50: tissue}
+    tiles = map(stored.get, range(64 * 64))
     tifffile.imwrite(
         path, tiles, shape=(32768, 32768, 3), dtype="uint8", tile=(512, 512), compression="jpeg"
     )
@@ -118,7 +132,9 @@ print(plan_of(pathlib.Path({str(path)!r}), 0.5).coords.tolist())
 status = pathlib.Path("/proc/self/status")
 print(re.search(r"VmHWM:\\s*(\\d+)", status.read_text())[1] if status.exists() else 0)
 """
-    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    output = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
     coords, peak_kb = output.stdout.splitlines()
     assert coords == "[[25600, 20480], [25856, 20480], [25600, 20736], [25856, 20736]]"
     assert int(peak_kb) < 2**20  # the pixels alone are 3 GB
@@ -161,7 +177,10 @@ def test_a_table_gives_paths_ids_and_resolutions(tmp_path):
     table.write_text("Path;Slide ID;MPP\na.svs;007;0,25\ndeep/b.svs;;\n")
     found = [(x.path, x.slide_id, x.mpp) for x in find_sources(table, SLIDE_SUFFIXES)]
     assert found == [(tmp_path / "a.svs", "007", 0.25), (tmp_path / "deep/b.svs", "b", None)]
-    for row, message in [("a.svs,../up,", "cannot be a file name"), ("a.svs,a,40x", "mpp is '40x'")]:
+    for row, message in [
+        ("a.svs,../up,", "cannot be a file name"),
+        ("a.svs,a,40x", "mpp is '40x'"),
+    ]:
         table.write_text(f"path,slide_id,mpp\n{row}\n")
         with pytest.raises(ZooError, match=f"row 2: .*{message}"):
             find_sources(table, SLIDE_SUFFIXES)

@@ -50,7 +50,8 @@ def test_a_blank_slide_has_no_tissue(tmp_path, background):
 
 
 @pytest.mark.parametrize(
-    "ink", [(30, 130, 80), (20, 140, 150), (30, 60, 190), (25, 25, 130), (35, 32, 45), (210, 30, 35)]
+    "ink",
+    [(30, 130, 80), (20, 140, 150), (30, 60, 190), (25, 25, 130), (35, 32, 45), (210, 30, 35)],
 )
 def test_marker_ink_is_not_tissue(tmp_path, ink):
     stroke = Image.new("L", (384, 384))

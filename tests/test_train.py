@@ -26,7 +26,15 @@ def test_the_run_folder_holds_what_the_model_predicts(run, cohort):
     assert Counter(roles(run).values()) == {"train": 10, "validation": 2, "test": 4}
     assert run.metrics["test"]["auc"] == run.metrics["test"]["accuracy"] == 1
     model, rows = zoo.load(run.path), read_csv(run.path / "predictions.csv")
-    assert list(rows[0]) == ["slide_id", "case_id", "fold", "label", "prediction", "p_normal", "p_tumor"]
+    assert list(rows[0]) == [
+        "slide_id",
+        "case_id",
+        "fold",
+        "label",
+        "prediction",
+        "p_normal",
+        "p_tumor",
+    ]
     assert [roles(run)[row["slide_id"]] for row in rows] == ["test"] * 4
     for row in rows:
         result = model.predict(cohort / "slides" / f"{row['slide_id']}.tif")
@@ -41,7 +49,9 @@ def test_test_slides_have_no_say_in_the_model(recipe, features, tmp_path):
             file["features"][...] = 7
     second = zoo.train(out=tmp_path / "b", **recipe | {"features": features})
     assert second.model.threshold == first.model.threshold
-    torch.testing.assert_close(*(x.model.network.state_dict() for x in (first, second)), atol=0, rtol=0)
+    torch.testing.assert_close(
+        *(x.model.network.state_dict() for x in (first, second)), atol=0, rtol=0
+    )
 
 
 def test_features_are_standardised_by_the_training_tiles(run, cohort):
@@ -58,7 +68,9 @@ def test_the_stored_recipe_resumes_its_run(run, cli):
     assert result.json["metrics"] == run.metrics
 
 
-def test_a_run_is_safe_from_another_recipe_other_data_and_another_process(recipe, features, tmp_path):
+def test_a_run_is_safe_from_another_recipe_other_data_and_another_process(
+    recipe, features, tmp_path
+):
     out, recipe = tmp_path / "run", recipe | {"features": features}
     zoo.train(out=out, **recipe)
     before = {path: path.read_bytes() for path in out.rglob("*.*") if path.name != ".lock"}
@@ -78,7 +90,9 @@ def test_a_refused_start_does_not_claim_the_folder(recipe, tmp_path):
         zoo.train(out=tmp_path, positive="tumour", **recipe)
     with pytest.raises(zoo.ZooError, match="heads divides"):
         zoo.train(out=tmp_path, overrides={"aggregator.heads": 3}, **recipe)
-    assert zoo.train(out=tmp_path, positive="normal", **recipe).model.config.target.positive_index == 0
+    assert (
+        zoo.train(out=tmp_path, positive="normal", **recipe).model.config.target.positive_index == 0
+    )
 
 
 def test_every_faulty_file_is_listed_before_training(recipe, features, tmp_path):
@@ -128,7 +142,16 @@ def test_the_camelyon16_recipe_from_slides_to_model(tmp_path, cli):
     out = tmp_path / "run"
     small = [f"--set=aggregator.{key}={x}" for key, x in SMALL_TRANSMIL.items() if key != "name"]
     inputs = ["--slides", tmp_path / "images", "--labels", tmp_path / "reference.csv"]
-    result = cli("train", "camelyon16", *inputs, "--out", out, "--encoder=colour", "--set=train.epochs=2", *small)
+    result = cli(
+        "train",
+        "camelyon16",
+        *inputs,
+        "--out",
+        out,
+        "--encoder=colour",
+        "--set=train.epochs=2",
+        *small,
+    )
 
     assert result.status == 1 and "left out: test_003" in result.err
     splits = read_csv(out / "splits.csv")

@@ -1,3 +1,4 @@
+import copy
 import json
 import math
 
@@ -40,11 +41,17 @@ def bag(tiles, dim=24):
 
 
 def assert_same_as_plain(model, features, tolerance):
-    wanted = [features.requires_grad_(), *model.parameters()]
-    ours, plain = model(features).logits, plain_logits(model, features)
-    torch.testing.assert_close(ours, plain, atol=tolerance, rtol=0)
-    gradients = (torch.autograd.grad(x.log_softmax(0)[0], wanted) for x in (ours, plain))
-    for mine, theirs in zip(*gradients, strict=True):
+    def outputs(form, model, features):
+        logits = form(model, features.requires_grad_())
+        return logits, torch.autograd.grad(
+            logits.log_softmax(0)[0], [features, *model.parameters()]
+        )
+
+    # The oracle runs in float64: in float32, some CPUs give its convolution a wrong gradient.
+    plain, expected = outputs(plain_logits, copy.deepcopy(model).double(), features.double())
+    ours, gradients = outputs(lambda model, x: model(x).logits, model, features.detach())
+    torch.testing.assert_close(ours.double(), plain, atol=tolerance, rtol=0)
+    for mine, theirs in zip(gradients, expected, strict=True):
         assert (mine - theirs).abs().max() <= 10 * tolerance * theirs.abs().max()
 
 
@@ -77,7 +84,11 @@ def test_matches_the_authors_outputs(data):
 @example(226)
 @example(3001)
 def test_full_size_outputs_and_gradients_match_the_plain_form(tiles):
-    assert_same_as_plain(make(sharpen=3), bag(tiles), 2e-5)
+    model = make(sharpen=3)
+    # Round numbers make the first layer exact, so its ReLU cuts alike in both precisions.
+    for parameter in model.embed.parameters():
+        parameter.data = parameter.data.mul(256).round() / 256
+    assert_same_as_plain(model, bag(tiles).mul(16).round() / 16, 1e-4)
 
 
 @settings(max_examples=60)

@@ -55,7 +55,9 @@ class TransformersEncoder(Encoder):
         tokens = self.network(pixel_values=images).last_hidden_state
         if tokens.ndim == 4:
             tokens = tokens.flatten(2).mT
-        return pool_tokens(tokens, self.pooling, self.prefix_tokens, has_class=self.prefix_tokens > 0)
+        return pool_tokens(
+            tokens, self.pooling, self.prefix_tokens, has_class=self.prefix_tokens > 0
+        )
 
 
 def _load_network(source: str) -> Any:

@@ -1,6 +1,7 @@
 """Position encodings for a square number of tile tokens (side², dim)."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ class PPEG(nn.Module):
 
     def __init__(self, dim: int, kernel_sizes: tuple[int, ...]) -> None:
         super().__init__()
-        self.convolutions = nn.ModuleList(
+        self.convolutions: Any = nn.ModuleList(
             nn.Conv2d(dim, dim, size, padding=size // 2, groups=dim) for size in kernel_sizes
         )
         self.kernel_size = max(kernel_sizes)

@@ -32,14 +32,24 @@ class PatchBag:
 
 
 def draw_patches(
-    is_tumor: np.ndarray, size: int, tumor: int, rng: np.random.Generator, *, together: bool = False
+    is_tumor: np.ndarray,
+    size: int,
+    tumor: int,
+    rng: np.random.Generator,
+    *,
+    together: bool = False,
+    weights: np.ndarray | None = None,
 ) -> np.ndarray:
-    """A bag's patches, repeating one only when there are too few. Tumour is scattered or one area."""
+    """A bag's patches, repeated only when there are too few. Tumour is scattered or one area.
 
-    def draw(candidates: np.ndarray, count: int) -> np.ndarray:
-        return rng.choice(candidates, count, replace=count > len(candidates))
+    `weights` favour some of the normal patches.
+    """
 
-    patches = draw(np.flatnonzero(~is_tumor), size)
+    def draw(candidates: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+        chances = None if weights is None else weights / weights.sum()
+        return rng.choice(candidates, count, replace=count > len(candidates), p=chances)
+
+    patches = draw(np.flatnonzero(~is_tumor), size, weights)
     places = rng.permutation(size)
     if together:
         row, column = np.divmod(

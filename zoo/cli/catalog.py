@@ -60,7 +60,7 @@ def info(
     elif is_model(name):
         _show_model(name, as_json)
     else:
-        known = [entry.name for entry in (*list_models(), *plugins)] + list(recipes)
+        known = [*(x.name for x in list_models()), *(x.name for x in plugins), *recipes]
         raise ZooError(f"'{name}' is not a model, a plugin or a recipe. {suggest(name, known)}")
 
 

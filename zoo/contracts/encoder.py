@@ -27,8 +27,7 @@ class Encoder(nn.Module, Plugin, ABC):
         """uint8 (B, H, W, 3) -> float (B, 3, H, W), resized and normalised as `record` says."""
         record = self.record
         images = tiles.permute(0, 3, 1, 2) / 255
-        size = (record.resize, record.resize)
-        if record.resize and images.shape[2:] != size:
+        if record.resize and images.shape[2:] != (size := (record.resize, record.resize)):
             mode = record.interpolation or "bilinear"
             images = F.interpolate(images, size, mode=mode, antialias=True).clamp(0, 1)
         mean, std = images.new_tensor([record.mean, record.std]).view(2, 3, 1, 1)

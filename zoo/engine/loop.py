@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -61,22 +61,31 @@ class Trainer:
         self.workers.copy_from_leader(self.module)
         if history.epochs and self.workers.is_leader:
             log.info("Resuming after epoch %d.", len(history.epochs))
-        while not history.is_finished(self.settings):
-            epoch = len(history.epochs) + 1
-            with seeded(self.seed, epoch, self.workers.rank):
-                figures = self._train_epoch(epoch) | self._validate()
-            if not math.isfinite(figures["train/loss"] + figures["validation/loss"]):
-                raise ZooError(
-                    f"The loss is not finite in epoch {epoch}. Try a lower train.lr, "
-                    "train.precision=float32 or standardize=true."
-                )
-            history.add(figures, self.module)
-            if self.workers.is_leader:
-                self._report(history)
-                save_checkpoint(checkpoint, history, parts)
+        with self._board(history) as board:
+            while not history.is_finished(self.settings):
+                history.add(self._epoch(len(history.epochs) + 1), self.module)
+                if board:
+                    self._report(history, board)
+                    save_checkpoint(checkpoint, history, parts)
         self.module.load_state_dict(history.best_weights)
         self.module.eval()
         return history
+
+    def _board(self, history: History) -> AbstractContextManager[SummaryWriter | None]:
+        if not self.workers.is_leader or history.is_finished(self.settings):
+            return nullcontext()
+        # purge_step hides what a killed run logged after its last checkpoint.
+        return SummaryWriter(str(self.folder / "tensorboard"), purge_step=len(history.epochs) + 1)
+
+    def _epoch(self, epoch: int) -> dict[str, float]:
+        with seeded(self.seed, epoch, self.workers.rank):
+            figures = self._train_epoch(epoch) | self._validate()
+        if not math.isfinite(figures["train/loss"] + figures["validation/loss"]):
+            raise ZooError(
+                f"The loss is not finite in epoch {epoch}. Try a lower train.lr, "
+                "train.precision=float32 or standardize=true."
+            )
+        return figures
 
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         self.module.train()
@@ -124,12 +133,11 @@ class Trainer:
             figures = self.task.validate(self.workers)
         return {f"validation/{name}": float(value) for name, value in figures.items()}
 
-    def _report(self, history: History) -> None:
+    def _report(self, history: History, board: SummaryWriter) -> None:
         epoch, figures = len(history.epochs), history.epochs[-1]
-        # purge_step hides what a killed run logged for this epoch.
-        with SummaryWriter(str(self.folder / "tensorboard"), purge_step=epoch) as board:
-            for name, value in figures.items():
-                board.add_scalar(name, value, epoch)
+        for name, value in figures.items():
+            board.add_scalar(name, value, epoch)
+        board.flush()
         shown = [name for name in figures if name == "train/loss" or name.startswith("validation")]
         line = ", ".join(f"{name.replace('/', ' ')} {figures[name]:.3f}" for name in shown)
         best = " (best)" if history.best_epoch == epoch else ""

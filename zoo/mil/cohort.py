@@ -78,7 +78,7 @@ def _survey(paths: list[Path]) -> list[_Survey]:
             else:
                 tiles, dim = bag.features.shape
                 made = bag.record.preprocessing if bag.record else None
-                surveys.append(_Survey(path, tiles, dim, made, zlib.crc32(bag.features)))
+                surveys.append(_Survey(path, tiles, dim, made, zlib.crc32(bag.features.data)))
             advance(1)
     if faults:
         raise ZooError("\n  ".join([f"These {len(faults)} files cannot be used:", *faults[:20]]))

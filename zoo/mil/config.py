@@ -17,7 +17,7 @@ class Target(Schema):
     classes: tuple[str, ...] = Field(min_length=2)
     # With two classes, the answer is `positive` when its probability reaches `threshold`.
     positive: str | None = None
-    threshold: float | None = Field(None, ge=0, le=1)
+    threshold: float | None = Field(default=None, ge=0, le=1)
 
     @model_validator(mode="after")
     def _positive_is_a_class(self) -> Self:

@@ -42,8 +42,8 @@ def match_labels(recipe: Recipe, sources: Sequence[Source]) -> dict[Source, Labe
     matched = {files[key]: labels[key] for key in sorted(labels.keys() & files.keys())}
     if not matched:
         raise ZooError(
-            f"No id in {table.path} ({listing(labels, 3)}) is that of a file ({listing(files, 3)}). "
-            "Name the column of ids with --slide-column."
+            f"No id in {table.path} ({listing(labels, 3)}) is that of a file "
+            f"({listing(files, 3)}). Name the column of ids with --slide-column."
         )
     for what, ids in (("no file", labels.keys() - files), ("no label", files.keys() - labels)):
         if ids:

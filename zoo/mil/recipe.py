@@ -31,13 +31,13 @@ class PluginChoice(Schema):
 
 
 class SplitSettings(Schema):
-    test: float = Field(0.25, ge=0, lt=1)  # the share of patients
+    test: float = Field(default=0.25, ge=0, lt=1)  # the share of patients
     test_ids: str | None = None  # a pattern such as test_*, instead of a share
-    validation: float = Field(0.2, gt=0, lt=1)  # the share of the patients left
+    validation: float = Field(default=0.2, gt=0, lt=1)  # the share of the patients left
 
 
 class Recipe(Schema):
-    format_version: int = Field(1, ge=1, le=1)
+    format_version: int = Field(default=1, ge=1, le=1)
     features: _Path | None = None
     slides: _Path | None = None
     slide_mpp: float | None = None

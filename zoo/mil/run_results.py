@@ -36,7 +36,7 @@ def evaluate_run(
     if (positive := target.positive_index) is not None:
         threshold = choose_threshold(targets == positive, probabilities[:, positive])
         target = target.model_copy(update={"threshold": threshold})
-    metrics = {
+    metrics: dict[str, Any] = {
         "format_version": 1,
         "epochs": len(history.epochs),
         "best_epoch": history.best_epoch,

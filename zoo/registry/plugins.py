@@ -1,6 +1,5 @@
 """Plugins, found through entry points and imported on first use."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module, metadata
@@ -38,7 +37,7 @@ class PluginEntry:
                 f"{title} cannot be imported: {first_line(error)}. Reinstall {self.distribution}."
             ) from error
         base = getattr(import_module(f"zoo.contracts.{self.kind}"), _BASE_CLASSES[self.kind])
-        if not (inspect.isclass(plugin) and issubclass(plugin, base)):
+        if base not in getattr(plugin, "__mro__", ()):
             raise ZooError(f"{title} is not a subclass of zoo.{base.__name__}. Tell its authors.")
         if plugin.contract_version > CONTRACT_VERSION:
             raise ZooError(

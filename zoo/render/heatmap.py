@@ -42,7 +42,8 @@ def draw_heatmap(
     note = textwrap.fill(f"{caveat} {heat.meaning}", 150)
     extra = 0.7 + 0.18 * note.count("\n")
     figure = Figure(figsize=(_WIDTH, sum(heights) + extra), layout="constrained")
-    figure.suptitle(title, fontsize=14, parse_math=False, wrap=True)
+    # Not matplotlib's own wrapping, which reads a name with two $ as a formula.
+    figure.suptitle(textwrap.fill(title, 100), fontsize=14, parse_math=False)
     figure.supxlabel(note, fontsize=9.5, parse_math=False)
     rows = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
 

@@ -7,7 +7,14 @@ from matplotlib.colors import LinearSegmentedColormap
 
 # Clear, then yellow to dark red: it darkens steadily, and shows on a slide drawn in grey.
 COLOURS = LinearSegmentedColormap.from_list(
-    "heat", [(1, 1, 0.7, 0), (1, 0.85, 0.3, 0.6), (0.99, 0.55, 0.15, 0.75), (0.9, 0.1, 0.1, 0.8), (0.55, 0, 0.1, 0.88)]
+    "heat",
+    [
+        (1, 1, 0.7, 0),
+        (1, 0.85, 0.3, 0.6),
+        (0.99, 0.55, 0.15, 0.75),
+        (0.9, 0.1, 0.1, 0.8),
+        (0.55, 0, 0.1, 0.88),
+    ],
 )
 _HOTTEST = 8  # times an even share of attention
 

@@ -99,7 +99,8 @@ def _check_same_slide(file: Path, mpp: float, fingerprint: str) -> int:
         raise ZooError(f"{file} was made from another file with the same id. {_REMEDY}")
     if not math.isclose(record.geometry.mpp, mpp):
         raise ZooError(
-            f"{file} took the slide to have {record.geometry.mpp:g} µm a pixel, not {mpp:g}. {_REMEDY}"
+            f"{file} took the slide to have {record.geometry.mpp:g} µm a pixel, not {mpp:g}. "
+            + _REMEDY
         )
     return tiles
 

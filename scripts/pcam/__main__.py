@@ -1,0 +1,137 @@
+"""Rebuild a shipped model: `python -m scripts.pcam PATCHES --work FOLDER`.
+
+PATCHES holds train.zip, valid.zip and test.zip, each with JPEG patches in normal/ and tumor/.
+The same command resumes. Every choice is made on `valid`; `test` is read for the card alone.
+"""
+
+import argparse
+from pathlib import Path
+
+import torch
+import yaml
+
+from scripts.pcam.bag_task import BAGS_AN_EPOCH, LARGE, SMALL, TUMOR_SHARE, DrawnBagTask
+from scripts.pcam.bags import Pool
+from scripts.pcam.card import make_card, measure, results_table, threshold_for
+from scripts.pcam.patch_classifier import PatchClassifier, train_patch_classifier
+from scripts.pcam.patches import PATCH_MPP, PATCH_SIZE, encode_views
+from zoo.cli.output import messages_on_stderr, print_table
+from zoo.contracts.records import PluginRecord
+from zoo.core.files import make_folder, read_text, sha256, write_text
+from zoo.engine.loop import Trainer, seeded
+from zoo.engine.settings import TrainSettings
+from zoo.mil.config import ModelConfig, Target
+from zoo.mil.model import SlideModel
+from zoo.mil.network import BagNetwork
+from zoo.registry.build import build, choose
+from zoo.slides.encoding import TileEncoder
+from zoo.slides.records import Tiling
+
+ROOT, CPU = Path(__file__).parents[2], torch.device("cpu")
+AGGREGATORS = {"transmil-camelyon16": "transmil"}
+VIEWS = 6
+SETTINGS = TrainSettings(
+    epochs=6,
+    patience=None,
+    batch_size=4,
+    optimizer="radam",
+    lookahead=True,
+    lr=3e-4,
+    weight_decay=1e-5,
+    schedule="cosine",
+)
+TRAINING = (
+    f"10,000 PatchCamelyon patches, cut from CAMELYON16 slides, each as it is and in {VIEWS - 1} "
+    "views with turns, flips and varied stains. A patch is tumour if its central 32 px hold any. "
+    f"Each of {SETTINGS.epochs} epochs draws {BAGS_AN_EPOCH} bags of {SMALL[0]} to {LARGE[1]:,} "
+    f"patches, half of them with {TUMOR_SHARE[0]:.0%} to {TUMOR_SHARE[1]:.0%} tumour. Unlike the "
+    "paper's, this training uses the patches' own labels: a patch classifier gives the frozen "
+    "first layer and soft targets for the bags, and a loss draws attention to the tumour patches."
+)
+METHOD = (
+    "Each row sets bags with tumour against as many all-normal bags of that size, at the stored "
+    "threshold. The tumour is scattered in half of them, and one area in the rest."
+)
+
+
+def start_from(teacher: PatchClassifier, plugin: PluginRecord) -> BagNetwork:
+    """A new aggregator behind the patch classifier's standardisation and frozen first layer."""
+    with seeded(0):
+        aggregator = build("aggregator", plugin, in_dim=teacher.embed.in_features, num_outputs=2)
+    aggregator.embed.load_state_dict(teacher.embed.state_dict())
+    aggregator.embed.requires_grad_(False)
+    network = BagNetwork(aggregator, standardize=True)
+    network.standardizer = teacher.standardizer
+    return network
+
+
+def rebuild(name: str, patches: Path, work: Path, ship: bool) -> None:
+    tiling = Tiling(mpp=PATCH_MPP, tile_size=PATCH_SIZE)
+    encoder = TileEncoder(choose("encoder", "resnet50", {}), tiling, CPU)
+    make_folder(work / "features")
+
+    def pool(split: str, views: int = 1) -> Pool:
+        archive = patches / f"{split}.zip"
+        return Pool(*encode_views(archive, views, encoder.encode_tiles, work / "features"))
+
+    training, validation = pool("train", VIEWS), pool("valid")
+    teacher = train_patch_classifier(training, validation, work / "patch-classifier")
+    plugin = choose("aggregator", AGGREGATORS[name], {})
+    network = start_from(teacher, plugin)
+    task = DrawnBagTask(network, teacher, training, validation)
+    Trainer(task, SETTINGS, folder=work / name, device=CPU).fit()
+
+    network.half().float()  # measure the weights as they will be stored
+    measured = measure(task, validation)
+    threshold = threshold_for(measured)
+    chosen = "These patches chose the method, the epoch and the threshold, so they flatter it."
+    tables = [results_table("Results on validation patches", chosen, measured, threshold)]
+    if ship:
+        unseen = measure(task, pool("test"))
+        tables.insert(0, results_table("Results on test patches", METHOD, unseen, threshold))
+        config = ModelConfig(
+            in_dim=network.aggregator.in_dim,
+            aggregator=plugin,
+            standardize=True,
+            preprocessing=encoder.preprocessing,
+            target=Target(classes=("normal", "tumor"), positive="tumor", threshold=threshold),
+            weights_dtype="float16",
+            card=make_card(f"{name}.pcam", TRAINING, network.aggregator.citation or "", tables),
+        )
+        register(name, SlideModel(config, network, device=CPU))
+    for table in tables:
+        print(f"\n{table.title}, at a threshold of {threshold:.3f}")
+        print_table(table.columns, table.rows)
+
+
+def register(name: str, model: SlideModel) -> None:
+    source = f"weights/{name}.pcam"
+    folder = ROOT / "zoo" / source
+    model.save(folder)
+    registry = yaml.safe_load(read_text(ROOT / "registry.yaml"))
+    tag = {
+        "source": source,
+        "license": model.config.card.license,
+        "summary": "Lymph node metastasis. Trained on patches; not validated on whole slides.",
+        "sha256": {file.name: sha256(file) for file in sorted(folder.iterdir())},
+    }
+    registry["models"][name] = {"default": "pcam", "tags": {"pcam": tag}}
+    write_text(ROOT / "registry.yaml", yaml.safe_dump(registry, sort_keys=False, width=100))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patches", type=Path)
+    parser.add_argument("--work", type=Path, required=True, help="for features and checkpoints")
+    parser.add_argument("--model", choices=AGGREGATORS, action="append", help="by default, all")
+    parser.add_argument(
+        "--ship", action="store_true", help="also score `test`, and write the model and registry"
+    )
+    options = parser.parse_args()
+    with messages_on_stderr():
+        for name in options.model or AGGREGATORS:
+            rebuild(name, options.patches, options.work, options.ship)
+
+
+if __name__ == "__main__":
+    main()
