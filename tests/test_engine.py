@@ -1,8 +1,8 @@
 import os
 import signal
-import time
 import socket
 import sys
+import time
 
 import pytest
 import torch
