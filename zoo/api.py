@@ -80,12 +80,17 @@ def train(
 
     `recipe` is a YAML file or a packaged name. Any of its keys can be given as a keyword, such as
     `features=`, `labels=` or `train={"lr": 1e-4}`, or by dotted name in `overrides`.
+    Several aggregators, as `aggregator=["transmil", "abmil"]` or `"all"`, are compared.
     """
-    from zoo.mil.recipe import resolve_recipe
+    from zoo.mil.recipe import resolve_recipes
 
     given = {key: value for key, value in settings.items() if value is not None}
-    resolved = resolve_recipe(recipe, given | dict(overrides or {}))
+    recipes = resolve_recipes(recipe, given | dict(overrides or {}))
     from zoo.core.device import pick_device
     from zoo.mil.training import train_recipe
 
-    return train_recipe(resolved, Path(out), pick_device(device))
+    if len(recipes) > 1:
+        from zoo.mil.comparison import compare
+
+        return compare(recipes, Path(out), pick_device(device))
+    return train_recipe(next(iter(recipes.values())), Path(out), pick_device(device))

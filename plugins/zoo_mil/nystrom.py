@@ -15,37 +15,43 @@ from torch import Tensor
 from torch.nn import functional as F
 
 
-def attend(layer: NystromAttention, tokens: Tensor) -> Tensor:
-    """The layer's output (n, dim) for one sequence (n, dim)."""
+def attend(layer: NystromAttention, tokens: Tensor, legacy: bool = False) -> Tensor:
+    """The layer's output (n, dim) for one sequence (n, dim).
+
+    `legacy` keeps the first n rows of the padded output, as version 0.0.9 does, not the last.
+    """
     count = len(tokens)
+    if legacy:
+        return attend(layer, _pad(layer, tokens))[:count]
     if count < layer.num_landmarks:
         queries, keys, values = layer.to_qkv(tokens).chunk(3, dim=-1)
-        mixed = _short_attention(layer, queries, keys) @ _split_heads(layer, values)
-    else:
-        to_query, to_key, to_value = layer.to_qkv.weight.chunk(3)
-        padded = _pad(layer, tokens)
-        query_marks, key_marks = _landmarks(layer, padded)
-        values = F.linear(padded, to_value)
-        # From the right, and fused: no n x m matrix is ever held.
-        keys = _split_heads(layer, F.linear(padded, to_key))
-        summary = _fused_attention(query_marks, keys, _split_heads(layer, values))
-        del padded, keys
-        summary = _invert(_softmax(layer, query_marks, key_marks), summary, layer.pinv_iterations)
-        queries = _split_heads(layer, F.linear(tokens, to_query))
-        mixed = _fused_attention(queries, key_marks, summary.to(queries.dtype))
-        del queries
-        values = values[-count:]
-    return layer.to_out(_convolve(layer, values) + mixed.transpose(0, 1).flatten(1))
+        weights = _short_attention(layer, queries, keys) + _convolution_matrix(layer, count)
+        return layer.to_out((weights @ _split_heads(layer, values)).transpose(0, 1).flatten(1))
+    to_query, to_key, to_value = layer.to_qkv.weight.chunk(3)
+    padded = _pad(layer, tokens)
+    query_marks, key_marks = _landmarks(layer, padded)
+    values = F.linear(padded, to_value)
+    # From the right, and fused: no n x m matrix is ever held.
+    keys = _split_heads(layer, F.linear(padded, to_key))
+    summary = _fused_attention(query_marks, keys, _split_heads(layer, values))
+    del padded, keys
+    summary = _invert(_softmax(layer, query_marks, key_marks), summary, layer.pinv_iterations)
+    queries = _split_heads(layer, F.linear(tokens, to_query))
+    mixed = _fused_attention(queries, key_marks, summary.to(queries.dtype))
+    del queries
+    return layer.to_out(_convolve(layer, values[-count:]) + mixed.transpose(0, 1).flatten(1))
 
 
-def attend_first(layer: NystromAttention, tokens: Tensor) -> tuple[Tensor, Tensor]:
+def attend_first(layer: NystromAttention, tokens: Tensor, legacy: bool = False) -> tuple[Tensor, Tensor]:
     """The layer's output (dim,) for the first token alone, and its attention (heads, n)."""
     count = len(tokens)
+    if legacy:
+        output, weights = attend_first(layer, _pad(layer, tokens))
+        return output, weights[:, -count:]
     to_query, to_key, to_value = layer.to_qkv.weight.chunk(3)
     if count < layer.num_landmarks:
-        weights = _short_attention(layer, F.linear(tokens, to_query), F.linear(tokens, to_key))[
-            :, 0
-        ]
+        queries, keys = F.linear(tokens, to_query), F.linear(tokens, to_key)
+        weights = _short_attention(layer, queries, keys)[:, 0]
     else:
         padded = _pad(layer, tokens)
         query_marks, key_marks = _landmarks(layer, padded)
@@ -109,9 +115,8 @@ def _landmarks(layer: NystromAttention, padded: Tensor) -> tuple[Tensor, Tensor]
     """Q̃ and K̃. Means commute with the projection, so only m rows are projected."""
     means = padded.unflatten(0, (layer.num_landmarks, -1)).mean(dim=1)
     to_query, to_key, _ = layer.to_qkv.weight.chunk(3)
-    return _split_heads(layer, F.linear(means, to_query)), _split_heads(
-        layer, F.linear(means, to_key)
-    )
+    queries, keys = F.linear(means, to_query), F.linear(means, to_key)
+    return _split_heads(layer, queries), _split_heads(layer, keys)
 
 
 def _convolve(layer: NystromAttention, values: Tensor) -> Tensor:
@@ -121,6 +126,13 @@ def _convolve(layer: NystromAttention, values: Tensor) -> Tensor:
     image = values[None, :, None].permute(0, 3, 1, 2)
     output = F.conv2d(image, kernels, padding=layer.res_conv.padding, groups=dim)
     return output[0, :, :, 0].T
+
+
+def _convolution_matrix(layer: NystromAttention, count: int) -> Tensor:
+    """The same convolution as a banded matrix (heads, n, n), which is quicker for few tokens."""
+    kernel = layer.res_conv.weight.flatten(1)
+    margin = count - 1 - kernel.shape[1] // 2  # negative cuts the taps that reach no token
+    return F.pad(kernel, (margin, margin)).unfold(1, count, 1).flip(1)
 
 
 def _softmax(layer: NystromAttention, queries: Tensor, keys: Tensor) -> Tensor:

@@ -2,15 +2,29 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import torch
 from nystrom_attention import NystromAttention
 from torch import Tensor, nn
 
 from zoo import Aggregator, BagOutput, ZooError
+from zoo_mil.checkpoints import rename
 from zoo_mil.nystrom import attend, attend_first
 from zoo_mil.position import PPEG, Sinusoidal
+
+_AUTHORS_KEYS = {
+    r"cls_token": "class_token",
+    r"_fc1\.0\.": "embed.",
+    r"layer1\.norm\.": "norms.0.",
+    r"layer1\.attn\.": "attentions.0.",
+    r"pos_layer\.proj\.": "position.convolutions.0.",
+    r"pos_layer\.proj([12])\.": r"position.convolutions.\1.",
+    r"layer2\.norm\.": "norms.1.",
+    r"layer2\.attn\.": "attentions.1.",
+    r"norm\.": "norms.2.",
+    r"_fc2\.": "head.",
+}
 
 
 class TransMIL(Aggregator):
@@ -25,7 +39,9 @@ class TransMIL(Aggregator):
     paper names no rule for this. Nyström attention is approximate, so a score can be negative.
 
     The paper's ablations are `position_encoding="none"` or `"sinusoidal"`, and a single kernel
-    such as `kernel_sizes=[3]`.
+    such as `kernel_sizes=[3]`. `legacy_slicing=True` repeats a fault of nystrom-attention 0.0.9,
+    which keeps the padding's output rows and drops the last tokens'. It is only for weights that
+    were trained with that version; the tile scores are then a padding row's attention.
     """
 
     citation = (
@@ -41,6 +57,10 @@ class TransMIL(Aggregator):
         "epochs": 200,
         "patience": 10,
     }
+    checkpoint_note = (
+        "TransMIL's authors pin nystrom-attention 0.0.9, whose answers differ from later versions' "
+        "with the same keys. Weights trained with it need --option legacy_slicing=true."
+    )
 
     def __init__(
         self,
@@ -53,6 +73,7 @@ class TransMIL(Aggregator):
         dropout: float = 0.1,
         position_encoding: Literal["ppeg", "sinusoidal", "none"] = "ppeg",
         kernel_sizes: tuple[int, ...] = (7, 5, 3),
+        legacy_slicing: bool = False,
     ) -> None:
         super().__init__(in_dim, num_outputs)
         if min(hidden_dim, heads, landmarks) < 1 or hidden_dim % heads:
@@ -61,6 +82,7 @@ class TransMIL(Aggregator):
             raise ZooError("TransMIL's kernel_sizes must be positive odd numbers, such as [7, 5].")
         if not 0 <= dropout < 1:
             raise ZooError("TransMIL's dropout must be at least 0 and below 1.")
+        self.legacy_slicing = legacy_slicing
         self.embed = nn.Linear(in_dim, hidden_dim)
         self.class_token = nn.Parameter(torch.randn(1, 1, hidden_dim))
         self.norms = nn.ModuleList(nn.LayerNorm(hidden_dim) for _ in range(3))
@@ -81,15 +103,31 @@ class TransMIL(Aggregator):
         tokens = self.embed(features).relu_()
         tokens = torch.cat([self.class_token[0], tokens, tokens[:repeats]])  # (1 + side², hidden)
 
-        tokens = tokens + attend(self.attentions[0], self.norms[0](tokens))
+        tokens = tokens + attend(self.attentions[0], self.norms[0](tokens), self.legacy_slicing)
         class_token, tokens = tokens.split([1, count + repeats])
         tokens = torch.cat([class_token, self.position(tokens)])
         class_token = tokens[0].clone()
         tokens = self.norms[1](tokens)
         # Only the class token is read after the last block, so only its row is computed.
-        update, attention = attend_first(self.attentions[1], tokens)
+        update, attention = attend_first(self.attentions[1], tokens, self.legacy_slicing)
         embedding = self.norms[2](class_token + update)
 
         scores, repeated = attention.mean(dim=0)[1:].split([count, repeats])
         scores = torch.cat([(scores[:repeats] + repeated) / 2, scores[repeats:]])
         return BagOutput(self.head(embedding), embedding, scores[:, None])
+
+    @classmethod
+    def from_checkpoint(cls, state_dict: Mapping[str, Tensor]) -> Self | None:
+        if "layer1.attn.to_qkv.weight" not in state_dict:
+            return None
+        weights = rename(state_dict, _AUTHORS_KEYS)
+        hidden_dim, in_dim = weights["embed.weight"].shape
+        model = cls(
+            in_dim,
+            len(weights["head.weight"]),
+            hidden_dim=hidden_dim,
+            heads=len(weights["attentions.0.res_conv.weight"]),
+            landmarks=hidden_dim // 2,  # the authors' rule, which no weight records
+        )
+        model.load_state_dict(weights)
+        return model

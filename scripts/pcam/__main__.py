@@ -98,7 +98,7 @@ def rebuild(name: str, patches: Path, work: Path, ship: bool) -> None:
             weights_dtype="float16",
             card=make_card(f"{name}.pcam", TRAINING, network.aggregator.citation or "", tables),
         )
-        register(name, SlideModel(config, network, device=CPU))
+        register(name, SlideModel(config, [network], device=CPU))
     for table in tables:
         print(f"\n{table.title}, at a threshold of {threshold:.3f}")
         print_table(table.columns, table.rows)

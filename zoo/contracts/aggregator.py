@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from torch import Tensor, nn
 
@@ -29,6 +29,17 @@ class Aggregator(nn.Module, Plugin, ABC):
     needs_coords: ClassVar[bool] = False
     # Keys of a recipe's `train` section, as the method's paper sets them.
     train_defaults: ClassVar[Mapping[str, Any]] = {}
+    # What someone who imports a checkpoint of this method must know, and its keys cannot tell.
+    checkpoint_note: ClassVar[str | None] = None
+
+    given_options: dict[str, Any]
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        instance = super().__new__(cls)
+        # Kept so that an instance from `from_checkpoint` can be saved and built again.
+        given = {name: x for name, x in options.items() if name not in ("in_dim", "num_outputs")}
+        vars(instance)["given_options"] = given
+        return instance
 
     def __init__(self, in_dim: int, num_outputs: int) -> None:
         super().__init__()
@@ -47,3 +58,8 @@ class Aggregator(nn.Module, Plugin, ABC):
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.softmax(dim=-1)
+
+    @classmethod
+    def from_checkpoint(cls, state_dict: Mapping[str, Tensor]) -> Self | None:
+        """An instance that holds these weights, if their keys are this method's authors'."""
+        return None

@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +24,11 @@ class Encoder(nn.Module, Plugin, ABC):
     def forward(self, tiles: Tensor) -> Tensor:
         """uint8 (B, H, W, 3) -> (B, record.dim)."""
 
+    @classmethod
+    def describe(cls, **options: Any) -> EncoderRecord | None:
+        """The record, without its hash, if it is known without the weights."""
+        return None
+
     def preprocess(self, tiles: Tensor) -> Tensor:
         """uint8 (B, H, W, 3) -> float (B, 3, H, W), resized and normalised as `record` says."""
         record = self.record
@@ -30,6 +36,9 @@ class Encoder(nn.Module, Plugin, ABC):
         if record.resize and images.shape[2:] != (size := (record.resize, record.resize)):
             mode = record.interpolation or "bilinear"
             images = F.interpolate(images, size, mode=mode, antialias=True).clamp(0, 1)
+        if record.crop:
+            start = (images.shape[-1] - record.crop) // 2
+            images = images[..., start : start + record.crop, start : start + record.crop]
         mean, std = images.new_tensor([record.mean, record.std]).view(2, 3, 1, 1)
         return (images - mean) / std
 

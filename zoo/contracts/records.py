@@ -18,10 +18,11 @@ class PluginRecord(Schema):
 class EncoderRecord(Schema):
     """All that determines an encoder's features. A name alone does not."""
 
-    weights_sha256: str
+    weights_sha256: str | None  # None only from `Encoder.describe`
     dim: int
     pooling: str
     resize: TilePixels | None = None
+    crop: TilePixels | None = None  # the centre that is kept after resizing
     interpolation: str | None = None
     mean: tuple[float, float, float]
     std: tuple[float, float, float]

@@ -1,7 +1,7 @@
 """Errors that the user can mend, and the phrases that they share."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class ZooError(Exception):
@@ -31,3 +31,9 @@ def first_line(error: BaseException) -> str:
     """The gist of another library's error, to quote in one of ours."""
     lines = str(error).strip().splitlines()
     return lines[0].rstrip(".") if lines else type(error).__name__
+
+
+def fault_list(heading: str, faults: Sequence[str], limit: int = 50) -> str:
+    """A heading, with a line under it for each of the first faults."""
+    rest = [f"and {len(faults) - limit} more."] if len(faults) > limit else []
+    return "\n  ".join([heading, *faults[:limit], *rest])

@@ -55,6 +55,13 @@ def check_format_version(stored: object, supported: int, origin: object) -> None
         )
 
 
+def comma_list(value: Any) -> Any:
+    """`a, b` as a list, which is how a flag gives one. Anything but text is left as it is."""
+    if not isinstance(value, str):
+        return value
+    return [part.strip() for part in value.split(",") if part.strip()]
+
+
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with `changes` laid over it, section by section."""
     merged = dict(base)

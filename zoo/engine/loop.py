@@ -34,7 +34,7 @@ class Trainer:
     """Trains a task's module, and leaves it holding the weights of its best epoch.
 
     Randomness is derived from the seed and the epoch, so a run that resumes from `folder` ends
-    exactly as one that was never interrupted.
+    exactly as one that was never interrupted. `part` names one of several models in a folder.
     """
 
     def __init__(
@@ -44,10 +44,13 @@ class Trainer:
         *,
         folder: Path,
         device: torch.device,
+        part: str = "",
         seed: int = 0,
         workers: Workers | None = None,
     ) -> None:
-        self.task, self.settings, self.folder = task, settings, folder
+        self.task, self.settings = task, settings
+        self.checkpoint = folder / "checkpoints" / part / "last.pt"
+        self.logs = folder / "tensorboard" / part
         self.device, self.seed, self.workers = device, seed, workers or Workers()
         self.module = task.module.to(device)
         self.optimizer = make_optimizer(self.module, settings)
@@ -55,9 +58,8 @@ class Trainer:
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
 
     def fit(self) -> History:
-        checkpoint = self.folder / "checkpoints" / "last.pt"
         parts = {"module": self.module, "optimizer": self.optimizer, "scaler": self.scaler}
-        history = restore_checkpoint(checkpoint, parts)
+        history = restore_checkpoint(self.checkpoint, parts)
         self.workers.copy_from_leader(self.module)
         if history.epochs and self.workers.is_leader:
             log.info("Resuming after epoch %d.", len(history.epochs))
@@ -66,7 +68,7 @@ class Trainer:
                 history.add(self._epoch(len(history.epochs) + 1), self.module)
                 if board:
                     self._report(history, board)
-                    save_checkpoint(checkpoint, history, parts)
+                    save_checkpoint(self.checkpoint, history, parts)
         self.module.load_state_dict(history.best_weights)
         self.module.eval()
         return history
@@ -75,10 +77,10 @@ class Trainer:
         if not self.workers.is_leader or history.is_finished(self.settings):
             return nullcontext()
         # purge_step hides what a killed run logged after its last checkpoint.
-        return SummaryWriter(str(self.folder / "tensorboard"), purge_step=len(history.epochs) + 1)
+        return SummaryWriter(str(self.logs), purge_step=len(history.epochs) + 1)
 
     def _epoch(self, epoch: int) -> dict[str, float]:
-        with seeded(self.seed, epoch, self.workers.rank):
+        with seeded(self.seed, epoch, self.workers.rank), _without_denormals():
             figures = self._train_epoch(epoch) | self._validate()
         if not math.isfinite(figures["train/loss"] + figures["validation/loss"]):
             raise ZooError(
@@ -112,6 +114,9 @@ class Trainer:
             for name, term in (terms | {"loss": loss}).items():
                 totals[name] += term.detach().float()  # stays on the device: no wait
         self.workers.sum_gradients(self.module.parameters())
+        if self.settings.clip_norm:
+            self.scaler.unscale_(self.optimizer)
+            torch.nn.utils.clip_grad_norm_(self.module.parameters(), self.settings.clip_norm)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.module.zero_grad()
@@ -142,6 +147,17 @@ class Trainer:
         line = ", ".join(f"{name.replace('/', ' ')} {figures[name]:.3f}" for name in shown)
         best = " (best)" if history.best_epoch == epoch else ""
         log.info("Epoch %d/%d: %s%s", epoch, self.settings.epochs, line, best)
+
+
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Decay shrinks unused weights into denormal numbers, which halve a CPU's speed."""
+    was_on = bool(torch.tensor(1e-30) * 1e-10 == 0)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_on)
 
 
 def _compute_dtype(precision: str, device: torch.device) -> torch.dtype | None:

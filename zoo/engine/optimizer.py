@@ -19,15 +19,17 @@ def make_optimizer(module: nn.Module, settings: TrainSettings) -> optim.Optimize
     optimizer: optim.Optimizer
     match settings.optimizer:
         case "adam":
-            optimizer = optim.Adam(groups, settings.lr, settings.betas)
+            optimizer = optim.Adam(groups, settings.lr, settings.betas, fused=True)
         case "adamw":
-            optimizer = optim.AdamW(groups, settings.lr, settings.betas)
+            optimizer = optim.AdamW(groups, settings.lr, settings.betas, fused=True)
         case "radam":
             optimizer = optim.RAdam(
                 groups, settings.lr, settings.betas, decoupled_weight_decay=True
             )
         case "sgd":
-            optimizer = optim.SGD(groups, settings.lr, momentum=settings.betas[0])
+            momentum = settings.betas[0]
+            nesterov = settings.nesterov and momentum > 0
+            optimizer = optim.SGD(groups, settings.lr, momentum, nesterov=nesterov)
     return Lookahead(optimizer, alpha=0.5, k=6) if settings.lookahead else optimizer
 
 
@@ -35,4 +37,6 @@ def learning_rate(settings: TrainSettings, epoch: int) -> float:
     """A function of the epoch (from 1) alone, so a resumed run has no schedule to restore."""
     if settings.schedule == "constant":
         return settings.lr
-    return settings.lr * (1 + math.cos(math.pi * (epoch - 1) / settings.epochs)) / 2
+    final = min(settings.final_lr, settings.lr)
+    left = (1 + math.cos(math.pi * (epoch - 1) / settings.epochs)) / 2
+    return final + (settings.lr - final) * left

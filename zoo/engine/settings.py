@@ -20,7 +20,10 @@ class TrainSettings(Schema):
     lookahead: bool = False
     lr: PositiveFloat = 1e-4
     betas: tuple[_Beta, _Beta] = (0.9, 0.999)  # SGD takes the first as its momentum
+    nesterov: bool = False  # for SGD
     weight_decay: NonNegativeFloat = 0.0
     schedule: Literal["constant", "cosine"] = "constant"
+    final_lr: NonNegativeFloat = 0.0  # where the cosine ends
+    clip_norm: PositiveFloat | None = None  # the longest that a step's gradient may be
     # "auto" is mixed precision on CUDA, and float32 elsewhere.
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"

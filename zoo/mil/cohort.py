@@ -1,26 +1,26 @@
 """The labelled bags of a run, all checked before training starts."""
 
 import hashlib
-import zlib
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from zoo.core.errors import ZooError, listing
+from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.progress import log, progress_bar
 from zoo.mil.config import Target
 from zoo.mil.labels import Label, make_target
 from zoo.mil.recipe import Recipe
-from zoo.mil.splits import assign_roles
+from zoo.mil.split_tables import Fold
+from zoo.mil.splits import check_leaks, make_folds
+from zoo.slides.declared import check_declared_width, declare
 from zoo.slides.features import Bag, read_bag
 from zoo.slides.records import Preprocessing
 
 
 @dataclass(frozen=True)
 class LabelledBag:
-    slide_id: str
-    case_id: str
-    role: str
+    label: Label
     target: int
     path: Path
 
@@ -31,64 +31,83 @@ class LabelledBag:
 @dataclass(frozen=True)
 class Cohort:
     bags: list[LabelledBag]
+    folds: list[Fold]
+    leaked: list[str]  # the patients that the user allowed on two sides
     target: Target
     dim: int
     preprocessing: Preprocessing | None
     fingerprint: str  # of features, labels and roles: a run may resume only on the same
 
-    def with_role(self, role: str) -> list[LabelledBag]:
-        return [bag for bag in self.bags if bag.role == role]
+    def with_role(self, fold: int, role: str) -> list[LabelledBag]:
+        return [bag for bag in self.bags if self.folds[fold].get(bag.label.slide_id) == role]
 
 
 @dataclass(frozen=True)
 class _Survey:
     path: Path
-    tiles: int
     dim: int
     preprocessing: Preprocessing | None
-    checksum: int
+    checksum: str
 
 
 def make_cohort(files: Mapping[Path, Label], recipe: Recipe) -> Cohort:
-    surveys = _survey(list(files))
-    if empty := [files[each.path].slide_id for each in surveys if not each.tiles]:
-        log.warning("Left out, with no tissue (%d): %s.", len(empty), listing(empty))
-    surveys = [each for each in surveys if each.tiles]
+    surveys = _survey(files)
     labels = [files[each.path] for each in surveys]
-    target = make_target(labels, recipe)
-    _check_alike(surveys)
-    roles = assign_roles(labels, recipe.split, recipe.seed)
+    target = make_target(labels, recipe, recipe.positive)
+    preprocessing = _preprocessing(surveys, recipe)
+    folds = make_folds(labels, recipe)
+    leaked = check_leaks(labels, folds, recipe.allow_leaks)
     bags, fingerprint = [], hashlib.sha256()
-    for survey, label, role in zip(surveys, labels, roles, strict=True):
-        index = target.classes.index(label.label)
-        bags.append(LabelledBag(label.slide_id, label.case_id, role, index, survey.path))
-        fingerprint.update(f"{label.slide_id} {index} {role} {survey.checksum}\n".encode())
-    return Cohort(bags, target, surveys[0].dim, surveys[0].preprocessing, fingerprint.hexdigest())
+    for survey, label in zip(surveys, labels, strict=True):
+        index, roles = target.classes.index(label.label), [x.get(label.slide_id) for x in folds]
+        bags.append(LabelledBag(label, index, survey.path))
+        fingerprint.update(f"{label.slide_id} {index} {roles} {survey.checksum}\n".encode())
+    dim = surveys[0].dim
+    return Cohort(bags, folds, leaked, target, dim, preprocessing, fingerprint.hexdigest())
 
 
-def _survey(paths: list[Path]) -> list[_Survey]:
+def _survey(files: Mapping[Path, Label]) -> list[_Survey]:
     """Read every file once, so that all faults are listed now and not one an epoch."""
-    surveys, faults = [], []
-    with progress_bar("Checking features", len(paths)) as advance:
-        for path in paths:
+    surveys, faults, empty = [], [], []
+    with progress_bar("Checking features", len(files)) as advance:
+        for path, label in files.items():
             try:
                 bag = read_bag(path)
             except ZooError as error:
                 faults.append(str(error))
             else:
-                tiles, dim = bag.features.shape
-                made = bag.record.preprocessing if bag.record else None
-                surveys.append(_Survey(path, tiles, dim, made, zlib.crc32(bag.features.data)))
+                if len(bag.features):
+                    made = bag.record.preprocessing if bag.record else None
+                    checksum = hashlib.sha256(bag.features.data).hexdigest()
+                    surveys.append(_Survey(path, bag.features.shape[1], made, checksum))
+                else:
+                    empty.append(label.slide_id)
             advance(1)
+    if empty:
+        log.warning("Left out, with no tissue (%d): %s.", len(empty), listing(empty))
+    _warn_of_copies(surveys)
+    for usual, count in Counter(each.dim for each in surveys).most_common(1):
+        others = f"and {count} other files have {usual}"
+        faults += [f"{x.path} has {x.dim} features, {others}." for x in surveys if x.dim != usual]
     if faults:
-        raise ZooError("\n  ".join([f"These {len(faults)} files cannot be used:", *faults[:20]]))
+        raise ZooError(fault_list(f"These {len(faults)} files cannot be used:", faults))
     return surveys
 
 
-def _check_alike(surveys: list[_Survey]) -> None:
+def _warn_of_copies(surveys: Sequence[_Survey]) -> None:
+    names = defaultdict(list)
+    for each in surveys:
+        names[each.checksum].append(each.path.name)
+    if copies := [" = ".join(same) for same in names.values() if len(same) > 1]:
+        log.warning(
+            "These files hold the same features, which flatters the results if a split parts "
+            "them: %s.",
+            listing(copies),
+        )
+
+
+def _preprocessing(surveys: Sequence[_Survey], recipe: Recipe) -> Preprocessing | None:
     first, remedy = surveys[0], "Train on features of one kind."
-    if others := [f"{each.path.name} has {each.dim}" for each in surveys if each.dim != first.dim]:
-        raise ZooError(f"{first.path} has {first.dim} features, but {listing(others)}. {remedy}")
     for each in surveys[1:]:
         pair = f"{first.path} and {each.path}"
         if first.preprocessing and each.preprocessing:
@@ -97,3 +116,10 @@ def _check_alike(surveys: list[_Survey]) -> None:
                 raise ZooError(f"{pair} were made differently:\n{changes}\n{remedy}")
         elif first.preprocessing or each.preprocessing:
             raise ZooError(f"Of {pair}, only one records how it was made. {remedy}")
+    if recipe.features_from is None:
+        return first.preprocessing
+    if first.preprocessing:
+        raise ZooError(f"{first.path} records how it was made. Leave out --features-from.")
+    declared = declare(recipe.features_from.record("encoder"), recipe.tiling)
+    check_declared_width(declared, first.dim, first.path)
+    return declared

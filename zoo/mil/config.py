@@ -46,6 +46,7 @@ class ModelConfig(Schema):
     family: Literal["mil"] = "mil"
     in_dim: PositiveInt
     aggregator: PluginRecord
+    members: PositiveInt = 1  # the models of a cross-validation, whose answers are averaged
     standardize: bool
     preprocessing: Preprocessing | None  # None: the model takes features only
     target: Target

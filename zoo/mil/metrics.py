@@ -1,17 +1,29 @@
-"""Classification figures, and the choice of a threshold."""
+"""Classification figures, and the choice of a threshold.
+
+The figures take a row of weights for each resample, and compute all rows at once. Calling
+scikit-learn for each would take minutes; it is the tests' oracle instead.
+"""
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
-from zoo.mil.config import Target
+CALIBRATION_BINS = 10
+TITLES = {
+    "auc": "AUC",
+    "average_precision": "Average precision",
+    "accuracy": "Accuracy at 0.5",
+    "accuracy_at_threshold": "Accuracy at the threshold",
+    "balanced_accuracy": "Balanced accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "calibration_error": "Calibration error",
+    "brier": "Brier score",
+}
 
 
 def auc(targets: np.ndarray, probabilities: np.ndarray) -> float:
     """Macro one-vs-rest, which is the usual AUC for two classes. NaN if a class is absent."""
-    classes = probabilities.shape[1]
-    if len(set(targets)) < classes:
-        return np.nan
-    return float(roc_auc_score(np.eye(classes)[targets], probabilities))
+    weights, columns = np.ones((1, len(targets))), enumerate(probabilities.T)
+    return float(np.mean([_ranking(targets == k, scores, weights)[0] for k, scores in columns]))
 
 
 def choose_threshold(is_positive: np.ndarray, probability: np.ndarray) -> float:
@@ -21,26 +33,72 @@ def choose_threshold(is_positive: np.ndarray, probability: np.ndarray) -> float:
     if not len(cuts):
         return 0.5
     positives, negatives = np.sort(probability[is_positive]), np.sort(probability[~is_positive])
-    gain = negatives.searchsorted(cuts) * len(positives) - positives.searchsorted(cuts) * len(
-        negatives
-    )
+    rejected, missed = negatives.searchsorted(cuts), positives.searchsorted(cuts)
+    gain = rejected * len(positives) - missed * len(negatives)
     best = cuts[gain == gain.max()]
     return float(best[np.abs(best - 0.5).argmin()])
 
 
-def summarize(
-    targets: np.ndarray, probabilities: np.ndarray, target: Target
-) -> dict[str, float | None]:
-    """Figures at the target's threshold; None where a class that one needs is absent."""
-    right = target.decide(probabilities) == targets
-    recalls = [
-        right[targets == k].mean() if k in targets else np.nan for k in range(len(target.classes))
-    ]
-    figures = {
-        "auc": auc(targets, probabilities),
-        "accuracy": right.mean(),
-        "balanced_accuracy": np.mean(recalls),
+@np.errstate(invalid="ignore")
+def figures(
+    targets: np.ndarray,
+    probabilities: np.ndarray,
+    answers: np.ndarray,
+    positive: int | None,
+    weights: np.ndarray,
+) -> dict[str, np.ndarray]:
+    """Each figure for each row of `weights` (resamples, cases); NaN where it lacks a class.
+
+    With no positive class, one-class figures are macro averages of each against the rest.
+    """
+
+    def mean(values: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+        return weights @ (values * among) / (weights @ np.broadcast_to(among, len(values)))
+
+    every = range(probabilities.shape[1])
+    shown = every if positive is None else [positive]
+    ranking = np.mean([_ranking(targets == k, probabilities[:, k], weights) for k in shown], axis=0)
+    recalls = np.array([mean(answers == k, targets == k) for k in every])
+    confidence, came_true = calibration_cases(targets, probabilities, positive)
+    gaps = np.eye(CALIBRATION_BINS)[calibration_bins(confidence)].T * (came_true - confidence)
+    errors = (probabilities - np.eye(len(every))[targets])[:, shown] ** 2
+    values = {
+        "auc": ranking[0],
+        "average_precision": ranking[1],
+        "accuracy": mean(probabilities.argmax(axis=1) == targets),
+        "accuracy_at_threshold": mean(answers == targets),
+        "balanced_accuracy": recalls.mean(axis=0),
+        "sensitivity": recalls[shown].mean(axis=0),
+        "specificity": np.mean([mean(answers != k, targets != k) for k in shown], axis=0),
+        "calibration_error": np.abs(weights @ gaps.T).sum(axis=1) / weights.sum(axis=1),
+        "brier": mean(errors.sum(axis=1)),
     }
-    if (positive := target.positive_index) is not None:
-        figures |= {"sensitivity": recalls[positive], "specificity": recalls[1 - positive]}
-    return {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
+    if positive is None:
+        del values["accuracy_at_threshold"]
+    return values
+
+
+def calibration_cases(
+    targets: np.ndarray, probabilities: np.ndarray, positive: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The probability of the positive class or else of the likeliest, and whether it was true."""
+    claimed = probabilities.argmax(axis=1) if positive is None else positive
+    return probabilities[np.arange(len(targets)), claimed], targets == claimed
+
+
+def calibration_bins(confidence: np.ndarray) -> np.ndarray:
+    return np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+
+
+@np.errstate(invalid="ignore")
+def _ranking(is_true: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(2, resamples): the AUC and the average precision of one class against the rest."""
+    order = np.argsort(-scores)
+    ties = np.flatnonzero(np.diff(scores[order], prepend=np.inf))
+    hits, misses = (
+        np.add.reduceat((weights * among)[:, order], ties, axis=1) for among in (is_true, ~is_true)
+    )
+    found, alarms = hits.cumsum(axis=1), misses.cumsum(axis=1)
+    area = (misses * (found - hits / 2)).sum(axis=1) / (found[:, -1] * alarms[:, -1])
+    precision = np.nansum(hits * found / (found + alarms), axis=1) / found[:, -1]
+    return np.stack([area, np.where(np.isnan(area), np.nan, precision)])

@@ -1,6 +1,7 @@
 """A slide model: everything between the raw file and the answer."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from torch import nn
 
 from zoo.contracts.aggregator import BagOutput
 from zoo.core.device import pick_device
@@ -36,14 +38,14 @@ class SlideModel:
     def __init__(
         self,
         config: ModelConfig,
-        network: BagNetwork,
+        networks: Sequence[BagNetwork],
         *,
         device: str | torch.device | None = None,
         encoder_weights: PathLike | None = None,
     ) -> None:
         self.config = config
         self.device = pick_device(device)
-        self.network = network.eval().to(self.device)
+        self.networks = [network.eval().to(self.device) for network in networks]
         self._encoder_weights = encoder_weights
 
     @classmethod
@@ -51,23 +53,21 @@ class SlideModel:
         cls, folder: Path, *, device: str | None = None, encoder_weights: PathLike | None = None
     ) -> Self:
         config = ModelConfig.parse(read_config(folder), folder / CONFIG)
+        sizes = {"in_dim": config.in_dim, "num_outputs": len(config.target.classes)}
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's generator
-            aggregator = build(
-                "aggregator",
-                config.aggregator,
-                in_dim=config.in_dim,
-                num_outputs=len(config.target.classes),
-            )
-        network = BagNetwork(aggregator, config.standardize)
+            networks = [
+                BagNetwork(build("aggregator", config.aggregator, **sizes), config.standardize)
+                for _ in range(config.members)
+            ]
         try:
-            network.load_state_dict(read_weights(folder))
+            nn.ModuleList(networks).load_state_dict(read_weights(folder))
         except RuntimeError as error:
             plugin = config.aggregator
             raise ZooError(
                 f"{folder / WEIGHTS} does not fit its config. It was saved with "
                 f"{plugin.distribution} {plugin.version}: install that, or copy the folder again."
             ) from error
-        return cls(config, network, device=device, encoder_weights=encoder_weights)
+        return cls(config, networks, device=device, encoder_weights=encoder_weights)
 
     def __repr__(self) -> str:
         return f"SlideModel({self.config.card.name!r}, classes={self.classes})"
@@ -124,7 +124,7 @@ class SlideModel:
         return self.encoder.encode_tiles(tiles)
 
     def save(self, folder: PathLike) -> None:
-        weights = self.network.state_dict()
+        weights = nn.ModuleList(self.networks).state_dict()
         if self.config.weights_dtype == "float16":
             weights = {k: v.half() if v.is_floating_point() else v for k, v in weights.items()}
         config = self.config.model_dump(mode="json")
@@ -213,21 +213,23 @@ class SlideModel:
 
     @torch.inference_mode()
     def _answer(self, slide_id: str, bag: Bag, geometry: Geometry | None) -> Prediction:
-        aggregator, target = self.network.aggregator, self.config.target
-        output = self.network(bag)
-        probabilities = aggregator.probabilities(output.logits.cpu().double()).numpy()
+        aggregator, target = self.networks[0].aggregator, self.config.target
+        outputs = [replace(network(bag), extras={}) for network in self.networks]
+        logits = [output.logits.cpu().double() for output in outputs]
+        probabilities = np.mean([aggregator.probabilities(x).numpy() for x in logits], axis=0)
         if not np.isfinite(probabilities).all():
             raise ZooError(f"The model's output for {slide_id} is not finite. Check its features.")
         label = target.classes[int(target.decide(probabilities))]
         score_class = target.positive or label
+        column = target.classes.index(score_class)
         return Prediction(
             slide_id=slide_id,
             label=label,
             probabilities=dict(zip(target.classes, probabilities.tolist(), strict=True)),
-            scores=self._tile_scores(output, target.classes.index(score_class)),
+            scores=np.mean([self._tile_scores(output, column) for output in outputs], axis=0),
             coords=bag.coords,
             tile_extent=bag.tile_extent,
-            embedding=output.embedding.cpu().numpy(),
+            embedding=torch.cat([output.embedding for output in outputs]).cpu().numpy(),
             score_kind=aggregator.score_kind,
             score_class=score_class,
             caveat=self.config.card.caveat,
@@ -236,7 +238,7 @@ class SlideModel:
         )
 
     def _tile_scores(self, output: BagOutput, class_index: int) -> np.ndarray:
-        aggregator, scores = self.network.aggregator, output.scores.cpu()
+        aggregator, scores = self.networks[0].aggregator, output.scores.cpu()
         shared = scores.shape[1] == 1
         if aggregator.score_kind == "evidence":
             scores = scores.sigmoid() if shared else aggregator.probabilities(scores)

@@ -1,23 +1,26 @@
 """The recipe of a slide model, and how defaults, a file and overrides combine."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.recipes import find_recipe, nest, read_yaml
-from zoo.core.schema import Schema, merge
+from zoo.core.schema import Schema, comma_list, merge
 from zoo.engine.settings import TrainSettings
 from zoo.registry.build import choose, recorded_plugin
+from zoo.registry.plugins import list_plugins
+from zoo.slides.declared import check_declared_tiling
 from zoo.slides.records import Tiling
 
 _Path = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
-_PATH_KEYS = ("features", "slides", "labels")
-_PLUGIN_KEYS = ("aggregator", "encoder")
+_PATH_KEYS = ("features", "slides", "labels", "splits")
+_PLUGIN_KINDS = {"aggregator": "aggregator", "encoder": "encoder", "features_from": "encoder"}
 
 
 class PluginChoice(Schema):
@@ -30,62 +33,136 @@ class PluginChoice(Schema):
         return choose(kind, self.name, self.model_extra or {})
 
 
-class SplitSettings(Schema):
-    test: float = Field(default=0.25, ge=0, lt=1)  # the share of patients
-    test_ids: str | None = None  # a pattern such as test_*, instead of a share
-    validation: float = Field(default=0.2, gt=0, lt=1)  # the share of the patients left
+class CohortSettings(Schema):
+    """Where labelled slides are, for training or for scoring a saved model."""
 
-
-class Recipe(Schema):
-    format_version: int = Field(default=1, ge=1, le=1)
     features: _Path | None = None
     slides: _Path | None = None
     slide_mpp: float | None = None
     labels: _Path | None = None
     target: str = "label"
-    positive: str | None = None
     slide_column: str | None = None
     case_column: str | None = None
+    report_by: Annotated[tuple[str, ...], BeforeValidator(comma_list)] = ()
+
+    def grouping_columns(self) -> list[str]:
+        return list(self.report_by)
+
+    def optional_columns(self) -> list[str]:
+        return []
+
+
+class SplitSettings(Schema):
+    test: float = Field(default=0.25, ge=0, lt=1)  # the share of patients, with one fold
+    test_ids: str | None = None  # a pattern such as test_*, instead of a share
+    validation: float = Field(default=0.2, gt=0, lt=1)  # the share of the patients left
+    column: str | None = "split"  # of the labels, which is followed if it is there
+
+
+class Recipe(CohortSettings):
+    format_version: int = Field(default=1, ge=1, le=1)
+    positive: str | None = None
     tiling: Tiling = Tiling()
     encoder: PluginChoice = PluginChoice(name="resnet50")
+    features_from: PluginChoice | None = None
     aggregator: PluginChoice = PluginChoice(name="transmil")
     standardize: bool = False
+    class_weights: bool = False
+    max_tiles: PositiveInt | None = None
+    splits: _Path | None = None
+    folds: PositiveInt | None = None
+    fold_by: str | None = None
+    allow_leaks: bool = False
     split: SplitSettings = SplitSettings()
     train: TrainSettings = TrainSettings()
     seed: NonNegativeInt = 0
     caveat: str = "Trained and measured on one cohort. Research use only."
 
+    def grouping_columns(self) -> list[str]:
+        return [*self.report_by, *filter(None, [self.fold_by])]
+
+    def optional_columns(self) -> list[str]:
+        return [self.split.column] if self.split.column else []
+
     def resolved(self) -> dict[str, Any]:
         """Every value spelled out, plugin options included, as a run folder keeps it."""
-        values = self.model_dump(mode="json")
-        for kind in _PLUGIN_KEYS:
-            choice = getattr(self, kind)
-            values[kind] = {"name": choice.name} | choice.record(kind).options
-        if self.slides is None:  # the features' own record says how they were made
-            del values["tiling"], values["encoder"]
+        values = {"format_version": self.format_version} | self.model_dump(mode="json")
+        for key, kind in _PLUGIN_KINDS.items():
+            if choice := getattr(self, key):
+                values[key] = {"name": choice.name} | choice.record(kind).options
+        if self.slides is None:  # the features are already made
+            del values["encoder"]
+            if self.features_from is None:
+                del values["tiling"]
         return values
 
 
-def resolve_recipe(recipe: PathLike | None, overrides: Mapping[str, Any]) -> Recipe:
-    """The aggregator's defaults, under the recipe's file, under `overrides` by dotted key."""
+def resolve_recipes(recipe: PathLike | None, overrides: Mapping[str, Any]) -> dict[str, Recipe]:
+    """A recipe for each aggregator named, by a name that tells them apart.
+
+    Each is the aggregator's defaults, under the recipe's file, under `overrides` by dotted key.
+    """
     values: dict[str, Any] = {}
-    origin = "The recipe" if recipe is None else f"The recipe {recipe}"
     for layer in ([] if recipe is None else [_read(find_recipe(recipe))]) + list(nest(overrides)):
-        for kind in _PLUGIN_KEYS:
-            if isinstance(layer.get(kind), str | Path):
-                layer[kind] = {"name": str(layer[kind])}
-            if isinstance(layer.get(kind), Mapping):
-                if "name" in layer[kind]:
-                    values.pop(kind, None)  # one plugin's options mean nothing to another
-                else:
-                    values.setdefault(kind, {"name": Recipe.model_fields[kind].default.name})
-        values = merge(values, layer)
+        values = _lay_over(values, layer)
+    origin = "The recipe" if recipe is None else f"The recipe {recipe}"
+    choices = _aggregators(values.get("aggregator", {"name": "transmil"}))
+    recipes = [_resolve(values, choice, origin) for choice in choices]
+    if not recipes or any(each in recipes[:index] for index, each in enumerate(recipes)):
+        raise ZooError(f"{origin} must name at least one aggregator, and none twice.")
+    uses = Counter(each.aggregator.name for each in recipes)
+    named: dict[str, Recipe] = {}
+    for number, each in enumerate(recipes, 1):
+        title = _title(each.aggregator, uses[each.aggregator.name] > 1)
+        named[f"{title}-{number}" if title in named else title] = each
+    return named
+
+
+def _lay_over(values: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+    for key in _PLUGIN_KINDS.keys() & layer.keys():
+        if isinstance(layer[key], str | Path | list | tuple):
+            layer[key] = {"name": layer[key] if key == "aggregator" else str(layer[key])}
+        if isinstance(layer[key], Mapping):
+            if "name" in layer[key]:
+                values.pop(key, None)  # one plugin's options mean nothing to another
+            elif default := Recipe.model_fields[key].default:
+                values.setdefault(key, {"name": default.name})
+    return merge(values, layer)
+
+
+def _aggregators(choice: Any) -> list[dict[str, Any]]:
+    """`a,b`, `all` or a list, as separate choices. Options beside the name go to each."""
+    names = comma_list(choice["name"]) if isinstance(choice, Mapping) else None
+    if not isinstance(names, list | tuple):
+        raise ZooError("'aggregator' must be a name, or a list of names.")
+    if names == ["all"]:
+        entries = list_plugins("aggregator")
+        uses = Counter(each.name for each in entries)
+        names = [each.full_name if uses[each.name] > 1 else each.name for each in entries]
+    return [{**choice, **(x if isinstance(x, Mapping) else {"name": x})} for x in names]
+
+
+def _title(choice: PluginChoice, with_options: bool) -> str:
+    """Also the name of a folder."""
+    options = (choice.model_extra or {}) if with_options else {}
+    words = [choice.name, *(f"{key}={value}" for key, value in options.items())]
+    kept = "".join(x if x.isalnum() or x in "-_=." else " " for x in " ".join(words))
+    return "-".join(kept.split()).replace("=-", "=")
+
+
+def _resolve(values: dict[str, Any], choice: dict[str, Any], origin: str) -> Recipe:
+    own = {"train": choice.pop("train")} if "train" in choice else {}  # for this aggregator alone
+    values = merge(values | {"aggregator": choice}, own)
     aggregator = Recipe.parse(values, origin).aggregator.record("aggregator")
     defaults = recorded_plugin("aggregator", aggregator).load().train_defaults
-    resolved = Recipe.parse(merge({"train": defaults}, values), origin)
-    if resolved.features is None and resolved.slides is None:
+    recipe = Recipe.parse(merge({"train": defaults}, values), origin)
+    if recipe.features is None and recipe.slides is None:
         raise ZooError("Training needs --slides, or --features that were extracted from them.")
-    return resolved
+    if recipe.features_from:
+        if recipe.slides:
+            raise ZooError("--features-from is for features. With --slides, use --encoder.")
+        check_declared_tiling(values.get("tiling", {}))
+    return recipe
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Bag classification, as the engine trains it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -8,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from zoo.contracts.aggregator import BagOutput
 from zoo.engine.workers import Workers
 from zoo.mil.metrics import auc
 from zoo.mil.network import BagNetwork
@@ -26,20 +26,32 @@ class Example(Protocol):
 
 class BagTask:
     def __init__(
-        self, module: BagNetwork, training: Sequence[Example], validation: Sequence[Example]
+        self,
+        module: BagNetwork,
+        training: Sequence[Example],
+        validation: Sequence[Example],
+        *,
+        class_weights: bool = False,
+        max_tiles: int | None = None,
     ) -> None:
         self.module, self.training, self.validation = module, training, validation
+        self.max_tiles = max_tiles
+        self.weights = np.ones(module.aggregator.num_outputs)
+        if class_weights:
+            counts = np.bincount([example.target for example in training])
+            self.weights = counts.mean() / counts
 
     def examples(self, rng: np.random.Generator) -> Sequence[Example]:
         return [self.training[index] for index in rng.permutation(len(self.training))]
 
     def losses(self, examples: Sequence[Example]) -> Iterator[dict[str, Tensor]]:
         for example in examples:
-            yield self.loss(self.module(example.load()), example)
-
-    def loss(self, output: BagOutput, example: Example) -> dict[str, Tensor]:
-        target = torch.tensor(example.target, device=output.logits.device)
-        return self.module.aggregator.loss(output, target, F.cross_entropy)
+            output = self.module(self._capped(example.load()))
+            target = torch.tensor(example.target, device=output.logits.device)
+            terms = self.module.aggregator.loss(output, target, F.cross_entropy)
+            # On every term, so that it also reaches aggregators with losses of their own.
+            weight = float(self.weights[example.target])
+            yield {name: weight * term for name, term in terms.items()}
 
     def validate(self, workers: Workers) -> dict[str, float]:
         probabilities = np.stack(workers.map(self.probabilities, self.validation))
@@ -47,10 +59,19 @@ class BagTask:
         if not np.isfinite(probabilities).all():
             return {"loss": np.nan}
         # From the probabilities, so that aggregators with losses of their own are judged alike.
-        loss = -np.log(probabilities[np.arange(len(targets)), targets].clip(1e-30)).mean()
+        losses = -np.log(probabilities[np.arange(len(targets)), targets].clip(1e-30))
+        loss = float(np.average(losses, weights=self.weights[targets]))
         return {"loss": loss, "auc": auc(targets, probabilities)}
 
     @torch.no_grad()
     def probabilities(self, example: Example) -> np.ndarray:
         logits = self.module(example.load()).logits.cpu().double()
         return self.module.aggregator.probabilities(logits).numpy()
+
+    def _capped(self, bag: Bag) -> Bag:
+        if self.max_tiles is None or len(bag.features) <= self.max_tiles:
+            return bag
+        # In their own order, which TransMIL reads as position.
+        kept = torch.randperm(len(bag.features))[: self.max_tiles].sort().values.numpy()
+        coords = None if bag.coords is None else bag.coords[kept]
+        return replace(bag, features=bag.features[kept], coords=coords)

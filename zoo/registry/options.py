@@ -9,8 +9,8 @@ from pydantic import create_model
 from zoo.core.schema import Schema
 
 
-def declared_options(plugin: type) -> dict[str, inspect.Parameter]:
-    parameters = inspect.signature(plugin, eval_str=True).parameters
+def declared_options(plugin: Any) -> dict[str, inspect.Parameter]:
+    parameters = inspect.signature(plugin.__init__, eval_str=True).parameters
     return {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
 
 

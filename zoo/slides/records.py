@@ -24,10 +24,16 @@ class Preprocessing(Schema):
     tiling: Tiling
     plugin: PluginRecord
     encoder: EncoderRecord
+    declared: bool = False  # by the user, for features that another tool made
 
     def differences(self, other: "Preprocessing", names: tuple[str, str]) -> str:
         """What would give one tile other features. Names, versions and paths would not."""
-        lines = differences(self._identity(), other._identity(), names)
+        mine, theirs = self._identity(), other._identity()
+        if None in (self.encoder.weights_sha256, other.encoder.weights_sha256):
+            # With no hash to compare, only the name tells two networks of one width apart.
+            mine["weights_sha256"] = theirs["weights_sha256"] = None
+            mine["plugin"], theirs["plugin"] = self.plugin.name, other.plugin.name
+        lines = differences(mine, theirs, names)
         if lines and self.encoder_name != other.encoder_name:
             lines += f"\n  encoder: {self.encoder_name} {names[0]}, {other.encoder_name} {names[1]}"
         return lines

@@ -1,0 +1,22 @@
+"""The attention scorer that ABMIL introduced, and CLAM and PT-MTA reuse."""
+
+from torch import Tensor, nn
+
+
+class AttentionScorer(nn.Module):
+    """wᵀ tanh(Vh) or, gated, wᵀ (tanh(Vh) ⊙ sigmoid(Uh)): (N, dim) -> logits (N, columns)."""
+
+    def __init__(
+        self, dim: int, inner_dim: int, columns: int = 1, *, gated: bool = False, dropout: float = 0
+    ) -> None:
+        super().__init__()
+        self.content = nn.Linear(dim, inner_dim)
+        self.gate = nn.Linear(dim, inner_dim) if gated else None
+        self.dropout = nn.Dropout(dropout)
+        self.score = nn.Linear(inner_dim, columns)
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        inner = self.dropout(self.content(tiles).tanh())
+        if self.gate is not None:
+            inner = inner * self.dropout(self.gate(tiles).sigmoid())
+        return self.score(inner)

@@ -1,0 +1,119 @@
+"""DSMIL."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from zoo import Aggregator, BagOutput
+from zoo_mil.checkpoints import rename
+from zoo_mil.options import Size
+
+_AUTHORS_KEYS = {
+    r"i_classifier\.fc(\.0)?\.": "tile_head.",
+    r"b_classifier\.q\.(?=\d)": "query.",
+    r"b_classifier\.q\.": "query.0.",
+    r"b_classifier\.v\.1\.": "value.0.",
+    r"b_classifier\.fcc\.": "head.",
+}
+
+
+class DSMIL(Aggregator):
+    """Find each class's critical tile, then pool the tiles that resemble it (Li et al. 2021).
+
+    One stream scores the tiles and takes the highest. The other attends by the likeness of each
+    tile's query to that tile's. Each has half of a binary cross-entropy loss. The answer is the
+    second stream's, as in the authors' code; `average_streams=True` is the paper's mean of both.
+    Each class has its own sigmoid, and the probabilities are those scaled to sum to 1.
+
+    With `first_is_negative=True` the first class has no output and means "none of the others",
+    as for CAMELYON16. Tile scores (N, classes) are the attention.
+    """
+
+    citation = (
+        "Li et al. Dual-stream Multiple Instance Learning Network for Whole Slide Image "
+        "Classification with Self-supervised Contrastive Learning. CVPR 2021."
+    )
+    train_defaults: ClassVar[Mapping[str, Any]] = {
+        "optimizer": "adam",
+        "lr": 1e-4,
+        "betas": (0.5, 0.9),
+        "weight_decay": 1e-3,
+        "schedule": "cosine",
+        "final_lr": 5e-6,
+        "epochs": 50,
+        "patience": None,
+    }
+
+    def __init__(
+        self,
+        in_dim: int,
+        num_outputs: int,
+        *,
+        query_dim: Size = 128,
+        nonlinear_query: bool = True,
+        project_values: bool = False,
+        first_is_negative: bool = False,
+        average_streams: bool = False,
+    ) -> None:
+        super().__init__(in_dim, num_outputs)
+        self.first_is_negative, self.average_streams = first_is_negative, average_streams
+        classes = num_outputs - first_is_negative
+        self.tile_head = nn.Linear(in_dim, classes)
+        self.query = nn.Sequential(nn.Linear(in_dim, query_dim))
+        if nonlinear_query:
+            self.query.extend([nn.ReLU(), nn.Linear(query_dim, query_dim), nn.Tanh()])
+        self.value = nn.Sequential(*[nn.Linear(in_dim, in_dim), nn.ReLU()] * project_values)
+        # The authors' convolution is as wide as its input, which makes it a linear layer.
+        self.head = nn.Linear(classes * in_dim, classes)
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.orthogonal_(layer.weight)
+                nn.init.zeros_(layer.bias)
+
+    def forward(self, features: Tensor, coords: Tensor | None = None) -> BagOutput:
+        tile_logits = self.tile_head(features)  # (N, classes)
+        top_logits, critical = tile_logits.max(dim=0)
+        queries = self.query(features)
+        weights = (queries @ queries[critical].T / math.sqrt(queries.shape[1])).softmax(dim=0)
+        embedding = (weights.T @ self.value(features)).flatten()
+        bag_logits = self.head(embedding)
+
+        logits = (bag_logits + top_logits) / 2 if self.average_streams else bag_logits
+        if self.first_is_negative:
+            logits = torch.cat([-logits.amax(dim=0, keepdim=True), logits])
+            weights = torch.cat([weights.mean(dim=1, keepdim=True), weights], dim=1)
+        extras = {"bag": bag_logits, "top_tile": top_logits}
+        return BagOutput(logits, embedding, weights, extras)
+
+    def loss(
+        self, output: BagOutput, target: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
+    ) -> dict[str, Tensor]:
+        present = F.one_hot(target, self.num_outputs)[int(self.first_is_negative) :].float()
+        return {
+            stream: F.binary_cross_entropy_with_logits(logits, present) / 2
+            for stream, logits in output.extras.items()
+        }
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return F.logsigmoid(logits).softmax(dim=-1)
+
+    @classmethod
+    def from_checkpoint(cls, state_dict: Mapping[str, Tensor]) -> Self | None:
+        if "b_classifier.fcc.weight" not in state_dict:
+            return None
+        weights = rename(state_dict, _AUTHORS_KEYS)
+        classes, _, in_dim = weights["head.weight"].shape
+        model = cls(
+            in_dim,
+            max(classes, 2),
+            query_dim=len(weights["query.0.weight"]),
+            nonlinear_query="query.2.weight" in weights,
+            project_values="value.0.weight" in weights,
+            first_is_negative=classes == 1,
+        )
+        model.load_state_dict(weights | {"head.weight": weights["head.weight"].flatten(1)})
+        return model

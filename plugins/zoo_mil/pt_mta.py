@@ -1,0 +1,46 @@
+"""PT-MTA, re-implemented from second-hand detail."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from zoo import Aggregator, BagOutput
+from zoo_mil.attention import AttentionScorer
+from zoo_mil.options import Size
+
+
+class PTMTA(Aggregator):
+    """Transform the tiles with several attention heads, then pool by attention (Li et al. 2019).
+
+    Each head weighs every tile on its own; there is no attention between pairs. The weighted
+    copies are joined, projected and added to the tiles. The paper then pools once for each of
+    several tags; a slide has one here. Tile scores (N, 1) are that pooling's weights.
+
+    This is a re-implementation that rests on second-hand detail: no official code is known, and
+    it has not been checked against the paper's full text. With thousands of tiles the heads'
+    weights are near 1/N, so expect it to behave much like ABMIL.
+    """
+
+    citation = (
+        "Li et al. Patch Transformer for Multi-tagging Whole Slide Histopathology Images. "
+        "MICCAI 2019."
+    )
+    train_defaults: ClassVar[Mapping[str, Any]] = {"optimizer": "adam", "lr": 1e-4}
+
+    def __init__(
+        self, in_dim: int, num_outputs: int, *, heads: Size = 3, attention_dim: Size = 512
+    ) -> None:
+        super().__init__(in_dim, num_outputs)
+        self.heads = nn.ModuleList(AttentionScorer(in_dim, attention_dim) for _ in range(heads))
+        self.join = nn.Linear(heads * in_dim, in_dim, bias=False)
+        self.attention = AttentionScorer(in_dim, attention_dim)
+        self.head = nn.Linear(in_dim, num_outputs)
+
+    def forward(self, features: Tensor, coords: Tensor | None = None) -> BagOutput:
+        weighted = [features * head(features).softmax(dim=0) for head in self.heads]
+        tiles = (features + self.join(torch.cat(weighted, dim=1))).relu_()  # (N, in_dim)
+        weights = self.attention(tiles).softmax(dim=0)
+        embedding = weights[:, 0] @ tiles
+        return BagOutput(self.head(embedding), embedding, weights)

@@ -1,0 +1,45 @@
+"""95% intervals from resampling."""
+
+from typing import TypedDict
+
+import numpy as np
+
+RESAMPLES = 1000
+
+
+class Estimate(TypedDict):
+    """None where the figure is undefined."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+def resample(count: int) -> np.ndarray:
+    """(1 + RESAMPLES, count): how often each unit is drawn. Row 0 is the sample as it is.
+
+    The draws depend on `count` alone, so two methods measured on the same units are paired.
+    """
+    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    return np.vstack([np.ones(count), drawn])
+
+
+def estimate(values: np.ndarray) -> Estimate:
+    """From a figure's value in each row of `resample`. Rows where it is NaN are passed over."""
+    if np.isnan(values[0]):
+        return {"value": None, "low": None, "high": None}
+    low, high = np.nanpercentile(values[1:], [2.5, 97.5])
+    return {"value": float(values[0]), "low": float(low), "high": float(high)}
+
+
+def mean_of_defined(values: np.ndarray) -> np.ndarray:
+    """`np.nanmean` over the first axis, without its warning where none is defined."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0)
+
+
+def format_estimate(figure: Estimate, sign: str = "") -> str:
+    if figure["value"] is None:
+        return "undefined"
+    value, low, high = (f"{x:{sign}.3f}" for x in (figure["value"], figure["low"], figure["high"]))
+    return f"{value} ({low} to {high})"

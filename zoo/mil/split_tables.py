@@ -1,0 +1,89 @@
+"""Splits that the user supplies: a `split` column, and the files of CLAM, TransMIL and zoo."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from zoo.core.errors import ZooError, listing
+from zoo.core.progress import log
+from zoo.core.tables import Table, read_table
+from zoo.mil.labels import Label, bare_id
+
+Fold = dict[str, str]  # slide id -> train, validation or test
+
+_ROLES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_ROLES |= dict.fromkeys(("val", "valid", "validation"), "validation")
+_FILE_NAME = re.compile(r"(?:splits_|fold)(\d+)\.csv", re.IGNORECASE)
+
+
+def fold_of_column(labels: Sequence[Label], column: str, origin: object) -> Fold:
+    return {x.slide_id: _role(x.cells[column], f"{origin}, slide {x.slide_id}") for x in labels}
+
+
+def read_folds(path: Path, slide_ids: Collection[str]) -> list[Fold]:
+    """The folds in a file, or in a folder of `splits_K.csv` or `foldK.csv`, for these slides."""
+    named: dict[tuple[Path, str], Fold] = defaultdict(dict)
+    known = _spellings(slide_ids)
+    for file in _files(path):
+        for fold, text, role in _entries(read_table(file)):
+            slide_id = known.get(bare_id(text), bare_id(text))
+            if (other := named[file, fold].setdefault(slide_id, role)) != role:
+                raise ZooError(f"{file} has '{slide_id}' in both {other} and {role}. Keep one.")
+    everyone = set().union(*named.values())
+    if not everyone & set(slide_ids):
+        raise ZooError(
+            f"No id in {path} ({listing(sorted(everyone), 3)}) is that of a labelled slide "
+            f"({listing(slide_ids, 3)})."
+        )
+    for what, ids in (
+        ("no file or no label", everyone.difference(slide_ids)),
+        ("no place in the split", set(slide_ids) - everyone),
+    ):
+        if ids:
+            log.warning("Left out, with %s (%d): %s.", what, len(ids), listing(sorted(ids)))
+    return [{x: fold[x] for x in slide_ids if x in fold} for fold in named.values()]
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    numbered = ((_FILE_NAME.fullmatch(file.name), file) for file in path.iterdir())
+    if files := sorted((int(match[1]), file) for match, file in numbered if match):
+        return [file for _, file in files]
+    raise ZooError(f"{path} holds no file named like splits_0.csv or fold0.csv.")
+
+
+def _entries(table: Table) -> Iterator[tuple[str, str, str]]:
+    """(fold, slide, role) for each slide that a table names."""
+    role_column, fold_column = table.find("role", "split"), table.find("fold")
+    if role_column is not None:  # a row for each slide
+        slide = table.require("slide_id", "filename", "slide", remedy="It names each row's slide.")
+        for number, row in table.rows.items():
+            fold = "" if fold_column is None else row[fold_column]
+            yield fold, row[slide], _role(row[role_column], f"{table.path}, row {number}")
+        return
+    table.require("train", "training", remedy="A split has the columns train, val and test.")
+    columns = {at: role for name, role in _ROLES.items() if (at := table.find(name)) is not None}
+    for row in table.rows.values():
+        for position, role in columns.items():
+            cell = row[position]
+            if cell.lower() == "true":  # CLAM's splits_K_bool.csv
+                yield "", row[0], role
+            elif cell and cell.lower() != "false":
+                yield "", cell, role
+
+
+def _spellings(slide_ids: Collection[str]) -> dict[str, str]:
+    """pandas writes the ids 007 and 12 in a ragged column as 7.0 and 12.0."""
+    meanings = defaultdict(list)
+    for each in filter(str.isdecimal, slide_ids):
+        meanings[f"{int(each)}.0"].append(each)
+    clear = {text: ids[0] for text, ids in meanings.items() if len(ids) == 1}
+    return clear | {each: each for each in slide_ids}
+
+
+def _role(cell: str, where: str) -> str:
+    if cell.lower() not in _ROLES:
+        raise ZooError(f"{where}: split is '{cell}'. Write train, validation or test.")
+    return _ROLES[cell.lower()]

@@ -1,0 +1,31 @@
+"""Taking the user's word for how another tool made their features."""
+
+from collections.abc import Mapping
+
+from zoo.contracts.records import PluginRecord
+from zoo.core.errors import ZooError
+from zoo.registry.build import build, recorded_plugin
+from zoo.slides.records import Preprocessing, Tiling
+
+
+def declare(plugin: PluginRecord, tiling: Tiling) -> Preprocessing:
+    encoder = recorded_plugin("encoder", plugin).load()
+    record = encoder.describe(**plugin.options) or build("encoder", plugin).record
+    return Preprocessing(tiling=tiling, plugin=plugin, encoder=record, declared=True)
+
+
+def check_declared_tiling(given: Mapping[str, object]) -> None:
+    if not {"mpp", "tile_size"} <= given.keys():
+        raise ZooError(
+            "--features-from needs the tiling that made the features, which is never guessed: "
+            "give --mpp and --tile-size, such as 0.5 and 256 for 256 px at 20x."
+        )
+
+
+def check_declared_width(declared: Preprocessing, dim: int, origin: object) -> None:
+    if dim != declared.encoder.dim:
+        raise ZooError(
+            f"{origin} has {dim} features a tile, and {declared.encoder_name} gives "
+            f"{declared.encoder.dim} with the pooling '{declared.encoder.pooling}'. "
+            "Check --features-from and its options."
+        )
