@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from zoo.api import create as create
+    from zoo.api import evaluate as evaluate
     from zoo.api import extract as extract
+    from zoo.api import import_checkpoint as import_checkpoint
     from zoo.api import load as load
     from zoo.api import train as train
     from zoo.contracts.aggregator import Aggregator as Aggregator
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from zoo.contracts.records import EncoderRecord as EncoderRecord
     from zoo.core.errors import NoTissueError as NoTissueError
     from zoo.core.errors import ZooError as ZooError
+    from zoo.mil.evaluation import Evaluation as Evaluation
     from zoo.mil.model import SlideModel as SlideModel
     from zoo.mil.prediction import Prediction as Prediction
     from zoo.mil.training import Run as Run
@@ -26,7 +29,9 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "create": "zoo.api",
+    "evaluate": "zoo.api",
     "extract": "zoo.api",
+    "import_checkpoint": "zoo.api",
     "load": "zoo.api",
     "train": "zoo.api",
     "Aggregator": "zoo.contracts.aggregator",
@@ -36,6 +41,7 @@ _HOMES = {
     "EncoderRecord": "zoo.contracts.records",
     "NoTissueError": "zoo.core.errors",
     "ZooError": "zoo.core.errors",
+    "Evaluation": "zoo.mil.evaluation",
     "SlideModel": "zoo.mil.model",
     "Prediction": "zoo.mil.prediction",
     "Run": "zoo.mil.training",

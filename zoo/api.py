@@ -1,11 +1,14 @@
 """The public functions. Each turns its arguments into a family's terms, and calls it."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.progress import log
+from zoo.core.schema import comma_list
 from zoo.registry.build import choose, find_choice
 from zoo.registry.models import find_model
 from zoo.slides.records import Tiling, TissueRule
@@ -13,6 +16,7 @@ from zoo.slides.sources import SLIDE_SUFFIXES, find_sources
 
 # A family is imported where it is used, so that one never pays for another's libraries.
 if TYPE_CHECKING:
+    from zoo.mil.evaluation import Evaluation
     from zoo.mil.model import SlideModel
     from zoo.mil.training import Run
     from zoo.slides.outcomes import Outcome
@@ -94,3 +98,73 @@ def train(
 
         return compare(recipes, Path(out), pick_device(device))
     return train_recipe(next(iter(recipes.values())), Path(out), pick_device(device))
+
+
+def evaluate(
+    model: "PathLike | SlideModel",
+    *,
+    out: PathLike,
+    assume_compatible: bool = False,
+    device: str | None = None,
+    encoder_weights: PathLike | None = None,
+    **cohort: Any,
+) -> "Evaluation":
+    """Score a model on a labelled cohort: writes predictions.csv, metrics.json and report.html.
+
+    The cohort is given as to `train`: `labels=`, `slides=` or `features=`, and optionally
+    `target=`, `slide_column=`, `case_column=`, `slide_mpp=` and `report_by=`.
+    """
+    from zoo.mil.evaluation import evaluate_model
+    from zoo.mil.recipe import CohortSettings
+
+    given = {key: value for key, value in cohort.items() if value is not None}
+    settings = CohortSettings.parse(given, "The cohort")
+    if isinstance(model, str | os.PathLike):
+        model = load(model, device=device, encoder_weights=encoder_weights)
+    return evaluate_model(model, settings, Path(out), assume_compatible=assume_compatible)
+
+
+def import_checkpoint(
+    checkpoint: PathLike,
+    *,
+    out: PathLike | None = None,
+    classes: Sequence[str] | str | None = None,
+    positive: str | None = None,
+    aggregator: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    features_from: str | None = None,
+    encoder_options: Mapping[str, Any] | None = None,
+    mpp: float | None = None,
+    tile_size: int | None = None,
+    license: str = "unknown",
+) -> "SlideModel":
+    """Turn an author's checkpoint into a model, and save it in `out`. No code in the file is run.
+
+    `options` are those of the aggregator that its weights cannot tell. `features_from`, `mpp` and
+    `tile_size` declare the features that it was trained on, so that it takes slides.
+    """
+    from zoo.mil.importing import import_model
+    from zoo.slides.declared import check_declared_tiling, declare
+
+    tiling = {key: x for key, x in (("mpp", mpp), ("tile_size", tile_size)) if x is not None}
+    preprocessing = None
+    if features_from:
+        check_declared_tiling(tiling)
+        encoder = choose("encoder", features_from, encoder_options or {})
+        preprocessing = declare(encoder, Tiling.parse(tiling, "The tiling"))
+    elif tiling or encoder_options:
+        raise ZooError("--mpp, --tile-size and --encoder-option need --features-from.")
+    model = import_model(
+        Path(checkpoint),
+        aggregator=aggregator,
+        options=options or {},
+        classes=None if classes is None else [str(name) for name in comma_list(classes)],
+        positive=positive,
+        preprocessing=preprocessing,
+        license=license,
+    )
+    if out is not None:
+        if Path(out, "config.json").exists():
+            raise ZooError(f"{out} already holds a model. Use another --out.")
+        model.save(out)
+    return model

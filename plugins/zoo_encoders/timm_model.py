@@ -46,12 +46,12 @@ class TimmEncoder(Encoder):
         return pool_tokens(tokens, self.pooling, prefix_tokens, has_class)
 
 
-def load_timm(source: str) -> Any:
+def load_timm(source: str, **arguments: Any) -> Any:
     """The pretrained network without its classifier."""
     prefix = "local-dir:" if Path(source).is_dir() else "hf-hub:" if "/" in source else ""
     with explain_failure(source):
         name = prefix + source.removeprefix("hf-hub:")
-        return timm.create_model(name, pretrained=True, num_classes=0).eval()
+        return timm.create_model(name, pretrained=True, num_classes=0, **arguments).eval()
 
 
 def timm_record(network: Any, *, dim: int, pooling: str, resize: int | None) -> EncoderRecord:

@@ -24,8 +24,8 @@ class TransformersEncoder(Encoder):
 
     def __init__(self, *, source: str, pooling: Pooling = "auto", resize: Resize = "auto") -> None:
         super().__init__()
+        self.network = load_transformers(source)
         with explain_failure(source), _quiet():
-            self.network = _load_network(source)
             processor = transformers.AutoImageProcessor.from_pretrained(
                 source, trust_remote_code=False
             )
@@ -60,10 +60,11 @@ class TransformersEncoder(Encoder):
         )
 
 
-def _load_network(source: str) -> Any:
-    network, report = transformers.AutoModel.from_pretrained(
-        source, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
-    )
+def load_transformers(source: str) -> Any:
+    with explain_failure(source), _quiet():
+        network, report = transformers.AutoModel.from_pretrained(
+            source, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+        )
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise ZooError(f"'{source}' has no weights for {missing[0]}: features would be random.")
     network = getattr(network, "vision_model", network)

@@ -42,7 +42,9 @@ def attend(layer: NystromAttention, tokens: Tensor, legacy: bool = False) -> Ten
     return layer.to_out(_convolve(layer, values[-count:]) + mixed.transpose(0, 1).flatten(1))
 
 
-def attend_first(layer: NystromAttention, tokens: Tensor, legacy: bool = False) -> tuple[Tensor, Tensor]:
+def attend_first(
+    layer: NystromAttention, tokens: Tensor, legacy: bool = False
+) -> tuple[Tensor, Tensor]:
     """The layer's output (dim,) for the first token alone, and its attention (heads, n)."""
     count = len(tokens)
     if legacy:
@@ -58,7 +60,7 @@ def attend_first(layer: NystromAttention, tokens: Tensor, legacy: bool = False) 
         to_marks = _softmax(layer, _split_heads(layer, F.linear(tokens[:1], to_query)), key_marks)
         between_marks = _softmax(layer, query_marks, key_marks)
         mixture = _invert(between_marks.mT, to_marks.mT, layer.pinv_iterations).mT
-        keys = F.linear(padded, to_key).chunk(layer.heads, dim=-1)
+        keys = _split_heads(layer, F.linear(padded, to_key))
         # One head at a time, so that one m x n matrix is held rather than all of them.
         heads = zip(mixture, query_marks, keys, strict=True)
         rows = [share @ _softmax(layer, marks, key) for share, marks, key in heads]

@@ -28,7 +28,12 @@ from zoo.slides.encoding import TileEncoder
 from zoo.slides.records import Tiling
 
 ROOT, CPU = Path(__file__).parents[2], torch.device("cpu")
-AGGREGATORS = {"transmil-camelyon16": "transmil"}
+AGGREGATORS: dict[str, tuple[str, dict[str, object]]] = {
+    "transmil-camelyon16": ("transmil", {}),
+    "abmil-camelyon16": ("abmil", {"hidden_dim": 512}),  # the patch classifier's width
+    "dsmil-camelyon16": ("dsmil", {"first_is_negative": True}),
+    "clam-camelyon16": ("clam-sb", {}),
+}
 VIEWS = 6
 SETTINGS = TrainSettings(
     epochs=6,
@@ -45,8 +50,8 @@ TRAINING = (
     "views with turns, flips and varied stains. A patch is tumour if its central 32 px hold any. "
     f"Each of {SETTINGS.epochs} epochs draws {BAGS_AN_EPOCH} bags of {SMALL[0]} to {LARGE[1]:,} "
     f"patches, half of them with {TUMOR_SHARE[0]:.0%} to {TUMOR_SHARE[1]:.0%} tumour. Unlike the "
-    "paper's, this training uses the patches' own labels: a patch classifier gives the frozen "
-    "first layer and soft targets for the bags, and a loss draws attention to the tumour patches."
+    "paper's, this training uses the patches' own labels: a patch classifier gives soft targets "
+    "for the bags and, but for DSMIL, a frozen first layer, and a loss draws attention to the tumour patches."
 )
 METHOD = (
     "Each row sets bags with tumour against as many all-normal bags of that size, at the stored "
@@ -58,8 +63,9 @@ def start_from(teacher: PatchClassifier, plugin: PluginRecord) -> BagNetwork:
     """A new aggregator behind the patch classifier's standardisation and frozen first layer."""
     with seeded(0):
         aggregator = build("aggregator", plugin, in_dim=teacher.embed.in_features, num_outputs=2)
-    aggregator.embed.load_state_dict(teacher.embed.state_dict())
-    aggregator.embed.requires_grad_(False)
+    if hasattr(aggregator, "embed"):  # DSMIL works on the features themselves
+        aggregator.embed.load_state_dict(teacher.embed.state_dict())
+        aggregator.embed.requires_grad_(False)
     network = BagNetwork(aggregator, standardize=True)
     network.standardizer = teacher.standardizer
     return network
@@ -76,7 +82,7 @@ def rebuild(name: str, patches: Path, work: Path, ship: bool) -> None:
 
     training, validation = pool("train", VIEWS), pool("valid")
     teacher = train_patch_classifier(training, validation, work / "patch-classifier")
-    plugin = choose("aggregator", AGGREGATORS[name], {})
+    plugin = choose("aggregator", *AGGREGATORS[name])
     network = start_from(teacher, plugin)
     task = DrawnBagTask(network, teacher, training, validation)
     Trainer(task, SETTINGS, folder=work / name, device=CPU).fit()
@@ -84,7 +90,10 @@ def rebuild(name: str, patches: Path, work: Path, ship: bool) -> None:
     network.half().float()  # measure the weights as they will be stored
     measured = measure(task, validation)
     threshold = threshold_for(measured)
-    chosen = "These patches chose the method, the epoch and the threshold, so they flatter it."
+    chosen = (
+        "These patches chose the method, the epoch and the threshold, so they flatter the model. "
+        "The threshold parts the normal bags of 2,000 and 16,000 tiles from those with 10% tumour."
+    )
     tables = [results_table("Results on validation patches", chosen, measured, threshold)]
     if ship:
         unseen = measure(task, pool("test"))

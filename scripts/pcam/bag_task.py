@@ -2,7 +2,7 @@
 
 With 10,000 patches and bag labels alone, an aggregator learns the patches by heart and judges a
 bag by its mean. So the patches' own labels are used too, in three ways: the first layer is the
-patch classifier's, the target is what that classifier makes of the bag, and attention is drawn
+patch classifier's where the aggregator has one, the target is what that classifier makes of the bag, and attention is drawn
 to the tumour patches.
 """
 
@@ -52,7 +52,8 @@ class DrawnBagTask(BagTask):
             chance = _chance_of_tumor(self.teacher(features))
             soft = torch.stack([1 - chance, chance])
             output = aggregator(F.dropout(self.teacher.standardizer(features), _FEATURE_DROPOUT))
-            terms = {"bag": F.cross_entropy(output.logits, soft)}
+            terms = aggregator.loss(output, torch.tensor(bag.target), F.cross_entropy)
+            terms["bag"] = -soft @ aggregator.probabilities(output.logits).clamp(min=1e-30).log()
             if bag.target:
                 attention = output.scores[:, -1].clamp(min=1e-8)
                 terms["attention"] = -(attention[bag.is_tumor].sum() / attention.sum()).log()

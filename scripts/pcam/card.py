@@ -4,9 +4,10 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from scripts.pcam.bags import Pool, evaluation_bags
+from zoo.core.tables import ResultTable
 from zoo.mil.metrics import choose_threshold
 from zoo.mil.task import BagTask
-from zoo.store.card import Card, ResultTable
+from zoo.store.card import Card
 
 # Tiles in a bag -> the bags drawn for each row, and the rows' numbers of tumour tiles.
 CASES = {
@@ -54,11 +55,12 @@ def measure(task: BagTask, pool: Pool) -> Measured:
 
 
 def threshold_for(measured: Measured) -> float:
-    """The best cut between normal bags and those about a tenth tumour, each size counting alike."""
-    most = max(len(each) for each in measured.values())
-    kept = [(size, tumor) for size, tumor in measured if not tumor or 0.09 <= tumor / size <= 0.13]
-    probabilities = np.concatenate([np.resize(measured[case], most) for case in kept])
-    return choose_threshold(np.repeat([tumor > 0 for _, tumor in kept], most), probabilities)
+    """The best cut between normal bags and those a tenth tumour, among bags as large as slides."""
+    normal, tumor = (
+        np.concatenate([measured[size, round(size * share)] for size in (2_000, 16_000)])
+        for share in (0, 0.1)
+    )
+    return choose_threshold(np.repeat([False, True], len(normal)), np.r_[normal, tumor])
 
 
 def results_table(title: str, method: str, measured: Measured, threshold: float) -> ResultTable:

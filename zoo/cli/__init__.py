@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from zoo.cli import catalog, slides, training
+from zoo.cli import catalog, importing, slides, training
 from zoo.cli.output import messages_on_stderr
 from zoo.core.errors import ZooError
 from zoo.core.progress import console
@@ -24,6 +24,8 @@ app.command()(catalog.info)
 app.command()(slides.predict)
 app.command()(slides.extract)
 app.command()(training.train)
+app.command()(training.evaluate)
+app.command("import")(importing.import_checkpoint)
 app.command()(training.demo)
 
 

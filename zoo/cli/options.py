@@ -3,16 +3,39 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+Model = Annotated[str, Argument(help="A name from `zoo list`, or a model's or run's folder.")]
 Out = Annotated[Path, Option(help="The folder to write to.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Device = Annotated[str | None, Option(help="By default CUDA, then MPS, then the CPU.")]
 SlideMpp = Annotated[
     float | None, Option(help="Microns per pixel of the slides that do not state theirs.")
 ]
+AssumeCompatible = Annotated[
+    bool, Option("--assume-compatible", help="Accept feature files that have no record.")
+]
+EncoderWeights = Annotated[
+    Path | None, Option(help="A folder with a copy of the model's encoder, for use offline.")
+]
+EncoderOptions = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="Such as resize=224 or pooling=mean.")
+]
+FeaturesFrom = Annotated[
+    str | None,
+    Option(help="Declare the encoder of features with no record. Needs --mpp and --tile-size."),
+]
 
-ENCODER_HELP = "resnet50, timm:NAME, hf:NAME, or a folder."
+Labels = Annotated[Path | None, Option(help="A CSV, TSV or Excel table.")]
+Target = Annotated[str | None, Option(help="The column of classes. Default: label.")]
+Positive = Annotated[str | None, Option(help="Which of two classes is the positive.")]
+SlideColumn = Annotated[str | None, Option(help="The column of slide ids.")]
+CaseColumn = Annotated[str | None, Option(help="The column of patient ids.")]
+ReportBy = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Break the results down by this column.")
+]
+
+ENCODER_HELP = "resnet50, a preset such as uni, timm:NAME, hf:NAME, or a folder."
 MPP_HELP = "Microns per pixel of the tiles: 0.5 is 20x."
 TILE_SIZE_HELP = "A tile's side in pixels."
 TISSUE_HELP = "How tissue is found. `saturation` is TransMIL's rule; `all` keeps every tile."

@@ -16,17 +16,13 @@ from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources
 
 
 def predict(
-    model: Annotated[str, Argument(help="A name from `zoo list`, or a model's or run's folder.")],
+    model: options.Model,
     inputs: Annotated[list[Path], Argument(help="Slides or feature files; folders or tables.")],
     out: Out,
     slide_mpp: SlideMpp = None,
     tissue: Annotated[TissueRule | None, Option(help=options.TISSUE_HELP)] = None,
-    assume_compatible: Annotated[
-        bool, Option("--assume-compatible", help="Accept feature files that have no record.")
-    ] = False,
-    encoder_weights: Annotated[
-        Path | None, Option(help="A folder with a copy of the model's encoder, for use offline.")
-    ] = None,
+    assume_compatible: options.AssumeCompatible = False,
+    encoder_weights: options.EncoderWeights = None,
     device: Device = None,
     as_json: AsJson = False,
 ) -> None:
@@ -52,9 +48,7 @@ def extract(
     slides: Annotated[list[Path], Argument(help="Slides, folders, or tables with a path column.")],
     out: Out,
     encoder: Annotated[str, Option(help=options.ENCODER_HELP)] = "resnet50",
-    encoder_option: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="Such as resize=224 or pooling=mean.")
-    ] = None,
+    encoder_option: options.EncoderOptions = None,
     mpp: Annotated[float, Option(help=options.MPP_HELP)] = 0.5,
     tile_size: Annotated[int, Option(help=options.TILE_SIZE_HELP)] = 256,
     slide_mpp: SlideMpp = None,

@@ -72,7 +72,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise ZooError(f"--set {assignment}: write it as KEY=VALUE, such as train.lr=1e-4.")
+            raise ZooError(f"{assignment}: write it as KEY=VALUE, such as train.lr=1e-4.")
         # Only lists, sections and null are YAML, so that `*_test` or `a: b` stays as typed.
         structured = value.startswith(("[", "{")) or value == "null"
         parsed[key.strip()] = parse_yaml(value, f"--set {assignment}") if structured else value

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from zoo.core.errors import ZooError, first_line, listing, suggest
 from zoo.core.files import read_text, write_text
+from zoo.core.schema import Schema
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
@@ -40,6 +41,15 @@ class Table:
             hint = suggest(names[0], filter(None, self.columns))
             raise ZooError(f"{self.path} has no column '{names[0]}'. {hint} {remedy}")
         return position
+
+
+class ResultTable(Schema):
+    """Figures as a person reads them, in a card, a report or the terminal."""
+
+    title: str
+    method: str
+    columns: list[str]
+    rows: list[list[str]]
 
 
 def read_table(path: Path) -> Table:

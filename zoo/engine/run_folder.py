@@ -25,6 +25,12 @@ def hold_run_folder(folder: Path) -> Iterator[None]:
         yield
 
 
+def refuse_run_folder(folder: Path) -> None:
+    """For a command that would overwrite a run's own predictions and figures."""
+    if (folder / "checkpoints" / "data.sha256").exists():
+        raise ZooError(f"{folder} holds a training run's results. Use another --out.")
+
+
 def check_recipe(folder: Path, recipe: Mapping[str, Any]) -> None:
     """Refuse a folder that holds another recipe's run, or a model that no run here made."""
     path = folder / "recipe.yaml"

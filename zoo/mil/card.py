@@ -17,7 +17,7 @@ def model_card(config: ModelConfig) -> str:
             "Tiles": f"{tiling.tile_size} px at {tiling.mpp:g} µm a pixel, {resize}",
             "Encoder": f"{preprocessing.encoder_name}, {encoder.dim} features, "
             f"pooling: {encoder.pooling}, weights {(encoder.weights_sha256 or 'unchecked')[:12]}",
-            "Encoder's licence": encoder.license,
+            "Encoder's licence": f"{encoder.license}. Its terms may extend to this model",
         }
         if preprocessing.declared:
             facts["Declared"] = (

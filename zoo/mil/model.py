@@ -25,7 +25,7 @@ from zoo.slides.encoding import TileEncoder
 from zoo.slides.extract import no_tissue, write_preview
 from zoo.slides.features import Bag, make_bag, read_bag
 from zoo.slides.records import Geometry, Preprocessing, Tiling, TissueRule
-from zoo.slides.resolution import resolve_mpp
+from zoo.slides.resolution import check_mpp, resolve_mpp
 from zoo.slides.slide import Slide
 from zoo.slides.sources import Source
 from zoo.slides.tiling import plan_tiles
@@ -42,8 +42,10 @@ class SlideModel:
         *,
         device: str | torch.device | None = None,
         encoder_weights: PathLike | None = None,
+        folder: Path | None = None,
     ) -> None:
         self.config = config
+        self.folder = folder  # where it was loaded from, or trained into
         self.device = pick_device(device)
         self.networks = [network.eval().to(self.device) for network in networks]
         self._encoder_weights = encoder_weights
@@ -67,7 +69,7 @@ class SlideModel:
                 f"{folder / WEIGHTS} does not fit its config. It was saved with "
                 f"{plugin.distribution} {plugin.version}: install that, or copy the folder again."
             ) from error
-        return cls(config, networks, device=device, encoder_weights=encoder_weights)
+        return cls(config, networks, device=device, encoder_weights=encoder_weights, folder=folder)
 
     def __repr__(self) -> str:
         return f"SlideModel({self.config.card.name!r}, classes={self.classes})"
@@ -106,7 +108,9 @@ class SlideModel:
             raise ZooError("coords= goes with an array of features. A file has its own.")
         if not slide.is_features:
             return self._predict_slide(slide, slide_mpp, tissue, preview)
-        bag = read_bag(slide.path)
+        for mpp in (slide.mpp, slide_mpp):
+            check_mpp(mpp, f"The resolution given for {slide.path}")
+        bag = read_bag(slide.path).in_pixels(slide.mpp or slide_mpp)
         self._check_origin(bag, slide.path, assume_compatible)
         self._check_size(bag, slide.path)
         return self._answer(slide.slide_id, bag, bag.record.geometry if bag.record else None)
@@ -229,6 +233,7 @@ class SlideModel:
             scores=np.mean([self._tile_scores(output, column) for output in outputs], axis=0),
             coords=bag.coords,
             tile_extent=bag.tile_extent,
+            in_microns=bag.in_microns,
             embedding=torch.cat([output.embedding for output in outputs]).cpu().numpy(),
             score_kind=aggregator.score_kind,
             score_class=score_class,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from zoo.core.files import make_folder
 from zoo.core.tables import write_table
+from zoo.engine.run_folder import refuse_run_folder
 from zoo.mil.model import SlideModel
 from zoo.slides.outcomes import Outcome, for_each_slide
 from zoo.slides.records import TissueRule
@@ -22,6 +23,7 @@ def predict_files(
     assume_compatible: bool = False,
 ) -> list[Outcome]:
     check_mpp(slide_mpp, "--slide-mpp")
+    refuse_run_folder(out)
     make_folder(out)
     if not all(source.is_features for source in sources):
         _ = model.encoder  # a missing encoder is one error, not one for each slide
@@ -34,16 +36,20 @@ def predict_files(
             assume_compatible=assume_compatible,
             preview=out / f"{source.slide_id}{PREVIEW_SUFFIX}",
         )
-        heatmap = None
+        heatmap, message = None, ""
         if result.coords is not None:
             heatmap = out / f"{source.slide_id}{HEATMAP_SUFFIX}"
             result.save_heatmap(heatmap)
-            result.save_geojson(out / f"{source.slide_id}.geojson")
+            if result.in_microns:
+                message = "No GeoJSON: its coordinates are in microns. Give --slide-mpp."
+            else:
+                result.save_geojson(out / f"{source.slide_id}.geojson")
         return Outcome(
             source.slide_id,
             "done",
             tiles=len(result.scores),
             path=heatmap,
+            message=message,
             prediction=result.label,
             probabilities=result.probabilities,
         )

@@ -38,6 +38,7 @@ class Prediction:
     scores: np.ndarray = field(repr=False)  # (N,): attention, or evidence for `score_class`
     coords: np.ndarray | None = field(repr=False)  # (N, 2): top-left corners in level-0 pixels
     tile_extent: float | None = field(repr=False)  # a tile's side in level-0 pixels
+    in_microns: bool = field(repr=False)  # both are, for STAMP's files with no `slide_mpp`
     embedding: np.ndarray = field(repr=False)
     score_kind: Literal["attention", "evidence"] = field(repr=False)
     score_class: str = field(repr=False)
@@ -56,12 +57,13 @@ class Prediction:
             size = corners.max(axis=0) + extent
             downsample = size.max() / _BLANK_SIDE
             backdrop = np.full((*np.ceil(size[::-1] / downsample).astype(int), 3), 255, np.uint8)
+        mpp = self._geometry.mpp if self._geometry else 1.0 if self.in_microns else None
         return draw_heatmap(
             backdrop,
             corners / downsample,
             extent / downsample,
             self._heat(),
-            mpp=self._geometry.mpp * downsample if self._geometry else None,
+            mpp=mpp * downsample if mpp else None,
             top_tiles=self._view.top_tiles if self._view else {},
             title=self._title(),
             caveat=self.caveat,
@@ -73,6 +75,11 @@ class Prediction:
 
     def save_geojson(self, path: PathLike) -> None:
         """Save the tiles and their scores for QuPath."""
+        if self.in_microns:
+            raise ZooError(
+                f"The coordinates of {self.slide_id} are in microns, and GeoJSON needs pixels. "
+                "Give the slide's resolution with --slide-mpp (slide_mpp= in Python)."
+            )
         heat = self._heat()
         save_tiles(
             Path(path),

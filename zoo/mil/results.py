@@ -1,16 +1,17 @@
 """Figures as the tables and sentences of a card, a report and the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from zoo.core.intervals import RESAMPLES, format_estimate
+from zoo.core.tables import ResultTable
 from zoo.mil.cohort import Cohort
 from zoo.mil.held_out import HeldOut
 from zoo.mil.labels import knows_patients
 from zoo.mil.metrics import TITLES
 from zoo.mil.recipe import Recipe
 from zoo.registry.build import recorded_plugin
-from zoo.store.card import Card, ResultTable
+from zoo.store.card import Card
 
 METRICS_VERSION = 1
 _FEW_PATIENTS = 20
@@ -18,7 +19,10 @@ _FEW_PATIENTS = 20
 
 def results_table(test: Mapping[str, Any]) -> ResultTable:
     levels = [level for level in ("slide", "patient") if level in test]
-    folds, has_threshold = len(test["slide"]["auc"]["folds"]), "accuracy_at_threshold" in test["slide"]
+    folds, has_threshold = (
+        len(test["slide"]["auc"]["folds"]),
+        "accuracy_at_threshold" in test["slide"],
+    )
     has_patients = "patients_of_two_classes" in test
     method = [
         f"{test['slides']:,} test slides" + (f" of {test['patients']:,} patients" * has_patients),
@@ -77,6 +81,11 @@ def cautions(held_out: HeldOut, test: Mapping[str, Any]) -> list[str]:
     return notes
 
 
+def leak_caution(leaked: Sequence[str]) -> list[str]:
+    note = f"The figures flatter: the split has patients on two sides ({len(leaked)})."
+    return [note] if leaked else []
+
+
 def describe_run(
     recipe: Recipe, cohort: Cohort, held_out: HeldOut, metrics: Mapping[str, Any]
 ) -> Card:
@@ -92,10 +101,7 @@ def describe_run(
             f"The saved model averages the {len(folds)} folds' models. The figures are those "
             "members' out-of-fold ones: the average itself has not been measured."
         )
-    if cohort.leaked:
-        limits.append(
-            f"The figures flatter the model: patients on two sides of the split: {len(cohort.leaked)}."
-        )
+    limits += leak_caution(cohort.leaked)
     return Card(
         name=f"{aggregator.name}-{recipe.target}",
         summary=f"Classifies a slide as {' or '.join(cohort.target.classes)}.",

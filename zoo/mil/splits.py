@@ -145,5 +145,5 @@ def _check_classes(labels: Sequence[Label], fold: Fold, where: str) -> None:
         if absent := sorted({each.label for each in labels} - present):
             raise ZooError(
                 f"The {role} set{where} has no slide of these classes: {listing(absent)}. Each "
-                "class needs at least three patients. Check that --target names a column of classes."
+                "class needs at least three patients. Check that --target names the classes."
             )

@@ -10,7 +10,7 @@ import torch
 from zoo.core.errors import ZooError
 from zoo.core.files import write_json
 from zoo.core.progress import log
-from zoo.core.tables import write_table
+from zoo.core.tables import ResultTable, write_table
 from zoo.engine.run_folder import begin_run, check_recipe, hold_run_folder
 from zoo.mil.cohort import Cohort, make_cohort
 from zoo.mil.config import ModelConfig
@@ -20,12 +20,11 @@ from zoo.mil.labels import Label, make_target, match_labels
 from zoo.mil.model import SlideModel
 from zoo.mil.recipe import Recipe
 from zoo.mil.report import write_report
-from zoo.mil.results import METRICS_VERSION, describe_run
+from zoo.mil.results import METRICS_VERSION, breakdown_tables, describe_run
 from zoo.mil.splits import check_leaks, make_folds
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.extract import extract_slides
 from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources
-from zoo.store.card import ResultTable
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def train_cohort(
     target = with_threshold(cohort.target, [row for each in folds for row in each.validation])
     targets = {number: each.target for number, each in enumerate(folds)}
     held_out = HeldOut([row for each in folds for row in each.test], targets)
-    metrics = {
+    metrics: dict[str, Any] = {
         "format_version": METRICS_VERSION,
         **target.model_dump(mode="json", exclude={"kind"}),
         "validation_auc": float(np.mean([each.record["validation_auc"] for each in folds])),
@@ -94,13 +93,16 @@ def train_cohort(
         target=target,
         card=describe_run(recipe, cohort, held_out, metrics),
     )
-    model = SlideModel(config, [each.network for each in folds], device=device)
+    model = SlideModel(
+        config, [each.network for each in folds], device=device, folder=out / "model"
+    )
     model.save(out / "model")
     held_out.write(out / "predictions.csv")
     write_json(out / "metrics.json", metrics)
     card = config.card
     write_report(out, card.name, [card.caveat, card.training, *card.limits], held_out, metrics)
-    return Run(out, model, metrics, card.results, failed), held_out
+    tables = [*card.results, *(breakdown_tables(metrics["test"]) if held_out.rows else [])]
+    return Run(out, model, metrics, tables, failed), held_out
 
 
 def write_splits(out: Path, cohort: Cohort) -> None:

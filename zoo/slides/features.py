@@ -1,7 +1,6 @@
-"""Feature files: writing ours, and reading ours and other tools'."""
+"""Bags of features: checking them, reading them from any format, and writing ours."""
 
 import json
-import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,9 +11,10 @@ import h5py
 import numpy as np
 import torch
 
-from zoo.core.errors import ZooError, first_line, listing
+from zoo.core.errors import ZooError, first_line
 from zoo.core.files import atomic_write
 from zoo.core.schema import check_format_version
+from zoo.slides.formats import read_array, read_hdf5
 from zoo.slides.records import FeatureRecord
 
 FORMAT_VERSION = 1
@@ -28,6 +28,13 @@ class Bag:
     coords: np.ndarray | None = None  # (N, 2): top-left corners in level-0 pixels
     tile_extent: float | None = None  # a tile's side in level-0 pixels, wherever there are coords
     record: FeatureRecord | None = None
+    in_microns: bool = False  # the coords and the extent are, as STAMP writes them
+
+    def in_pixels(self, mpp: float | None) -> "Bag":
+        """With coordinates in microns converted, if the slide's resolution is known."""
+        if not (self.in_microns and mpp and self.coords is not None and self.tile_extent):
+            return self
+        return Bag(self.features, self.coords / mpp, self.tile_extent / mpp)
 
 
 def make_bag(features: Any, coords: Any, origin: object, tile_extent: float | None = None) -> Bag:
@@ -52,17 +59,13 @@ def make_bag(features: Any, coords: Any, origin: object, tile_extent: float | No
 
 def read_bag(path: Path) -> Bag:
     with _explain_failure(path):
-        if path.suffix.lower() == ".npy":
-            return make_bag(np.load(path, allow_pickle=False), None, path)
-        if path.suffix.lower() == ".pt":
-            return make_bag(torch.load(path, map_location="cpu", weights_only=True), None, path)
-        with h5py.File(path, "r") as file:
-            if "features" not in file:
-                raise ZooError(f"{path} has no dataset 'features'. It has: {listing(file)}.")
-            coords = file["coords"][()] if "coords" in file else None
-            record = _record(file, path)
-            extent = record.geometry.tile_extent if record else None
-            return replace(make_bag(file["features"][()], coords, path, extent), record=record)
+        if path.suffix.lower() in (".npy", ".pt", ".csv"):
+            stored, record = read_array(path), None
+        else:
+            with h5py.File(path, "r") as file:
+                stored, record = read_hdf5(file, path), _record(file, path)
+        bag = make_bag(stored.features, stored.coords, path, stored.tile_extent)
+    return replace(bag, record=record, in_microns=stored.in_microns)
 
 
 def read_record(path: Path) -> tuple[FeatureRecord | None, int]:
@@ -118,8 +121,6 @@ def _explain_failure(path: Path) -> Iterator[None]:
         raise ZooError(f"{path} does not exist.")
     try:
         yield
-    except pickle.UnpicklingError as error:
-        raise ZooError(f"{path} is not a plain tensor. Save it as one, or as HDF5.") from error
     except (OSError, ValueError, RuntimeError, EOFError) as error:
         raise ZooError(
             f"{path} cannot be read as features: {first_line(error)}. Extract or copy it again."

@@ -1,6 +1,7 @@
 """Finding the user's files, and giving each an id."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ SLIDE_SUFFIXES = (
     *(".svs", ".tif", ".tiff", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide"),
     *(".czi", ".dcm", *IMAGE_SUFFIXES),
 )
-FEATURE_SUFFIXES = (".h5", ".hdf5", ".pt", ".npy")
+FEATURE_SUFFIXES = (".h5", ".hdf5", ".pt", ".npy", ".csv")
 PREVIEW_SUFFIX, HEATMAP_SUFFIX = ".tissue.png", ".heatmap.png"
 
 
@@ -59,9 +60,9 @@ def _expand(path: Path, suffixes: Collection[str]) -> list[Source]:
         raise ZooError(f"{path} holds no file that ends in {listing(suffixes, limit=20)}.")
     if not path.exists():
         raise ZooError(f"{path} does not exist.")
-    return (
-        list(_listed(path)) if path.suffix.lower() in TABLE_SUFFIXES else [Source(path, path.stem)]
-    )
+    if path.suffix.lower() in TABLE_SUFFIXES and not _holds_features(path):
+        return list(_listed(path))
+    return [Source(path, path.stem)]
 
 
 def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
@@ -70,9 +71,29 @@ def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
             continue
         if path.is_dir():
             if not folder.resolve().is_relative_to(path.resolve()):  # a link back up
-                yield from _walk(path, suffixes)
-        elif path.suffix.lower() in suffixes:
+                yield from _walk(path, _wanted_in(path, suffixes))
+        elif path.suffix.lower() in suffixes and (
+            path.suffix.lower() != ".csv" or _holds_features(path)
+        ):
             yield path
+
+
+def _wanted_in(folder: Path, suffixes: Collection[str]) -> Collection[str]:
+    """Beside its features, CLAM or TRIDENT leaves coordinates, copies and pictures."""
+    if not re.fullmatch(
+        "patches|pt_files|masks|stitches|visualization|slide_features_.*", folder.name
+    ):
+        return suffixes
+    features = (*folder.parent.glob("h5_files"), *folder.parent.glob("features_*"))
+    return () if any(each.is_dir() and any(each.iterdir()) for each in features) else suffixes
+
+
+def _holds_features(path: Path) -> bool:
+    """DSMIL's CSV files are headed 0,1,2..., as no table of slides or labels is."""
+    if path.suffix.lower() != ".csv" or not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return bool(re.match(r"0,1(,2\b|\s*$)", file.readline(40).replace('"', "")))
 
 
 def _listed(path: Path) -> Iterator[Source]:

@@ -6,13 +6,7 @@ from collections.abc import Iterable, Mapping
 import yaml
 
 from zoo.core.schema import Schema
-
-
-class ResultTable(Schema):
-    title: str
-    method: str
-    columns: list[str]
-    rows: list[list[str]]
+from zoo.core.tables import ResultTable
 
 
 class Card(Schema):

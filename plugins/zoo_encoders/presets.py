@@ -1,0 +1,127 @@
+"""The pathology encoders, each set up as its authors do. The table is at the end of this file."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from timm.layers import SwiGLUPacked
+from torch import Tensor, nn
+
+import zoo
+from zoo_encoders.resnet50 import ResNet50
+from zoo_encoders.shared import Pooling, Resize, pool_tokens
+from zoo_encoders.timm_model import load_timm
+
+_Colour = tuple[float, float, float]
+_NON_COMMERCIAL = "cc-by-nc-nd-4.0"
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    source: str
+    library: Literal["timm", "hf", "resnet50"]
+    width: int  # of one token
+    license: str
+    gated: bool = False
+    pooling: str = "cls"
+    resize: int = 224
+    crop: int | None = None
+    interpolation: str = "bilinear"
+    mean: _Colour = (0.485, 0.456, 0.406)
+    std: _Colour = (0.229, 0.224, 0.225)
+    arguments: dict[str, Any] = field(default_factory=dict)  # for timm, beside the Hub's config
+
+
+class PresetEncoder(zoo.Encoder):
+    preset: ClassVar[Preset]
+
+    def __init__(
+        self, *, source: str | None = None, pooling: Pooling = "auto", resize: Resize = "auto"
+    ) -> None:
+        super().__init__()
+        preset, record = self.preset, self.describe(pooling=pooling, resize=resize)
+        source = source or preset.source
+        if preset.library == "timm":
+            self.network = load_timm(source, **preset.arguments)
+        elif preset.library == "hf":
+            from zoo_encoders.transformers_model import load_transformers  # slow to import
+
+            self.network = load_transformers(source)
+        else:
+            self.network = ResNet50(source=source).network
+        width = getattr(self.network, "embed_dim", None) or preset.width
+        if (self.network.config.hidden_size if preset.library == "hf" else width) != preset.width:
+            raise zoo.ZooError(
+                f"'{source}' is not {preset.title}: its features have another width."
+            )
+        self.record = record.model_copy(update={"weights_sha256": zoo.weights_hash(self.network)})
+
+    @classmethod
+    def describe(cls, **options: Any) -> zoo.EncoderRecord:
+        preset = cls.preset
+        pooling, resize = options.get("pooling", "auto"), options.get("resize", "auto")
+        if preset.library == "resnet50" and pooling != "auto":
+            raise zoo.ZooError(f"{preset.title} has no tokens, so its pooling cannot be changed.")
+        pooling = preset.pooling if pooling == "auto" else pooling
+        size = preset.resize if resize == "auto" else resize
+        values = {
+            "weights_sha256": None,
+            "dim": preset.width * len(pooling.split("+")),
+            "pooling": pooling,
+            "resize": size,
+            "crop": preset.crop if size == preset.resize else None,
+            "interpolation": preset.interpolation if size else None,
+            "mean": preset.mean,
+            "std": preset.std,
+            "license": preset.license,
+        }
+        return zoo.EncoderRecord.parse(values, "The encoder")
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        images = self.preprocess(tiles)
+        if self.preset.library == "resnet50":
+            return self.network.forward_features(images).mean(dim=(2, 3))
+        if self.preset.library == "hf":
+            tokens, prefix_tokens = self.network(pixel_values=images).last_hidden_state, 1
+        else:
+            tokens = self.network.forward_features(images)
+            prefix_tokens = self.network.num_prefix_tokens
+        return pool_tokens(tokens, self.record.pooling, prefix_tokens, has_class=True)
+
+
+def _plugin(*cells: Any, **more: Any) -> type[PresetEncoder]:
+    preset = Preset(*cells, **more)
+    gate = " It is gated: ask for access on its Hub page, then run `hf auth login`." * preset.gated
+    about = (
+        f"{preset.title}, from {preset.source}. Licence: {preset.license}.{gate}\n\n"
+        "`source` is a folder that holds a copy of its files."
+    )
+    return type("PresetEncoder", (PresetEncoder,), {"preset": preset, "__doc__": about})
+
+
+_VIT = {"init_values": 1e-5, "dynamic_img_size": True}
+_SWIGLU = {"mlp_layer": SwiGLUPacked, "act_layer": nn.SiLU}
+
+# fmt: off
+CLAMResNet50 = _plugin("CLAM's ResNet50", "resnet50.tv_in1k", "resnet50", 1024, "bsd-3-clause",
+                       pooling="mean of layer 3")
+UNI = _plugin("UNI", "MahmoodLab/UNI", "timm", 1024, _NON_COMMERCIAL, gated=True, arguments=_VIT)
+UNI2H = _plugin("UNI2-h", "MahmoodLab/UNI2-h", "timm", 1536, _NON_COMMERCIAL, gated=True,
+                arguments=_VIT | _SWIGLU | {"depth": 24, "num_heads": 24, "embed_dim": 1536,
+                                            "mlp_ratio": 5.33334, "reg_tokens": 8,
+                                            "no_embed_class": True})
+Virchow2 = _plugin("Virchow2", "paige-ai/Virchow2", "timm", 1280, _NON_COMMERCIAL, gated=True,
+                   pooling="cls+mean", interpolation="bicubic",
+                   arguments=_VIT | _SWIGLU | {"mlp_ratio": 5.3375, "reg_tokens": 4,
+                                               "global_pool": ""})
+ProvGigaPath = _plugin("Prov-GigaPath", "prov-gigapath/prov-gigapath", "timm", 1536,
+                       "apache-2.0 with conditions of use", gated=True,
+                       resize=256, crop=224, interpolation="bicubic")
+HOptimus0 = _plugin("H-optimus-0", "bioptimus/H-optimus-0", "timm", 1536, "apache-2.0",
+                    mean=(0.707223, 0.578729, 0.703617), std=(0.211883, 0.230117, 0.177517),
+                    arguments={"img_size": 224, "init_values": 1e-5})
+Phikon = _plugin("Phikon", "owkin/phikon", "hf", 768, "Owkin non-commercial")
+PhikonV2 = _plugin("Phikon-v2", "owkin/phikon-v2", "hf", 1024, "Owkin non-commercial")
+Midnight = _plugin("Midnight", "kaiko-ai/midnight", "hf", 1536, "mit",
+                   mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
+# fmt: on

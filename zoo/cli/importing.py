@@ -1,0 +1,52 @@
+"""`zoo import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import zoo
+from zoo.cli import options
+from zoo.cli.output import print_json
+from zoo.core.recipes import parse_assignments
+
+
+def import_checkpoint(
+    checkpoint: Annotated[Path, Argument(help="From TransMIL's, CLAM's or DSMIL's own code.")],
+    out: options.Out,
+    classes: Annotated[str | None, Option(help="In training order, as normal,tumor.")] = None,
+    positive: options.Positive = None,
+    aggregator: Annotated[str | None, Option(help="By default, found from the keys.")] = None,
+    option: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="The aggregator's, such as legacy_slicing=true."),
+    ] = None,
+    features_from: options.FeaturesFrom = None,
+    encoder_option: options.EncoderOptions = None,
+    mpp: Annotated[float | None, Option(help=options.MPP_HELP)] = None,
+    tile_size: Annotated[int | None, Option(help=options.TILE_SIZE_HELP)] = None,
+    license: Annotated[str, Option(help="The weights' licence, for the card.")] = "unknown",
+    as_json: options.AsJson = False,
+) -> None:
+    """Turn an author's checkpoint into a model folder, running no code from it."""
+    config = zoo.import_checkpoint(
+        checkpoint,
+        out=out,
+        classes=classes,
+        positive=positive,
+        aggregator=aggregator,
+        options=parse_assignments(option or []),
+        features_from=features_from,
+        encoder_options=parse_assignments(encoder_option or []),
+        mpp=mpp,
+        tile_size=tile_size,
+        license=license,
+    ).config
+    if as_json:
+        print_json({"path": out, "config": config.model_dump(mode="json")})
+        return
+    takes = "slides" if config.preprocessing else "features only"
+    print(
+        f"{out} holds a {config.aggregator.name} model for {config.in_dim} features, with the "
+        f"classes {', '.join(config.target.classes)}. It takes {takes}."
+    )

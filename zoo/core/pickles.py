@@ -1,0 +1,69 @@
+"""Reading what `torch.save` wrote, without running any code from the file."""
+
+import pickle
+import re
+import zipfile
+from collections import OrderedDict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from zoo.core.errors import ZooError, first_line
+
+# Settings that training scripts save beside their weights. They are never imported.
+_SETTINGS = re.compile(
+    r"(addict|pathlib|pytorch_lightning|lightning|lightning_fabric)\..*"
+    r"|argparse\.Namespace|collections\.defaultdict|builtins\.(dict|list|int|float)"
+)
+_NUMPY_FUNCTIONS = {
+    "_reconstruct": np.empty(0).__reduce__()[0],
+    "scalar": np.float32(0).__reduce__()[0],
+}
+_NUMPY: list[Any] = [
+    np.ndarray,
+    np.dtype,
+    *{type(np.dtype(code)) for code in "?bBhHiIlLqQefd"},
+    *(
+        (function, f"numpy.{package}.multiarray.{name}")
+        for name, function in _NUMPY_FUNCTIONS.items()
+        for package in ("core", "_core")  # before and since NumPy 2
+    ),
+]
+
+
+class _Ignored:
+    """Stands in for a class of settings: whatever it is given, the result is a plain mapping."""
+
+    def __new__(cls, *arguments: object, **options: object) -> Any:
+        return OrderedDict()
+
+
+def load_tensors(path: Path) -> Any:
+    """Tensors, NumPy arrays of numbers, and containers of them."""
+    try:
+        try:
+            return _load(path, _NUMPY)
+        except pickle.UnpicklingError:
+            if not zipfile.is_zipfile(path):  # torch lists the classes of its newer format alone
+                raise
+            names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+            return _load(path, _NUMPY + [(_Ignored, x) for x in names if _SETTINGS.fullmatch(x)])
+    except pickle.UnpicklingError as error:
+        culprit = re.search(r"GLOBAL (\S+)", str(error))
+        cause = f"holds the Python object {culprit[1]}" if culprit else "is not plain tensors"
+        raise ZooError(
+            f"{path} {cause}, and no code is run from a file. Where it was made, save only the "
+            "tensor, or the model's state_dict()."
+        ) from error
+    # torch's unpickler meets a damaged file with errors of many kinds.
+    except Exception as error:
+        raise ZooError(
+            f"{path} cannot be read as a torch file: {first_line(error)}. Copy it again."
+        ) from error
+
+
+def _load(path: Path, allowed: list[Any]) -> Any:
+    with torch.serialization.safe_globals(allowed):
+        return torch.load(path, map_location="cpu", weights_only=True)

@@ -1,0 +1,39 @@
+"""A report as one self-contained HTML file, in which users' text is never markup."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+from zoo.core.files import read_text, write_text
+from zoo.core.tables import ResultTable
+from zoo.render.figures import save_figure
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str  # of its file
+    figure: Figure
+    caption: str
+
+
+def write_page(
+    out: Path, title: str, notes: Sequence[str], blocks: Sequence[ResultTable | Sequence[Plot]]
+) -> None:
+    """Write `report.html`, and each plot again as `figures/NAME.svg`."""
+    shown = [x if isinstance(x, ResultTable) else [_embed(plot, out) for plot in x] for x in blocks]
+    template = read_text(Path(__file__).with_suffix(".html"))
+    page = jinja2.Template(template, autoescape=True, trim_blocks=True)
+    write_text(out / "report.html", page.render(title=title, notes=notes, blocks=shown))
+
+
+def _embed(plot: Plot, out: Path) -> dict[str, str]:
+    path = out / "figures" / f"{plot.name}.svg"
+    with matplotlib.rc_context({"svg.fonttype": "none"}):  # text that a journal can edit
+        save_figure(plot.figure, path)
+    encoded = base64.b64encode(path.read_bytes()).decode()
+    return {"source": f"data:image/svg+xml;base64,{encoded}", "caption": plot.caption}

@@ -1,0 +1,115 @@
+"""The plots of a report. They take plain arrays, and know nothing of what was measured."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle, product
+from typing import Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from zoo.core.intervals import Estimate
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+Curve = tuple[np.ndarray, np.ndarray]
+
+
+def roc_plot(curves: Mapping[str, Sequence[Curve]], *, show_folds: bool) -> Figure:
+    """For each name, the mean of its folds' curves."""
+    figure, axes = _unit_square("1 - specificity", "Sensitivity")
+    lines, styles = {}, cycle(product(["-", "--", ":"], _COLOURS))
+    for (name, folds), (dashes, colour) in zip(curves.items(), styles, strict=False):
+        for x, y in folds if show_folds and len(folds) > 1 else []:
+            axes.plot(x, y, color=colour, alpha=0.25, linewidth=0.8)
+        grid = np.linspace(0, 1, 1001)
+        mean = np.mean([np.interp(grid, *each) for each in folds], axis=0)
+        (lines[name],) = axes.plot(np.r_[0, grid], np.r_[0, mean], dashes, color=colour)
+    _legend(axes, lines, "lower right")
+    return figure
+
+
+def confusion_plot(counts: np.ndarray, classes: Sequence[str]) -> Figure:
+    figure, axes = _blank("Predicted", "True")
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolor="white", linewidth=2)
+    size = min(12, 70 / len(classes))
+    for (row, column), count in np.ndenumerate(counts):
+        colour = "white" if shares[row, column] > 0.55 else "black"
+        where = (column + 0.5, row + 0.5)
+        axes.text(*where, f"{count:,}", ha="center", va="center", color=colour, fontsize=size)
+    centres, names = np.arange(len(classes)) + 0.5, [_short(name) for name in classes]
+    crowded = len(classes) * max(map(len, names)) > 36
+    axes.set_xticks(centres, names, parse_math=False, rotation=90 * crowded)
+    axes.set_yticks(centres, names, parse_math=False)
+    axes.set(ylim=(len(classes), 0), aspect="equal")
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    return figure
+
+
+def calibration_plot(claimed: np.ndarray, observed: np.ndarray, counts: np.ndarray) -> Figure:
+    figure, axes = _unit_square("Predicted probability", "Observed share")
+    axes.plot(claimed, observed, color=_COLOURS[0], linewidth=1)
+    sizes = 12 + 200 * counts / counts.max()
+    axes.scatter(claimed, observed, sizes, _COLOURS[0], clip_on=False, zorder=3)
+    return figure
+
+
+def learning_plot(losses: Mapping[str, Sequence[Sequence[float]]], kept: Sequence[int]) -> Figure:
+    """A line for each fold under each name. The last name's lines mark the epochs `kept`."""
+    figure, axes = _blank("Epoch", "Loss")
+    lines = {}
+    for (name, folds), colour in zip(losses.items(), _COLOURS, strict=False):
+        for each in folds:
+            (lines[name],) = axes.plot(range(1, len(each) + 1), each, color=colour, linewidth=1.2)
+    best = [each[epoch - 1] for each, epoch in zip(list(losses.values())[-1], kept, strict=True)]
+    (lines["Kept"],) = axes.plot(kept, best, "o", color="black", markersize=5)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set_ylim(bottom=0)
+    _legend(axes, lines, "best")
+    return figure
+
+
+def interval_plot(estimates: Mapping[str, Estimate], label: str, *, zero: bool = False) -> Figure:
+    figure, axes = _blank(label, "")
+    for row, each in enumerate(estimates.values()):
+        if each["value"] is not None:
+            axes.plot(np.array([each["low"], each["high"]]), [row, row], color=_COLOURS[0])
+            axes.plot(each["value"], row, "o", color=_COLOURS[0])
+    if zero:
+        axes.axvline(0, color="0.6", linestyle="--", linewidth=1)
+    axes.set_yticks(range(len(estimates)), map(_short, estimates), parse_math=False)
+    axes.set_ylim(len(estimates) - 0.5, -0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.grid(axis="x", color="0.92")
+    return figure
+
+
+def _blank(x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(5.4, 4.2), layout="constrained")
+    axes = figure.add_subplot()
+    axes.set_xlabel(x_label, parse_math=False)
+    axes.set_ylabel(y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def _unit_square(x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    figure, axes = _blank(x_label, y_label)
+    axes.plot([0, 1], [0, 1], color="0.75", linestyle="--", linewidth=1)
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    return figure, axes
+
+
+def _legend(axes: Axes, lines: Mapping[str, Line2D], place: Literal["best", "lower right"]) -> None:
+    # Named afterwards: matplotlib drops a label that starts with _, and reads $...$ as a formula.
+    legend = axes.legend(list(lines.values()), ["name"] * len(lines), loc=place, frameon=False)
+    for text, name in zip(legend.get_texts(), lines, strict=True):
+        text.set(text=_short(name), parse_math=False, fontsize=9 if len(lines) < 8 else 7)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 40 else f"{name[:19]}…{name[-20:]}"

@@ -1,0 +1,57 @@
+"""Where other tools keep a slide's features, and what their coordinates mean."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from zoo.core.errors import ZooError, listing
+from zoo.core.pickles import load_tensors
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A file's arrays, as yet unchecked."""
+
+    features: Any
+    coords: Any = None
+    tile_extent: float | None = None
+    in_microns: bool = False
+
+
+def read_array(path: Path) -> Stored:
+    """`.npy`, CLAM's and TRIDENT's `.pt`, or DSMIL's CSV. None has coordinates."""
+    match path.suffix.lower():
+        case ".npy":
+            return Stored(np.load(path, allow_pickle=False))
+        case ".pt":
+            return Stored(load_tensors(path))
+        case _:
+            options: dict[str, Any] = {"delimiter": ",", "quotechar": '"', "encoding": "utf-8-sig"}
+            return Stored(np.loadtxt(path, np.float32, skiprows=1, ndmin=2, **options))
+
+
+def read_hdf5(file: h5py.File, path: Path) -> Stored:
+    coords = file["coords"][()] if "coords" in file else None
+    if "features" in file:  # ours, CLAM's, which has no attributes, and TRIDENT's
+        side = None if coords is None else file["coords"].attrs.get("patch_size_level0")
+        return Stored(file["features"][()], coords, None if side is None else float(side))
+    if "feats" in file:
+        return _stamp(file, coords, path)
+    raise ZooError(f"{path} has no dataset 'features' or 'feats'. It has: {listing(file)}.")
+
+
+def _stamp(file: h5py.File, coords: np.ndarray | None, path: Path) -> Stored:
+    features = file["feats"][()]
+    if coords is None:
+        return Stored(features)
+    if side := file.attrs.get("tile_size_um", file.attrs.get("tile_size")):
+        if not re.fullmatch("[uµ]m", unit := str(file.attrs.get("unit", "um"))):
+            raise ZooError(f"{path} has coordinates in '{unit}', and STAMP's are in microns.")
+        return Stored(features, coords, float(side), in_microns=True)
+    if np.allclose(np.round(coords / 224) * 224, coords):  # the oldest: 224 px for 256 µm
+        return Stored(features, coords * (256 / 224), 256.0, in_microns=True)
+    return Stored(features, coords)
