@@ -10,6 +10,17 @@ from zoo.slides.tiling import plan_tiles
 
 EOSIN = (222, 150, 195)
 MARKER = (140, 163, 160)  # greener than any tissue, too dull for ink and too dark for glass
+AGGREGATORS = [
+    "transmil",
+    "abmil",
+    "dsmil",
+    "clam-sb",
+    "clam-mb",
+    "mil-rnn",
+    "pt-mta",
+    "mean",
+    "max",
+]
 SMALL_TRANSMIL = {"name": "transmil", "hidden_dim": 16, "heads": 2, "landmarks": 8}
 
 
@@ -56,3 +67,19 @@ def block(columns, rows):
 def read_csv(path):
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def needle_cohort(folder, patients=40, classes=("normal", "tumor"), prefix="s"):
+    """Two bags a patient, from four sites. In every class but the first, three tiles stand out."""
+    rng = np.random.default_rng(list(prefix.encode()))
+    (folder / "bags").mkdir(parents=True)
+    rows = []
+    for patient, slide in np.ndindex(patients, 2):
+        kind, name = patient % len(classes), f"{prefix}{patient:02d}.{slide}"
+        features = rng.normal(size=(rng.integers(4, 12), 8))
+        features[:3, kind] += 6 * bool(kind)
+        np.save(folder / "bags" / f"{name}.npy", rng.permutation(features))
+        rows.append([name, f"{prefix}{patient:02d}", classes[kind], f"site{patient // 3 % 4}"])
+    with (folder / "labels.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["slide_id", "case_id", "label", "site"], *rows])
+    return {"features": folder / "bags", "labels": folder / "labels.csv", "device": "cpu"}

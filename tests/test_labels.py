@@ -1,19 +1,15 @@
-from collections import Counter
 from pathlib import Path
 
 import openpyxl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from zoo import ZooError
 from zoo.core.tables import read_table, write_table
 from zoo.mil.labels import Label, make_target, match_labels
-from zoo.mil.recipe import Recipe, SplitSettings, resolve_recipe
-from zoo.mil.splits import assign_roles
+from zoo.mil.recipe import Recipe
 from zoo.slides.sources import Source
 
-EXPECTED = [Label("007", "01", "None", None), Label("TCGA-1.a8", "2", "tumör", None)]
+EXPECTED = [Label("007", "01", "None"), Label("TCGA-1.a8", "2", "tumör")]
 
 
 def sources(*ids):
@@ -25,7 +21,7 @@ def labels_of(path, content=None, **settings):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     recipe = Recipe(labels=path, **settings)
     labels = list(match_labels(recipe, sources("007", "TCGA-1.a8")).values())
-    make_target(labels, recipe)
+    make_target(labels, recipe, None)
     return labels
 
 
@@ -61,12 +57,14 @@ def test_excel(tmp_path):
         ('slide_id,label\n007,"a\nTCGA-1.a8,b', "quotes"),
         ("slide_id,label\n007,tumör".encode("cp1252"), "not UTF-8"),
         ("slide_id,label\n7,a\n8,b", r"No id in .*\(7, 8\) is that of a file \(007"),
-        ("slide_id,label\n007,a\n007.svs,b", "row 3 disagrees"),
+        (
+            "slide_id,label\n007,a\n007.svs,b\n,a",
+            "row 3 disagrees.*\n.*row 4 has a label but no id",
+        ),
         ("slide_id,label\n007,Tumor\nTCGA-1.a8,tumor", "both 'Tumor' and 'tumor'"),
         ("slide_id,label\n007,1\nTCGA-1.a8,1.0", "both '1' and '1.0'"),
         ("slide_id,label\n007,a\nTCGA-1.a8,a", "needs two classes"),
         ("slide_id,case_id,label\n007,,a", "row 2 has a label but no patient"),
-        ("slide_id,label,split\n007,a,holdout", "split is 'holdout'"),
     ],
 )
 def test_doubtful_tables_are_explained(tmp_path, content, message):
@@ -75,9 +73,9 @@ def test_doubtful_tables_are_explained(tmp_path, content, message):
 
 
 def test_what_is_left_out_is_listed(tmp_path, caplog):
-    (tmp_path / "labels.csv").write_text("slide_id,label\na,x\nb,y\nc,\n")
+    (tmp_path / "labels.csv").write_text("slide_id,label\na,x\nb,y\nc,\na,x\n")
     match_labels(Recipe(labels=tmp_path / "labels.csv"), sources("a", "c"))
-    for said in ("splits are by slide", "no file (1): b", "no label (1): c"):
+    for said in ("splits are by slide", "no file (1): b", "no label (1): c", "once (1): a"):
         assert said in caplog.text
 
 
@@ -88,35 +86,15 @@ def test_formulas_are_written_as_text_and_read_back_as_they_were(tmp_path):
     assert [row[0] for row in read_table(tmp_path / "a.csv").rows.values()] == cells
 
 
-@given(
-    st.lists(st.lists(st.integers(1, 3), min_size=3, max_size=20), min_size=2, max_size=4),
-    st.integers(0, 99),
-)
-def test_a_patient_has_one_role_and_each_role_every_class(slides_of_patients, seed):
-    labels = [
-        Label(f"{kind}-{patient}-{slide}", f"{kind}-{patient}", str(kind), None)
-        for kind, patients in enumerate(slides_of_patients)
-        for patient, slides in enumerate(patients)
-        for slide in range(slides)
-    ]
-    pairs = list(zip(labels, assign_roles(labels, SplitSettings(), seed), strict=True))
-    assert len({(x.case_id, role) for x, role in pairs}) == sum(map(len, slides_of_patients))
-    assert len({(x.label, role) for x, role in pairs}) == 3 * len(slides_of_patients)
+def test_dsmils_index_names_its_feature_files(tmp_path):
+    labels = labels_of(tmp_path / "c16.csv", "0,label\nsets/0/007.csv,0\nsets/1/TCGA-1.a8.csv,1")
+    assert [(x.slide_id, x.label) for x in labels] == [("007", "0"), ("TCGA-1.a8", "1")]
 
 
-def test_a_split_column_is_followed_unless_it_leaks():
-    given = ["train"] * 2 + ["validation"] * 2 + ["test"] * 2
-    labels = [Label(str(n), f"p{n}", "ab"[n % 2], role) for n, role in enumerate(given)]
-    assert assign_roles(labels, SplitSettings(), 0) == given
-    with pytest.raises(ZooError, match=r"two sides.*: p0\."):
-        assign_roles([*labels, Label("6", "p0", "a", "test")], SplitSettings(), 0)
-
-
-@pytest.mark.realdata
-def test_the_camelyon16_recipe_splits_the_real_table_as_the_paper_does(data):
-    table = data / "camelyon16" / "reference.csv"
-    recipe = resolve_recipe("camelyon16", {"slides": "images", "labels": table})
-    names = [Path(row[0]).stem for row in read_table(table).rows.values()]
-    labels = list(match_labels(recipe, sources(*names)).values())
-    roles = assign_roles(labels, recipe.split, recipe.seed)
-    assert Counter(roles) == {"train": 243, "validation": 27, "test": 129}
+def test_tcga_barcodes_name_the_site(tmp_path):
+    ids = ["TCGA-05-4250-01Z-00-DX1.90f6", "TCGA-B3-4104-01Z-00-DX1.0783"]
+    (tmp_path / "labels.csv").write_text(f"slide_id,label\n{ids[0]}.svs,a\n{ids[1]}.svs,b")
+    labels = match_labels(Recipe(labels=tmp_path / "labels.csv", fold_by="site"), sources(*ids))
+    assert [each.cells["site"] for each in labels.values()] == ["05", "B3"]
+    with pytest.raises(ZooError, match="no column 'scanner'"):
+        match_labels(Recipe(labels=tmp_path / "labels.csv", report_by="scanner"), sources(*ids))

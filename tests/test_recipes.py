@@ -1,8 +1,14 @@
 import pytest
 
+from tests.helpers import AGGREGATORS
 from zoo import ZooError
 from zoo.core.recipes import parse_assignments
-from zoo.mil.recipe import resolve_recipe
+from zoo.mil.recipe import resolve_recipes
+
+
+def resolve_recipe(recipe, overrides):
+    (only,) = resolve_recipes(recipe, overrides).values()
+    return only
 
 
 def from_text(tmp_path, text, *assignments):
@@ -45,6 +51,10 @@ def test_names_stay_as_typed(tmp_path, name):
         ("train: {epocs: 3}", "'train.epocs' is not a setting. Did you mean 'train.epochs'"),
         ("train: {lr: -1}", "'train.lr' cannot be '-1'"),
         ("train: {lr: nan}", "finite"),
+        ("aggregator: abmil,abmil", "none twice"),
+        ("aggregator: [abmil, clam]", "Did you mean 'clam-"),
+        ("aggregator: {name: abmil, hidden_dim: 0}", "'hidden_dim' cannot be '0'"),
+        ("features_from: uni", "give --mpp and --tile-size"),
         ("train: 3", "'train' cannot be '3'"),
         ("aggregator: {name: transmil, head: 4}", "Did you mean 'heads'"),
         ("seed: 1\nseed: 2", "line 3: .*'seed' is given twice"),
@@ -60,3 +70,15 @@ def test_mistakes_are_named(tmp_path, text, message):
 def test_an_assignment_needs_a_value():
     with pytest.raises(ZooError, match="KEY=VALUE"):
         parse_assignments(["train.lr"])
+
+
+def test_each_aggregator_of_a_comparison_has_its_own_defaults_and_folder():
+    choices = ["dsmil", "abmil", {"name": "abmil", "gated": True, "train": {"epochs": 3}}]
+    recipes = resolve_recipes(None, {"features": "bags", "aggregator": choices, "train.epochs": 7})
+    assert {name: (x.train.lr, x.train.epochs) for name, x in recipes.items()} == {
+        "dsmil": (1e-4, 7),
+        "abmil": (5e-4, 7),
+        "abmil-gated=True": (5e-4, 3),
+    }
+    everything = resolve_recipes(None, {"features": "bags", "aggregator": "all"})
+    assert set(everything) == {*AGGREGATORS, "greenest"}

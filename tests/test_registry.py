@@ -78,7 +78,7 @@ def test_a_shared_name_is_ambiguous_but_not_for_a_saved_model(install, run):
     with pytest.raises(zoo.ZooError, match="'medzoo/transmil' or 'rival/transmil'"):
         zoo.create("transmil", in_dim=4, num_outputs=2)
     assert type(zoo.create("rival/transmil", in_dim=4, num_outputs=2)).__name__ == "Greenest"
-    assert type(zoo.load(run.path).network.aggregator).__name__ == "TransMIL"
+    assert type(zoo.load(run.path).networks[0].aggregator).__name__ == "TransMIL"
 
 
 def test_a_newer_contract_is_refused(monkeypatch):

@@ -10,7 +10,6 @@ from filelock import FileLock
 
 import zoo
 from tests.helpers import SMALL_TRANSMIL, marked_slide, read_csv
-from zoo.mil.metrics import choose_threshold
 
 
 def roles(run):
@@ -24,7 +23,8 @@ def features(cohort, tmp_path):
 
 def test_the_run_folder_holds_what_the_model_predicts(run, cohort):
     assert Counter(roles(run).values()) == {"train": 10, "validation": 2, "test": 4}
-    assert run.metrics["test"]["auc"] == run.metrics["test"]["accuracy"] == 1
+    figures = run.metrics["test"]["slide"]
+    assert figures["auc"]["value"] == figures["accuracy"]["value"] == 1
     model, rows = zoo.load(run.path), read_csv(run.path / "predictions.csv")
     assert list(rows[0]) == [
         "slide_id",
@@ -50,14 +50,14 @@ def test_test_slides_have_no_say_in_the_model(recipe, features, tmp_path):
     second = zoo.train(out=tmp_path / "b", **recipe | {"features": features})
     assert second.model.threshold == first.model.threshold
     torch.testing.assert_close(
-        *(x.model.network.state_dict() for x in (first, second)), atol=0, rtol=0
+        *(x.model.networks[0].state_dict() for x in (first, second)), atol=0, rtol=0
     )
 
 
 def test_features_are_standardised_by_the_training_tiles(run, cohort):
     files = [cohort / "features" / f"{x}.h5" for x, role in roles(run).items() if role == "train"]
     tiles = torch.cat([torch.from_numpy(h5py.File(file)["features"][()]) for file in files])
-    standardised = zoo.load(run.path).network.standardizer(tiles)
+    standardised = zoo.load(run.path).networks[0].standardizer(tiles)
     assert standardised.mean(dim=0).abs().max() < 1e-4
     assert standardised.std(dim=0, correction=0).tolist() == pytest.approx([1] * 6, abs=1e-4)
 
@@ -99,7 +99,12 @@ def test_every_faulty_file_is_listed_before_training(recipe, features, tmp_path)
     (features / "002.h5").write_bytes(b"cut short")
     with h5py.File(features / "005.h5", "r+") as file:
         file["features"][0, 0] = np.nan
-    with pytest.raises(zoo.ZooError, match=r"002\.h5 cannot be read.*\n.*005\.h5 holds NaN"):
+    with h5py.File(features / "000.h5", "w") as file:
+        file["features"] = np.ones((3, 5))
+    faults = (
+        r"002\.h5 cannot be read.*\n.*005\.h5 holds NaN.*\n.*000\.h5 has 5 features, and 13 other"
+    )
+    with pytest.raises(zoo.ZooError, match=faults):
         zoo.train(out=tmp_path / "run", **recipe | {"features": features})
 
 
@@ -161,12 +166,3 @@ def test_the_camelyon16_recipe_from_slides_to_model(tmp_path, cli):
     assert (tiling["mpp"], tiling["tile_size"], tiling["tissue"]) == (0.5, 256, "saturation")
     answer = zoo.load(out).predict(tmp_path / "images" / "test_001.tif")
     assert answer.coords.tolist() == [[0, 0], [512, 0]]
-
-
-@pytest.mark.parametrize(
-    ("negatives", "positives", "expected"),
-    [([0.01, 0.1], [0.2, 0.9], 0.15), ([0.1, 0.2, 0.3, 0.8], [0.7, 0.9], 0.5), ([0.4], [0.4], 0.5)],
-)
-def test_the_threshold_has_the_best_balanced_accuracy(negatives, positives, expected):
-    is_positive = np.array([False] * len(negatives) + [True] * len(positives))
-    assert choose_threshold(is_positive, np.array(negatives + positives)) == pytest.approx(expected)

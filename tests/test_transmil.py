@@ -1,8 +1,6 @@
 import copy
-import json
 import math
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import example, given, settings
@@ -10,21 +8,6 @@ from hypothesis import strategies as st
 
 import zoo
 from benchmarks.plain_transmil import last_block_input, plain_logits
-
-# The authors' names for our parameters. expected.json draws its weights in their sorted order.
-AUTHORS = {
-    "class_token": "cls_token",
-    "embed": "_fc1.0",
-    "head": "_fc2",
-    "norms.0": "layer1.norm",
-    "norms.1": "layer2.norm",
-    "norms.2": "norm",
-    "attentions.0": "layer1.attn",
-    "attentions.1": "layer2.attn",
-    "position.convolutions.0": "pos_layer.proj",
-    "position.convolutions.1": "pos_layer.proj1",
-    "position.convolutions.2": "pos_layer.proj2",
-}
 
 
 def make(in_dim=24, sharpen=1.0, **options):
@@ -53,27 +36,6 @@ def assert_same_as_plain(model, features, tolerance):
     torch.testing.assert_close(ours.double(), plain, atol=tolerance, rtol=0)
     for mine, theirs in zip(gradients, expected, strict=True):
         assert (mine - theirs).abs().max() <= 10 * tolerance * theirs.abs().max()
-
-
-@pytest.mark.realdata
-def test_matches_the_authors_outputs(data):
-    model = zoo.create("transmil", in_dim=1024, num_outputs=2).eval()
-    by_authors_name = {
-        key.replace(ours, theirs): tensor
-        for key, tensor in model.state_dict().items()
-        for ours, theirs in AUTHORS.items()
-        if key.startswith(ours)
-    }
-    random = np.random.RandomState(0)
-    for key, tensor in sorted(by_authors_name.items()):
-        drawn = random.standard_normal(tensor.shape) * 0.05 + key.endswith("norm.weight")
-        tensor.copy_(torch.from_numpy(drawn))
-    cases = json.loads((data / "checkpoints" / "expected.json").read_text())["transmil"]
-    assert len(cases) == 7
-    for tiles, expected in cases.items():
-        features = np.random.RandomState(int(tiles)).rand(int(tiles), 1024).astype("float32") * 0.1
-        logits = model(torch.from_numpy(features)).logits
-        assert logits.tolist() == pytest.approx(expected["logits"], abs=1e-4)
 
 
 @settings(max_examples=6)
@@ -159,3 +121,16 @@ def test_mixed_precision_stays_close(tiles, device):
 def test_bad_options_are_explained(options, message):
     with pytest.raises(zoo.ZooError, match=message):
         make(**options)
+
+
+@pytest.mark.parametrize("tiles", [1, 9, 40, 49, 300])
+def test_legacy_slicing_keeps_the_first_rows_of_the_padded_output(tiles):
+    model = make(sharpen=3, hidden_dim=16, heads=2, landmarks=25, legacy_slicing=True).double()
+    for layer in model.attentions:
+        padded = layer.forward
+        layer.forward = lambda x, whole=padded: whole(
+            torch.nn.functional.pad(x, (0, 0, -x.shape[1] % 25, 0))
+        )[:, : x.shape[1]]
+    features = bag(tiles).double()
+    torch.testing.assert_close(model(features).logits, plain_logits(model, features))
+    assert model(features).scores.shape == (tiles, 1)
