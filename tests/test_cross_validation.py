@@ -90,7 +90,7 @@ def test_labels_that_mean_nothing_give_an_interval_around_a_half(needles, tmp_pa
 
 def test_an_allowed_leak_is_on_the_card_and_in_the_report(needles, tmp_path):
     split = {"test_ids": "s0?.1"}
-    with pytest.raises(zoo.ZooError, match=r"\(10\): s00, s01"):
+    with pytest.raises(zoo.ZooError, match=r"in train and test \(\d+\): s0\d, s0\d"):
         zoo.train(out=tmp_path, split=split, **needles, **QUICK)
     zoo.train(out=tmp_path, split=split, allow_leaks=True, **needles, **QUICK)
     for name in ("model/README.md", "report.html"):

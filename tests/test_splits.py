@@ -75,7 +75,7 @@ def test_whole_sites_are_held_out(count, expected):
 
 def test_a_patient_seen_at_two_sites_is_a_leak():
     labels = [*cohort(), Label("again", "p0", "b", {"site": "site3"})]
-    with pytest.raises(ZooError, match=r"two sides.*\(1\): p0\. .*--allow-leaks"):
+    with pytest.raises(ZooError, match=r"(?s)two sides.* and test \(1\): p0\.\n.*--allow-leaks"):
         check_leaks(labels, make_folds(labels, Recipe(fold_by="site")), allowed=False)
 
 
@@ -167,6 +167,7 @@ def test_the_published_lung_split_is_refused_for_its_7_leaked_patients(data):
     recipe = Recipe(labels=data / "tcga" / "lung.csv", splits=data / "tcga" / "lung_splits_0.csv")
     labels = labelled(recipe)
     folds = make_folds(labels, recipe)
-    with pytest.raises(ZooError, match=r"\(7\): (TCGA-\w\w-\w{4}[,.] ){7}Keep"):
+    with pytest.raises(ZooError, match=r"in train and test \(7\): (TCGA-\w\w-\w{4}[,.]\s){7}"):
         check_leaks(labels, folds, allowed=False)
-    assert len(check_leaks(labels, folds, allowed=True)) == 7
+    # Seven more are in training and validation, or in validation and the test.
+    assert len(check_leaks(labels, folds, allowed=True)) == 14

@@ -80,7 +80,7 @@ class Trainer:
         return SummaryWriter(str(self.logs), purge_step=len(history.epochs) + 1)
 
     def _epoch(self, epoch: int) -> dict[str, float]:
-        with seeded(self.seed, epoch, self.workers.rank), _without_denormals():
+        with seeded(self.seed, epoch, self.workers.rank), torch.enable_grad(), _without_denormals():
             figures = self._train_epoch(epoch) | self._validate()
         if not math.isfinite(figures["train/loss"] + figures["validation/loss"]):
             raise ZooError(

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from zoo.core.errors import ZooError, listing
+from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.progress import log
 from zoo.mil.labels import Label
 from zoo.mil.recipe import Recipe
@@ -45,16 +45,17 @@ def check_leaks(labels: Sequence[Label], folds: Sequence[Fold], allowed: bool) -
         for each in labels:
             if each.slide_id in fold:
                 roles[each.case_id, number].add(fold[each.slide_id])
-    leaked = sorted({patient for (patient, _), seen in roles.items() if len(seen) > 1})
-    fault = (
-        f"The split puts these patients on two sides, which flatters the results ({len(leaked)}): "
-        f"{listing(leaked, 100)}."
-    )
+    lines, leaked = [], set()
+    for sides in (("train", "test"), ("validation", "test"), ("train", "validation")):
+        if both := {patient for (patient, _), seen in roles.items() if seen.issuperset(sides)}:
+            lines.append(f"in {' and '.join(sides)} ({len(both)}): {listing(sorted(both), 100)}.")
+            leaked |= both
+    fault = fault_list("The split puts patients on two sides, which flatters the results:", lines)
     if leaked and not allowed:
-        raise ZooError(f"{fault} Keep each patient's slides together, or pass --allow-leaks.")
+        raise ZooError(f"{fault}\nKeep each patient's slides together, or pass --allow-leaks.")
     if leaked:
         log.warning("%s", fault)
-    return leaked
+    return sorted(leaked)
 
 
 def _supplied(labels: Sequence[Label], recipe: Recipe) -> list[Fold]:
