@@ -220,7 +220,7 @@ def test_a_cohort_of_one_class_has_the_figures_that_it_can(folded, needles, tmp_
 
 
 def test_evaluate_refuses_other_classes_and_a_runs_own_folder(folded, needles, tmp_path, cli):
-    with pytest.raises(zoo.ZooError, match="hold site0, .* classes are normal, tumor"):
+    with pytest.raises(zoo.ZooError, match=r"hold site0, .* classes are normal, tumor"):
         zoo.evaluate(folded.path, out=tmp_path, target="site", **needles)
     with pytest.raises(zoo.ZooError, match="training run's results"):
         zoo.evaluate(folded.path, out=folded.path, **needles)

@@ -43,6 +43,8 @@ def test_info_shows_plugins_and_recipes(cli):
         (lambda: zoo.load("transmil-camelyon16.pcan"), "transmil-camelyon16.pcam"),
         (lambda: zoo.create("TransMIL"), "transmil"),
         (lambda: zoo.list_plugins("encoders"), "encoder"),
+        (lambda: zoo.pull("transmil-camelyon"), "transmil-camelyon16"),
+        (lambda: zoo.pull("virchow"), "virchow2"),
         (lambda: zoo.train("camelyon", out="unused"), "camelyon16"),
     ],
 )

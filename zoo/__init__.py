@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from zoo.api import extract as extract
     from zoo.api import import_checkpoint as import_checkpoint
     from zoo.api import load as load
+    from zoo.api import pull as pull
     from zoo.api import train as train
     from zoo.contracts.aggregator import Aggregator as Aggregator
     from zoo.contracts.aggregator import BagOutput as BagOutput
@@ -33,6 +34,7 @@ _HOMES = {
     "extract": "zoo.api",
     "import_checkpoint": "zoo.api",
     "load": "zoo.api",
+    "pull": "zoo.api",
     "train": "zoo.api",
     "Aggregator": "zoo.contracts.aggregator",
     "BagOutput": "zoo.contracts.aggregator",

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from zoo.core.errors import ZooError
+from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike
 from zoo.core.progress import log
 from zoo.core.schema import comma_list
 from zoo.registry.build import choose, find_choice
-from zoo.registry.models import find_model
+from zoo.registry.models import find_model, is_model, list_models
+from zoo.registry.plugins import list_plugins
 from zoo.slides.records import Tiling, TissueRule
 from zoo.slides.sources import SLIDE_SUFFIXES, find_sources
 
@@ -35,6 +36,18 @@ def load(
     model = SlideModel.from_folder(folder, device=device, encoder_weights=encoder_weights)
     log.warning("%s: %s", model.config.card.name, model.config.card.caveat)
     return model
+
+
+def pull(name: PathLike) -> None:
+    """Fetch a model with its encoder, or an encoder alone, so that it then works offline."""
+    text, encoders = str(name), list_plugins("encoder")
+    if any(text.partition(":")[0] in (each.name, each.full_name) for each in encoders):
+        create(text, kind="encoder")
+    elif not is_model(text):
+        known = [each.name for each in list_models()] + [each.name for each in encoders]
+        raise ZooError(f"'{name}' is neither a model nor an encoder. {suggest(text, known)}")
+    elif (model := load(name, device="cpu")).config.preprocessing:
+        _ = model.encoder
 
 
 def create(name: str, /, *, kind: str | None = None, **options: Any) -> Any:

@@ -51,7 +51,8 @@ TRAINING = (
     f"Each of {SETTINGS.epochs} epochs draws {BAGS_AN_EPOCH} bags of {SMALL[0]} to {LARGE[1]:,} "
     f"patches, half of them with {TUMOR_SHARE[0]:.0%} to {TUMOR_SHARE[1]:.0%} tumour. Unlike the "
     "paper's, this training uses the patches' own labels: a patch classifier gives soft targets "
-    "for the bags and, but for DSMIL, a frozen first layer, and a loss draws attention to the tumour patches."
+    "for the bags and, except in DSMIL, a frozen first layer, and a loss draws attention to the "
+    "tumour patches."
 )
 METHOD = (
     "Each row sets bags with tumour against as many all-normal bags of that size, at the stored "

@@ -2,8 +2,8 @@
 
 With 10,000 patches and bag labels alone, an aggregator learns the patches by heart and judges a
 bag by its mean. So the patches' own labels are used too, in three ways: the first layer is the
-patch classifier's where the aggregator has one, the target is what that classifier makes of the bag, and attention is drawn
-to the tumour patches.
+patch classifier's where the aggregator has one, the target is what that classifier makes of the
+bag, and attention is drawn to the tumour patches.
 """
 
 import math

@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.command("list")(catalog.list_everything)
 app.command()(catalog.info)
+app.command()(catalog.pull)
 app.command()(slides.predict)
 app.command()(slides.extract)
 app.command()(training.train)

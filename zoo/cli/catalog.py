@@ -1,10 +1,11 @@
-"""`zoo list` and `zoo info`."""
+"""`zoo list`, `zoo info` and `zoo pull`."""
 
 import inspect
 from typing import Annotated
 
 from typer import Argument
 
+import zoo
 from zoo.cli.options import AsJson
 from zoo.cli.output import print_json, print_table, stdout
 from zoo.core.errors import ZooError, suggest
@@ -62,6 +63,15 @@ def info(
     else:
         known = [*(x.name for x in list_models()), *(x.name for x in plugins), *recipes]
         raise ZooError(f"'{name}' is not a model, a plugin or a recipe. {suggest(name, known)}")
+
+
+def pull(
+    names: Annotated[list[str], Argument(help="Models, or encoders such as uni or timm:NAME.")],
+) -> None:
+    """Fetch weights into the Hugging Face cache, for a machine with no internet."""
+    for name in names:
+        zoo.pull(name)
+        print(f"{name} now works offline, with HF_HUB_OFFLINE=1.")
 
 
 def _show_model(name: str, as_json: bool) -> None:

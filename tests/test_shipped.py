@@ -1,0 +1,129 @@
+"""The models in the wheel."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.metrics import roc_auc_score
+
+import zoo
+from scripts.pcam.bags import Pool, evaluation_bags
+from scripts.pcam.patches import PATCH_MPP, read_patches
+from tests.helpers import read_csv, texture
+from zoo.demo.drawing import write_pyramid
+
+NAMES = [entry.name for entry in zoo.list_models() if entry.distribution == "medzoo"]
+CAVEATS = [
+    "trained on patches grouped into bags",
+    "not validated on whole slides",
+    "not the paper's model",
+    "lymph node only",
+    "research use only",
+]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return zoo.load("transmil-camelyon16", device="cpu")
+
+
+@cache
+def valid_patches(data):
+    return read_patches(data / "pcam" / "valid.zip")
+
+
+@pytest.fixture(scope="module")
+def pool(model, data):
+    patches, is_tumor = valid_patches(data)
+    return Pool(model.encode_tiles(patches)[None], is_tumor)
+
+
+def answers(model, pool, size, tumor, count):
+    """On other bags than any that chose the epoch or the threshold."""
+    bags = evaluation_bags(pool, size, tumor, count, seed=2)
+    return [model.predict(bag.load().features) for bag in bags]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_caveats_are_logged_and_on_the_card(name, cli, caplog):
+    loaded = zoo.load(name)
+    [logged] = caplog.messages
+    assert logged.startswith(f"{name}.pcam: ")
+    card = (loaded.folder / "README.md").read_text(encoding="utf-8")
+    for text in (logged, card, " ".join(cli("info", name).out.split())):
+        assert all(caveat in text.lower() for caveat in CAVEATS)
+    assert "Large bags reuse patches" in card
+    assert (loaded.folder / "model.safetensors").stat().st_size < 6e6
+
+
+def test_the_readme_gives_the_caveats(pytestconfig):
+    text = " ".join((pytestconfig.rootpath / "README.md").read_text(encoding="utf-8").split())
+    assert all(caveat in text.lower() for caveat in CAVEATS)
+
+
+def test_a_pulled_model_works_offline(tmp_path):
+    Image.fromarray(texture((192, 192))).save(tmp_path / "slide.png")
+
+    def command(*arguments, offline):
+        settings = {"HF_HUB_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": str(int(offline))}
+        line = [sys.executable, "-m", "zoo", *arguments]
+        return subprocess.run(line, env=os.environ | settings, cwd=tmp_path, capture_output=True)
+
+    predict = ["predict", "transmil-camelyon16", "slide.png", "--slide-mpp", "1", "--out", "out"]
+    assert b"With no network" in command(*predict, offline=True).stderr
+    assert command("pull", "transmil-camelyon16", offline=False).returncode == 0
+    assert command(*predict, offline=True).returncode == 0
+
+
+@pytest.mark.realdata
+def test_six_tumour_tiles_in_64_are_found(model, pool):
+    results = answers(model, pool, 64, 0, 200) + answers(model, pool, 64, 6, 200)
+    probabilities = [each.probabilities["tumor"] for each in results]
+    assert roc_auc_score(np.repeat([0, 1], 200), probabilities) >= 0.95
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize("size", [2_000, 16_000])
+@pytest.mark.parametrize(("share", "label"), [(0, "normal"), (0.1, "tumor")])
+def test_bags_as_large_as_slides_are_right(model, pool, size, share, label):
+    results = answers(model, pool, size, round(size * share), 10)
+    assert sum(each.label == label for each in results) >= 9
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize("has_tumor", [True, False])
+def test_patches_laid_out_as_a_slide(model, data, tmp_path, has_tumor):
+    patches, is_tumor = valid_patches(data)
+    area = np.zeros((16, 20), bool)
+    area[3:9, 12:18] = has_tumor
+    tiles = np.empty((*area.shape, 96, 96, 3), np.uint8)
+    tiles[area] = patches[is_tumor][: area.sum()]
+    tiles[~area] = patches[~is_tumor][: (~area).sum()]
+    write_pyramid(tmp_path / "a.tif", tiles.swapaxes(1, 2).reshape(1536, 1920, 3), PATCH_MPP)
+
+    result = model.predict(tmp_path / "a.tif")
+    assert result.label == ("tumor" if has_tumor else "normal")
+    if has_tumor:
+        columns, rows = (result.coords[np.argsort(-result.scores)[:20]] // 96).T
+        assert area[rows, columns].mean() >= 0.8
+
+
+@pytest.mark.realdata
+def test_real_slides_from_the_command_line(cli, data, tmp_path):
+    def predict(name, *flags):
+        slide = data / "slides" / f"{name}.svs"
+        return cli("predict", "transmil-camelyon16", slide, "--out", tmp_path, *flags)
+
+    assert predict("CMU-1-Small-Region").status == 0
+    [row] = read_csv(tmp_path / "predictions.csv")
+    assert float(row["p_normal"]) + float(row["p_tumor"]) == pytest.approx(1)
+    assert 100 < int(row["tiles"]) < 165  # of the 11 x 15 that the slide has room for
+    assert (tmp_path / "CMU-1-Small-Region.heatmap.png").exists()
+
+    refused = predict("tcga-cr-7395-01a-01-ts1")
+    assert refused.status == 2 and "--slide-mpp" in refused.err
+    assert predict("tcga-cr-7395-01a-01-ts1", "--slide-mpp", 0.25).status == 0
