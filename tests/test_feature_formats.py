@@ -24,10 +24,9 @@ def hdf5(path, name="features", features=FEATURES, coords=GRID * 512, on_coords=
     return path
 
 
-def dsmil_csv(path):
-    np.savetxt(
-        path, FEATURES, "%.4f", ",", "\r\n", "0,1,2,3,4,5", comments="", encoding="utf-8-sig"
-    )
+def dsmil_csv(path, separator=",", line_end="\r\n"):
+    header = separator.join("012345")
+    np.savetxt(path, FEATURES, "%.4f", separator, line_end, header, "", "", "utf-8-sig")
 
 
 @pytest.mark.parametrize(
@@ -38,6 +37,7 @@ def dsmil_csv(path):
         ("trident.pt", lambda path: torch.save(FEATURES.astype(np.float16), path)),
         ("plain.npy", lambda path: np.save(path, np.asfortranarray(FEATURES, ">f8"))),
         ("dsmil.csv", dsmil_csv),
+        ("dsmil.csv", lambda path: dsmil_csv(path, "; ", ";\n;;;\n  \n")),
     ],
 )
 def test_bare_arrays(tmp_path, name, save):

@@ -39,6 +39,19 @@ def test_tables_as_people_save_them(tmp_path, text):
     assert labels_of(tmp_path / "labels.csv", text) == EXPECTED
 
 
+def test_accents_are_one_text_however_they_are_composed(tmp_path):
+    path = tmp_path / "labels.csv"
+    path.write_text("slide_id,case_id,label\n\xfc,\xf6,\xe4\nb,o\u0308,a\u0308", encoding="utf-8")
+    labels = match_labels(Recipe(labels=path), sources("u\u0308", "b")).values()
+    assert list(labels) == [Label("b", "\xf6", "\xe4"), Label("\xfc", "\xf6", "\xe4")]
+
+
+@pytest.mark.parametrize("twin", ["tumor.", "\uff54umor"])
+def test_a_class_spelled_twice_is_not_two_classes(twin):
+    with pytest.raises(ZooError, match="Spell them alike"):
+        make_target([Label("a", "a", "tumor"), Label("b", "b", twin)], Recipe(), None)
+
+
 def test_excel(tmp_path):
     book = openpyxl.Workbook()
     for row in [["name", "who", "label"], [], ["007", "01", "None"], ["TCGA-1.a8", 2, "tumör"]]:

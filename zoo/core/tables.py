@@ -7,10 +7,14 @@ import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zoo.core.errors import ZooError, first_line, listing, suggest
 from zoo.core.files import read_text, write_text
 from zoo.core.schema import Schema
+
+if TYPE_CHECKING:
+    import numpy as np
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
@@ -70,6 +74,15 @@ def read_table(path: Path) -> Table:
     )
 
 
+def read_numbers(path: Path) -> "np.ndarray":
+    """The float32 rows under a CSV file's header, without the cost of a string for each cell."""
+    import numpy as np
+
+    text = read_text(path)
+    rows = [row for line in text.strip().splitlines()[1:] if (row := line.rstrip(",;\t "))]
+    return np.loadtxt(rows, np.float32, delimiter=_delimiter(text), quotechar='"', ndmin=2)
+
+
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -78,10 +91,14 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
     write_text(path, text.getvalue())
 
 
+def _delimiter(text: str) -> str:
+    header = text.strip().partition("\n")[0]
+    return max(",;\t|", key=re.sub(r'"[^"]*"', "", header).count)
+
+
 def _delimited_cells(path: Path) -> list[list[str]]:
     text = read_text(path)
-    header = text.strip().partition("\n")[0]
-    delimiter = max(",;\t|", key=re.sub(r'"[^"]*"', "", header).count)
+    delimiter = _delimiter(text)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         return list(reader)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from unicodedata import normalize
 
 from zoo.core.errors import ZooError, fault_list, listing, suggest
 from zoo.core.progress import log
@@ -88,12 +89,13 @@ def bare_id(text: str) -> str:
     name = PurePosixPath(text.replace("\\", "/"))
     while name.suffix.lower() in SLIDE_SUFFIXES + FEATURE_SUFFIXES:
         name = name.with_suffix("")
-    return name.name
+    return normalize("NFC", name.name)  # macOS spells ü in file names as u and two dots
 
 
 def class_key(name: str) -> str:
     """Equal for spellings that are surely one class: Tumor and tumor, 1.0 and 1."""
-    return re.sub(r"(?<=\d)[.,]0+$", "", " ".join(name.casefold().split()))
+    words = normalize("NFKC", name).casefold().split()
+    return re.sub(r"(?<=\d)[.,]0+$|\.$", "", " ".join(words))
 
 
 def _read_labels(table: Table, settings: CohortSettings) -> dict[str, Label]:
@@ -122,9 +124,9 @@ def _read_labels(table: Table, settings: CohortSettings) -> dict[str, Label]:
     faults, repeated = [], []
     for number, row in rows.items():
         slide_id = ids[number]
-        case_id = slide_id if case is None else row[case]
-        cells = {name: column[number] for name, column in columns.items()}
-        label = Label(slide_id, case_id, row[target], cells)
+        case_id = slide_id if case is None else normalize("NFC", row[case])
+        cells = {name: normalize("NFC", column[number]) for name, column in columns.items()}
+        label = Label(slide_id, case_id, normalize("NFC", row[target]), cells)
         if not slide_id or (case is not None and case_id.lower() in _MISSING):
             faults.append(f"row {number} has a label but no {'patient' if slide_id else 'id'}.")
         elif slide_id not in labels:

@@ -10,6 +10,7 @@ import numpy as np
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.pickles import load_tensors
+from zoo.core.tables import read_numbers
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,7 @@ def read_array(path: Path) -> Stored:
         case ".pt":
             return Stored(load_tensors(path))
         case _:
-            options: dict[str, Any] = {"delimiter": ",", "quotechar": '"', "encoding": "utf-8-sig"}
-            return Stored(np.loadtxt(path, np.float32, skiprows=1, ndmin=2, **options))
+            return Stored(read_numbers(path))
 
 
 def read_hdf5(file: h5py.File, path: Path) -> Stored:

@@ -93,7 +93,7 @@ def _holds_features(path: Path) -> bool:
     if path.suffix.lower() != ".csv" or not path.is_file():
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return bool(re.match(r"0,1(,2\b|\s*$)", file.readline(40).replace('"', "")))
+        return bool(re.match(r"0([,;\t])1(\1[2]\b|$)", re.sub('[" ]', "", file.readline(40))))
 
 
 def _listed(path: Path) -> Iterator[Source]:
