@@ -18,7 +18,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 import zoo
-from zoo.core.device import pick_device
+from zoo.cluster.compute import Compute
 from zoo.core.files import atomic_write
 from zoo.core.intervals import format_estimate
 from zoo.core.tables import read_table, write_table
@@ -73,7 +73,7 @@ def train_what_is_free(settings: dict[str, Any], out: Path, device: str) -> bool
         try:
             with FileLock(out.with_name(f"{out.name}-{name}.lock"), blocking=False):
                 if not (out / name / "metrics.json").exists():
-                    train_recipe(recipe, out / name, pick_device(device))
+                    train_recipe(recipe, out / name, Compute(out / name, device=device))
         except Timeout:
             free = False
     return free

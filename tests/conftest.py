@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from importlib import invalidate_caches
@@ -124,3 +125,15 @@ def marker_model(recipe, tmp_path_factory):
     """A model whose tile score is how green the tile is."""
     changes = {"aggregator": "greenest", "standardize": False}
     return zoo.train(out=tmp_path_factory.mktemp("marker"), **recipe | changes).model
+
+
+@pytest.fixture(scope="module")
+def far_lab(tmp_path_factory):
+    """The folder in which `tests/far_lab.py` is installed, and on this process's path."""
+    site = tmp_path_factory.mktemp("far-site")
+    shutil.copy(Path(__file__).with_name("far_lab.py"), site)
+    points = "[zoo.encoders]\nslow = far_lab:SlowEncoder\n"
+    write_package(site, "far_lab", points + "[zoo.aggregators]\ndawdler = far_lab:Dawdler\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(site)
+        yield site

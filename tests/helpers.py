@@ -1,6 +1,8 @@
 import csv
+import time
 
 import numpy as np
+import torch
 from PIL import Image
 
 from zoo.demo.drawing import GLASS, write_pyramid
@@ -83,3 +85,15 @@ def needle_cohort(folder, patients=40, classes=("normal", "tumor"), prefix="s"):
     with (folder / "labels.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([["slide_id", "case_id", "label", "site"], *rows])
     return {"features": folder / "bags", "labels": folder / "labels.csv", "device": "cpu"}
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.1)
+
+
+def assert_same_weights(first, second):
+    for one, other in zip(first.model.networks, second.model.networks, strict=True):
+        torch.testing.assert_close(one.state_dict(), other.state_dict(), atol=1e-5, rtol=0)

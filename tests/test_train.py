@@ -64,7 +64,7 @@ def test_features_are_standardised_by_the_training_tiles(run, cohort):
 
 def test_the_stored_recipe_resumes_its_run(run, cli):
     result = cli("train", run.path / "recipe.yaml", "--out", run.path, "--device", "cpu", "--json")
-    assert "Resuming" in result.err and "Epoch" not in result.err
+    assert "Already trained" in result.err and "Epoch" not in result.err
     assert result.json["metrics"] == run.metrics
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from zoo.api import load as load
     from zoo.api import pull as pull
     from zoo.api import train as train
+    from zoo.api import tune as tune
     from zoo.contracts.aggregator import Aggregator as Aggregator
     from zoo.contracts.aggregator import BagOutput as BagOutput
     from zoo.contracts.encoder import Encoder as Encoder
@@ -36,6 +37,7 @@ _HOMES = {
     "load": "zoo.api",
     "pull": "zoo.api",
     "train": "zoo.api",
+    "tune": "zoo.api",
     "Aggregator": "zoo.contracts.aggregator",
     "BagOutput": "zoo.contracts.aggregator",
     "Encoder": "zoo.contracts.encoder",

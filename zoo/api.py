@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from zoo.cluster.compute import Compute
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike
 from zoo.core.progress import log
@@ -13,7 +14,7 @@ from zoo.registry.build import choose, find_choice
 from zoo.registry.models import find_model, is_model, list_models
 from zoo.registry.plugins import list_plugins
 from zoo.slides.records import Tiling, TissueRule
-from zoo.slides.sources import SLIDE_SUFFIXES, find_sources
+from zoo.slides.sources import SLIDE_SUFFIXES, find_sources, take_shard
 
 # A family is imported where it is used, so that one never pays for another's libraries.
 if TYPE_CHECKING:
@@ -68,21 +69,36 @@ def extract(
     min_tissue: float = 0.25,
     slide_mpp: float | None = None,
     overwrite: bool = False,
+    shard: str | None = None,
     device: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    cpus_per_worker: int | None = None,
+    gpus_per_worker: float | None = None,
 ) -> "list[Outcome]":
-    """Write `<slide_id>.h5` and a preview for each slide. One that fails does not stop the rest."""
+    """Write `<slide_id>.h5` and a preview for each slide. One that fails does not stop the rest.
+
+    `shard="I/N"` takes every Nth slide, for one job of an array that shares `out`.
+    """
     settings = {"mpp": mpp, "tile_size": tile_size, "tissue": tissue, "min_tissue": min_tissue}
     tiling = Tiling.parse(settings, "The tiling")
     sources = find_sources(slides, SLIDE_SUFFIXES)
     plugin = choose("encoder", str(encoder), encoder_options or {})
-    from zoo.core.device import pick_device
-    from zoo.slides.encoding import TileEncoder
-    from zoo.slides.extract import extract_slides
+    if shard is not None:
+        sources = take_shard(sources, shard)
+    from zoo.slides.extract_all import extract_slides
 
-    tile_encoder = TileEncoder(plugin, tiling, pick_device(device))
-    return extract_slides(
-        sources, tile_encoder, Path(out), slide_mpp=slide_mpp, overwrite=overwrite
-    )
+    with Compute(
+        Path(out),
+        device=device,
+        workers=workers,
+        address=address,
+        cpus_per_worker=cpus_per_worker,
+        gpus_per_worker=gpus_per_worker,
+    ) as compute:
+        return extract_slides(
+            sources, plugin, tiling, Path(out), compute, slide_mpp=slide_mpp, overwrite=overwrite
+        )
 
 
 def train(
@@ -90,6 +106,10 @@ def train(
     *,
     out: PathLike,
     device: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    cpus_per_worker: int | None = None,
+    gpus_per_worker: float | None = None,
     overrides: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> "Run":
@@ -103,14 +123,64 @@ def train(
 
     given = {key: value for key, value in settings.items() if value is not None}
     recipes = resolve_recipes(recipe, given | dict(overrides or {}))
-    from zoo.core.device import pick_device
+    from zoo.mil.comparison import compare
     from zoo.mil.training import train_recipe
 
-    if len(recipes) > 1:
-        from zoo.mil.comparison import compare
+    with Compute(
+        Path(out),
+        device=device,
+        workers=workers,
+        address=address,
+        cpus_per_worker=cpus_per_worker,
+        gpus_per_worker=gpus_per_worker,
+    ) as compute:
+        if len(recipes) > 1:
+            return compare(recipes, Path(out), compute)
+        return train_recipe(next(iter(recipes.values())), Path(out), compute)
 
-        return compare(recipes, Path(out), pick_device(device))
-    return train_recipe(next(iter(recipes.values())), Path(out), pick_device(device))
+
+def tune(
+    recipe: PathLike | None = None,
+    *,
+    out: PathLike,
+    trials: int | None = None,
+    minutes: float | None = None,
+    workers_per_trial: int = 1,
+    device: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    cpus_per_worker: int | None = None,
+    gpus_per_worker: float | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> "Run":
+    """Search for the best recipe on validation slides, and test the winner; or resume a search.
+
+    The recipe is given as to `train`. Its `search` section says what varies, as in
+    `search={"train.lr": {"log": [1e-5, 1e-3]}}`; by default, what the aggregator declares.
+    The search ends after `trials` or `minutes`, and after 20 trials if neither is given.
+    """
+    from zoo.engine.search.budget import Budget
+    from zoo.mil.search_space import plan_search
+
+    limits = {"trials": trials, "minutes": minutes, "workers_per_trial": workers_per_trial}
+    budget = Budget.parse(limits, "The search")
+    given = {key: value for key, value in settings.items() if value is not None}
+    plan = plan_search(recipe, given | dict(overrides or {}))
+    if workers is None and address is None:
+        workers = budget.workers_per_trial
+    from zoo.mil.tuning import tune_plan
+
+    with Compute(
+        Path(out),
+        device=device,
+        workers=workers,
+        address=address,
+        cpus_per_worker=cpus_per_worker,
+        gpus_per_worker=gpus_per_worker,
+        always_ray=True,
+    ) as compute:
+        return tune_plan(plan, budget, Path(out), compute)
 
 
 def evaluate(

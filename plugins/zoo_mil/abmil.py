@@ -23,6 +23,11 @@ class ABMIL(Aggregator):
         "lr": 5e-4,
         "weight_decay": 1e-4,
     }
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **Aggregator.search_space,
+        "aggregator.hidden_dim": (128, 256, 500),
+        "aggregator.gated": (False, True),
+    }
 
     def __init__(
         self,

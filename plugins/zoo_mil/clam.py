@@ -39,6 +39,12 @@ class CLAM(Aggregator):
         "patience": 20,
         "min_epochs": 50,
     }
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **Aggregator.search_space,
+        "aggregator.dropout": {"uniform": (0, 0.5)},
+        "aggregator.bag_weight": {"uniform": (0.5, 1)},
+        "aggregator.subtyping": (False, True),
+    }
     branch_for_each_class: ClassVar[bool]
 
     def __init__(

@@ -47,6 +47,10 @@ class DSMIL(Aggregator):
         "epochs": 50,
         "patience": None,
     }
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **Aggregator.search_space,
+        "aggregator.average_streams": (False, True),
+    }
 
     def __init__(
         self,

@@ -34,6 +34,11 @@ class MILRNN(Aggregator):
         "clip_norm": 1.0,
         "epochs": 100,
     }
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **Aggregator.search_space,
+        "train.lr": {"log": (1e-3, 0.3)},
+        "aggregator.top_tiles": {"int": (2, 20)},
+    }
 
     def __init__(
         self,

@@ -18,6 +18,10 @@ class Pooling(Aggregator):
         "weight_decay": 1e-5,
         "epochs": 200,
     }
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **Aggregator.search_space,
+        "aggregator.hidden_dim": (128, 256, 512),
+    }
 
     def __init__(self, in_dim: int, num_outputs: int, *, hidden_dim: Size = 512) -> None:
         super().__init__(in_dim, num_outputs)

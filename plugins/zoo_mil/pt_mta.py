@@ -28,6 +28,10 @@ class PTMTA(Aggregator):
         "MICCAI 2019."
     )
     train_defaults: ClassVar[Mapping[str, Any]] = {"optimizer": "adam", "lr": 1e-4}
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **Aggregator.search_space,
+        "aggregator.attention_dim": (128, 256, 512),
+    }
 
     def __init__(
         self, in_dim: int, num_outputs: int, *, heads: Size = 3, attention_dim: Size = 512

@@ -57,6 +57,11 @@ class TransMIL(Aggregator):
         "epochs": 200,
         "patience": 10,
     }
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **Aggregator.search_space,
+        "aggregator.hidden_dim": (128, 256, 512),
+        "aggregator.dropout": {"uniform": (0, 0.5)},
+    }
     checkpoint_note = (
         "TransMIL's authors pin nystrom-attention 0.0.9, whose answers differ from later versions' "
         "with the same keys. Weights trained with it need --option legacy_slicing=true."

@@ -28,12 +28,6 @@ from zoo.slides.encoding import TileEncoder
 from zoo.slides.records import Tiling
 
 ROOT, CPU = Path(__file__).parents[2], torch.device("cpu")
-AGGREGATORS: dict[str, tuple[str, dict[str, object]]] = {
-    "transmil-camelyon16": ("transmil", {}),
-    "abmil-camelyon16": ("abmil", {"hidden_dim": 512}),  # the patch classifier's width
-    "dsmil-camelyon16": ("dsmil", {"first_is_negative": True}),
-    "clam-camelyon16": ("clam-sb", {}),
-}
 VIEWS = 6
 SETTINGS = TrainSettings(
     epochs=6,
@@ -45,14 +39,21 @@ SETTINGS = TrainSettings(
     weight_decay=1e-5,
     schedule="cosine",
 )
+_BRISKER = SETTINGS.model_copy(update={"epochs": 10, "lr": 2e-3})  # for the small networks
+AGGREGATORS: dict[str, tuple[str, dict[str, object], TrainSettings]] = {
+    "transmil-camelyon16": ("transmil", {}, SETTINGS),
+    "abmil-camelyon16": ("abmil", {"hidden_dim": 512}, _BRISKER),  # the patch classifier's width
+    "dsmil-camelyon16": ("dsmil", {"first_is_negative": True}, _BRISKER),
+    "clam-camelyon16": ("clam-sb", {}, _BRISKER),
+}
 TRAINING = (
     f"10,000 PatchCamelyon patches, cut from CAMELYON16 slides, each as it is and in {VIEWS - 1} "
     "views with turns, flips and varied stains. A patch is tumour if its central 32 px hold any. "
-    f"Each of {SETTINGS.epochs} epochs draws {BAGS_AN_EPOCH} bags of {SMALL[0]} to {LARGE[1]:,} "
+    f"Each epoch draws {BAGS_AN_EPOCH} bags of {SMALL[0]} to {LARGE[1]:,} "
     f"patches, half of them with {TUMOR_SHARE[0]:.0%} to {TUMOR_SHARE[1]:.0%} tumour. Unlike the "
     "paper's, this training uses the patches' own labels: a patch classifier gives soft targets "
     "for the bags and, except in DSMIL, a frozen first layer, and a loss draws attention to the "
-    "tumour patches."
+    "tumour patches. The weights are the mean of the best epoch's and the last's."
 )
 METHOD = (
     "Each row sets bags with tumour against as many all-normal bags of that size, at the stored "
@@ -83,12 +84,16 @@ def rebuild(name: str, patches: Path, work: Path, ship: bool) -> None:
 
     training, validation = pool("train", VIEWS), pool("valid")
     teacher = train_patch_classifier(training, validation, work / "patch-classifier")
-    plugin = choose("aggregator", *AGGREGATORS[name])
+    aggregator, options, settings = AGGREGATORS[name]
+    plugin = choose("aggregator", aggregator, options)
     network = start_from(teacher, plugin)
     task = DrawnBagTask(network, teacher, training, validation)
-    Trainer(task, SETTINGS, folder=work / name, device=CPU).fit()
+    *_, history = Trainer(task, settings, folder=work / name, device=CPU).epochs()
+    # Small bags decide the best epoch, and the last is the calmest on large ones.
+    last = network.state_dict()
+    network.load_state_dict({key: (x + last[key]) / 2 for key, x in history.best_weights.items()})
 
-    network.half().float()  # measure the weights as they will be stored
+    network.eval().half().float()  # measure the weights as they will be stored
     measured = measure(task, validation)
     threshold = threshold_for(measured)
     chosen = (

@@ -1,6 +1,7 @@
 """`zoo list`, `zoo info` and `zoo pull`."""
 
 import inspect
+import json
 from typing import Annotated
 
 from typer import Argument
@@ -96,10 +97,17 @@ def _show_plugin(name: str, as_json: bool) -> None:
         for key, option in declared_options(plugin).items()
     }
     description, train = inspect.getdoc(plugin), dict(getattr(plugin, "train_defaults", {}))
+    search = dict(getattr(plugin, "search_space", {}))
     if as_json:
         about = {"name": entry.name, "kind": entry.kind, "distribution": entry.distribution}
         print_json(
-            about | {"description": description, "options": options, "train_defaults": train}
+            about
+            | {
+                "description": description,
+                "options": options,
+                "train_defaults": train,
+                "search_space": search,
+            }
         )
         return
     print(
@@ -111,5 +119,8 @@ def _show_plugin(name: str, as_json: bool) -> None:
         print_table(
             ["Training", "Default"], ((f"train.{key}", value) for key, value in train.items())
         )
+    if search:
+        print()
+        print_table(["Searched", "Over"], ((key, json.dumps(x)) for key, x in search.items()))
     if plugin.citation:
         print(f"\n{plugin.citation}")

@@ -9,6 +9,14 @@ Model = Annotated[str, Argument(help="A name from `zoo list`, or a model's or ru
 Out = Annotated[Path, Option(help="The folder to write to.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Device = Annotated[str | None, Option(help="By default CUDA, then MPS, then the CPU.")]
+Workers = Annotated[int | None, Option(help="Ray workers in all. With one, Ray is not needed.")]
+Address = Annotated[str | None, Option(help="Join this Ray cluster: HOST:PORT, or auto.")]
+CpusPerWorker = Annotated[
+    int | None, Option(help="Default: a share of this machine, or 1 on a cluster.")
+]
+GpusPerWorker = Annotated[
+    float | None, Option(help="Up to 1, such as 0.25. Default: a share of those present.")
+]
 SlideMpp = Annotated[
     float | None, Option(help="Microns per pixel of the slides that do not state theirs.")
 ]

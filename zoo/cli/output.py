@@ -64,7 +64,7 @@ def finish(outcomes: Sequence["Outcome"], *, fine: Sequence[str], as_json: bool)
         classes = next((list(each.probabilities) for each in outcomes if each.probabilities), [])
         answer = ["Prediction", *(f"p({name})" for name in classes)] if classes else []
         print_table(["Slide", "Status", "Tiles", *answer], map(_row, outcomes))
-    if all(outcome.status == "failed" for outcome in outcomes):
+    if outcomes and all(outcome.status == "failed" for outcome in outcomes):
         raise typer.Exit(2)
     if any(outcome.status not in fine for outcome in outcomes):
         raise typer.Exit(1)

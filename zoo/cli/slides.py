@@ -55,7 +55,14 @@ def extract(
     tissue: Annotated[TissueRule, Option(help=options.TISSUE_HELP)] = "auto",
     min_tissue: Annotated[float, Option(help="The share of a tile that must be tissue.")] = 0.25,
     overwrite: Annotated[bool, Option("--overwrite", help="Extract again what is done.")] = False,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Take every Nth slide, as one job of an array.")
+    ] = None,
     device: Device = None,
+    workers: options.Workers = None,
+    address: options.Address = None,
+    cpus_per_worker: options.CpusPerWorker = None,
+    gpus_per_worker: options.GpusPerWorker = None,
     as_json: AsJson = False,
 ) -> None:
     """Cut slides into tiles and encode them: writes a feature file and a preview for each."""
@@ -70,6 +77,11 @@ def extract(
         min_tissue=min_tissue,
         slide_mpp=slide_mpp,
         overwrite=overwrite,
+        shard=shard,
         device=device,
+        workers=workers,
+        address=address,
+        cpus_per_worker=cpus_per_worker,
+        gpus_per_worker=gpus_per_worker,
     )
     finish(outcomes, fine=["done", "skipped", "no tissue"], as_json=as_json)

@@ -1,93 +1,36 @@
-"""`zoo train`, `zoo evaluate` and `zoo demo`."""
+"""`zoo train`, `zoo tune`, `zoo evaluate` and `zoo demo`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import zoo
 from zoo.cli import options
 from zoo.cli.options import AsJson, Device, Out, SlideMpp
 from zoo.cli.output import print_json, print_table, stdout
+from zoo.cli.recipe_flags import with_recipe_flags
 from zoo.core.errors import listing
 from zoo.core.progress import log
-from zoo.core.recipes import parse_assignments
 
 
-def train(
-    recipe: Annotated[str | None, Argument(help="A YAML file, or a name from `zoo list`.")] = None,
+@with_recipe_flags
+def train(recipe: dict[str, Any], *, as_json: AsJson = False) -> None:
+    """Train a model on your cohort. The same command resumes an interrupted run."""
+    _finish(zoo.train(**recipe), as_json)
+
+
+@with_recipe_flags
+def tune(
+    recipe: dict[str, Any],
     *,
-    out: Out,
-    features: Annotated[
-        Path | None, Option(help="A folder of feature files; with --slides, where they are kept.")
-    ] = None,
-    slides: Annotated[Path | None, Option(help="A folder or table of slides to extract.")] = None,
-    labels: options.Labels = None,
-    target: options.Target = None,
-    positive: options.Positive = None,
-    slide_column: options.SlideColumn = None,
-    case_column: options.CaseColumn = None,
-    aggregator: Annotated[
-        str | None, Option(help="Default: transmil. Several, as a,b or all, are compared.")
-    ] = None,
-    folds: Annotated[
-        int | None, Option(help="Cross-validate by patient. 4 gives 60:15:25.")
-    ] = None,
-    fold_by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Hold out whole groups, such as hospitals.")
-    ] = None,
-    splits: Annotated[
-        Path | None, Option(help="CLAM's or TransMIL's split file, or a folder of them.")
-    ] = None,
-    allow_leaks: Annotated[
-        bool, Option("--allow-leaks", help="Accept a split with a patient on two sides.")
-    ] = False,
-    report_by: options.ReportBy = None,
-    class_weights: Annotated[
-        bool, Option("--class-weights", help="Give each class the same weight in the loss.")
-    ] = False,
-    max_tiles: Annotated[int | None, Option(help="Sample larger bags down, in training.")] = None,
-    features_from: options.FeaturesFrom = None,
-    encoder: Annotated[str | None, Option(help=options.ENCODER_HELP)] = None,
-    mpp: Annotated[float | None, Option(help=options.MPP_HELP)] = None,
-    tile_size: Annotated[int | None, Option(help=options.TILE_SIZE_HELP)] = None,
-    slide_mpp: SlideMpp = None,
-    seed: Annotated[int | None, Option(help="For the split and for training. Default: 0.")] = None,
-    assignments: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Any key of the recipe, such as train.lr=1e-4."),
-    ] = None,
-    device: Device = None,
+    trials: Annotated[int | None, Option(help="Default: 20, or no limit with --minutes.")] = None,
+    minutes: Annotated[float | None, Option(help="Stop the trials after this long.")] = None,
+    workers_per_trial: Annotated[int, Option(help="Workers that share each trial's batch.")] = 1,
     as_json: AsJson = False,
 ) -> None:
-    """Train a model on your cohort. The same command resumes an interrupted run."""
-    tiling = {key: x for key, x in (("mpp", mpp), ("tile_size", tile_size)) if x is not None}
-    run = zoo.train(
-        recipe,
-        out=out,
-        device=device,
-        overrides=parse_assignments(assignments or []),
-        features=features,
-        slides=slides,
-        labels=labels,
-        target=target,
-        positive=positive,
-        slide_column=slide_column,
-        case_column=case_column,
-        aggregator=aggregator,
-        folds=folds,
-        fold_by=fold_by,
-        splits=splits,
-        allow_leaks=allow_leaks or None,
-        report_by=report_by,
-        class_weights=class_weights or None,
-        max_tiles=max_tiles,
-        features_from=features_from,
-        encoder=encoder,
-        tiling=tiling or None,
-        slide_mpp=slide_mpp,
-        seed=seed,
-    )
+    """Search for the best recipe, and test the winner. The same command resumes a search."""
+    run = zoo.tune(**recipe, trials=trials, minutes=minutes, workers_per_trial=workers_per_trial)
     _finish(run, as_json)
 
 

@@ -29,6 +29,12 @@ class Aggregator(nn.Module, Plugin, ABC):
     needs_coords: ClassVar[bool] = False
     # Keys of a recipe's `train` section, as the method's paper sets them.
     train_defaults: ClassVar[Mapping[str, Any]] = {}
+    # What `zoo tune` varies unless told otherwise, written as a recipe's `search` section.
+    search_space: ClassVar[Mapping[str, Any]] = {
+        "train.lr": {"log": (1e-5, 2e-3)},
+        "train.weight_decay": {"log": (1e-6, 1e-2)},
+        "standardize": (False, True),
+    }
     # What someone who imports a checkpoint of this method must know, and its keys cannot tell.
     checkpoint_note: ClassVar[str | None] = None
 

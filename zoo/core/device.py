@@ -16,3 +16,9 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
         raise ZooError(
             f"The device '{name}' cannot be used: {first_line(error)}. Try --device cpu."
         ) from error
+
+
+def claim_device(name: str | torch.device, threads: int) -> torch.device:
+    """For a worker, which must keep to its share of the cores."""
+    torch.set_num_threads(threads)
+    return pick_device(name)

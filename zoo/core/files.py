@@ -22,8 +22,12 @@ def atomic_write(path: Path) -> Iterator[Path]:
     try:
         yield temporary
         temporary.replace(path)
-    except OSError as error:
-        raise ZooError(f"{path} cannot be written: {error.strerror or error}.") from error
+    except (OSError, RuntimeError) as error:
+        # torch and HDF5 meet a full disk, and then fail again in closing the file.
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            raise
+        raise ZooError(f"{path} cannot be written: {cause.strerror or cause}.") from error
     finally:
         if temporary.is_dir():
             shutil.rmtree(temporary)

@@ -75,6 +75,8 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in values.items():
         name = f"{prefix}{key}"
+        if isinstance(value, list) and value and all(isinstance(x, Mapping) for x in value):
+            value = dict(enumerate(value))
         flat.update(flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value})
     return flat
 

@@ -29,6 +29,10 @@ class History:
             self.best_epoch = len(self.epochs)
             self.best_weights = {k: v.to("cpu", copy=True) for k, v in module.state_dict().items()}
 
+    @property
+    def best(self) -> dict[str, float]:
+        return self.epochs[self.best_epoch - 1]
+
     def is_finished(self, settings: TrainSettings) -> bool:
         done = len(self.epochs)
         stalled = settings.patience is not None and done - self.best_epoch >= settings.patience

@@ -2,10 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +20,8 @@ from zoo.engine.settings import TrainSettings
 from zoo.engine.task import Task
 from zoo.engine.workers import Workers
 
+SomeTask = TypeVar("SomeTask", bound=Task)
+
 
 @contextmanager
 def seeded(*keys: int) -> Iterator[None]:
@@ -30,7 +32,7 @@ def seeded(*keys: int) -> Iterator[None]:
         yield
 
 
-class Trainer:
+class Trainer(Generic[SomeTask]):
     """Trains a task's module, and leaves it holding the weights of its best epoch.
 
     Randomness is derived from the seed and the epoch, so a run that resumes from `folder` ends
@@ -39,7 +41,7 @@ class Trainer:
 
     def __init__(
         self,
-        task: Task,
+        task: SomeTask,
         settings: TrainSettings,
         *,
         folder: Path,
@@ -58,10 +60,20 @@ class Trainer:
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
 
     def fit(self) -> History:
+        *_, history = self.epochs()
+        self.module.load_state_dict(history.best_weights)
+        self.module.eval()
+        return history
+
+    def epochs(self) -> Generator[History, None, None]:
+        """Train, and yield the history after each epoch; once, if the run has already ended."""
         parts = {"module": self.module, "optimizer": self.optimizer, "scaler": self.scaler}
         history = restore_checkpoint(self.checkpoint, parts)
         self.workers.copy_from_leader(self.module)
-        if history.epochs and self.workers.is_leader:
+        if history.is_finished(self.settings):
+            log.info("Already trained, for %d epochs.", len(history.epochs))
+            yield history
+        elif history.epochs:
             log.info("Resuming after epoch %d.", len(history.epochs))
         with self._board(history) as board:
             while not history.is_finished(self.settings):
@@ -69,9 +81,7 @@ class Trainer:
                 if board:
                     self._report(history, board)
                     save_checkpoint(self.checkpoint, history, parts)
-        self.module.load_state_dict(history.best_weights)
-        self.module.eval()
-        return history
+                yield history
 
     def _board(self, history: History) -> AbstractContextManager[SummaryWriter | None]:
         if not self.workers.is_leader or history.is_finished(self.settings):

@@ -54,8 +54,12 @@ def begin_run(folder: Path, recipe: Mapping[str, Any], data_fingerprint: str) ->
         raise ZooError(
             f"The data or labels have changed since the run in {folder} began. Use another --out."
         )
-    write_text(folder / "recipe.yaml", _as_yaml(recipe))
+    write_recipe(folder / "recipe.yaml", recipe)
     write_text(note, data_fingerprint)
+
+
+def write_recipe(path: Path, recipe: Mapping[str, Any]) -> None:
+    write_text(path, _as_yaml(recipe))
 
 
 def _as_yaml(recipe: Mapping[str, Any]) -> str:

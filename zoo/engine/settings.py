@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from zoo.core.errors import ZooError
 from zoo.core.schema import Schema
 
 _Beta = Annotated[float, Field(ge=0, lt=1)]
@@ -27,3 +28,11 @@ class TrainSettings(Schema):
     clip_norm: PositiveFloat | None = None  # the longest that a step's gradient may be
     # "auto" is mixed precision on CUDA, and float32 elsewhere.
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+
+    def check_divides(self, workers: int, other_remedy: str) -> None:
+        if self.batch_size % workers:
+            raise ZooError(
+                f"{workers} workers cannot divide a batch of {self.batch_size}. The batch is the "
+                f"same for any number of workers, so change it with --set train.batch_size="
+                f"{-(-self.batch_size // workers) * workers}, or {other_remedy}."
+            )

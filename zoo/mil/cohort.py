@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zoo.core.errors import ZooError, fault_list, listing
@@ -12,7 +12,7 @@ from zoo.mil.config import Target
 from zoo.mil.labels import Label, make_target
 from zoo.mil.recipe import Recipe
 from zoo.mil.split_tables import Fold
-from zoo.mil.splits import check_leaks, make_folds
+from zoo.mil.splits import Splitter, check_leaks
 from zoo.slides.declared import check_declared_width, declare
 from zoo.slides.features import Bag, read_bag
 from zoo.slides.records import Preprocessing
@@ -41,6 +41,11 @@ class Cohort:
     def with_role(self, fold: int, role: str) -> list[LabelledBag]:
         return [bag for bag in self.bags if self.folds[fold].get(bag.label.slide_id) == role]
 
+    def without_test(self) -> "Cohort":
+        folds = [{x: role for x, role in fold.items() if role != "test"} for fold in self.folds]
+        kept = set().union(*folds)
+        return replace(self, bags=[x for x in self.bags if x.label.slide_id in kept], folds=folds)
+
 
 @dataclass(frozen=True)
 class _Survey:
@@ -50,12 +55,12 @@ class _Survey:
     checksum: str
 
 
-def make_cohort(files: Mapping[Path, Label], recipe: Recipe) -> Cohort:
+def make_cohort(files: Mapping[Path, Label], recipe: Recipe, split: Splitter) -> Cohort:
     surveys = _survey(files)
     labels = [files[each.path] for each in surveys]
     target = make_target(labels, recipe, recipe.positive)
     preprocessing = _preprocessing(surveys, recipe)
-    folds = make_folds(labels, recipe)
+    folds = split(labels, recipe)
     leaked = check_leaks(labels, folds, recipe.allow_leaks)
     bags, fingerprint = [], hashlib.sha256()
     for survey, label in zip(surveys, labels, strict=True):

@@ -1,40 +1,41 @@
 """Several aggregators on the same folds, and their paired differences."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-import torch
-
+from zoo.cluster.compute import Compute
 from zoo.core.errors import ZooError
 from zoo.core.files import write_json
 from zoo.core.intervals import estimate, format_estimate, mean_of_defined
 from zoo.core.tables import ResultTable
 from zoo.engine.run_folder import begin_run, check_recipe, hold_run_folder
 from zoo.mil.folds import new_network
+from zoo.mil.gathering import gather_cohort
 from zoo.mil.held_out import HeldOut
 from zoo.mil.metrics import TITLES
 from zoo.mil.recipe import Recipe
 from zoo.mil.report import roc_curves
 from zoo.mil.results import METRICS_VERSION, cautions, leak_caution
-from zoo.mil.training import Run, gather_cohort, train_cohort, write_splits
+from zoo.mil.spreading import train_folds
+from zoo.mil.training import Run, finish_run, write_splits
 from zoo.render import plots
 from zoo.render.page import Plot, write_page
 
 _SHOWN = ("auc", "balanced_accuracy", "accuracy")
 
 
-def compare(recipes: Mapping[str, Recipe], out: Path, device: torch.device) -> Run:
+def compare(recipes: Mapping[str, Recipe], out: Path, compute: Compute) -> Run:
     """Train each into `out/NAME`. The same command with one more name trains only that one."""
     first = next(iter(recipes.values()))
     shared = {key: x for key, x in first.resolved().items() if key not in ("aggregator", "train")}
-    runs, held_out = {}, {}
-    with hold_run_folder(out):
+    with hold_run_folder(out), ExitStack() as held:
         check_recipe(out, shared)
         for name, recipe in recipes.items():
             check_recipe(out / name, recipe.resolved())
-        cohort, failed = gather_cohort(first, out, device)
+        cohort, failed = gather_cohort(first, out / "features", compute)
         if not any("test" in fold.values() for fold in cohort.folds):
             raise ZooError("A comparison needs test slides, and this split has none.")
         for recipe in recipes.values():
@@ -42,10 +43,15 @@ def compare(recipes: Mapping[str, Recipe], out: Path, device: torch.device) -> R
         begin_run(out, shared, cohort.fingerprint)
         write_splits(out, cohort)
         for name, recipe in recipes.items():
-            with hold_run_folder(out / name):
-                runs[name], held_out[name] = train_cohort(
-                    recipe, cohort, failed, out / name, device
-                )
+            held.enter_context(hold_run_folder(out / name))
+            begin_run(out / name, recipe.resolved(), cohort.fingerprint)
+            write_splits(out / name, cohort)
+        ended = {
+            path.name: finish_run(recipes[path.name], cohort, folds, failed, path, compute.device)
+            for path, folds in train_folds({out / x: recipes[x] for x in recipes}, cohort, compute)
+        }
+        runs = {name: ended[name][0] for name in recipes}
+        held_out = {name: ended[name][1] for name in recipes}
 
         # By validation, so that the test figures of the model chosen are not the luckiest.
         best = max(runs, key=lambda name: runs[name].metrics["validation_auc"])

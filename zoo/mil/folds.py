@@ -10,6 +10,7 @@ import torch
 
 from zoo.core.progress import log
 from zoo.engine.loop import Trainer, seeded
+from zoo.engine.workers import Workers
 from zoo.mil.cohort import Cohort
 from zoo.mil.config import Target
 from zoo.mil.held_out import Answer
@@ -36,30 +37,45 @@ def new_network(recipe: Recipe, cohort: Cohort, fold: int) -> BagNetwork:
     return BagNetwork(aggregator, recipe.standardize)
 
 
+def make_trainer(
+    recipe: Recipe, cohort: Cohort, fold: int, out: Path, device: torch.device, workers: Workers
+) -> Trainer[BagTask]:
+    training, validation = (cohort.with_role(fold, role) for role in ("train", "validation"))
+    network = new_network(recipe, cohort, fold)
+    if network.standardizer:
+        network.standardizer.fit(bag.load().features for bag in training)
+    task = BagTask(
+        network,
+        training,
+        validation,
+        class_weights=recipe.class_weights,
+        max_tiles=recipe.max_tiles,
+    )
+    return Trainer(
+        task,
+        recipe.train,
+        folder=out,
+        part=f"fold-{fold}",
+        device=device,
+        seed=recipe.seed + fold,
+        workers=workers,
+    )
+
+
 def train_fold(
-    recipe: Recipe, cohort: Cohort, fold: int, out: Path, device: torch.device
+    recipe: Recipe, cohort: Cohort, fold: int, out: Path, device: torch.device, workers: Workers
 ) -> TrainedFold:
     bags = {role: cohort.with_role(fold, role) for role in ("train", "validation", "test")}
     log.info(
         "%s, fold %d: %d slides for training, %d for validation, %d for the test.",
         *(recipe.aggregator.name, fold, *map(len, bags.values())),
     )
-    network = new_network(recipe, cohort, fold)
-    if network.standardizer:
-        network.standardizer.fit(bag.load().features for bag in bags["train"])
-    task = BagTask(
-        network,
-        bags["train"],
-        bags["validation"],
-        class_weights=recipe.class_weights,
-        max_tiles=recipe.max_tiles,
-    )
-    history = Trainer(
-        task, recipe.train, folder=out, part=f"fold-{fold}", device=device, seed=recipe.seed + fold
-    ).fit()
+    trainer = make_trainer(recipe, cohort, fold, out, device, workers)
+    history, task = trainer.fit(), trainer.task
 
     def answers(role: str) -> list[Answer]:
-        return [Answer(bag.label, fold, bag.target, task.probabilities(bag)) for bag in bags[role]]
+        found = zip(bags[role], workers.map(task.probabilities, bags[role]), strict=True)
+        return [Answer(bag.label, fold, bag.target, probabilities) for bag, probabilities in found]
 
     validation = answers("validation")
     target = with_threshold(cohort.target, validation)
@@ -68,10 +84,11 @@ def train_fold(
         "epochs": len(history.epochs),
         "best_epoch": history.best_epoch,
         "threshold": target.threshold,
-        "validation_auc": history.epochs[history.best_epoch - 1]["validation/auc"],
+        "validation_auc": history.best["validation/auc"],
         "history": history.epochs,
     }
-    return TrainedFold(network, target, validation, answers("test"), record)
+    test = answers("test")
+    return TrainedFold(task.module.cpu(), target, validation, test, record)
 
 
 def with_threshold(target: Target, validation: Sequence[Answer]) -> Target:

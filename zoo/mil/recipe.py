@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNega
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
+from zoo.core.progress import log
 from zoo.core.recipes import find_recipe, nest, read_yaml
 from zoo.core.schema import Schema, comma_list, merge
 from zoo.engine.settings import TrainSettings
@@ -18,6 +20,7 @@ from zoo.registry.plugins import list_plugins
 from zoo.slides.declared import check_declared_tiling
 from zoo.slides.records import Tiling
 
+Values = dict[str, Any]
 _Path = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 _PATH_KEYS = ("features", "slides", "labels", "splits")
 _PLUGIN_KINDS = {"aggregator": "aggregator", "encoder": "encoder", "features_from": "encoder"}
@@ -102,23 +105,61 @@ def resolve_recipes(recipe: PathLike | None, overrides: Mapping[str, Any]) -> di
 
     Each is the aggregator's defaults, under the recipe's file, under `overrides` by dotted key.
     """
-    values: dict[str, Any] = {}
-    for layer in ([] if recipe is None else [_read(find_recipe(recipe))]) + list(nest(overrides)):
-        values = _lay_over(values, layer)
-    origin = "The recipe" if recipe is None else f"The recipe {recipe}"
-    choices = _aggregators(values.get("aggregator", {"name": "transmil"}))
-    recipes = [_resolve(values, choice, origin) for choice in choices]
+    values, origin = read_values(recipe, overrides)
+    variants = by_aggregator(values, origin)
+    if any("search" in each for each in variants.values()):
+        log.warning("The search is not used: only `zoo tune` reads it.")
+    return {name: make_recipe(each, origin) for name, each in variants.items()}
+
+
+def read_values(recipe: PathLike | None, overrides: Mapping[str, Any]) -> tuple[Values, str]:
+    """What the user wrote, as yet unchecked, and what to call it in a message."""
+    if recipe is None:
+        return override({}, overrides), "The recipe"
+    return override(_lay_over({}, _read(find_recipe(recipe))), overrides), f"The recipe {recipe}"
+
+
+def override(values: Values, dotted: Mapping[str, Any]) -> Values:
+    return reduce(_lay_over, nest(dotted), dict(values))
+
+
+def by_aggregator(values: Values, origin: str) -> dict[str, Values]:
+    """The values again for each aggregator that they name, with its own `train` and `search`."""
+    variants = []
+    for choice in _aggregators(values.get("aggregator", {"name": "transmil"})):
+        own = {key: choice.pop(key) for key in ("train", "search") if key in choice}
+        variants.append(merge(values | {"aggregator": choice}, own))
+    recipes = [as_written(each, origin) for each in variants]
     if not recipes or any(each in recipes[:index] for index, each in enumerate(recipes)):
         raise ZooError(f"{origin} must name at least one aggregator, and none twice.")
     uses = Counter(each.aggregator.name for each in recipes)
-    named: dict[str, Recipe] = {}
-    for number, each in enumerate(recipes, 1):
-        title = _title(each.aggregator, uses[each.aggregator.name] > 1)
-        named[f"{title}-{number}" if title in named else title] = each
+    named: dict[str, Values] = {}
+    for number, (recipe, variant) in enumerate(zip(recipes, variants, strict=True), 1):
+        title = _title(recipe.aggregator, uses[recipe.aggregator.name] > 1)
+        named[f"{title}-{number}" if title in named else title] = variant
     return named
 
 
-def _lay_over(values: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
+def as_written(values: Values, origin: str) -> Recipe:
+    """Without the aggregator's defaults, and without the sections that only a search reads."""
+    return Recipe.parse({k: x for k, x in values.items() if k not in ("search", "tune")}, origin)
+
+
+def make_recipe(values: Values, origin: str) -> Recipe:
+    """From the values for one aggregator, over its defaults."""
+    aggregator = as_written(values, origin).aggregator.record("aggregator")
+    defaults = recorded_plugin("aggregator", aggregator).load().train_defaults
+    recipe = as_written(merge({"train": defaults}, values), origin)
+    if recipe.features is None and recipe.slides is None:
+        raise ZooError("Training needs --slides, or --features that were extracted from them.")
+    if recipe.features_from:
+        if recipe.slides:
+            raise ZooError("--features-from is for features. With --slides, use --encoder.")
+        check_declared_tiling(values.get("tiling", {}))
+    return recipe
+
+
+def _lay_over(values: Values, layer: Values) -> Values:
     for key in _PLUGIN_KINDS.keys() & layer.keys():
         if isinstance(layer[key], str | Path | list | tuple):
             layer[key] = {"name": layer[key] if key == "aggregator" else str(layer[key])}
@@ -150,25 +191,16 @@ def _title(choice: PluginChoice, with_options: bool) -> str:
     return "-".join(kept.split()).replace("=-", "=")
 
 
-def _resolve(values: dict[str, Any], choice: dict[str, Any], origin: str) -> Recipe:
-    own = {"train": choice.pop("train")} if "train" in choice else {}  # for this aggregator alone
-    values = merge(values | {"aggregator": choice}, own)
-    aggregator = Recipe.parse(values, origin).aggregator.record("aggregator")
-    defaults = recorded_plugin("aggregator", aggregator).load().train_defaults
-    recipe = Recipe.parse(merge({"train": defaults}, values), origin)
-    if recipe.features is None and recipe.slides is None:
-        raise ZooError("Training needs --slides, or --features that were extracted from them.")
-    if recipe.features_from:
-        if recipe.slides:
-            raise ZooError("--features-from is for features. With --slides, use --encoder.")
-        check_declared_tiling(values.get("tiling", {}))
-    return recipe
-
-
-def _read(path: Path) -> dict[str, Any]:
-    values = read_yaml(path)
-    for key in _PATH_KEYS:
-        if isinstance(values.get(key), str):
-            values[key] = path.parent / Path(values[key]).expanduser()
+def _read(path: Path) -> Values:
     # A section whose lines are all commented out is no section.
-    return {key: value for key, value in values.items() if value is not None}
+    values = {key: value for key, value in read_yaml(path).items() if value is not None}
+
+    def located(value: Any) -> Any:
+        if isinstance(value, list):  # the choices of a search
+            return [located(each) for each in value]
+        return path.parent / Path(value).expanduser() if isinstance(value, str) else value
+
+    for section in (values, values.get("search")):
+        if isinstance(section, dict):
+            section.update({key: located(section[key]) for key in _PATH_KEYS if key in section})
+    return values

@@ -12,13 +12,18 @@ from zoo.mil.held_out import HeldOut
 from zoo.mil.metrics import calibration_bins, calibration_cases
 from zoo.mil.results import breakdown_tables, results_table
 from zoo.render import plots
-from zoo.render.page import Plot, write_page
+from zoo.render.page import Block, Plot, write_page
 
 _MISTAKES = 20
 
 
 def write_report(
-    out: Path, title: str, notes: Sequence[str], held_out: HeldOut, metrics: Mapping[str, Any]
+    out: Path,
+    title: str,
+    notes: Sequence[str],
+    held_out: HeldOut,
+    metrics: Mapping[str, Any],
+    more: Sequence[Block] = (),
 ) -> None:
     learning = [_learning(metrics["folds"])] if "folds" in metrics else []
     if not held_out.rows:
@@ -27,7 +32,7 @@ def write_report(
     pictures = [*_roc(held_out), _confusion(held_out), _calibration(held_out), *learning]
     test = metrics["test"]
     details = [*breakdown_tables(test), _mistakes(held_out)]
-    write_page(out, title, notes, [results_table(test), pictures, *details])
+    write_page(out, title, notes, [results_table(test), *more, pictures, *details])
 
 
 def roc_curves(held_out: HeldOut) -> dict[str, list[plots.Curve]]:

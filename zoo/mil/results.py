@@ -96,10 +96,16 @@ def describe_run(
     slides = round(sum(each["slides"]["train"] for each in folds) / len(folds))
     epochs = ", ".join(f"{each['best_epoch']} of {each['epochs']}" for each in folds)
     limits = cautions(held_out, test) if test else ["No slide was held out, so none was measured."]
-    if len(folds) > 1:
+    search = metrics.get("search")
+    if len(folds) > 1 and not search:
         limits.append(
             f"The saved model averages the {len(folds)} folds' models. The figures are those "
             "members' out-of-fold ones: the average itself has not been measured."
+        )
+    if search and len(search["tested"]) > 1:
+        limits.append(
+            f"The search was extended, and the test has now scored {len(search['tested'])} "
+            "winners. If the earlier figures led to extending it, these flatter."
         )
     limits += leak_caution(cohort.leaked)
     return Card(
@@ -109,7 +115,8 @@ def describe_run(
         training=f"Trained on {slides:,} slides{' a fold' * (len(folds) > 1)}, with {optimizer} at "
         f"a rate of {train.lr:g} and seed {recipe.seed}. The epoch with the lowest validation loss "
         f"was kept ({epochs})."
-        + (f" Whole groups by '{recipe.fold_by}' were held out." if recipe.fold_by else ""),
+        + (f" Whole groups by '{recipe.fold_by}' were held out." if recipe.fold_by else "")
+        + (f" The recipe is the best of {search['trials']} on validation." if search else ""),
         results=[results_table(test)] if test else [],
         limits=limits,
         citations=[citation] if citation else [],

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -13,6 +13,8 @@ from zoo.core.progress import log
 from zoo.mil.labels import Label
 from zoo.mil.recipe import Recipe
 from zoo.mil.split_tables import Fold, fold_of_column, read_folds
+
+Splitter = Callable[[Sequence[Label], Recipe], list[Fold]]
 
 
 def make_folds(labels: Sequence[Label], recipe: Recipe) -> list[Fold]:
@@ -35,6 +37,38 @@ def make_folds(labels: Sequence[Label], recipe: Recipe) -> list[Fold]:
         if "validation" not in fold.values():
             _hold_out(labels, fold, "validation", recipe.split.validation, rng)
         _check_classes(labels, fold, f" of fold {number}" if len(folds) > 1 else "")
+    return folds
+
+
+def make_search_folds(labels: Sequence[Label], recipe: Recipe) -> list[Fold]:
+    """Folds that share one test, so that no trial sees it. Drawn folds rotate the validation."""
+    rng, column = np.random.default_rng(recipe.seed), recipe.fold_by
+    folds = make_folds(labels, recipe.model_copy(update={"folds": None, "fold_by": None}))
+    if column:
+        if _supplied(labels, recipe):
+            raise ZooError("--fold-by draws a split, and one is supplied. Leave one of them out.")
+        groups = len({each.cells[column] for each in labels})
+        folds = _by_group(labels, column, min(groups, round(1 / (recipe.split.test or 1))), rng)[:1]
+    tests = [{x for x, role in fold.items() if role == "test"} for fold in folds]
+    if not tests[0] or any(each != tests[0] for each in tests):
+        raise ZooError(
+            "A search needs test slides that are in no fold's training or validation, and this "
+            "split has none or changes them from fold to fold. Give one fold, or no --splits."
+        )
+    if not column and (recipe.folds or 1) == 1:
+        return folds
+    rest = [each for each in labels if folds[0].get(each.slide_id, "test") != "test"]
+    if column:
+        inner = _by_group(rest, column, recipe.folds, rng)
+    else:
+        inner = _by_patient(rest, recipe.folds or 1, rng)
+    folds = [
+        {x: "validation" if role == "test" else role for x, role in fold.items()}
+        | dict.fromkeys(tests[0], "test")
+        for fold in inner
+    ]
+    for number, fold in enumerate(folds):
+        _check_classes(labels, fold, f" of fold {number}")
     return folds
 
 

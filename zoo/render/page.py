@@ -21,9 +21,10 @@ class Plot:
     caption: str
 
 
-def write_page(
-    out: Path, title: str, notes: Sequence[str], blocks: Sequence[ResultTable | Sequence[Plot]]
-) -> None:
+Block = ResultTable | Sequence[Plot]
+
+
+def write_page(out: Path, title: str, notes: Sequence[str], blocks: Sequence[Block]) -> None:
     """Write `report.html`, and each plot again as `figures/NAME.svg`."""
     shown = [x if isinstance(x, ResultTable) else [_embed(plot, out) for plot in x] for x in blocks]
     template = read_text(Path(__file__).with_suffix(".html"))

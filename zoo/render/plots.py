@@ -88,6 +88,29 @@ def interval_plot(estimates: Mapping[str, Estimate], label: str, *, zero: bool =
     return figure
 
 
+def search_plot(points: Mapping[str, Sequence[tuple[int, float]]], label: str) -> Figure:
+    """Scores by trial, in groups. The line follows the best of the first group."""
+    figure, axes = _blank("Trial", label)
+    lines = {}
+    for (name, group), colour in zip(points.items(), _COLOURS, strict=False):
+        (lines[name],) = axes.plot(*np.transpose(group), "o", color=colour, markersize=5)
+    trials, scores = np.transpose(sorted(next(iter(points.values()))))
+    last = max(trial for group in points.values() for trial, _ in group)
+    best = np.maximum.accumulate(np.r_[scores, scores[-1]])
+    (lines["Best so far"],) = axes.step(np.r_[trials, last], best, "0.4", where="post", zorder=1)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    _legend(axes, lines, "best")
+    return figure
+
+
+def share_plot(shares: Mapping[str, float], label: str) -> Figure:
+    figure, axes = _blank(label, "")
+    axes.barh(range(len(shares)), list(shares.values()), 0.6, color=_COLOURS[0])
+    axes.set_yticks(range(len(shares)), map(_short, shares), parse_math=False)
+    axes.set_ylim(len(shares) - 0.5, -0.5)
+    return figure
+
+
 def _blank(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(5.4, 4.2), layout="constrained")
     axes = figure.add_subplot()

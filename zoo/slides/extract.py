@@ -1,41 +1,21 @@
-"""Slides to feature files, skipping those that are done."""
+"""One slide to its feature file, unless that is done."""
 
 import hashlib
 import math
-from collections.abc import Sequence
 from pathlib import Path
 
 from zoo.core.errors import NoTissueError, ZooError
-from zoo.core.files import make_folder
 from zoo.render.preview import save_preview
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.features import FORMAT_VERSION, read_record, write_features
-from zoo.slides.outcomes import Outcome, for_each_slide
+from zoo.slides.outcomes import Outcome
 from zoo.slides.records import FeatureRecord, Preprocessing
-from zoo.slides.resolution import check_mpp, resolve_mpp
+from zoo.slides.resolution import resolve_mpp
 from zoo.slides.slide import Slide
 from zoo.slides.sources import PREVIEW_SUFFIX, Source
 from zoo.slides.tiling import TilePlan, plan_tiles
 
 _REMEDY = "Use another --out, or `zoo extract --overwrite` to replace it."
-
-
-def extract_slides(
-    sources: Sequence[Source],
-    encoder: TileEncoder,
-    out: Path,
-    *,
-    slide_mpp: float | None = None,
-    overwrite: bool = False,
-) -> list[Outcome]:
-    check_mpp(slide_mpp, "--slide-mpp")
-    make_folder(out)
-    if not overwrite:
-        for file in sorted(out.glob("*.h5")):
-            _check_same_settings(file, encoder.preprocessing)
-    return list(
-        for_each_slide(sources, lambda each: _extract(each, encoder, out, slide_mpp, overwrite))
-    )
 
 
 def write_preview(path: Path, title: str, plan: TilePlan) -> None:
@@ -49,7 +29,7 @@ def no_tissue(path: Path) -> NoTissueError:
     return NoTissueError(f"No tissue was found in {path}. If it has some, try --tissue all.")
 
 
-def _extract(
+def extract_slide(
     source: Source, encoder: TileEncoder, out: Path, slide_mpp: float | None, overwrite: bool
 ) -> Outcome:
     file, preview = out / f"{source.slide_id}.h5", out / f"{source.slide_id}{PREVIEW_SUFFIX}"
@@ -75,7 +55,7 @@ def _extract(
     return Outcome(source.slide_id, "skipped" if done else "done", tiles, file)
 
 
-def _check_same_settings(file: Path, wanted: Preprocessing) -> None:
+def check_same_settings(file: Path, wanted: Preprocessing) -> None:
     """Before any work, so that a folder never ends up with features of two kinds."""
     try:
         record, _ = read_record(file)

@@ -25,17 +25,24 @@ def for_each_slide(
     sources: Sequence[Source], work: Callable[[Source], Outcome]
 ) -> Iterator[Outcome]:
     for number, source in enumerate(sources, 1):
-        try:
-            outcome = work(source)
-        except NoTissueError as error:
-            outcome = Outcome(source.slide_id, "no tissue", message=str(error))
-        except ZooError as error:
-            outcome = Outcome(source.slide_id, "failed", message=str(error))
-        except Exception as error:  # hours of other slides are at stake
-            log.debug("%s failed unexpectedly", source.path, exc_info=True)
-            message = f"{source.path}: unexpected {type(error).__name__}: {first_line(error)}."
-            outcome = Outcome(source.slide_id, "failed", message=message)
-        say = log.warning if outcome.message else log.info
-        detail = outcome.message or f"{outcome.tiles:,} tiles."
-        say("[%d/%d] %s: %s. %s", number, len(sources), source.slide_id, outcome.status, detail)
-        yield outcome
+        yield announce(attempt(work, source), number, len(sources))
+
+
+def attempt(work: Callable[[Source], Outcome], source: Source) -> Outcome:
+    try:
+        return work(source)
+    except NoTissueError as error:
+        return Outcome(source.slide_id, "no tissue", message=str(error))
+    except ZooError as error:
+        return Outcome(source.slide_id, "failed", message=str(error))
+    except Exception as error:  # hours of other slides are at stake
+        log.debug("%s failed unexpectedly", source.path, exc_info=True)
+        message = f"{source.path}: unexpected {type(error).__name__}: {first_line(error)}."
+        return Outcome(source.slide_id, "failed", message=message)
+
+
+def announce(outcome: Outcome, number: int, total: int) -> Outcome:
+    say = log.warning if outcome.message else log.info
+    detail = outcome.message or f"{outcome.tiles:,} tiles."
+    say("[%d/%d] %s: %s. %s", number, total, outcome.slide_id, outcome.status, detail)
+    return outcome

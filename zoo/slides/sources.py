@@ -53,6 +53,15 @@ def find_sources(inputs: PathLike | Iterable[PathLike], suffixes: Collection[str
     return [source for group in by_id.values() for source in group.values()]
 
 
+def take_shard(sources: list[Source], shard: str) -> list[Source]:
+    """Part I of N. N is the same part as 0, so an array of jobs may count from either."""
+    match = re.fullmatch(r"\s*(\d+)\s*/\s*([1-9]\d*)\s*", shard)
+    if not match or int(match[1]) > int(match[2]):
+        raise ZooError(f"--shard cannot be '{shard}'. Write I/N, such as 3/10, with I at most N.")
+    index, count = map(int, match.groups())
+    return sorted(sources, key=lambda each: each.slide_id)[index % count :: count]
+
+
 def _expand(path: Path, suffixes: Collection[str]) -> list[Source]:
     if path.is_dir():
         if files := [Source(file, file.stem) for file in _walk(path, suffixes)]:

@@ -1,0 +1,187 @@
+"""On a real cluster of two one-CPU nodes on loopback, the second of which may be lost."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from threading import Event
+
+import numpy as np
+import pytest
+import ray
+from ray.cluster_utils import Cluster
+
+import zoo
+from tests.helpers import assert_same_weights, needle_cohort, read_csv
+from zoo.cluster.compute import Compute
+from zoo.cluster.pool import Pool
+from zoo.cluster.private import confined
+from zoo.core.environment import environment
+from zoo.slides.features import read_bag
+
+pytestmark = pytest.mark.ray
+SGD = {"optimizer": "sgd", "lr": 0.05, "batch_size": 4, "epochs": 5, "patience": None}
+QUICK_TO_MISS_A_NODE = {"health_check_period_ms": 1000, "health_check_failure_threshold": 3}
+
+
+@pytest.fixture(scope="module")
+def nodes(far_lab):
+    with confined() as folder:
+        cluster = Cluster()
+
+        def add_node(**options):
+            with environment(HOME=str(folder), RAY_TMPDIR=str(folder)):
+                cluster.add_node(num_cpus=1, include_dashboard=False, **options)
+
+        add_node(_system_config=QUICK_TO_MISS_A_NODE)
+        try:
+            yield cluster, add_node
+        finally:
+            cluster.shutdown()
+
+
+@pytest.fixture
+def cluster(nodes):
+    cluster, add_node = nodes
+    if not cluster.worker_nodes:
+        add_node()
+    return cluster
+
+
+@pytest.fixture
+def on_cluster(cluster):
+    return {"address": cluster.address, "workers": 2}
+
+
+@pytest.fixture(scope="module")
+def needles(tmp_path_factory):
+    return needle_cohort(tmp_path_factory.mktemp("needles"), 20)
+
+
+@pytest.fixture
+def notes(tmp_path):
+    (tmp_path / "notes").mkdir()
+    return tmp_path / "notes"
+
+
+def events(notes, name):
+    return [x for file in notes.iterdir() for x in file.read_text().splitlines() if name in x]
+
+
+@contextmanager
+def losing_a_node(cluster, notes, after_steps):
+    [node] = cluster.worker_nodes
+    own, over = notes / node.node_id, Event()
+
+    def lose():
+        while not over.wait(0.05):
+            if own.exists() and own.read_text().count("step") > after_steps:
+                return cluster.remove_node(node, allow_graceful=False)
+        raise AssertionError("the work ended before the node was lost")
+
+    with ThreadPoolExecutor(1) as thread:
+        lost = thread.submit(lose)
+        try:
+            yield
+        finally:
+            over.set()
+        lost.result()
+
+
+def test_what_the_cluster_lacks_is_named_before_any_work(on_cluster, needles, install, tmp_path):
+    install("only_here", "[zoo.aggregators]\nlocal-mean = zoo_mil.mean:MeanPool\n")
+    train = partial(zoo.train, folds=2, **needles | on_cluster)
+    with pytest.raises(zoo.ZooError, match=r"needs the package only_here 1\.0, and has none"):
+        train(out=tmp_path / "a", aggregator="local-mean")
+    with pytest.raises(zoo.ZooError, match="room for 2 workers with 1 CPU each, not 3"):
+        train(out=tmp_path / "b", workers=3)
+    unread = pytest.raises(zoo.ZooError, match=r"cannot read 1 files: .*gone\.h5")
+    with unread, Compute(tmp_path, **on_cluster) as compute:
+        compute.cluster([tmp_path / "gone.h5"], [])
+    assert not ray.is_initialized()
+
+
+def test_a_job_that_always_kills_its_worker_fails_alone(on_cluster, tmp_path):
+    with Compute(tmp_path, **on_cluster) as compute, Pool(compute.cluster([], []), 2) as pool:
+        results = dict(pool.run([partial(abs, -1), partial(os._exit, 1), partial(abs, -3)]))
+    assert (results[0], results[2]) == (1, 3) and "died 3 times" in str(results[1])
+
+
+def test_extraction_survives_a_lost_node(cluster, on_cluster, cohort, notes, tmp_path):
+    settings = {
+        "encoder": "slow",
+        "encoder_options": {"notes": str(notes)},
+        "mpp": 1,
+        "tile_size": 32,
+    }
+    with losing_a_node(cluster, notes, after_steps=1):
+        outcomes = zoo.extract(cohort / "slides", out=tmp_path / "far", **settings, **on_cluster)
+    assert [(x.slide_id, x.status) for x in outcomes] == [(f"{n:03d}", "done") for n in range(16)]
+    assert len(events(notes, "load")) == 2 and len(events(notes, "step")) <= 16 + 1
+    alone = zoo.extract(cohort / "slides", out=tmp_path / "here", **settings)
+    for far, here in zip(outcomes, alone, strict=True):
+        np.testing.assert_array_equal(read_bag(far.path).features, read_bag(here.path).features)
+
+
+def test_a_search_survives_a_lost_node_and_a_broken_trial(
+    cluster, on_cluster, needles, notes, tmp_path
+):
+    recipe = {
+        "aggregator": {"name": "dawdler", "notes": str(notes), "pause": 0.4},
+        "train": SGD,
+        "search": {"train.lr": [0.001, 0.01, 0.1], "aggregator.broken": [False, True]},
+        "tune": {"scheduler": "none"},
+    }
+    with losing_a_node(cluster, notes, after_steps=2):
+        run = zoo.tune(out=tmp_path / "run", **recipe, **needles, **on_cluster)
+    trials = read_csv(run.path / "trials.csv")
+    ends = sorted((x["aggregator.broken"], x["status"], x["epochs"]) for x in trials)
+    assert ends == [("false", "done", "5")] * 3 + [("true", "failed", "0")] * 3
+    assert all("broken on purpose" in x["message"] for x in trials if x["status"] == "failed")
+    assert len(events(notes, "step")) <= 3 * 5 + 3 + 1  # the lost node costs an epoch at most
+    # The best recipe gives the same model again, with no Ray.
+    again = zoo.train(run.path / "best.yaml", out=tmp_path / "again", device="cpu")
+    assert_same_weights(run, again)
+    assert run.metrics["test"]["slide"]["auc"] == again.metrics["test"]["slide"]["auc"]
+
+
+def test_a_shared_model_goes_on_without_a_lost_node(cluster, on_cluster, needles, notes, tmp_path):
+    recipe = {"aggregator": {"name": "dawdler", "notes": str(notes), "pause": 0.7}, "train": SGD}
+    with losing_a_node(cluster, notes, after_steps=2):
+        run = zoo.train(out=tmp_path / "far", **recipe, **needles, **on_cluster)
+    assert_same_weights(run, zoo.train(out=tmp_path / "here", **recipe, **needles))
+
+
+def test_folds_and_aggregators_run_side_by_side_in_a_programs_own_ray(
+    cluster, needles, notes, tmp_path, cli
+):
+    far = {"name": "dawdler", "notes": str(notes), "pause": 0.2}
+    recipe = {"aggregator": [far, "abmil"], "folds": 2, "train": SGD, **needles}
+    here = zoo.train(out=tmp_path / "here", **recipe)
+    with ray.init(cluster.address):
+        spread = zoo.train(out=tmp_path / "far", workers=2, **recipe)
+        assert ray.is_initialized()
+    assert len(list(notes.iterdir())) == 2
+    for name in ("dawdler", "abmil"):
+        assert_same_weights(spread.runs[name], here.runs[name])
+
+
+def test_a_trial_may_have_several_workers_and_folds(on_cluster, needles, notes, tmp_path):
+    recipe = {
+        "aggregator": {"name": "dawdler", "notes": str(notes)},
+        "search": {"train.lr": {"log": [0.01, 0.1]}},
+        "train": SGD,
+        "folds": 2,
+    }
+    run = zoo.tune(
+        out=tmp_path / "run", trials=1, workers_per_trial=2, **recipe, **needles, **on_cluster
+    )
+    assert [file.read_text().count("step") for file in notes.iterdir()] == [2 * 5, 2 * 5]
+    assert_same_weights(run, zoo.train(run.path / "best.yaml", out=tmp_path / "again"))
+    # The test scores the saved model itself, once a slide.
+    rows = read_csv(run.path / "predictions.csv")
+    assert len(rows) == len({x["slide_id"] for x in rows}) == 8
+    for row in rows:
+        result = zoo.load(run.path).predict(needles["features"] / f"{row['slide_id']}.npy")
+        assert result.probabilities["tumor"] == pytest.approx(float(row["p_tumor"]))
+        assert result.label == row["prediction"]

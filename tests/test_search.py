@@ -1,0 +1,160 @@
+"""What a search tries and what it is shown, none of which needs Ray."""
+
+import pytest
+
+import zoo
+from tests.helpers import AGGREGATORS, needle_cohort
+from tests.test_splits import cohort as labelled
+from zoo.cluster.compute import Compute
+from zoo.engine.search.budget import Budget
+from zoo.engine.search.ledger import Ledger, Trial
+from zoo.engine.search.study import importances, propose
+from zoo.mil import tuning
+from zoo.mil.folds import new_network
+from zoo.mil.gathering import gather_cohort
+from zoo.mil.recipe import Recipe
+from zoo.mil.search_space import plan_search
+from zoo.mil.splits import check_leaks, make_folds, make_search_folds
+
+
+def plan_of(recipe=None, **settings):
+    return plan_search(recipe, {"features": "bags", "aggregator": "abmil"} | settings)
+
+
+def keys(plan):
+    return {name: [each.key for each in dimensions] for name, dimensions in plan.space.items()}
+
+
+def search(space, score, count, sampler="tpe"):
+    trials = []
+    while len(trials) < count and (proposal := propose(space, trials, sampler, seed=0)):
+        trials.append(Trial(len(trials), *proposal, "done", [(1, score(proposal[1]))], 0.5))
+    return trials
+
+
+@pytest.mark.parametrize("name", AGGREGATORS)
+def test_each_aggregators_own_space_gives_models_that_can_be_built(name, tmp_path):
+    plan = plan_of(
+        aggregator=name, **{k: x for k, x in needle_cohort(tmp_path, 8).items() if k != "device"}
+    )
+    cohort, _ = gather_cohort(plan.recipe(name, {}), tmp_path, Compute(tmp_path))
+    assert len(plan.space[name]) > 3
+    for trial in search(plan.space, lambda _: 0.5, 3):
+        recipe = plan.recipe(name, trial.values)
+        assert recipe.train.lr == trial.values["train.lr"]
+        assert new_network(recipe, cohort, 0).aggregator.in_dim == 8
+
+
+def test_what_the_user_sets_is_not_searched(tmp_path):
+    assert "train.lr" in keys(plan_of())["abmil"]
+    assert "train.lr" not in keys(plan_of(**{"train.lr": 0.1}))["abmil"]
+    path = tmp_path / "search.yaml"
+    path.write_text(
+        "search:\n  aggregator: [abmil, mean]\n  aggregator.gated: [true, false]\n"
+        "  train:\n    lr: {log: [1e-5, 1e-3]}\n  features: [a, b]\n"
+    )
+    plan = plan_search(path, {})
+    assert keys(plan) == {
+        "abmil": ["aggregator.gated", "train.lr", "features"],
+        "mean": ["train.lr", "features"],
+    }
+    assert plan.data_choices() == [{"features": str(tmp_path / name)} for name in "ab"]
+    fixed = plan_of(path, **{"train.lr": 0.1})
+    assert keys(fixed) == {"abmil": ["aggregator.gated"]}
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        ({"train.rl": [0.1]}, "Did you mean 'train.lr'"),
+        ({"train.lr": [0.1, "fast"]}, "'train.lr' cannot be 'fast'"),
+        ({"train.lr": 0.1}, "a list of choices"),
+        ({"train.lr": {"log": [0, 1]}}, "above 0"),
+        ({"train.epochs": {"int": [1, 2.5]}}, "a list of choices"),
+        ({"aggregator.heads": [2, 4]}, "none of its aggregators has"),
+        ({"aggregator.hidden_dim": {"uniform": [1, 9]}}, "use int or a list"),
+        ({"seed": [0, 1]}, "the same slides"),
+        ({"split.test": [0.1, 0.2]}, "the same slides"),
+        ({"tiling.mpp": {"uniform": [0.5, 1]}}, "a list of choices, not a range"),
+    ],
+)
+def test_mistakes_in_a_search_show_before_it_starts(section, message):
+    with pytest.raises(zoo.ZooError, match=message):
+        plan_of(search=section)
+
+
+def test_the_sampler_closes_in_and_the_report_knows_what_mattered():
+    section = {"train.final_lr": {"uniform": [0, 1]}, "train.weight_decay": {"uniform": [0, 1]}}
+    space = plan_of(search=section).space
+    trials, blind = (
+        search(space, lambda values: -abs(values["train.final_lr"] - 0.3), 60, sampler)
+        for sampler in ("tpe", "random")
+    )
+    assert sum(x.score for x in trials[20:]) > sum(x.score for x in blind[20:]) / 2
+    assert importances(space, trials, "aggregator")["train.final_lr"] > 0.6
+    assert importances(space, trials[:5], "aggregator") == {}
+
+
+def test_a_small_space_is_tried_once_over():
+    space = plan_of(search={"train.epochs": {"int": [1, 3]}, "standardize": [True, False]}).space
+    trials = search(space, lambda _: 0.5, 20)
+    assert len(trials) == len({each.settings for each in trials}) == 6
+
+
+def test_the_ledger_ranks_and_keeps_only_the_checkpoints_still_needed(tmp_path):
+    ledger = Ledger(tmp_path, "aggregator", "validation_auc")
+    ends = [("stopped", 0.99, 0), ("done", 0.9, 0.4), ("done", 0.9, 0.3), ("unfinished", 0.5, 1)]
+    for number, (status, score, loss) in enumerate([*ends, ("failed", 1, 0)]):
+        ledger.trials.append(Trial(number, "mean", {}, status, [(1, score)], loss))
+        (tmp_path / "trials" / f"00{number}" / "checkpoints").mkdir(parents=True)
+    ledger.save()
+    again = Ledger(tmp_path, "aggregator", "validation_auc")
+    assert [each.number for each in again.ranked()] == [2, 1, 0, 3]
+    again.drop_checkpoints()
+    assert sorted(x.parent.name for x in tmp_path.glob("trials/*/checkpoints")) == ["002", "003"]
+
+
+def test_budgets():
+    assert Budget().allows(20) and not Budget().allows(21)
+    assert Budget(minutes=1).allows(1000) and not Budget(minutes=1, trials=3).allows(4)
+    assert [Budget(minutes=1).seconds_left(spent) for spent in (15, 99)] == [45, 0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "count"), [({}, 1), ({"folds": 3}, 3), ({"fold_by": "site", "folds": 2}, 2)]
+)
+def test_every_fold_of_a_search_has_the_same_test(settings, count):
+    labels = labelled()
+    folds = make_search_folds(labels, Recipe(**settings))
+    [test] = {frozenset(x for x, role in fold.items() if role == "test") for fold in folds}
+    assert len(folds) == count and test and not check_leaks(labels, folds, allowed=False)
+    if "fold_by" in settings:
+        for fold in folds:
+            assert len({(x.cells["site"], fold[x.slide_id]) for x in labels}) == 5
+    else:  # as `zoo train` has, so the two compare
+        assert test == {x for x, role in make_folds(labels, Recipe())[0].items() if role == "test"}
+
+
+def test_trials_are_not_given_the_test_slides(tmp_path, monkeypatch):
+    def look(search, *_):
+        [cohort] = search.subject.cohorts
+        assert len(cohort.bags) == 32 and "test" not in cohort.folds[0].values()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(tuning, "run_search", look)
+    with pytest.raises(KeyboardInterrupt):
+        zoo.tune(out=tmp_path / "run", **needle_cohort(tmp_path, 20))
+    with pytest.raises(zoo.ZooError, match=r"(?s)another recipe:\n.*search\.train\.lr"):
+        zoo.tune(
+            out=tmp_path / "run",
+            search={"train.lr": [0.1]},
+            features=tmp_path / "bags",
+            labels=tmp_path / "labels.csv",
+        )
+
+
+def test_a_split_whose_test_rotates_is_refused(tmp_path):
+    cohort = needle_cohort(tmp_path, 20)
+    run = zoo.train(out=tmp_path / "a", folds=2, aggregator="mean", train={"epochs": 1}, **cohort)
+    with pytest.raises(zoo.ZooError, match="in no fold's training"):
+        zoo.tune(out=tmp_path / "b", splits=run.path / "splits.csv", **cohort)

@@ -1,0 +1,85 @@
+"""The flags that `zoo train` and `zoo tune` share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from zoo.cli import options
+from zoo.cli.options import Device, Out, SlideMpp
+from zoo.core.recipes import parse_assignments
+
+
+def with_recipe_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these flags before its own. It gets them as its first argument."""
+    shared = inspect.signature(_recipe_flags).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    @wraps(command, assigned=("__name__", "__doc__"))
+    def run(**flags: Any) -> None:
+        command(_recipe_flags(**{name: flags.pop(name) for name in shared}), **flags)
+
+    run.__signature__ = inspect.Signature([*shared.values(), *own])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in (*shared.values(), *own)}
+    return run
+
+
+def _recipe_flags(
+    recipe: Annotated[str | None, Argument(help="A YAML file, or a name from `zoo list`.")] = None,
+    *,
+    out: Out,
+    features: Annotated[
+        Path | None, Option(help="A folder of feature files; with --slides, where they are kept.")
+    ] = None,
+    slides: Annotated[Path | None, Option(help="A folder or table of slides to extract.")] = None,
+    labels: options.Labels = None,
+    target: options.Target = None,
+    positive: options.Positive = None,
+    slide_column: options.SlideColumn = None,
+    case_column: options.CaseColumn = None,
+    aggregator: Annotated[
+        str | None,
+        Option(help="Default: transmil. Several, as a,b or all, are compared or searched."),
+    ] = None,
+    folds: Annotated[
+        int | None, Option(help="Cross-validate by patient. 4 gives 60:15:25.")
+    ] = None,
+    fold_by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Hold out whole groups, such as hospitals.")
+    ] = None,
+    splits: Annotated[
+        Path | None, Option(help="CLAM's or TransMIL's split file, or a folder of them.")
+    ] = None,
+    allow_leaks: Annotated[
+        bool, Option("--allow-leaks", help="Accept a split with a patient on two sides.")
+    ] = False,
+    report_by: options.ReportBy = None,
+    class_weights: Annotated[
+        bool, Option("--class-weights", help="Give each class the same weight in the loss.")
+    ] = False,
+    max_tiles: Annotated[int | None, Option(help="Sample larger bags down, in training.")] = None,
+    features_from: options.FeaturesFrom = None,
+    encoder: Annotated[str | None, Option(help=options.ENCODER_HELP)] = None,
+    mpp: Annotated[float | None, Option(help=options.MPP_HELP)] = None,
+    tile_size: Annotated[int | None, Option(help=options.TILE_SIZE_HELP)] = None,
+    slide_mpp: SlideMpp = None,
+    seed: Annotated[int | None, Option(help="For the split and for training. Default: 0.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Any key of the recipe, such as train.lr=1e-4."),
+    ] = None,
+    device: Device = None,
+    workers: options.Workers = None,
+    address: options.Address = None,
+    cpus_per_worker: options.CpusPerWorker = None,
+    gpus_per_worker: options.GpusPerWorker = None,
+) -> dict[str, Any]:
+    """The flags of both commands, as the library's keywords."""
+    given = dict(locals())
+    tiling = {key: x for key in ("mpp", "tile_size") if (x := given.pop(key)) is not None}
+    switches = {key: given[key] or None for key in ("allow_leaks", "class_weights")}
+    overrides = parse_assignments(given.pop("assignments") or [])
+    return given | switches | {"tiling": tiling or None, "overrides": overrides}

@@ -1,0 +1,97 @@
+"""Starting, joining or reusing Ray, with its chatter sent to a file."""
+
+import logging
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import ray
+
+from zoo.cluster.compute import Request
+from zoo.cluster.messages import Inbox, receive_messages
+from zoo.cluster.private import private_ray
+from zoo.cluster.slots import Slot, plan_workers
+from zoo.core.errors import ZooError, first_line
+from zoo.core.files import make_folder
+from zoo.core.progress import log
+
+LOGS = "ray-logs"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """All that it holds can be sent to a worker."""
+
+    workers: int
+    slot: Slot
+    inbox: Inbox
+    logs: Path
+    private_folder: Path | None  # if this Ray is our own, and so on one machine
+
+
+@contextmanager
+def connect(request: Request, out: Path) -> Iterator[Cluster]:
+    with ExitStack() as stack:
+        stack.enter_context(_log_to(out / LOGS))
+        stack.enter_context(_keep_signal_handlers())
+        folder = None
+        if ray.is_initialized():
+            log.info("Using the Ray that this program has started.")
+        elif request.address:
+            _join(request.address)
+            stack.callback(ray.shutdown)
+        else:
+            log.info("Starting Ray on this machine.")
+            folder = stack.enter_context(private_ray(out / LOGS))
+        workers, slot = plan_workers(request)
+        log.info("Workers: %d, each with %s.", workers, slot)
+        yield Cluster(workers, slot, stack.enter_context(receive_messages()), out / LOGS, folder)
+
+
+def _join(address: str) -> None:
+    if "://" in address or address == "local":  # for "local", Ray would start with its defaults
+        raise ZooError(
+            f"--address cannot be '{address}'. Give the head's HOST:PORT, or auto, from one of the "
+            "cluster's nodes. From elsewhere, send the command there with `ray job submit`."
+        )
+    try:
+        if address != "auto":  # Ray itself would try a wrong address for minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        ray.init(address, log_to_driver=False)
+    except (OSError, ValueError, OverflowError) as error:
+        raise ZooError(
+            f"The Ray cluster at {address} cannot be joined: {first_line(error)}. Give its head's "
+            "HOST:PORT, from one of its nodes. `ray status` shows whether it is up."
+        ) from error
+
+
+@contextmanager
+def _log_to(folder: Path) -> Iterator[None]:
+    make_folder(folder)
+    handler = logging.FileHandler(folder / "driver.log", encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logger = logging.getLogger("ray")
+    before = logger.handlers, logger.propagate
+    logger.handlers, logger.propagate = [handler], False
+    try:
+        yield
+    finally:
+        logger.handlers, logger.propagate = before
+        handler.close()
+
+
+@contextmanager
+def _keep_signal_handlers() -> Iterator[None]:
+    """Ray, Train and Tune each leave their own behind."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            for number, handler in handlers.items():
+                signal.signal(number, handler)

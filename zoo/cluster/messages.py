@@ -1,0 +1,52 @@
+"""The workers' own messages, shown on the driver's terminal."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from threading import Thread
+
+import ray
+from ray.exceptions import RayError
+from ray.util.queue import Queue
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from zoo.core.progress import log
+
+Inbox = Queue
+
+
+@contextmanager
+def receive_messages() -> Iterator[Inbox]:
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    inbox = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
+
+    def show() -> None:
+        with suppress(RayError):
+            while message := inbox.get():
+                log.log(message[0], "%s", message[1])
+
+    thread = Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield inbox
+    finally:
+        with suppress(RayError):
+            inbox.put(None)
+        thread.join()
+        inbox.shutdown(force=True)
+
+
+@contextmanager
+def send_messages(inbox: Inbox, prefix: str = "") -> Iterator[None]:
+    """In a worker."""
+
+    class Sender(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            inbox.put((record.levelno, prefix + record.getMessage()))
+
+    log.setLevel(logging.INFO)
+    log.addHandler(sender := Sender())
+    try:
+        yield
+    finally:
+        log.removeHandler(sender)

@@ -1,0 +1,82 @@
+"""A Ray of our own, which listens on loopback and contacts nothing: patients' data is here.
+
+Ray's defaults do otherwise. What stops them rests on its internals, and is all in `confined`.
+"""
+
+import os
+import secrets
+import shutil
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import ray
+from ray._private import auto_init_hook, ray_constants
+
+from zoo.core.environment import environment
+
+
+@contextmanager
+def confined() -> Iterator[Path]:
+    """Yield a private folder. A Ray that starts inside this block, with HOME there, is safe."""
+    _choose_token()
+    loopback = next(name for _, name in socket.if_nameindex() if name in ("lo", "lo0"))
+    settings = {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",  # even "disabled" may be reported
+        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # loopback, on Linux too
+        "GLOO_SOCKET_IFNAME": loopback,
+        "NCCL_SOCKET_IFNAME": loopback,
+        "RAY_ENABLE_AUTO_CONNECT": "0",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),  # the caller's plugins
+    }
+    before = ray_constants.ENABLE_RAY_CLUSTER, auto_init_hook.enable_auto_connect
+    with (
+        tempfile.TemporaryDirectory(prefix="zoo", ignore_cleanup_errors=True) as folder,
+        environment(**settings),
+    ):
+        # Unless its HOME has this file, the head asks cloud metadata addresses where it runs.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        # Ray read its loopback variable when it was imported, which may have been long ago.
+        ray_constants.ENABLE_RAY_CLUSTER = False
+        # Otherwise any call that finds Ray stopped starts one with the defaults.
+        auto_init_hook.enable_auto_connect = False
+        try:
+            yield Path(folder)
+        finally:
+            ray_constants.ENABLE_RAY_CLUSTER, auto_init_hook.enable_auto_connect = before
+
+
+@contextmanager
+def private_ray(logs: Path) -> Iterator[Path]:
+    """Run Ray for the length of the block, yield its private folder, and keep its logs."""
+    with confined() as folder:
+        workers_home = {"env_vars": {"HOME": str(Path.home())}}  # with its cache and its logins
+        try:
+            with environment(HOME=str(folder)):
+                ray.init(
+                    address="local",  # never RAY_ADDRESS, nor the last cluster started
+                    include_dashboard=False,
+                    log_to_driver=False,
+                    runtime_env=workers_home,
+                    _temp_dir=str(folder),
+                )
+            yield folder
+        finally:
+            ray.shutdown(wait_for_processes=True)
+            for session in folder.glob("session_latest/logs"):
+                shutil.copytree(session, logs, dirs_exist_ok=True)
+
+
+def _choose_token() -> None:
+    """Ray keeps a process's first token for good, so this setting stays. No file is written."""
+    if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
+        usual = Path.home() / ".ray" / "auth_token"
+        if usual.exists():
+            os.environ["RAY_AUTH_TOKEN_PATH"] = str(usual)
+        else:
+            os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)

@@ -1,0 +1,20 @@
+"""How much a search may spend. It is no part of the recipe, so a search can be given more."""
+
+from pydantic import PositiveFloat, PositiveInt
+
+from zoo.core.schema import Schema
+
+DEFAULT_TRIALS = 20
+
+
+class Budget(Schema):
+    trials: PositiveInt | None = None
+    minutes: PositiveFloat | None = None
+    workers_per_trial: PositiveInt = 1
+
+    def allows(self, trials: int) -> bool:
+        limit = self.trials or (None if self.minutes else DEFAULT_TRIALS)
+        return limit is None or trials <= limit
+
+    def seconds_left(self, spent: float) -> float | None:
+        return None if self.minutes is None else max(0.0, 60 * self.minutes - spent)

@@ -1,0 +1,82 @@
+"""The `search` and `tune` sections of a recipe."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import yaml
+from pydantic import PositiveInt, TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
+
+from zoo.core.errors import ZooError
+from zoo.core.recipes import parse_yaml
+from zoo.core.schema import Schema
+
+_RANGES: dict[str, Any] = {
+    "uniform": tuple[float, float],
+    "log": tuple[float, float],
+    "int": tuple[int, int],
+}
+_FORMS = "a list of choices, or one of {uniform: [0, 0.5]}, {log: [1e-5, 1e-3]} and {int: [4, 16]}"
+
+
+class TuneSettings(Schema):
+    sampler: Literal["tpe", "random"] = "tpe"
+    scheduler: Literal["asha", "none"] = "asha"
+    grace_epochs: PositiveInt = 2  # ASHA keeps the best third here, at 3 times this, and so on
+
+
+@dataclass(frozen=True)
+class Dimension:
+    key: str
+    kind: Literal["choice", "uniform", "log", "int"]
+    values: tuple[Any, ...]  # the choices, or both ends
+
+    @property
+    def written(self) -> Any:
+        """As a recipe has it."""
+        return list(self.values) if self.kind == "choice" else {self.kind: list(self.values)}
+
+
+# Each method that may be tried, by name, with what is searched for it.
+Space = Mapping[str, list[Dimension]]
+
+
+def parse_dimensions(section: Any, origin: str) -> dict[str, Dimension]:
+    """By dotted key, whether the section has dots or nests its keys."""
+    if not isinstance(section, Mapping):
+        raise ZooError(f"{origin}: 'search' must hold lines such as train.lr: [1e-4, 3e-4].")
+    # As a recipe's file would give it, so that a search resumes however it is written.
+    section = parse_yaml(yaml.safe_dump(to_jsonable_python(section), sort_keys=False), origin)
+    return {each.key: each for each in _dimensions(section, "", origin)}
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _dimensions(section: Mapping[str, Any], prefix: str, origin: str) -> Iterator[Dimension]:
+    for name, value in section.items():
+        key = prefix + name
+        fault = f"{origin}: the search for '{key}' cannot be {value_text(value)}."
+        if isinstance(value, list) and value:
+            yield Dimension(key, "choice", tuple(value))
+        elif not (isinstance(value, Mapping) and value):
+            raise ZooError(f"{fault} Write {_FORMS}.")
+        elif len(value) == 1 and (kind := next(iter(value))) in _RANGES:
+            yield Dimension(key, kind, _ends(kind, value[kind], fault))
+        else:
+            yield from _dimensions(value, f"{key}.", origin)
+
+
+def _ends(kind: str, ends: Any, fault: str) -> tuple[float, float]:
+    try:
+        low, high = TypeAdapter(_RANGES[kind]).validate_python(ends)
+    except ValidationError:
+        raise ZooError(f"{fault} Write {_FORMS}.") from None
+    if not (0 if kind == "log" else -float("inf")) < low < high < float("inf"):
+        raise ZooError(f"{fault} The lower end comes first, and for log it is above 0.")
+    return low, high

@@ -1,0 +1,118 @@
+"""Several workers on one model, through Ray Train."""
+
+import shutil
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ray
+import torch
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.torch.config import _TorchBackend
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.api.exceptions import TrainingFailedError
+
+from zoo.cluster.connection import Cluster
+from zoo.cluster.messages import send_messages
+from zoo.cluster.nodes import wait_for_losses
+from zoo.cluster.pool import ATTEMPTS
+from zoo.core.device import claim_device
+from zoo.core.environment import environment
+from zoo.core.errors import ZooError, first_line
+from zoo.core.progress import log
+from zoo.engine.workers import Workers
+
+Job = Callable[[torch.device, Workers], Any]
+
+
+def train_together(
+    job: Job, cluster: Cluster, size: int, *, callbacks: Sequence[Any] = (), quiet: bool = False
+) -> Any:
+    """Run `job` on `size` workers, and return the leader's result.
+
+    After a failure it is run again, and resumes from its checkpoint. If a node has gone, that is
+    on fewer workers, which changes nothing but the time: the batch is global.
+    """
+    deaths = 0
+    while True:
+        cluster.slot.check_room()
+        try:
+            return _fit(job, cluster, min(size, cluster.slot.room()), callbacks, quiet)
+        except TrainingFailedError as error:
+            causes = list(getattr(error, "worker_failures", {}).values())
+            for cause in causes:
+                if isinstance(cause, ZooError):
+                    raise cause from None
+            if (deaths := deaths + 1) == ATTEMPTS:
+                raise ZooError(
+                    f"The workers failed {ATTEMPTS} times: {first_line((causes or [error])[0])}. "
+                    f"Ray's log is in {cluster.logs}. The same command resumes."
+                ) from error
+            log.warning("A worker was lost. Going on from the last epoch.")
+            wait_for_losses(cluster.slot)
+        except SystemExit as stop:  # how Ray Train ends on Ctrl-C
+            raise stop if stop.code else KeyboardInterrupt from None
+
+
+def _fit(job: Job, cluster: Cluster, size: int, callbacks: Sequence[Any], quiet: bool) -> Any:
+    slot, name = cluster.slot, f"train-{uuid.uuid4().hex}"
+    # NCCL cannot put two workers on one GPU.
+    backend = "nccl" if slot.gpus == 1 else "gloo"
+    config = TorchConfig(backend)
+    if cluster.private_folder:
+        config = _OneMachine(backend, meeting_place=cluster.private_folder / name)
+    trainer: Any = TorchTrainer(
+        partial(_work, job, cluster, quiet),
+        torch_config=config,
+        scaling_config=ScalingConfig(
+            num_workers=size, use_gpu=bool(slot.gpus), resources_per_worker=slot.resources
+        ),
+        run_config=RunConfig(
+            name=name,
+            storage_path=str(cluster.logs),
+            # Ray would retry at the same size, and wait for ever for a node that has gone.
+            failure_config=FailureConfig(max_failures=0, controller_failure_limit=0),
+            callbacks=list(callbacks),
+        ),
+    )
+    try:
+        # A report waits to be collected, by default for up to 2 s an epoch.
+        with environment(RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="0.5"):
+            return trainer.fit().return_value
+    finally:
+        shutil.rmtree(cluster.logs / name, ignore_errors=True)
+
+
+def _work(job: Job, cluster: Cluster, quiet: bool) -> Any:
+    slot, workers = cluster.slot, Workers.of_process_group()
+    device = claim_device(get_device() if slot.gpus else slot.device, slot.cpus)
+    with send_messages(cluster.inbox) if workers.is_leader and not quiet else nullcontext():
+        result = job(device, workers)
+    return result if workers.is_leader else None
+
+
+@dataclass
+class _OneMachine(TorchConfig):
+    """The workers meet at a file, as torch's usual meeting place listens on every interface."""
+
+    meeting_place: Path = Path()
+
+    @property
+    def backend_cls(self) -> Any:
+        return _FileBackend
+
+
+class _FileBackend(_TorchBackend):
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        where, size = f"file://{backend_config.meeting_place}", len(worker_group)
+        meet = partial(torch.distributed.init_process_group, backend_config.backend, where)
+        ray.get(
+            [
+                worker_group.execute_single_async(rank, partial(meet, rank=rank, world_size=size))
+                for rank in range(size)
+            ]
+        )
