@@ -38,12 +38,17 @@ ABLATIONS = [
 ]
 
 
+def unpack(data: Path, cohort: str, work: Path) -> Path:
+    features = work / "features" / cohort
+    if not features.exists():
+        with atomic_write(features) as folder, zipfile.ZipFile(data / f"{cohort}.zip") as bags:
+            bags.extractall(folder)
+    return features
+
+
 def experiments(data: Path, work: Path) -> dict[str, dict[str, Any]]:
     def on(cohort: str, aggregators: list[Any], labels: Path | None = None) -> dict[str, Any]:
-        features = work / "features" / cohort
-        if not features.exists():
-            with atomic_write(features) as folder, zipfile.ZipFile(data / f"{cohort}.zip") as bags:
-                bags.extractall(folder)
+        features = unpack(data, cohort, work)
         table = labels or data / f"{cohort}.csv"
         return {"features": features, "labels": table, "folds": 4, "aggregator": aggregators}
 

@@ -108,8 +108,10 @@ def test_patches_laid_out_as_a_slide(model, data, tmp_path, has_tumor):
     result = model.predict(tmp_path / "a.tif")
     assert result.label == ("tumor" if has_tumor else "normal")
     if has_tumor:
-        columns, rows = (result.coords[np.argsort(-result.scores)[:20]] // 96).T
-        assert area[rows, columns].mean() >= 0.8
+        columns, rows = (result.coords // 96).T
+        inside, attention = area[rows, columns], result.scores.clip(0)
+        assert attention[inside].sum() > 0.9 * attention.sum()
+        assert inside[attention > attention.mean()].mean() >= 0.8  # the tiles that are coloured
 
 
 @pytest.mark.realdata
@@ -121,7 +123,7 @@ def test_real_slides_from_the_command_line(cli, data, tmp_path):
     assert predict("CMU-1-Small-Region").status == 0
     [row] = read_csv(tmp_path / "predictions.csv")
     assert float(row["p_normal"]) + float(row["p_tumor"]) == pytest.approx(1)
-    assert 100 < int(row["tiles"]) < 165  # of the 11 x 15 that the slide has room for
+    assert 70 < int(row["tiles"]) < 95  # tissue covers half of its 11 x 15
     assert (tmp_path / "CMU-1-Small-Region.heatmap.png").exists()
 
     refused = predict("tcga-cr-7395-01a-01-ts1")

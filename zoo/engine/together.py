@@ -44,18 +44,17 @@ def train_together(
             return _fit(job, cluster, min(size, cluster.slot.room()), callbacks, quiet)
         except TrainingFailedError as error:
             causes = list(getattr(error, "worker_failures", {}).values())
+            causes.append(getattr(error, "controller_failure", error))
             for cause in causes:
                 if isinstance(cause, ZooError):
                     raise cause from None
             if (deaths := deaths + 1) == ATTEMPTS:
                 raise ZooError(
-                    f"The workers failed {ATTEMPTS} times: {first_line((causes or [error])[0])}. "
+                    f"The workers failed {ATTEMPTS} times: {first_line(causes[0])}. "
                     f"Ray's log is in {cluster.logs}. The same command resumes."
                 ) from error
             log.warning("A worker was lost. Going on from the last epoch.")
             wait_for_losses(cluster.slot)
-        except SystemExit as stop:  # how Ray Train ends on Ctrl-C
-            raise stop if stop.code else KeyboardInterrupt from None
 
 
 def _fit(job: Job, cluster: Cluster, size: int, callbacks: Sequence[Any], quiet: bool) -> Any:
@@ -65,7 +64,7 @@ def _fit(job: Job, cluster: Cluster, size: int, callbacks: Sequence[Any], quiet:
     config = TorchConfig(backend)
     if cluster.private_folder:
         config = _OneMachine(backend, meeting_place=cluster.private_folder / name)
-    trainer: Any = TorchTrainer(
+    trainer: Any = _Trainer(
         partial(_work, job, cluster, quiet),
         torch_config=config,
         scaling_config=ScalingConfig(
@@ -83,6 +82,10 @@ def _fit(job: Job, cluster: Cluster, size: int, callbacks: Sequence[Any], quiet:
         # A report waits to be collected, by default for up to 2 s an epoch.
         with environment(RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="0.5"):
             return trainer.fit().return_value
+    except KeyboardInterrupt:
+        if trainer.controller:
+            ray.kill(trainer.controller)  # and its workers with it
+        raise
     finally:
         shutil.rmtree(cluster.logs / name, ignore_errors=True)
 
@@ -93,6 +96,15 @@ def _work(job: Job, cluster: Cluster, quiet: bool) -> Any:
     with send_messages(cluster.inbox) if workers.is_leader and not quiet else nullcontext():
         result = job(device, workers)
     return result if workers.is_leader else None
+
+
+class _Trainer(TorchTrainer):
+    """Leaves Ctrl-C a KeyboardInterrupt. Ray Train's own handler exits the caller's program."""
+
+    controller: Any = None
+
+    def _register_sigint_handler(self, controller: Any) -> None:
+        self.controller = controller
 
 
 @dataclass
@@ -108,11 +120,15 @@ class _OneMachine(TorchConfig):
 
 class _FileBackend(_TorchBackend):
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        where, size = f"file://{backend_config.meeting_place}", len(worker_group)
-        meet = partial(torch.distributed.init_process_group, backend_config.backend, where)
+        size = len(worker_group)
+        where = (backend_config.backend, f"file://{backend_config.meeting_place}")
         ray.get(
             [
-                worker_group.execute_single_async(rank, partial(meet, rank=rank, world_size=size))
+                worker_group.execute_single_async(rank, _join, where, rank, size)
                 for rank in range(size)
             ]
         )
+
+
+def _join(where: tuple[str, str], rank: int, size: int) -> None:
+    torch.distributed.init_process_group(*where, rank=rank, world_size=size)
