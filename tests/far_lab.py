@@ -44,7 +44,7 @@ class SlowEncoder(zoo.Encoder):
         self.record = zoo.EncoderRecord(weights_sha256="0", dim=3, pooling="mean", **colours)
 
     def forward(self, tiles):
-        if tiles.any():
+        if self.notes and tiles.any():
             leave_note(self.notes, "step")
             time.sleep(0.7 * ray.is_initialized())
         return tiles.mean(dim=(1, 2), dtype=torch.float32)

@@ -166,6 +166,26 @@ def test_folds_and_aggregators_run_side_by_side_in_a_programs_own_ray(
         assert_same_weights(spread.runs[name], here.runs[name])
 
 
+def test_a_search_over_tilings_ends_on_time_and_finishes_its_best(on_cluster, cohort, tmp_path):
+    recipe = {
+        "slides": cohort / "slides",
+        "labels": cohort / "labels.csv",
+        "encoder": "slow",
+        "aggregator": {"name": "dawdler", "pause": 0.5},
+        "train": SGD,
+        "tiling": {"mpp": 1},
+        "search": {"tiling.tile_size": [32, 64]},
+        "tune": {"scheduler": "none"},
+    }
+    run = zoo.tune(out=tmp_path, minutes=0.001, **recipe, **on_cluster)
+    trials = read_csv(tmp_path / "trials.csv")
+    assert [x["status"] for x in trials] == ["unfinished"] * 2
+    assert run.metrics["folds"][0]["epochs"] == 5
+    size = int(trials[run.metrics["search"]["best"]]["tiling.tile_size"])
+    assert run.model.preprocessing.tiling.tile_size == size
+    assert len(list((tmp_path / "features").glob("set-*/*.h5"))) == 2 * 16
+
+
 def test_a_trial_may_have_several_workers_and_folds(on_cluster, needles, notes, tmp_path):
     recipe = {
         "aggregator": {"name": "dawdler", "notes": str(notes)},

@@ -94,6 +94,15 @@ def test_two_workers_end_with_the_weights_of_one_process(tmp_path, caplog):
     assert not running(set(psutil.Process().children(recursive=True)) - before)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("folds", [1, 2])
+def test_workers_share_a_gpu(folds, tmp_path):
+    train = {"batch_size": 2, "lr": 0.01, "epochs": 4}
+    cohort = needle_cohort(tmp_path, 60) | {"device": "cuda", "workers": 2, "gpus_per_worker": 0.5}
+    run = zoo.train(out=tmp_path / "run", aggregator="abmil", folds=folds, train=train, **cohort)
+    assert run.metrics["test"]["slide"]["auc"]["value"] > 0.9
+
+
 def test_training_listens_on_loopback_and_ctrl_c_leaves_no_process(command, tmp_path):
     slow = ["aggregator.pause=1", "train.batch_size=2", "train.patience=null"]
     process = command("train", *(f"--set={each}" for each in slow))

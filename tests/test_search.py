@@ -117,7 +117,7 @@ def test_the_ledger_ranks_and_keeps_only_the_checkpoints_still_needed(tmp_path):
 def test_budgets():
     assert Budget().allows(20) and not Budget().allows(21)
     assert Budget(minutes=1).allows(1000) and not Budget(minutes=1, trials=3).allows(4)
-    assert [Budget(minutes=1).seconds_left(spent) for spent in (15, 99)] == [45, 0]
+    assert [Budget(minutes=1).is_spent(seconds) for seconds in (59, 60)] == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ Ray's defaults do otherwise. What stops them rests on its internals, and is all 
 import os
 import secrets
 import shutil
-import socket
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -23,7 +22,7 @@ from zoo.core.environment import environment
 def confined() -> Iterator[Path]:
     """Yield a private folder. A Ray that starts inside this block, with HOME there, is safe."""
     _choose_token()
-    loopback = next(name for _, name in socket.if_nameindex() if name in ("lo", "lo0"))
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
     settings = {
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",  # even "disabled" may be reported
@@ -35,8 +34,10 @@ def confined() -> Iterator[Path]:
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),  # the caller's plugins
     }
     before = ray_constants.ENABLE_RAY_CLUSTER, auto_init_hook.enable_auto_connect
+    # Not TMPDIR, which on macOS and in batch jobs is too long for the paths of Ray's sockets.
+    parent = os.environ.get("RAY_TMPDIR", "/tmp" if os.name == "posix" else None)
     with (
-        tempfile.TemporaryDirectory(prefix="zoo", ignore_cleanup_errors=True) as folder,
+        tempfile.TemporaryDirectory(prefix="zoo", dir=parent, ignore_cleanup_errors=True) as folder,
         environment(**settings),
     ):
         # Unless its HOME has this file, the head asks cloud metadata addresses where it runs.
@@ -60,6 +61,7 @@ def private_ray(logs: Path) -> Iterator[Path]:
             with environment(HOME=str(folder)):
                 ray.init(
                     address="local",  # never RAY_ADDRESS, nor the last cluster started
+                    num_cpus=_allotted_cores(),
                     include_dashboard=False,
                     log_to_driver=False,
                     runtime_env=workers_home,
@@ -70,6 +72,12 @@ def private_ray(logs: Path) -> Iterator[Path]:
             ray.shutdown(wait_for_processes=True)
             for session in folder.glob("session_latest/logs"):
                 shutil.copytree(session, logs, dirs_exist_ok=True)
+
+
+def _allotted_cores() -> int | None:
+    """Ray heeds a container's limit, but not the cores to which a batch job is bound."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else None
+    return None if cores == os.cpu_count() else cores
 
 
 def _choose_token() -> None:

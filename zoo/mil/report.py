@@ -32,7 +32,7 @@ def write_report(
     pictures = [*_roc(held_out), _confusion(held_out), _calibration(held_out), *learning]
     test = metrics["test"]
     details = [*breakdown_tables(test), _mistakes(held_out)]
-    write_page(out, title, notes, [results_table(test), *more, pictures, *details])
+    write_page(out, title, notes, [results_table(test), pictures, *more, *details])
 
 
 def roc_curves(held_out: HeldOut) -> dict[str, list[plots.Curve]]:

@@ -113,8 +113,8 @@ def describe_run(
         summary=f"Classifies a slide as {' or '.join(cohort.target.classes)}.",
         caveat=recipe.caveat,
         training=f"Trained on {slides:,} slides{' a fold' * (len(folds) > 1)}, with {optimizer} at "
-        f"a rate of {train.lr:g} and seed {recipe.seed}. The epoch with the lowest validation loss "
-        f"was kept ({epochs})."
+        f"a rate of {train.lr:.3g} and seed {recipe.seed}. The epoch with the lowest validation "
+        f"loss was kept ({epochs})."
         + (f" Whole groups by '{recipe.fold_by}' were held out." if recipe.fold_by else "")
         + (f" The recipe is the best of {search['trials']} on validation." if search else ""),
         results=[results_table(test)] if test else [],

@@ -95,6 +95,8 @@ def _test_winner(
         ledger.tested.append(best.number)
         ledger.save()
     resolved = recipe.resolved() | {"splits": "splits.csv", "folds": None, "fold_by": None}
+    if recipe.slides:  # so that they are not extracted again
+        resolved["features"] = str(cohort.bags[0].path.parent)
     write_recipe(out / "best.yaml", resolved)
     mattered = importances(plan.space, ledger.trials, "aggregator")
     summary = {

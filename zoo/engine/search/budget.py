@@ -16,5 +16,5 @@ class Budget(Schema):
         limit = self.trials or (None if self.minutes else DEFAULT_TRIALS)
         return limit is None or trials <= limit
 
-    def seconds_left(self, spent: float) -> float | None:
-        return None if self.minutes is None else max(0.0, 60 * self.minutes - spent)
+    def is_spent(self, seconds: float) -> bool:
+        return self.minutes is not None and seconds >= 60 * self.minutes

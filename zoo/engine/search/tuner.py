@@ -35,20 +35,23 @@ def run_search(
     """Run what the budget still allows, and return the best trial. Ray starts only if need be."""
     if not ledger.ranked():  # whatever failed them all may have been mended
         for each in ledger.trials:
-            each.status, each.message = "unfinished", ""
+            each.status, each.message, each.scores = "unfinished", "", []
     if not _is_over(search, budget, ledger):
         _tune(search, budget, ledger, start())
     if ranked := ledger.ranked():
         return ranked[0]
-    if failed := [each for each in ledger.trials if each.status == "failed"]:
-        raise ZooError(
-            f"No trial gave a result. The first, {failed[0].settings}: {failed[0].message}"
-        )
-    raise ZooError("No trial ended an epoch in time. Raise --minutes: the same folder resumes.")
+    first = next(each for each in ledger.trials if each.status == "failed")
+    raise ZooError(f"No trial gave a result. The first, {first.settings}: {first.message}")
+
+
+def _out_of_time(budget: Budget, ledger: Ledger) -> bool:
+    """Never before there is something to show, as starting the workers may take it all."""
+    has_outcome = any(each.scores or each.status == "failed" for each in ledger.trials)
+    return has_outcome and budget.is_spent(ledger.seconds)
 
 
 def _is_over(search: Search, budget: Budget, ledger: Ledger) -> bool:
-    if budget.seconds_left(ledger.seconds) == 0:
+    if _out_of_time(budget, ledger):
         return True
     return all(each.status != "unfinished" for each in ledger.trials) and (
         not budget.allows(len(ledger.trials) + 1)
@@ -76,7 +79,6 @@ def _tune(search: Search, budget: Budget, ledger: Ledger, cluster: Cluster) -> N
                 scheduler=_scheduler(search.settings, ledger),
                 num_samples=-1,  # until the searcher has no more
                 max_concurrent_trials=cluster.workers // size,
-                time_budget_s=budget.seconds_left(ledger.seconds),
                 reuse_actors=size == 1,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
@@ -85,6 +87,7 @@ def _tune(search: Search, budget: Budget, ledger: Ledger, cluster: Cluster) -> N
                 storage_path=str(scratch.parent),
                 failure_config=tune.FailureConfig(max_failures=ATTEMPTS - 1),
                 callbacks=[_Watch(cluster)],
+                stop=_Deadline(budget, ledger),
                 verbose=0,
             ),
         )
@@ -183,3 +186,14 @@ class _Watch(tune.Callback):
     def on_step_end(self, iteration: int, trials: list, **info: Any) -> None:
         if iteration % 100 == 0:  # Tune itself would wait for ever
             self.slot.check_room()
+
+
+class _Deadline(tune.Stopper):
+    def __init__(self, budget: Budget, ledger: Ledger) -> None:
+        self.budget, self.ledger = budget, ledger
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return _out_of_time(self.budget, self.ledger)
