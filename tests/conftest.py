@@ -12,6 +12,7 @@ import torch
 from hypothesis import settings
 
 import zoo
+from tests.chest import PROMPTS, chest_data, save_towers
 from tests.helpers import SMALL_TRANSMIL, marked_slide
 from zoo.cli import main
 
@@ -137,3 +138,32 @@ def far_lab(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(site)
         yield site
+
+
+@pytest.fixture(scope="session")
+def chest(tmp_path_factory):
+    return chest_data(tmp_path_factory.mktemp("chest"))
+
+
+@pytest.fixture(scope="session")
+def unpaired(chest, tmp_path_factory):
+    """The settings for images and reports that share no pair, with tiny towers."""
+    data = {"images": chest / "images", "labels": chest / "labels.csv"}
+    return (
+        save_towers(tmp_path_factory.mktemp("towers"))
+        | data
+        | {
+            "reports": chest / "reports.csv",
+            "prompts": PROMPTS,
+            "embed_dim": 8,
+            "objective": {"name": "medclip", "target_temperature": 0.2},
+            "device": "cpu",
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def chest_run(unpaired, tmp_path_factory):
+    """Projections over frozen towers, which have learned the three findings."""
+    train = {"epochs": 40, "lr": 0.02, "batch_size": 16, "patience": None}
+    return zoo.train(out=tmp_path_factory.mktemp("chest-run"), freeze=True, train=train, **unpaired)

@@ -9,9 +9,11 @@ from threading import Event
 import numpy as np
 import pytest
 import ray
+import torch
 from ray.cluster_utils import Cluster
 
 import zoo
+from tests.chest import all_weights
 from tests.helpers import assert_same_weights, needle_cohort, read_csv
 from zoo.cluster.compute import Compute
 from zoo.cluster.pool import Pool
@@ -205,3 +207,28 @@ def test_a_trial_may_have_several_workers_and_folds(on_cluster, needles, notes, 
         result = zoo.load(run.path).predict(needles["features"] / f"{row['slide_id']}.npy")
         assert result.probabilities["tumor"] == pytest.approx(float(row["p_tumor"]))
         assert result.label == row["prediction"]
+
+
+def test_two_workers_match_one_large_image_text_batch(on_cluster, unpaired, tmp_path):
+    train = SGD | {"batch_size": 12, "epochs": 1, "clip_norm": None}
+    settings = unpaired | {"train": train, "split": {"test": 0}}
+    alone = zoo.train(out=tmp_path / "one", **settings)
+    shared = zoo.train(out=tmp_path / "two", micro_batch=4, **settings | on_cluster)
+    torch.testing.assert_close(
+        all_weights(shared.model), all_weights(alone.model), atol=1e-4, rtol=0
+    )
+    assert shared.metrics["history"][0] == pytest.approx(alone.metrics["history"][0], rel=1e-3)
+    assert abs(shared.model.heads.objective.scale().item() - 1 / 0.07) > 0.1
+
+
+def test_a_search_over_image_text_objectives(on_cluster, unpaired, chest, tmp_path):
+    settings = unpaired | {"labels": None, "reports": chest / "pairs.csv", "objective": None}
+    settings |= {"freeze": True, "train": {"epochs": 8, "batch_size": 16, "lr": 0.02}}
+    search = {"objective": ["clip", "medclip"], "objective.target_temperature": [0.1, 0.2]}
+    run = zoo.tune(out=tmp_path / "search", search=search, trials=5, **settings | on_cluster)
+    trials = read_csv(run.path / "trials.csv")
+    assert sorted(each["objective"] for each in trials) == ["clip", "medclip", "medclip"]
+    best = trials[run.metrics["search"]["best"]]
+    assert run.metrics["validation_auc"] == pytest.approx(float(best["validation_auc"]))
+    again = zoo.train(run.path / "best.yaml", out=tmp_path / "again", device="cpu")
+    torch.testing.assert_close(all_weights(again.model), all_weights(run.model), atol=1e-3, rtol=0)

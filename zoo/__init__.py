@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from zoo.api import evaluate as evaluate
     from zoo.api import extract as extract
     from zoo.api import import_checkpoint as import_checkpoint
+    from zoo.api import label as label
     from zoo.api import load as load
     from zoo.api import pull as pull
     from zoo.api import train as train
@@ -19,13 +20,21 @@ if TYPE_CHECKING:
     from zoo.contracts.aggregator import BagOutput as BagOutput
     from zoo.contracts.encoder import Encoder as Encoder
     from zoo.contracts.encoder import weights_hash as weights_hash
+    from zoo.contracts.objective import Objective as Objective
+    from zoo.contracts.objective import ObjectiveOutput as ObjectiveOutput
+    from zoo.contracts.pretrained import explain_failure as explain_failure
+    from zoo.contracts.pretrained import load_transformers as load_transformers
+    from zoo.contracts.pretrained import quiet_transformers as quiet_transformers
+    from zoo.contracts.pretrained import read_license as read_license
     from zoo.contracts.records import EncoderRecord as EncoderRecord
     from zoo.core.errors import NoTissueError as NoTissueError
     from zoo.core.errors import ZooError as ZooError
-    from zoo.mil.evaluation import Evaluation as Evaluation
+    from zoo.engine.results import Evaluation as Evaluation
+    from zoo.engine.results import Run as Run
+    from zoo.imagetext.model import ImageTextModel as ImageTextModel
+    from zoo.imagetext.model import ZeroShot as ZeroShot
     from zoo.mil.model import SlideModel as SlideModel
     from zoo.mil.prediction import Prediction as Prediction
-    from zoo.mil.training import Run as Run
     from zoo.registry.models import list_models as list_models
     from zoo.registry.plugins import list_plugins as list_plugins
 
@@ -34,6 +43,7 @@ _HOMES = {
     "evaluate": "zoo.api",
     "extract": "zoo.api",
     "import_checkpoint": "zoo.api",
+    "label": "zoo.api",
     "load": "zoo.api",
     "pull": "zoo.api",
     "train": "zoo.api",
@@ -42,13 +52,21 @@ _HOMES = {
     "BagOutput": "zoo.contracts.aggregator",
     "Encoder": "zoo.contracts.encoder",
     "weights_hash": "zoo.contracts.encoder",
+    "Objective": "zoo.contracts.objective",
+    "ObjectiveOutput": "zoo.contracts.objective",
+    "explain_failure": "zoo.contracts.pretrained",
+    "load_transformers": "zoo.contracts.pretrained",
+    "quiet_transformers": "zoo.contracts.pretrained",
+    "read_license": "zoo.contracts.pretrained",
     "EncoderRecord": "zoo.contracts.records",
     "NoTissueError": "zoo.core.errors",
     "ZooError": "zoo.core.errors",
-    "Evaluation": "zoo.mil.evaluation",
+    "Evaluation": "zoo.engine.results",
+    "Run": "zoo.engine.results",
+    "ImageTextModel": "zoo.imagetext.model",
+    "ZeroShot": "zoo.imagetext.model",
     "SlideModel": "zoo.mil.model",
     "Prediction": "zoo.mil.prediction",
-    "Run": "zoo.mil.training",
     "list_models": "zoo.registry.models",
     "list_plugins": "zoo.registry.plugins",
 }

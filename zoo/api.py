@@ -3,40 +3,56 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from zoo.cluster.compute import Compute
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike
 from zoo.core.progress import log
+from zoo.core.recipes import read_recipe
 from zoo.core.schema import comma_list
 from zoo.registry.build import choose, find_choice
 from zoo.registry.models import find_model, is_model, list_models
 from zoo.registry.plugins import list_plugins
 from zoo.slides.records import Tiling, TissueRule
 from zoo.slides.sources import SLIDE_SUFFIXES, find_sources, take_shard
+from zoo.store.folder import read_config
 
 # A family is imported where it is used, so that one never pays for another's libraries.
 if TYPE_CHECKING:
-    from zoo.mil.evaluation import Evaluation
+    from zoo.engine.results import Evaluation, Run
+    from zoo.imagetext.model import ImageTextModel
     from zoo.mil.model import SlideModel
-    from zoo.mil.training import Run
     from zoo.slides.outcomes import Outcome
+
+_IMAGE_TEXT_KEYS = {"objective", "sources", "images", "reports", "image_tower", "text_tower"}
 
 
 def load(
     name: PathLike, *, device: str | None = None, encoder_weights: PathLike | None = None
-) -> "SlideModel":
-    """Load a model by `NAME[.tag]`, or from a model's or a run's folder.
+) -> Any:
+    """Load a `SlideModel` or an `ImageTextModel` by `NAME[.tag]`, or a model's or run's folder.
 
-    `encoder_weights` is a folder that holds a copy of the model's encoder, for use offline.
+    `encoder_weights` is a folder that holds a copy of the model's encoder, for use offline. For an
+    image-text model it holds the frozen towers, as `image_tower/` and `text_tower/`.
     """
     folder = find_model(name)
-    from zoo.mil.model import SlideModel
+    where: dict[str, Any] = {"device": device, "encoder_weights": encoder_weights}
+    model: SlideModel | ImageTextModel
+    if is_image_text(folder):
+        from zoo.imagetext import model as image_text
 
-    model = SlideModel.from_folder(folder, device=device, encoder_weights=encoder_weights)
+        model = image_text.ImageTextModel.from_folder(folder, **where)
+    else:
+        from zoo.mil import model as mil
+
+        model = mil.SlideModel.from_folder(folder, **where)
     log.warning("%s: %s", model.config.card.name, model.config.card.caveat)
     return model
+
+
+def is_image_text(folder: Path) -> bool:
+    return read_config(folder).get("family") == "imagetext"
 
 
 def pull(name: PathLike) -> None:
@@ -47,7 +63,10 @@ def pull(name: PathLike) -> None:
     elif not is_model(text):
         known = [each.name for each in list_models()] + [each.name for each in encoders]
         raise ZooError(f"'{name}' is neither a model nor an encoder. {suggest(text, known)}")
-    elif (model := load(name, device="cpu")).config.preprocessing:
+    elif (model := load(name, device="cpu")).config.family == "imagetext":
+        for side in model.config.towers:
+            model.tower(side)
+    elif model.config.preprocessing:
         _ = model.encoder
 
 
@@ -118,14 +137,9 @@ def train(
     `recipe` is a YAML file or a packaged name. Any of its keys can be given as a keyword, such as
     `features=`, `labels=` or `train={"lr": 1e-4}`, or by dotted name in `overrides`.
     Several aggregators, as `aggregator=["transmil", "abmil"]` or `"all"`, are compared.
+    With `images=`, `reports=` or `sources=`, it is an image-text model.
     """
-    from zoo.mil.recipe import resolve_recipes
-
-    given = {key: value for key, value in settings.items() if value is not None}
-    recipes = resolve_recipes(recipe, given | dict(overrides or {}))
-    from zoo.mil.comparison import compare
-    from zoo.mil.training import train_recipe
-
+    given = _given(settings, overrides)
     with Compute(
         Path(out),
         device=device,
@@ -134,6 +148,16 @@ def train(
         cpus_per_worker=cpus_per_worker,
         gpus_per_worker=gpus_per_worker,
     ) as compute:
+        if _asks_for_image_text(recipe, given):
+            from zoo.imagetext.training import train_image_text
+
+            return train_image_text(recipe, given, Path(out), compute)
+        from zoo.mil.recipe import resolve_recipes
+
+        recipes = resolve_recipes(recipe, given)
+        from zoo.mil.comparison import compare
+        from zoo.mil.training import train_recipe
+
         if len(recipes) > 1:
             return compare(recipes, Path(out), compute)
         return train_recipe(next(iter(recipes.values())), Path(out), compute)
@@ -157,20 +181,16 @@ def tune(
     """Search for the best recipe on validation slides, and test the winner; or resume a search.
 
     The recipe is given as to `train`. Its `search` section says what varies, as in
-    `search={"train.lr": {"log": [1e-5, 1e-3]}}`; by default, what the aggregator declares.
+    `search={"train.lr": {"log": [1e-5, 1e-3]}}`; by default, what the plugin declares.
     The search ends after `trials` or `minutes`, and after 20 trials if neither is given.
     """
     from zoo.engine.search.budget import Budget
-    from zoo.mil.search_space import plan_search
 
     limits = {"trials": trials, "minutes": minutes, "workers_per_trial": workers_per_trial}
     budget = Budget.parse(limits, "The search")
-    given = {key: value for key, value in settings.items() if value is not None}
-    plan = plan_search(recipe, given | dict(overrides or {}))
+    given = _given(settings, overrides)
     if workers is None and address is None:
         workers = budget.workers_per_trial
-    from zoo.mil.tuning import tune_plan
-
     with Compute(
         Path(out),
         device=device,
@@ -180,31 +200,78 @@ def tune(
         gpus_per_worker=gpus_per_worker,
         always_ray=True,
     ) as compute:
+        if _asks_for_image_text(recipe, given):
+            from zoo.imagetext.tuning import tune_image_text
+
+            return tune_image_text(recipe, given, budget, Path(out), compute)
+        from zoo.mil.search_space import plan_search
+
+        plan = plan_search(recipe, given)
+        from zoo.mil.tuning import tune_plan
+
         return tune_plan(plan, budget, Path(out), compute)
 
 
 def evaluate(
-    model: "PathLike | SlideModel",
+    model: "PathLike | SlideModel | ImageTextModel",
+    recipe: PathLike | None = None,
     *,
     out: PathLike,
     assume_compatible: bool = False,
     device: str | None = None,
     encoder_weights: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
     **cohort: Any,
 ) -> "Evaluation":
     """Score a model on a labelled cohort: writes predictions.csv, metrics.json and report.html.
 
     The cohort is given as to `train`: `labels=`, `slides=` or `features=`, and optionally
     `target=`, `slide_column=`, `case_column=`, `slide_mpp=` and `report_by=`.
+    An image-text model takes `images=`, `labels=` and `reports=`, or a recipe's `sources`; and
+    `prompts=`, `findings=`, `probe=` and `fine_tune=`.
     """
+    given, loaded = _given(cohort, overrides), model
+    if isinstance(model, str | os.PathLike):
+        loaded = load(model, device=device, encoder_weights=encoder_weights)
+    return _evaluate(loaded, recipe, given, Path(out), assume_compatible)
+
+
+def _evaluate(
+    model: Any, recipe: PathLike | None, given: dict[str, Any], out: Path, assume_compatible: bool
+) -> "Evaluation":
+    if model.config.family == "imagetext":
+        from zoo.imagetext.evaluation import evaluate_image_text
+
+        return evaluate_image_text(model, recipe, given, out)
     from zoo.mil.evaluation import evaluate_model
     from zoo.mil.recipe import CohortSettings
 
-    given = {key: value for key, value in cohort.items() if value is not None}
+    if recipe is not None:
+        raise ZooError("A slide model is evaluated with no recipe. Give --labels and the slides.")
     settings = CohortSettings.parse(given, "The cohort")
-    if isinstance(model, str | os.PathLike):
-        model = load(model, device=device, encoder_weights=encoder_weights)
-    return evaluate_model(model, settings, Path(out), assume_compatible=assume_compatible)
+    return evaluate_model(model, settings, out, assume_compatible=assume_compatible)
+
+
+def label(
+    reports: PathLike,
+    *,
+    out: PathLike | None = None,
+    text: Sequence[str] | str = (),
+    by: Literal["report", "sentence"] = "report",
+    vocabulary: PathLike | None = None,
+) -> list[dict[str, object]]:
+    """The rows of a table or folder of reports, with each finding as 1, 0, -1 (uncertain) or None.
+
+    `text` names the columns to read, and `out` is a CSV file to write the rows to.
+    """
+    from zoo.imagetext.labeler import Labeler
+    from zoo.imagetext.reports import label_table
+    from zoo.imagetext.vocabulary import read_vocabulary
+
+    if by not in ("report", "sentence"):
+        raise ZooError(f"Labels are by 'report' or by 'sentence', not by '{by}'.")
+    labeler, file = Labeler(read_vocabulary(vocabulary)), None if out is None else Path(out)
+    return label_table(Path(reports), labeler, comma_list(text), by == "sentence", file)
 
 
 def import_checkpoint(
@@ -220,12 +287,14 @@ def import_checkpoint(
     mpp: float | None = None,
     tile_size: int | None = None,
     license: str = "unknown",
-) -> "SlideModel":
+) -> Any:
     """Turn an author's checkpoint into a model, and save it in `out`. No code in the file is run.
 
     `options` are those of the aggregator that its weights cannot tell. `features_from`, `mpp` and
     `tile_size` declare the features that it was trained on, so that it takes slides.
+    MedCLIP's only `options` are `image_tower` and `text_tower`, for their configs and tokenizer.
     """
+    from zoo.core.pickles import load_state_dict
     from zoo.mil.importing import import_model
     from zoo.slides.declared import check_declared_tiling, declare
 
@@ -237,17 +306,36 @@ def import_checkpoint(
         preprocessing = declare(encoder, Tiling.parse(tiling, "The tiling"))
     elif tiling or encoder_options:
         raise ZooError("--mpp, --tile-size and --encoder-option need --features-from.")
-    model = import_model(
-        Path(checkpoint),
-        aggregator=aggregator,
-        options=options or {},
-        classes=None if classes is None else [str(name) for name in comma_list(classes)],
-        positive=positive,
-        preprocessing=preprocessing,
-        license=license,
-    )
+    weights = load_state_dict(Path(checkpoint))
+    model: SlideModel | ImageTextModel
+    if any(key.startswith("vision_model.model.") for key in weights):
+        from zoo.imagetext.importing import import_medclip
+
+        if classes or positive or aggregator or preprocessing:
+            raise ZooError(f"{checkpoint} is MedCLIP's, which has no classes, aggregator or tiles.")
+        model = import_medclip(Path(checkpoint), weights, options or {}, license)
+    else:
+        model = import_model(
+            Path(checkpoint),
+            weights,
+            aggregator=aggregator,
+            options=options or {},
+            classes=None if classes is None else [str(name) for name in comma_list(classes)],
+            positive=positive,
+            preprocessing=preprocessing,
+            license=license,
+        )
     if out is not None:
         if Path(out, "config.json").exists():
             raise ZooError(f"{out} already holds a model. Use another --out.")
         model.save(out)
     return model
+
+
+def _given(keywords: Mapping[str, Any], overrides: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {key: x for key, x in keywords.items() if x is not None} | dict(overrides or {})
+
+
+def _asks_for_image_text(recipe: PathLike | None, given: Mapping[str, Any]) -> bool:
+    keys = [*read_recipe(recipe, ())[0], *given]
+    return any(key.partition(".")[0] in _IMAGE_TEXT_KEYS for key in keys)

@@ -6,7 +6,7 @@ from pathlib import Path
 from torch import Tensor
 
 import zoo
-from zoo_encoders.shared import Pooling, Resize, explain_failure
+from zoo_encoders.shared import Pooling, Resize
 
 
 class LocalEncoder(zoo.Encoder):
@@ -14,7 +14,7 @@ class LocalEncoder(zoo.Encoder):
 
     def __init__(self, *, source: str, pooling: Pooling = "auto", resize: Resize = "auto") -> None:
         super().__init__()
-        with explain_failure(source):
+        with zoo.explain_failure(source):
             config = json.loads(Path(source, "config.json").read_bytes())
         library = "medzoo/timm" if "architecture" in config else "medzoo/hf"
         self.encoder = zoo.create(
@@ -24,3 +24,6 @@ class LocalEncoder(zoo.Encoder):
 
     def forward(self, tiles: Tensor) -> Tensor:
         return self.encoder(tiles)
+
+    def save(self, folder: Path) -> None:
+        self.encoder.save(folder)

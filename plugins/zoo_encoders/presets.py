@@ -44,9 +44,9 @@ class PresetEncoder(zoo.Encoder):
         if preset.library == "timm":
             self.network = load_timm(source, **preset.arguments)
         elif preset.library == "hf":
-            from zoo_encoders.transformers_model import load_transformers  # slow to import
+            from zoo_encoders.transformers_model import load_vision_model  # slow to import
 
-            self.network = load_transformers(source)
+            self.network = load_vision_model(source)
         else:
             self.network = ResNet50(source=source).network
         width = getattr(self.network, "embed_dim", None) or preset.width

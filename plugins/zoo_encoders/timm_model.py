@@ -7,8 +7,8 @@ import timm
 import torch
 from torch import Tensor
 
-from zoo import Encoder, EncoderRecord, weights_hash
-from zoo_encoders.shared import Pooling, Resize, explain_failure, pool_tokens
+from zoo import Encoder, EncoderRecord, explain_failure, weights_hash
+from zoo_encoders.shared import Pooling, Resize, pool_tokens
 
 
 class TimmEncoder(Encoder):
@@ -33,6 +33,9 @@ class TimmEncoder(Encoder):
 
     def forward(self, tiles: Tensor) -> Tensor:
         return self._encode(self.preprocess(tiles))
+
+    def save(self, folder: Path) -> None:
+        timm.models.save_for_hf(self.network, folder, safe_serialization=True)
 
     def _encode(self, images: Tensor) -> Tensor:
         if self.pooling == "auto":

@@ -1,18 +1,24 @@
 """Any transformers vision model as an encoder."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import ModelCard, hf_hub_download
 from PIL.Image import Resampling
 from torch import Tensor
 
-from zoo import Encoder, EncoderRecord, ZooError, weights_hash
-from zoo_encoders.shared import Pooling, Resize, explain_failure, pool_tokens
+from zoo import (
+    Encoder,
+    EncoderRecord,
+    ZooError,
+    explain_failure,
+    load_transformers,
+    quiet_transformers,
+    read_license,
+    weights_hash,
+)
+from zoo_encoders.shared import Pooling, Resize, pool_tokens
 
 
 class TransformersEncoder(Encoder):
@@ -24,12 +30,13 @@ class TransformersEncoder(Encoder):
 
     def __init__(self, *, source: str, pooling: Pooling = "auto", resize: Resize = "auto") -> None:
         super().__init__()
-        self.network = load_transformers(source)
-        with explain_failure(source), _quiet():
+        self.network = load_vision_model(source)
+        with explain_failure(source), quiet_transformers():
             processor = transformers.AutoImageProcessor.from_pretrained(
                 source, trust_remote_code=False
             )
             native_size = _input_size(processor)
+        self.processor = processor
         self.prefix_tokens = _prefix_tokens(self.network)
         self.pooling = pooling if pooling != "auto" else "cls" if self.prefix_tokens else "mean"
         with torch.inference_mode():
@@ -44,12 +51,17 @@ class TransformersEncoder(Encoder):
             "interpolation": interpolation if size else None,
             "mean": processor.image_mean if processor.do_normalize else (0, 0, 0),
             "std": processor.image_std if processor.do_normalize else (1, 1, 1),
-            "license": _license(source),
+            "license": read_license(source),
         }
         self.record = EncoderRecord.parse(values, "The encoder")
 
     def forward(self, tiles: Tensor) -> Tensor:
         return self._encode(self.preprocess(tiles))
+
+    def save(self, folder: Path) -> None:
+        with quiet_transformers():
+            self.network.save_pretrained(folder)
+            self.processor.save_pretrained(folder)
 
     def _encode(self, images: Tensor) -> Tensor:
         tokens = self.network(pixel_values=images).last_hidden_state
@@ -60,20 +72,11 @@ class TransformersEncoder(Encoder):
         )
 
 
-def load_transformers(source: str) -> Any:
-    with explain_failure(source), _quiet():
-        network, report = transformers.AutoModel.from_pretrained(
-            source, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
-        )
-    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-        raise ZooError(f"'{source}' has no weights for {missing[0]}: features would be random.")
-    network = getattr(network, "vision_model", network)
+def load_vision_model(source: str) -> Any:
+    network = load_transformers(source, "vision_model")
     if network.main_input_name != "pixel_values":
         raise ZooError(f"'{source}' does not take images. Choose a vision model.")
-    # The pooler is not used, and is random where a checkpoint lacks it: keep it out of the hash.
-    if hasattr(network, "pooler") and list(getattr(network.pooler, "parameters", list)()):
-        network.pooler = None
-    return network.eval()
+    return network
 
 
 def _input_size(processor: Any) -> int:
@@ -86,23 +89,3 @@ def _prefix_tokens(network: Any) -> int:
     names = ("cls_token", "class_embedding", "distillation_token")
     special = sum(hasattr(embeddings, name) for name in names)
     return special + getattr(network.config, "num_register_tokens", 0)
-
-
-def _license(source: str) -> str:
-    try:
-        local = Path(source).is_dir()
-        card = Path(source, "README.md") if local else Path(hf_hub_download(source, "README.md"))
-        return str(ModelCard(card.read_text(encoding="utf-8")).data.get("license") or "unknown")
-    except (OSError, ValueError):  # a model need not have a card
-        return "unknown"
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hide transformers' table of unused weights: a classifier's head is always among them."""
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        transformers.logging.set_verbosity(verbosity)

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from zoo.cli import catalog, importing, slides, training
+from zoo.cli import catalog, importing, label, predict, slides, training
 from zoo.cli.output import messages_on_stderr
 from zoo.core.errors import ZooError
 from zoo.core.progress import console
@@ -22,11 +22,12 @@ app = typer.Typer(
 app.command("list")(catalog.list_everything)
 app.command()(catalog.info)
 app.command()(catalog.pull)
-app.command()(slides.predict)
+app.command()(predict.predict)
 app.command()(slides.extract)
 app.command()(training.train)
 app.command()(training.tune)
 app.command()(training.evaluate)
+app.command()(label.label)
 app.command("import")(importing.import_checkpoint)
 app.command()(training.demo)
 

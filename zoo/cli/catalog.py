@@ -55,6 +55,8 @@ def info(
     plugins, recipes = list_plugins(), packaged_recipes()
     if any(name in (entry.name, entry.full_name) for entry in plugins):
         _show_plugin(name, as_json)
+        if name in recipes and not as_json:
+            print(f"\nThe recipe of the same name:\n\n{read_text(recipes[name])}", end="")
     elif name in recipes and as_json:
         print_json(read_yaml(recipes[name]))
     elif name in recipes:

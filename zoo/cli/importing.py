@@ -12,7 +12,7 @@ from zoo.core.recipes import parse_assignments
 
 
 def import_checkpoint(
-    checkpoint: Annotated[Path, Argument(help="From TransMIL's, CLAM's or DSMIL's own code.")],
+    checkpoint: Annotated[Path, Argument(help="TransMIL's, CLAM's, DSMIL's or MedCLIP-ViT's.")],
     out: options.Out,
     classes: Annotated[str | None, Option(help="In training order, as normal,tumor.")] = None,
     positive: options.Positive = None,
@@ -44,6 +44,9 @@ def import_checkpoint(
     ).config
     if as_json:
         print_json({"path": out, "config": config.model_dump(mode="json")})
+        return
+    if config.family == "imagetext":
+        print(f"{out} holds a MedCLIP model, with both of its towers.")
         return
     takes = "slides" if config.preprocessing else "features only"
     print(

@@ -43,6 +43,29 @@ ReportBy = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="Break the results down by this column.")
 ]
 
+IMAGE_TEXT = "Images and text"  # a panel of the help
+Images = Annotated[
+    Path | None,
+    Option(
+        help="The folder of images that --labels or else --reports names.",
+        rich_help_panel=IMAGE_TEXT,
+    ),
+]
+Reports = Annotated[
+    Path | None, Option(help="A table or folder of reports.", rich_help_panel=IMAGE_TEXT)
+]
+Prompts = Annotated[
+    Path | None,
+    Option(help="A YAML file of your own classes and sentences.", rich_help_panel=IMAGE_TEXT),
+]
+Findings = Annotated[
+    str | None, Option(help="Only these, such as edema,cardiomegaly.", rich_help_panel=IMAGE_TEXT)
+]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Any key of the recipe, such as train.lr=1e-4."),
+]
+
 ENCODER_HELP = "resnet50, a preset such as uni, timm:NAME, hf:NAME, or a folder."
 MPP_HELP = "Microns per pixel of the tiles: 0.5 is 20x."
 TILE_SIZE_HELP = "A tile's side in pixels."

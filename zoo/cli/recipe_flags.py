@@ -27,6 +27,10 @@ def with_recipe_flags(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _image_text(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel=options.IMAGE_TEXT)
+
+
 def _recipe_flags(
     recipe: Annotated[str | None, Argument(help="A YAML file, or a name from `zoo list`.")] = None,
     *,
@@ -67,10 +71,17 @@ def _recipe_flags(
     tile_size: Annotated[int | None, Option(help=options.TILE_SIZE_HELP)] = None,
     slide_mpp: SlideMpp = None,
     seed: Annotated[int | None, Option(help="For the split and for training. Default: 0.")] = None,
-    assignments: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Any key of the recipe, such as train.lr=1e-4."),
-    ] = None,
+    images: options.Images = None,
+    reports: options.Reports = None,
+    objective: Annotated[str | None, _image_text("medclip, the default, or clip.")] = None,
+    image_tower: Annotated[str | None, _image_text("timm:NAME, hf:NAME or a folder.")] = None,
+    text_tower: Annotated[str | None, _image_text("A transformers model or a folder.")] = None,
+    freeze: Annotated[
+        bool, _image_text("Train only the projections, as a CPU can.", "--freeze")
+    ] = False,
+    prompts: options.Prompts = None,
+    findings: options.Findings = None,
+    assignments: options.Assignments = None,
     device: Device = None,
     workers: options.Workers = None,
     address: options.Address = None,
@@ -80,6 +91,6 @@ def _recipe_flags(
     """The flags of both commands, as the library's keywords."""
     given = dict(locals())
     tiling = {key: x for key in ("mpp", "tile_size") if (x := given.pop(key)) is not None}
-    switches = {key: given[key] or None for key in ("allow_leaks", "class_weights")}
+    switches = {key: given[key] or None for key in ("allow_leaks", "class_weights", "freeze")}
     overrides = parse_assignments(given.pop("assignments") or [])
     return given | switches | {"tiling": tiling or None, "overrides": overrides}

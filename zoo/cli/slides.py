@@ -1,4 +1,4 @@
-"""`zoo predict` and `zoo extract`."""
+"""`zoo extract`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,39 +9,8 @@ import zoo
 from zoo.cli import options
 from zoo.cli.options import AsJson, Device, Out, SlideMpp
 from zoo.cli.output import finish
-from zoo.core.progress import log
 from zoo.core.recipes import parse_assignments
 from zoo.slides.records import TissueRule
-from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources
-
-
-def predict(
-    model: options.Model,
-    inputs: Annotated[list[Path], Argument(help="Slides or feature files; folders or tables.")],
-    out: Out,
-    slide_mpp: SlideMpp = None,
-    tissue: Annotated[TissueRule | None, Option(help=options.TISSUE_HELP)] = None,
-    assume_compatible: options.AssumeCompatible = False,
-    encoder_weights: options.EncoderWeights = None,
-    device: Device = None,
-    as_json: AsJson = False,
-) -> None:
-    """Classify slides: writes predictions.csv, and a heatmap and GeoJSON for each."""
-    sources = find_sources(inputs, SLIDE_SUFFIXES + FEATURE_SUFFIXES)
-    loaded = zoo.load(model, device=device, encoder_weights=encoder_weights)
-    from zoo.mil.predict_files import predict_files
-
-    outcomes = predict_files(
-        loaded,
-        sources,
-        out,
-        slide_mpp=slide_mpp,
-        tissue=tissue,
-        assume_compatible=assume_compatible,
-    )
-    if any(outcome.status == "done" for outcome in outcomes):
-        log.info("The results are in %s.", out)
-    finish(outcomes, fine=["done"], as_json=as_json)
 
 
 def extract(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 import zoo
 from zoo.cli import options
@@ -12,6 +12,7 @@ from zoo.cli.output import print_json, print_table, stdout
 from zoo.cli.recipe_flags import with_recipe_flags
 from zoo.core.errors import listing
 from zoo.core.progress import log
+from zoo.core.recipes import parse_assignments
 
 
 @with_recipe_flags
@@ -36,6 +37,10 @@ def tune(
 
 def evaluate(
     model: options.Model,
+    recipe: Annotated[
+        str | None, Argument(help="For an image-text model: a YAML file with sources.")
+    ] = None,
+    *,
     out: Out,
     labels: options.Labels = None,
     features: Annotated[Path | None, Option(help="A folder or table of feature files.")] = None,
@@ -45,6 +50,27 @@ def evaluate(
     case_column: options.CaseColumn = None,
     report_by: options.ReportBy = None,
     slide_mpp: SlideMpp = None,
+    images: options.Images = None,
+    reports: options.Reports = None,
+    prompts: options.Prompts = None,
+    findings: options.Findings = None,
+    probe: Annotated[
+        bool,
+        Option(
+            "--probe",
+            help="Split the patients, and fit a linear probe.",
+            rich_help_panel=options.IMAGE_TEXT,
+        ),
+    ] = False,
+    fine_tune: Annotated[
+        bool,
+        Option(
+            "--fine-tune",
+            help="Also train a copy of the image tower.",
+            rich_help_panel=options.IMAGE_TEXT,
+        ),
+    ] = False,
+    assignments: options.Assignments = None,
     assume_compatible: options.AssumeCompatible = False,
     encoder_weights: options.EncoderWeights = None,
     device: Device = None,
@@ -53,6 +79,7 @@ def evaluate(
     """Score a saved model on a labelled cohort: writes predictions, figures and a report."""
     evaluation = zoo.evaluate(
         model,
+        recipe,
         out=out,
         assume_compatible=assume_compatible,
         device=device,
@@ -65,6 +92,13 @@ def evaluate(
         case_column=case_column,
         report_by=report_by,
         slide_mpp=slide_mpp,
+        images=images,
+        reports=reports,
+        prompts=prompts,
+        findings=findings,
+        probe=probe or None,
+        fine_tune=fine_tune or None,
+        overrides=parse_assignments(assignments or []),
     )
     _finish(evaluation, as_json)
 
@@ -85,7 +119,7 @@ def _finish(result: "zoo.Run | zoo.Evaluation", as_json: bool) -> None:
     else:
         _print_results(result)
     if result.failed:
-        log.warning("These slides failed, and were left out: %s.", listing(result.failed))
+        log.warning("These failed, and were left out: %s.", listing(result.failed))
         raise Exit(1)
 
 

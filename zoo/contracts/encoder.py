@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -28,6 +29,10 @@ class Encoder(nn.Module, Plugin, ABC):
     def describe(cls, **options: Any) -> EncoderRecord | None:
         """The record, without its hash, if it is known without the weights."""
         return None
+
+    def save(self, folder: Path) -> None:
+        """Write weights that `source=folder` reads. Without this it cannot be trained."""
+        raise NotImplementedError
 
     def preprocess(self, tiles: Tensor) -> Tensor:
         """uint8 (B, H, W, 3) -> float (B, 3, H, W), resized and normalised as `record` says."""

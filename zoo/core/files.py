@@ -1,10 +1,12 @@
 """Reading text, and writing so that a half-written file never looks whole."""
 
+import gzip
 import hashlib
 import json
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,9 +45,13 @@ def make_folder(path: Path) -> None:
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise ZooError(f"{path} cannot be read: {error.strerror}.") from error
+        with (gzip.open if path.suffix == ".gz" else open)(
+            path, "rt", encoding="utf-8-sig"
+        ) as file:
+            return str(file.read())
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ZooError(f"{path} cannot be read: {cause}.") from error
     except UnicodeDecodeError as error:
         raise ZooError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
 

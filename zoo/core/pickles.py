@@ -4,6 +4,7 @@ import pickle
 import re
 import zipfile
 from collections import OrderedDict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -67,3 +68,21 @@ def load_tensors(path: Path) -> Any:
 def _load(path: Path, allowed: list[Any]) -> Any:
     with torch.serialization.safe_globals(allowed):
         return torch.load(path, map_location="cpu", weights_only=True)
+
+
+def load_state_dict(path: Path) -> dict[str, torch.Tensor]:
+    """The weights, out of Lightning's and DataParallel's wrappers."""
+    if not path.is_file():
+        raise ZooError(f"{path} does not exist.")
+    saved = load_tensors(path)
+    for wrapper in ("state_dict", "model_state_dict", "model"):
+        if isinstance(saved, Mapping) and isinstance(saved.get(wrapper), Mapping):
+            saved = saved[wrapper]
+    items = saved.items() if isinstance(saved, Mapping) else []
+    weights = {str(key): value for key, value in items if isinstance(value, torch.Tensor)}
+    for prefix in ("model.", "module."):
+        inside = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+        weights = inside or weights
+    if not weights:
+        raise ZooError(f"{path} holds no named weights. Give a checkpoint with a state_dict.")
+    return weights

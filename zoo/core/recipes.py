@@ -8,6 +8,7 @@ import yaml
 
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike, read_text
+from zoo.core.schema import merge
 
 _PACKAGED = Path(__file__).parents[1] / "recipes"
 
@@ -64,6 +65,40 @@ def find_recipe(recipe: PathLike) -> Path:
     raise ZooError(
         f"'{recipe}' is neither a file nor a packaged recipe. {suggest(str(recipe), packaged)}"
     )
+
+
+def read_recipe(recipe: PathLike | None, paths: Iterable[str]) -> tuple[dict[str, Any], str, Path]:
+    """Its values, what to call it in a message, and its folder, at which the keys `paths` start."""
+    if recipe is None:
+        return {}, "The recipe", Path()
+    file = find_recipe(recipe)
+    # A section whose lines are all commented out is no section.
+    values = {key: value for key, value in read_yaml(file).items() if value is not None}
+    for section in (values, values.get("search")):
+        if isinstance(section, dict):
+            section.update({x: located(section[x], file.parent) for x in paths if x in section})
+    return values, f"The recipe {recipe}", file.parent
+
+
+def located(value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [located(each, folder) for each in value]
+    return folder / Path(value).expanduser() if isinstance(value, str) else value
+
+
+def lay_over(
+    values: dict[str, Any], layer: dict[str, Any], plugins: Mapping[str, str | None]
+) -> dict[str, Any]:
+    """`plugins` are the keys that hold a name, or a name with options; each with its default."""
+    for key in plugins.keys() & layer.keys():
+        if isinstance(layer[key], str | Path | list | tuple):
+            layer[key] = {"name": str(layer[key]) if isinstance(layer[key], Path) else layer[key]}
+        if isinstance(layer[key], Mapping):
+            if "name" in layer[key]:
+                values.pop(key, None)  # one plugin's options mean nothing to another
+            elif plugins[key]:
+                values.setdefault(key, {"name": plugins[key]})
+    return merge(values, layer)
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

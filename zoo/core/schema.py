@@ -1,11 +1,14 @@
 """Strict settings: checking them, merging them and saying how two of them differ."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from zoo.core.errors import ZooError, suggest
+
+FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
 
 class Schema(BaseModel):
@@ -53,6 +56,11 @@ def check_format_version(stored: object, supported: int, origin: object) -> None
             f"{origin} has format version {version}, and this release reads up to {supported}. "
             "Upgrade medzoo."
         )
+
+
+def as_list(value: Any) -> Any:
+    """A lone value as a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def comma_list(value: Any) -> Any:

@@ -30,8 +30,8 @@ class Table:
 
     def find(self, *names: str) -> int | None:
         """The position of the first of `names` that is a column, whatever its case and spacing."""
-        keys = [_column_key(column) for column in self.columns]
-        for key in map(_column_key, names):
+        keys = [column_key(column) for column in self.columns]
+        for key in map(column_key, names):
             if keys.count(key) > 1:
                 name = self.columns[keys.index(key)]
                 raise ZooError(f"{self.path} has two columns named '{name}'. Rename one.")
@@ -57,7 +57,7 @@ class ResultTable(Schema):
 
 
 def read_table(path: Path) -> Table:
-    """Read CSV, TSV or the first sheet of an Excel workbook."""
+    """Read CSV, TSV or the first sheet of an Excel workbook. The first two may be gzipped."""
     cells = _excel_cells(path) if path.suffix.lower() == ".xlsx" else _delimited_cells(path)
     numbered = ((number, [_clean(cell) for cell in row]) for number, row in enumerate(cells, 1))
     rows = {number: row for number, row in numbered if any(row)}
@@ -116,7 +116,8 @@ def _excel_cells(path: Path) -> list[list[str]]:
     return [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
 
 
-def _column_key(name: str) -> str:
+def column_key(name: str) -> str:
+    """What is left of a name without its case and spacing."""
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 

@@ -8,8 +8,8 @@ from zoo import api
 from zoo.core.progress import log
 from zoo.core.tables import read_table, write_table
 from zoo.demo.drawing import draw_slide, write_pyramid
+from zoo.engine.results import Run
 from zoo.mil.prediction import Prediction
-from zoo.mil.training import Run
 
 _SLIDES = 32
 

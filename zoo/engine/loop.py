@@ -17,7 +17,7 @@ from zoo.core.progress import log, progress_bar
 from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
 from zoo.engine.optimizer import learning_rate, make_optimizer
 from zoo.engine.settings import TrainSettings
-from zoo.engine.task import Task
+from zoo.engine.task import SHOWN, Task
 from zoo.engine.workers import Workers
 
 SomeTask = TypeVar("SomeTask", bound=Task)
@@ -101,14 +101,14 @@ class Trainer(Generic[SomeTask]):
 
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         self.module.train()
-        rate = learning_rate(self.settings, epoch)
-        for group in self.optimizer.param_groups:
-            group["lr"] = rate
         examples = self.task.examples(np.random.default_rng([self.seed, epoch]))
         totals: dict[str, Any] = defaultdict(float)
         with progress_bar(f"Epoch {epoch}", len(examples), show=self.workers.is_leader) as advance:
             for start in range(0, len(examples), self.settings.batch_size):
                 batch = examples[start : start + self.settings.batch_size]
+                rate = learning_rate(self.settings, epoch, (start + len(batch)) / len(examples))
+                for group in self.optimizer.param_groups:
+                    group["lr"] = rate
                 self._step(batch, totals)
                 advance(len(batch))
         figures: dict[str, float] = defaultdict(float, {"train/lr": rate})
@@ -119,10 +119,12 @@ class Trainer(Generic[SomeTask]):
 
     def _step(self, batch: Sequence[Any], totals: dict[str, Any]) -> None:
         for terms in self._passes(self.workers.share(batch)):
-            loss = torch.stack([term.float() for term in terms.values()]).sum()
+            loss = torch.stack(
+                [x.float() for k, x in terms.items() if not k.startswith(SHOWN)]
+            ).sum()
             self.scaler.scale(loss / len(batch)).backward()
             for name, term in (terms | {"loss": loss}).items():
-                totals[name] += term.detach().float()  # stays on the device: no wait
+                totals[name.removeprefix(SHOWN)] += term.detach().float()  # no wait for the device
         self.workers.sum_gradients(self.module.parameters())
         if self.settings.clip_norm:
             self.scaler.unscale_(self.optimizer)

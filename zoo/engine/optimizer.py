@@ -33,10 +33,11 @@ def make_optimizer(module: nn.Module, settings: TrainSettings) -> optim.Optimize
     return Lookahead(optimizer, alpha=0.5, k=6) if settings.lookahead else optimizer
 
 
-def learning_rate(settings: TrainSettings, epoch: int) -> float:
-    """A function of the epoch (from 1) alone, so a resumed run has no schedule to restore."""
+def learning_rate(settings: TrainSettings, epoch: int, through: float = 1.0) -> float:
+    """By the epoch (from 1) and the share of it done, so a resumed run has nothing to restore."""
+    warmed = min(1, (epoch - 1 + through) / settings.warmup_epochs) if settings.warmup_epochs else 1
     if settings.schedule == "constant":
-        return settings.lr
+        return settings.lr * warmed
     final = min(settings.final_lr, settings.lr)
     left = (1 + math.cos(math.pi * (epoch - 1) / settings.epochs)) / 2
-    return final + (settings.lr - final) * left
+    return (final + (settings.lr - final) * left) * warmed

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from zoo.engine.workers import Workers
 
+SHOWN = "shown:"  # starts the name of a term that is logged, and is no part of the loss
+
 
 class Task(Protocol):
     @property

@@ -29,6 +29,13 @@ from zoo.engine.workers import Workers
 Job = Callable[[torch.device, Workers], Any]
 
 
+def share_batches(job: Job, cluster: Cluster, batch_size: int) -> Any:
+    """On as many of the cluster's workers as divide the batch."""
+    size = max(n for n in range(1, cluster.workers + 1) if batch_size % n == 0)
+    log.info("Workers that share each batch of %d: %d.", batch_size, size)
+    return train_together(job, cluster, size)
+
+
 def train_together(
     job: Job, cluster: Cluster, size: int, *, callbacks: Sequence[Any] = (), quiet: bool = False
 ) -> Any:
@@ -70,7 +77,7 @@ def _fit(job: Job, cluster: Cluster, size: int, callbacks: Sequence[Any], quiet:
         scaling_config=ScalingConfig(
             num_workers=size, use_gpu=bool(slot.gpus), resources_per_worker=slot.resources
         ),
-        run_config=RunConfig(
+        run_config=RunConfig(  # type: ignore[arg-type]  # annotated as the older Train's
             name=name,
             storage_path=str(cluster.logs),
             # Ray would retry at the same size, and wait for ever for a node that has gone.

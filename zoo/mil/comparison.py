@@ -11,6 +11,7 @@ from zoo.core.errors import ZooError
 from zoo.core.files import write_json
 from zoo.core.intervals import estimate, format_estimate, mean_of_defined
 from zoo.core.tables import ResultTable
+from zoo.engine.results import Run
 from zoo.engine.run_folder import begin_run, check_recipe, hold_run_folder
 from zoo.mil.folds import new_network
 from zoo.mil.gathering import gather_cohort
@@ -20,7 +21,7 @@ from zoo.mil.recipe import Recipe
 from zoo.mil.report import roc_curves
 from zoo.mil.results import METRICS_VERSION, cautions, leak_caution
 from zoo.mil.spreading import train_folds
-from zoo.mil.training import Run, finish_run, write_splits
+from zoo.mil.training import finish_run, write_splits
 from zoo.render import plots
 from zoo.render.page import Plot, write_page
 

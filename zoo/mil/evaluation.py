@@ -1,16 +1,15 @@
 """Scoring a saved model on another cohort."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import make_folder, write_json
 from zoo.core.progress import log
-from zoo.core.tables import ResultTable, read_table
+from zoo.core.tables import read_table
+from zoo.engine.results import Evaluation
 from zoo.engine.run_folder import refuse_run_folder
 from zoo.mil.held_out import Answer, HeldOut
 from zoo.mil.labels import Label, class_key, match_labels
@@ -21,14 +20,6 @@ from zoo.mil.results import METRICS_VERSION, breakdown_tables, cautions, results
 from zoo.slides.outcomes import Outcome, for_each_slide
 from zoo.slides.resolution import check_mpp
 from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, Source, find_sources
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    path: Path
-    metrics: dict[str, Any] = field(repr=False)
-    tables: list[ResultTable] = field(repr=False)
-    failed: list[str]  # the slides that got no answer, and were left out
 
 
 def evaluate_model(

@@ -11,7 +11,6 @@ from zoo.contracts.aggregator import Aggregator
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import sha256
-from zoo.core.pickles import load_tensors
 from zoo.core.progress import log
 from zoo.mil.config import ModelConfig, Target
 from zoo.mil.labels import choose_positive
@@ -26,6 +25,7 @@ from zoo.store.card import Card
 
 def import_model(
     path: Path,
+    weights: dict[str, Tensor],
     *,
     aggregator: str | None,
     options: Mapping[str, Any],
@@ -35,7 +35,7 @@ def import_model(
     license: str,
 ) -> SlideModel:
     with torch.random.fork_rng(devices=[]):
-        entry, found = _recognise(path, _state_dict(path), aggregator)
+        entry, found = _recognise(path, weights, aggregator)
         plugin = choose("aggregator", entry.full_name, found.given_options | dict(options))
         module = _with_options(found, plugin, path)
     if module.checkpoint_note and not options:
@@ -62,24 +62,6 @@ def import_model(
         card=card,
     )
     return SlideModel(config, [BagNetwork(module, standardize=False)], device="cpu")
-
-
-def _state_dict(path: Path) -> dict[str, Tensor]:
-    """The weights, out of Lightning's and DataParallel's wrappers."""
-    if not path.is_file():
-        raise ZooError(f"{path} does not exist.")
-    saved = load_tensors(path)
-    for wrapper in ("state_dict", "model_state_dict", "model"):
-        if isinstance(saved, Mapping) and isinstance(saved.get(wrapper), Mapping):
-            saved = saved[wrapper]
-    items = saved.items() if isinstance(saved, Mapping) else []
-    weights = {str(key): value for key, value in items if isinstance(value, Tensor)}
-    for prefix in ("model.", "module."):
-        inside = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
-        weights = inside or weights
-    if not weights:
-        raise ZooError(f"{path} holds no named weights. Give a checkpoint with a state_dict.")
-    return weights
 
 
 def _recognise(

@@ -6,6 +6,8 @@ scikit-learn for each would take minutes; it is the tests' oracle instead.
 
 import numpy as np
 
+from zoo.core.ranking import ranking_figures
+
 CALIBRATION_BINS = 10
 TITLES = {
     "auc": "AUC",
@@ -23,7 +25,9 @@ TITLES = {
 def auc(targets: np.ndarray, probabilities: np.ndarray) -> float:
     """Macro one-vs-rest, which is the usual AUC for two classes. NaN if a class is absent."""
     weights, columns = np.ones((1, len(targets))), enumerate(probabilities.T)
-    return float(np.mean([_ranking(targets == k, scores, weights)[0] for k, scores in columns]))
+    return float(
+        np.mean([ranking_figures(targets == k, scores, weights)[0] for k, scores in columns])
+    )
 
 
 def choose_threshold(is_positive: np.ndarray, probability: np.ndarray) -> float:
@@ -57,7 +61,9 @@ def figures(
 
     every = range(probabilities.shape[1])
     shown = every if positive is None else [positive]
-    ranking = np.mean([_ranking(targets == k, probabilities[:, k], weights) for k in shown], axis=0)
+    ranking = np.mean(
+        [ranking_figures(targets == k, probabilities[:, k], weights) for k in shown], axis=0
+    )
     recalls = np.array([mean(answers == k, targets == k) for k in every])
     confidence, came_true = calibration_cases(targets, probabilities, positive)
     gaps = np.eye(CALIBRATION_BINS)[calibration_bins(confidence)].T * (came_true - confidence)
@@ -88,17 +94,3 @@ def calibration_cases(
 
 def calibration_bins(confidence: np.ndarray) -> np.ndarray:
     return np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-
-
-@np.errstate(invalid="ignore")
-def _ranking(is_true: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(2, resamples): the AUC and the average precision of one class against the rest."""
-    order = np.argsort(-scores)
-    ties = np.flatnonzero(np.diff(scores[order], prepend=np.inf))
-    hits, misses = (
-        np.add.reduceat((weights * among)[:, order], ties, axis=1) for among in (is_true, ~is_true)
-    )
-    found, alarms = hits.cumsum(axis=1), misses.cumsum(axis=1)
-    area = (misses * (found - hits / 2)).sum(axis=1) / (found[:, -1] * alarms[:, -1])
-    precision = np.nansum(hits * found / (found + alarms), axis=1) / found[:, -1]
-    return np.stack([area, np.where(np.isnan(area), np.nan, precision)])

@@ -3,46 +3,33 @@
 from collections import Counter
 from collections.abc import Mapping
 from functools import reduce
-from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
-from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.progress import log
-from zoo.core.recipes import find_recipe, nest, read_yaml
-from zoo.core.schema import Schema, comma_list, merge
+from zoo.core.recipes import lay_over, nest, read_recipe
+from zoo.core.schema import FullPath, Schema, comma_list, merge
 from zoo.engine.settings import TrainSettings
-from zoo.registry.build import choose, recorded_plugin
+from zoo.registry.build import PluginChoice, recorded_plugin
 from zoo.registry.plugins import list_plugins
 from zoo.slides.declared import check_declared_tiling
 from zoo.slides.records import Tiling
 
 Values = dict[str, Any]
-_Path = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 _PATH_KEYS = ("features", "slides", "labels", "splits")
 _PLUGIN_KINDS = {"aggregator": "aggregator", "encoder": "encoder", "features_from": "encoder"}
-
-
-class PluginChoice(Schema):
-    """A plugin's name. The other keys are its options, which the plugin checks."""
-
-    model_config = ConfigDict(extra="allow")
-    name: str
-
-    def record(self, kind: str) -> PluginRecord:
-        return choose(kind, self.name, self.model_extra or {})
 
 
 class CohortSettings(Schema):
     """Where labelled slides are, for training or for scoring a saved model."""
 
-    features: _Path | None = None
-    slides: _Path | None = None
+    features: FullPath | None = None
+    slides: FullPath | None = None
     slide_mpp: float | None = None
-    labels: _Path | None = None
+    labels: FullPath | None = None
     target: str = "label"
     slide_column: str | None = None
     case_column: str | None = None
@@ -72,7 +59,7 @@ class Recipe(CohortSettings):
     standardize: bool = False
     class_weights: bool = False
     max_tiles: PositiveInt | None = None
-    splits: _Path | None = None
+    splits: FullPath | None = None
     folds: PositiveInt | None = None
     fold_by: str | None = None
     allow_leaks: bool = False
@@ -114,9 +101,8 @@ def resolve_recipes(recipe: PathLike | None, overrides: Mapping[str, Any]) -> di
 
 def read_values(recipe: PathLike | None, overrides: Mapping[str, Any]) -> tuple[Values, str]:
     """What the user wrote, as yet unchecked, and what to call it in a message."""
-    if recipe is None:
-        return override({}, overrides), "The recipe"
-    return override(_lay_over({}, _read(find_recipe(recipe))), overrides), f"The recipe {recipe}"
+    values, origin, _ = read_recipe(recipe, _PATH_KEYS)
+    return override(_lay_over({}, values), overrides), origin
 
 
 def override(values: Values, dotted: Mapping[str, Any]) -> Values:
@@ -127,7 +113,7 @@ def by_aggregator(values: Values, origin: str) -> dict[str, Values]:
     """The values again for each aggregator that they name, with its own `train` and `search`."""
     variants = []
     for choice in _aggregators(values.get("aggregator", {"name": "transmil"})):
-        own = {key: choice.pop(key) for key in ("train", "search") if key in choice}
+        own: Values = {key: choice.pop(key) for key in ("train", "search") if key in choice}
         variants.append(merge(values | {"aggregator": choice}, own))
     recipes = [as_written(each, origin) for each in variants]
     if not recipes or any(each in recipes[:index] for index, each in enumerate(recipes)):
@@ -160,15 +146,8 @@ def make_recipe(values: Values, origin: str) -> Recipe:
 
 
 def _lay_over(values: Values, layer: Values) -> Values:
-    for key in _PLUGIN_KINDS.keys() & layer.keys():
-        if isinstance(layer[key], str | Path | list | tuple):
-            layer[key] = {"name": layer[key] if key == "aggregator" else str(layer[key])}
-        if isinstance(layer[key], Mapping):
-            if "name" in layer[key]:
-                values.pop(key, None)  # one plugin's options mean nothing to another
-            elif default := Recipe.model_fields[key].default:
-                values.setdefault(key, {"name": default.name})
-    return merge(values, layer)
+    defaults = {key: Recipe.model_fields[key].default for key in _PLUGIN_KINDS}
+    return lay_over(values, layer, {key: each and each.name for key, each in defaults.items()})
 
 
 def _aggregators(choice: Any) -> list[dict[str, Any]]:
@@ -189,18 +168,3 @@ def _title(choice: PluginChoice, with_options: bool) -> str:
     words = [choice.name, *(f"{key}={value}" for key, value in options.items())]
     kept = "".join(x if x.isalnum() or x in "-_=." else " " for x in " ".join(words))
     return "-".join(kept.split()).replace("=-", "=")
-
-
-def _read(path: Path) -> Values:
-    # A section whose lines are all commented out is no section.
-    values = {key: value for key, value in read_yaml(path).items() if value is not None}
-
-    def located(value: Any) -> Any:
-        if isinstance(value, list):  # the choices of a search
-            return [located(each) for each in value]
-        return path.parent / Path(value).expanduser() if isinstance(value, str) else value
-
-    for section in (values, values.get("search")):
-        if isinstance(section, dict):
-            section.update({key: located(section[key]) for key in _PATH_KEYS if key in section})
-    return values

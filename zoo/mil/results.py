@@ -87,7 +87,11 @@ def leak_caution(leaked: Sequence[str]) -> list[str]:
 
 
 def describe_run(
-    recipe: Recipe, cohort: Cohort, held_out: HeldOut, metrics: Mapping[str, Any]
+    recipe: Recipe,
+    cohort: Cohort,
+    held_out: HeldOut,
+    metrics: Mapping[str, Any],
+    notes: Sequence[str],
 ) -> Card:
     aggregator, train = recipe.aggregator.record("aggregator"), recipe.train
     citation = recorded_plugin("aggregator", aggregator).load().citation
@@ -102,12 +106,7 @@ def describe_run(
             f"The saved model averages the {len(folds)} folds' models. The figures are those "
             "members' out-of-fold ones: the average itself has not been measured."
         )
-    if search and len(search["tested"]) > 1:
-        limits.append(
-            f"The search was extended, and the test has now scored {len(search['tested'])} "
-            "winners. If the earlier figures led to extending it, these flatter."
-        )
-    limits += leak_caution(cohort.leaked)
+    limits += [*notes, *leak_caution(cohort.leaked)]
     return Card(
         name=f"{aggregator.name}-{recipe.target}",
         summary=f"Classifies a slide as {' or '.join(cohort.target.classes)}.",
@@ -115,8 +114,7 @@ def describe_run(
         training=f"Trained on {slides:,} slides{' a fold' * (len(folds) > 1)}, with {optimizer} at "
         f"a rate of {train.lr:.3g} and seed {recipe.seed}. The epoch with the lowest validation "
         f"loss was kept ({epochs})."
-        + (f" Whole groups by '{recipe.fold_by}' were held out." if recipe.fold_by else "")
-        + (f" The recipe is the best of {search['trials']} on validation." if search else ""),
+        + (f" Whole groups by '{recipe.fold_by}' were held out." if recipe.fold_by else ""),
         results=[results_table(test)] if test else [],
         limits=limits,
         citations=[citation] if citation else [],

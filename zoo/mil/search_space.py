@@ -1,6 +1,5 @@
 """What a search may try: each aggregator, with the keys that vary for it."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -8,10 +7,8 @@ from typing import Any
 
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.core.progress import log
-from zoo.core.recipes import nest
 from zoo.core.schema import flatten
-from zoo.engine.search.space import Dimension, Space, TuneSettings, parse_dimensions
+from zoo.engine.search.space import Dimension, Space, TuneSettings, parse_dimensions, take_search
 from zoo.mil.recipe import (
     Recipe,
     Values,
@@ -58,16 +55,11 @@ def data_values(values: Mapping[str, Any]) -> dict[str, Any]:
 def plan_search(recipe: PathLike | None, overrides: Mapping[str, Any]) -> SearchPlan:
     values, origin = read_values(recipe, overrides)
     settings = TuneSettings.parse(values.pop("tune", None) or {}, f"{origin}, under 'tune'")
-    given = {key for layer in nest(overrides) for key in flatten(layer)}
 
     def searched(values: Values) -> dict[str, Dimension]:
-        found = parse_dimensions(values.pop("search", None) or {}, origin)
+        found = take_search(values, overrides, origin)
         for each in found.values():
             _check_key(each, origin)
-        for key in found.keys() & given:
-            if not any(f"search.{key}" in each for each in given):  # flags beat the file
-                log.info("'%s' is given, so it is not searched.", key)
-                del found[key]
         return found
 
     shared = searched(values)
@@ -113,10 +105,7 @@ def _check_plan(plan: SearchPlan, shared: Mapping[str, Dimension]) -> None:
                 plan.recipe(name, {each.key: value})
             if each.kind in ("uniform", "log"):
                 try:
-                    plan.recipe(
-                        name,
-                        {each.key: each.values[0] + (each.values[1] - each.values[0]) / math.pi},
-                    )
+                    plan.recipe(name, {each.key: each.samples[-1]})
                 except ZooError as error:
                     raise ZooError(f"{error} For whole numbers, use int or a list.") from None
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from zoo.cluster.compute import Compute
 from zoo.core.device import claim_device, pick_device
 from zoo.core.errors import ZooError
-from zoo.core.progress import log
 from zoo.engine.workers import Workers
 from zoo.mil.cohort import Cohort
 from zoo.mil.folds import TrainedFold, train_fold
@@ -54,11 +53,9 @@ def train_folds(
 
 
 def _together(job: "Job", recipe: Recipe, cluster: "Cluster") -> Iterator[tuple[int, TrainedFold]]:
-    from zoo.engine.together import train_together
+    from zoo.engine.together import share_batches
 
-    size = max(n for n in range(1, cluster.workers + 1) if recipe.train.batch_size % n == 0)
-    log.info("Workers that share each batch of %d: %d.", recipe.train.batch_size, size)
-    yield 0, train_together(job, cluster, size)
+    yield 0, share_batches(job, cluster, recipe.train.batch_size)
 
 
 def _apart(

@@ -1,7 +1,7 @@
 """From a recipe to a run folder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from zoo.cluster.compute import Compute
 from zoo.core.files import write_json
-from zoo.core.tables import ResultTable, write_table
+from zoo.core.tables import write_table
+from zoo.engine.results import Run, SearchResults
 from zoo.engine.run_folder import begin_run, check_recipe, hold_run_folder
 from zoo.mil.cohort import Cohort
 from zoo.mil.config import ModelConfig
@@ -21,28 +22,6 @@ from zoo.mil.recipe import Recipe
 from zoo.mil.report import write_report
 from zoo.mil.results import METRICS_VERSION, breakdown_tables, describe_run
 from zoo.mil.spreading import check_batch, train_folds
-from zoo.render.page import Plot
-
-
-@dataclass(frozen=True)
-class Run:
-    """A finished run. For a comparison, `model` is that of the best aggregator on validation."""
-
-    path: Path
-    model: SlideModel
-    metrics: dict[str, Any] = field(repr=False)
-    tables: list[ResultTable] = field(repr=False)  # the main results, as a person reads them
-    failed: list[str]  # the slides that could not be read, and were left out
-    runs: dict[str, "Run"] = field(default_factory=dict, repr=False)  # those compared
-
-
-@dataclass(frozen=True)
-class SearchResults:
-    """What the search that chose a recipe adds to its run."""
-
-    summary: dict[str, Any]
-    table: ResultTable
-    plots: list[Plot]
 
 
 def train_recipe(recipe: Recipe, out: Path, compute: Compute) -> Run:
@@ -91,7 +70,7 @@ def finish_run(
         standardize=recipe.standardize,
         preprocessing=cohort.preprocessing,
         target=target,
-        card=describe_run(recipe, cohort, held_out, metrics),
+        card=describe_run(recipe, cohort, held_out, metrics, search.notes if search else []),
     )
     model = SlideModel(
         config, [each.network for each in folds], device=device, folder=out / "model"

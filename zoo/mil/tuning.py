@@ -13,11 +13,11 @@ from zoo.core.device import pick_device
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.engine.loop import Trainer
+from zoo.engine.results import Run
 from zoo.engine.run_folder import begin_run, check_recipe, hold_run_folder, write_recipe
 from zoo.engine.search.budget import Budget
 from zoo.engine.search.ledger import Ledger, Trial, trial_folder
-from zoo.engine.search.report import search_plots, trials_table
-from zoo.engine.search.study import importances
+from zoo.engine.search.report import search_results
 from zoo.engine.search.tuner import Search, run_search
 from zoo.engine.workers import Workers
 from zoo.mil.cohort import Cohort
@@ -27,7 +27,7 @@ from zoo.mil.recipe import Recipe
 from zoo.mil.search_space import SearchPlan, data_values
 from zoo.mil.splits import make_search_folds
 from zoo.mil.spreading import train_folds
-from zoo.mil.training import Run, SearchResults, finish_run, write_splits
+from zoo.mil.training import finish_run, write_splits
 
 
 @dataclass(frozen=True)
@@ -91,25 +91,11 @@ def _test_winner(
     else:
         log.info("No trial ended in time, so this one is now trained to its end.")
         [(_, folds)] = train_folds({folder: recipe}, cohort, compute, together=False)
-    if best.number not in ledger.tested:
-        ledger.tested.append(best.number)
-        ledger.save()
     resolved = recipe.resolved() | {"splits": "splits.csv", "folds": None, "fold_by": None}
     if recipe.slides:  # so that they are not extracted again
         resolved["features"] = str(cohort.bags[0].path.parent)
     write_recipe(out / "best.yaml", resolved)
-    mattered = importances(plan.space, ledger.trials, "aggregator")
-    summary = {
-        "trials": len(ledger.trials),
-        "seconds": ledger.seconds,
-        "best": best.number,
-        "tested": ledger.tested,
-        "importances": mattered,
-    }
-    score = "Validation AUC"
-    shown = SearchResults(
-        summary, trials_table(ledger, score), search_plots(ledger, score, mattered)
-    )
+    shown = search_results(ledger, plan.space, best, "Validation AUC")
     return finish_run(recipe, cohort, folds, failed, out, compute.device, shown)[0]
 
 
@@ -136,8 +122,7 @@ def _check_batches(plan: SearchPlan, workers: int) -> None:
         sizes: list[dict[str, Any]] = [{}]
         for each in dimensions:
             if each.key == "train.batch_size":
-                tried = (each.values[0], each.values[0] + 1) if each.kind == "int" else each.values
-                sizes = [{each.key: size} for size in tried]
+                sizes = [{each.key: size} for size in each.samples]
         for size in sizes:
             plan.recipe(name, size).train.check_divides(workers, "lower --workers-per-trial")
 

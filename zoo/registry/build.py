@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import ConfigDict
 from pydantic_core import to_jsonable_python
 
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
+from zoo.core.schema import Schema
 from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins
 
 
@@ -15,7 +17,7 @@ def find_choice(choice: str, kind: str | None) -> tuple[PluginEntry, dict[str, A
     """The plugin meant by `NAME`, `NAME:SOURCE` or an encoder's folder, and the options implied."""
     installed = {name for entry in list_plugins(kind) for name in (entry.name, entry.full_name)}
     name, colon, source = choice.partition(":")
-    if name not in installed and kind != "aggregator":
+    if name not in installed and kind in (None, "encoder"):
         if Path(choice).is_dir():
             name, colon, source = "local", ":", choice
         elif kind == "encoder" and "/" in name:
@@ -45,3 +47,13 @@ def recorded_plugin(kind: str, record: PluginRecord) -> PluginEntry:
 
 def build(kind: str, record: PluginRecord, **arguments: object) -> Any:
     return recorded_plugin(kind, record).create(record.options | arguments)
+
+
+class PluginChoice(Schema):
+    """A plugin's name. The other keys are its options, which the plugin checks."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+
+    def record(self, kind: str) -> PluginRecord:
+        return choose(kind, self.name, self.model_extra or {})

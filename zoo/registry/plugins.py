@@ -8,8 +8,8 @@ from typing import Any
 from zoo.contracts.plugin import CONTRACT_VERSION
 from zoo.core.errors import ZooError, first_line, suggest
 
-_BASE_CLASSES = {"aggregator": "Aggregator", "encoder": "Encoder"}
-_REQUIRED_ARGUMENTS = {"aggregator": ("in_dim", "num_outputs"), "encoder": ()}
+_BASE_CLASSES = {"aggregator": "Aggregator", "encoder": "Encoder", "objective": "Objective"}
+_REQUIRED_ARGUMENTS = {"aggregator": ("in_dim", "num_outputs")}
 KINDS = tuple(_BASE_CLASSES)
 
 
@@ -54,7 +54,7 @@ class PluginEntry:
 
     def create(self, values: Mapping[str, Any]) -> Any:
         """An instance, from the arguments that its kind requires and its own options."""
-        required = _REQUIRED_ARGUMENTS[self.kind]
+        required = _REQUIRED_ARGUMENTS.get(self.kind, ())
         if missing := [f"{name}=" for name in required if name not in values]:
             raise ZooError(f"The {self.kind} '{self.name}' needs {' and '.join(missing)}.")
         options = {name: value for name, value in values.items() if name not in required}

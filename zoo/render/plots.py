@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
@@ -111,6 +112,19 @@ def share_plot(shares: Mapping[str, float], label: str) -> Figure:
     return figure
 
 
+def scatter_plot(groups: Mapping[str, np.ndarray], rest: np.ndarray) -> Figure:
+    """(N, 2) points in named groups, over the rest in grey. The axes have no units."""
+    figure, axes = _blank("", "")
+    axes.plot(*rest.T, "o", color="0.85", markersize=3)
+    lines, styles = {}, cycle(product("o^s", _COLOURS))
+    for (name, points), (marker, colour) in zip(groups.items(), styles, strict=False):
+        (lines[name],) = axes.plot(*points.T, marker, color=colour, markersize=4, alpha=0.8)
+    axes.set_axis_off()
+    if lines:
+        _legend(axes, lines, "upper left").set_bbox_to_anchor((1, 1))
+    return figure
+
+
 def _blank(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(5.4, 4.2), layout="constrained")
     axes = figure.add_subplot()
@@ -127,11 +141,14 @@ def _unit_square(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _legend(axes: Axes, lines: Mapping[str, Line2D], place: Literal["best", "lower right"]) -> None:
+def _legend(
+    axes: Axes, lines: Mapping[str, Line2D], place: Literal["best", "lower right", "upper left"]
+) -> Legend:
     # Named afterwards: matplotlib drops a label that starts with _, and reads $...$ as a formula.
     legend = axes.legend(list(lines.values()), ["name"] * len(lines), loc=place, frameon=False)
     for text, name in zip(legend.get_texts(), lines, strict=True):
         text.set(text=_short(name), parse_math=False, fontsize=9 if len(lines) < 8 else 7)
+    return legend
 
 
 def _short(name: str) -> str:

@@ -1,6 +1,9 @@
 """The model folder: `config.json`, `model.safetensors` and `README.md`. Nothing in it is code."""
 
 import json
+import shutil
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,12 +43,20 @@ def read_weights(folder: Path) -> "dict[str, Tensor]":
 
 
 def write_model(
-    folder: Path, config: dict[str, Any], weights: "dict[str, Tensor]", card: str
+    folder: Path,
+    config: dict[str, Any],
+    weights: "dict[str, Tensor]",
+    card: str,
+    subfolders: Mapping[str, Callable[[Path], None]] | None = None,
 ) -> None:
-    """Write a model into a new or empty folder, or over another model. Other files stay."""
+    """Write a model into a new or empty folder, or over another model. Other files stay.
+
+    `subfolders` are further parts by name, each with the function that writes it.
+    """
     from safetensors.torch import save
 
-    if any((folder / name).exists() for name in (CONFIG, WEIGHTS, CARD)):
+    subfolders = subfolders or {}
+    if any((folder / name).exists() for name in (CONFIG, WEIGHTS, CARD, *subfolders)):
         try:
             read_config(folder)
         except ZooError:
@@ -53,10 +64,15 @@ def write_model(
                 f"Saving to {folder} would overwrite files that are not a zoo model's. "
                 "Use another folder."
             ) from None
-    # The slow write comes first; the three renames then follow each other at once.
-    with atomic_write(folder / WEIGHTS) as temporary:
+    # The slow writes come first; the renames then follow each other at once.
+    with ExitStack() as renames:
+        for name, write in subfolders.items():
+            write(renames.enter_context(atomic_write(folder / name)))
+        temporary = renames.enter_context(atomic_write(folder / WEIGHTS))
         temporary.write_bytes(
             save({name: each.cpu().contiguous() for name, each in weights.items()})
         )
         write_json(folder / CONFIG, config)
         write_text(folder / CARD, card)
+        for name in subfolders:  # a folder cannot be renamed over a full one
+            shutil.rmtree(folder / name, ignore_errors=True)

@@ -4,14 +4,40 @@ from collections import Counter
 from collections.abc import Mapping
 
 from zoo.core.tables import ResultTable
-from zoo.engine.search.ledger import Ledger
+from zoo.engine.results import SearchResults
+from zoo.engine.search import study
+from zoo.engine.search.ledger import Ledger, Trial
+from zoo.engine.search.space import Space
 from zoo.render import plots
 from zoo.render.page import Plot
 
 _SHOWN = 10
 
 
-def trials_table(ledger: Ledger, score: str) -> ResultTable:
+def search_results(ledger: Ledger, space: Space, best: Trial, score: str) -> SearchResults:
+    """Also notes in the ledger that `best` is now scored on the test."""
+    if best.number not in ledger.tested:
+        ledger.tested.append(best.number)
+        ledger.save()
+    mattered = study.importances(space, ledger.trials, ledger.method)
+    summary = {
+        "trials": len(ledger.trials),
+        "seconds": ledger.seconds,
+        "best": best.number,
+        "tested": ledger.tested,
+        "importances": mattered,
+    }
+    notes = [f"The recipe is the best of {len(ledger.trials)} on validation."]
+    if len(ledger.tested) > 1:
+        notes.append(
+            f"The search was extended, and the test has now scored {len(ledger.tested)} "
+            "winners. If the earlier figures led to extending it, these flatter."
+        )
+    plotted = _plots(ledger, score, mattered)
+    return SearchResults(summary, _trials_table(ledger, score), plotted, notes)
+
+
+def _trials_table(ledger: Ledger, score: str) -> ResultTable:
     counts = Counter(each.status for each in ledger.trials)
     return ResultTable(
         title="Best trials",
@@ -26,7 +52,7 @@ def trials_table(ledger: Ledger, score: str) -> ResultTable:
     )
 
 
-def search_plots(ledger: Ledger, score: str, importances: Mapping[str, float]) -> list[Plot]:
+def _plots(ledger: Ledger, score: str, importances: Mapping[str, float]) -> list[Plot]:
     ranked = ledger.ranked()
     points = {
         status.capitalize(): [(x.number, x.score or 0) for x in ranked if x.status == status]

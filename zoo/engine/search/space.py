@@ -1,6 +1,7 @@
 """The `search` and `tune` sections of a recipe."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,8 +11,9 @@ from pydantic import PositiveInt, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from zoo.core.errors import ZooError
-from zoo.core.recipes import parse_yaml
-from zoo.core.schema import Schema
+from zoo.core.progress import log
+from zoo.core.recipes import nest, parse_yaml
+from zoo.core.schema import Schema, flatten
 
 _RANGES: dict[str, Any] = {
     "uniform": tuple[float, float],
@@ -38,6 +40,14 @@ class Dimension:
         """As a recipe has it."""
         return list(self.values) if self.kind == "choice" else {self.kind: list(self.values)}
 
+    @property
+    def samples(self) -> tuple[Any, ...]:
+        """Values that stand for all: the choices, or both ends and an odd one between them."""
+        if self.kind == "choice":
+            return self.values
+        low, high = self.values
+        return low, high, low + (1 if self.kind == "int" else (high - low) / math.pi)
+
 
 # Each method that may be tried, by name, with what is searched for it.
 Space = Mapping[str, list[Dimension]]
@@ -50,6 +60,19 @@ def parse_dimensions(section: Any, origin: str) -> dict[str, Dimension]:
     # As a recipe's file would give it, so that a search resumes however it is written.
     section = parse_yaml(yaml.safe_dump(to_jsonable_python(section), sort_keys=False), origin)
     return {each.key: each for each in _dimensions(section, "", origin)}
+
+
+def take_search(
+    values: dict[str, Any], overrides: Mapping[str, Any], origin: str
+) -> dict[str, Dimension]:
+    """Take the `search` section out of a recipe's values, less the keys that flags have set."""
+    found = parse_dimensions(values.pop("search", None) or {}, origin)
+    given = {key for layer in nest(overrides) for key in flatten(layer)}
+    for key in found.keys() & given:
+        if not any(f"search.{key}" in each for each in given):
+            log.info("'%s' is given, so it is not searched.", key)
+            del found[key]
+    return found
 
 
 def value_text(value: Any) -> str:

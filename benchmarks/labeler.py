@@ -1,0 +1,65 @@
+"""The labeler against OpenI's indexers: `python -m benchmarks.labeler DATA`.
+
+DATA holds openi_reports.csv, in the Kaggle layout of the Indiana University collection
+(Demner-Fushman et al. 2016; CC BY-NC-ND), and openi_gold.csv, from github.com/ncbi-nlp/NegBio.
+
+The rules were checked against the reports with an odd uid only. Exits with 1 if the rest miss the
+target.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import precision_recall_fscore_support
+
+import zoo
+from zoo.core.tables import read_table
+
+TARGET = 0.90
+SHARED = {  # the gold table's names for the findings that both lists have
+    "Atelectasis": "Atelectasis",
+    "Cardiomegaly": "Cardiomegaly",
+    "Consolidation": "Consolidation",
+    "Edema": "Edema",
+    "Pleural Effusion": "Effusion",
+    "Pneumonia": "Pneumonia",
+    "Pneumothorax": "Pneumothorax",
+}
+
+
+def compare(data: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each report's uid, its gold findings, and ours with uncertain counted as present."""
+    table = read_table(data / "openi_gold.csv")
+    columns = [table.require(name, remedy="") for name in SHARED.values()]
+    gold = {row[0]: [row[at] == "1" for at in columns] for row in table.rows.values()}
+    rows = zoo.label(data / "openi_reports.csv", text="findings,impression")
+    rows = [row for row in rows if f"CXR{row['uid']}" in gold]
+    return (
+        np.array([int(str(row["uid"])) for row in rows]),
+        np.array([gold[f"CXR{row['uid']}"] for row in rows]),
+        np.array([[bool(row[name]) for name in SHARED] for row in rows]),
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    uids, gold, ours = compare(parser.parse_args().data)
+    aside = uids % 2 == 0
+    print("| Reports | Count | Precision | Recall | Micro-F1 |\n|---|---|---|---|---|")
+    for name, rows in {
+        "Odd uids": ~aside,
+        "All": uids >= 0,
+        "Even uids, kept aside": aside,
+    }.items():
+        *figures, _ = precision_recall_fscore_support(gold[rows], ours[rows], average="micro")
+        print(f"| {name} | {rows.sum():,} | {' | '.join(f'{x:.3f}' for x in figures)} |")
+    _, _, scores, counts = precision_recall_fscore_support(gold[aside], ours[aside])
+    print(", ".join(f"{x} {f:.2f} ({n})" for x, f, n in zip(SHARED, scores, counts, strict=True)))
+    return 0 if figures[2] >= TARGET else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

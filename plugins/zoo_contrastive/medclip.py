@@ -1,0 +1,72 @@
+"""MedCLIP's semantic matching loss."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn import functional as F
+
+from zoo import Objective, ObjectiveOutput, ZooError
+from zoo_contrastive.clip import CLIP
+
+_UNCERTAIN_AS = {"present": 1.0, "half": 0.5, "absent": 0.0}
+
+
+class MedCLIP(Objective):
+    """Match images to texts by how alike their findings are, with no pairs (Wang et al. 2022).
+
+    Each image's target over the texts, and each text's over the images, is a softmax of the
+    cosines between their label vectors. `similarity="dot"` is what the authors' code does.
+
+    Those targets are nearly uniform, so the loss can fall only a little. `excess`, which is
+    logged, is the loss minus their entropy, and falls to 0. A `target_temperature` under the
+    paper's 1 sharpens them. A row with no finding is equally like everything.
+    """
+
+    citation = (
+        "Wang et al. MedCLIP: Contrastive Learning from Unpaired Medical Images and Text. "
+        "EMNLP 2022."
+    )
+    needs_labels = True
+    train_defaults: ClassVar[Mapping[str, Any]] = CLIP.train_defaults  # the authors' code's
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **Objective.search_space,
+        "objective.target_temperature": {"log": (0.05, 1)},
+    }
+
+    def __init__(
+        self,
+        *,
+        temperature: float = 0.07,
+        similarity: Literal["cosine", "dot"] = "cosine",
+        target_temperature: Annotated[float, Field(gt=0)] = 1.0,
+        uncertain: Literal["present", "half", "absent"] = "present",
+    ) -> None:
+        super().__init__(temperature=temperature)
+        self.similarity, self.target_temperature = similarity, target_temperature
+        self.uncertain_as = _UNCERTAIN_AS[uncertain]
+
+    def forward(
+        self,
+        images: Tensor,
+        texts: Tensor,
+        *,
+        image_labels: Tensor | None = None,
+        text_labels: Tensor | None = None,
+    ) -> ObjectiveOutput:
+        if image_labels is None or text_labels is None:
+            raise ZooError("medclip needs image_labels and text_labels. For bare pairs, use clip.")
+        logits = self.logits(images, texts)  # (N, M)
+        likeness = self._vectors(image_labels, logits) @ self._vectors(text_labels, logits).T
+        likeness = likeness / self.target_temperature
+        to_texts, to_images = likeness.softmax(dim=1), likeness.T.softmax(dim=1)
+        loss = (F.cross_entropy(logits, to_texts) + F.cross_entropy(logits.T, to_images)) / 2
+        entropy = sum(torch.special.entr(x).sum(dim=1).mean() for x in (to_texts, to_images)) / 2
+        return ObjectiveOutput(loss, {"excess": loss.detach() - entropy})
+
+    def _vectors(self, labels: Tensor, like: Tensor) -> Tensor:
+        labels = labels.to(like).nan_to_num()  # a table's blank
+        vectors = torch.where(labels < 0, self.uncertain_as, labels)
+        return F.normalize(vectors, dim=1) if self.similarity == "cosine" else vectors

@@ -1,0 +1,1 @@
+"""Builds `medclip-chestxray14`."""

@@ -1,0 +1,122 @@
+import gzip
+
+import pytest
+
+import zoo
+from tests.chest import write_csv
+from tests.helpers import read_csv
+from zoo.imagetext.labeler import Labeler
+from zoo.imagetext.vocabulary import read_vocabulary
+
+LABELER = Labeler(read_vocabulary())
+NORMAL = {"No Finding": 1}
+
+
+def mentioned(labels):
+    return {k: x for k, x in zip(LABELER.vocabulary.names, labels, strict=True) if x is not None}
+
+
+def of_report(text):
+    return mentioned(LABELER.report(LABELER.split(text)))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("No rib fracture", NORMAL | {"Fracture": 0}),
+        ("No rib fracture.", NORMAL | {"Fracture": 0}),
+        (
+            "No evidence of pneumothorax or effusion.",
+            NORMAL | {"Pneumothorax": 0, "Pleural Effusion": 0},
+        ),
+        ("No edema, but there is a small effusion.", {"Edema": 0, "Pleural Effusion": 1}),
+        ("No edema.Small effusion.", {"Edema": 0, "Pleural Effusion": 1}),
+        ("Cardiomegaly without edema.", {"Cardiomegaly": 1, "Edema": 0}),
+        ("No change in the left pleural effusion.", {"Pleural Effusion": 1}),
+        ("The effusion has not resolved.", {"Pleural Effusion": 1}),
+        ("The pneumothorax has resolved.", NORMAL | {"Pneumothorax": 0}),
+        ("Pneumothorax is not seen.", NORMAL | {"Pneumothorax": 0}),
+        ("Pneumothorax: none.\nEffusion: small.", {"Pneumothorax": 0, "Pleural Effusion": 1}),
+        ("Pneumonia cannot be excluded.", {"Pneumonia": -1}),
+        ("Cannot exclude pneumonia.", {"Pneumonia": -1}),
+        ("Atelectasis vs. pneumonia.", {"Atelectasis": -1, "Pneumonia": -1}),
+        ("An opacity may represent atelectasis.", {"Lung Opacity": 1, "Atelectasis": -1}),
+        ("No opacity to suggest pneumonia.", NORMAL | {"Lung Opacity": 0, "Pneumonia": 0}),
+        ("The heart is mildly enlarged.", {"Cardiomegaly": 1}),
+        ("The heart is not enlarged.", NORMAL | {"Cardiomegaly": 0}),
+        ("Normal heart size with a large effusion.", {"Cardiomegaly": 0, "Pleural Effusion": 1}),
+        ("Congestive heart failure.", {"Cardiomegaly": -1}),
+        ("Small pericardial effusion.", {}),
+        ("Emphysema.", {}),
+        ("A pacemaker is in place.", NORMAL | {"Support Devices": 1}),
+        ("Possible edema. No edema. EDEMA", {"Edema": 1}),
+        ("No focal\nconsolidation.", NORMAL | {"Consolidation": 0}),
+        ("- No edema\n- Small effusion", {"Edema": 0, "Pleural Effusion": 1}),
+        ("INDICATION: Pneumonia?\nFINDINGS: No edema.", NORMAL | {"Edema": 0}),
+        ("HISTORY:\n\nPneumonia.\n\nMild edema.", {"Edema": 1}),
+        ("Limited evaluation for pneumothorax.", NORMAL),
+        ("", {}),
+    ],
+)
+def test_reports(text, expected):
+    assert of_report(text) == expected
+
+
+def test_a_sentence_that_says_nothing_is_not_normal():
+    assert mentioned(LABELER.sentence("Two views were obtained.")) == {}
+    assert mentioned(LABELER.sentence("The lungs are clear.")) == NORMAL
+
+
+def test_the_built_in_prompts_say_what_they_are_for():
+    for name, finding in LABELER.vocabulary.findings.items():
+        assert all(mentioned(LABELER.sentence(each)).get(name) == 1 for each in finding.present)
+        assert not any(mentioned(LABELER.sentence(each)).get(name) for each in finding.absent)
+
+
+def test_the_command_keeps_every_cell_and_adds_the_findings(cli, tmp_path):
+    header = ["id", "Problems", "Findings", "Impression"]
+    rows = [["007", "pneumonia", "No edema", "Possible effusion."], ["=1+1", "", "", ""]]
+    table = write_csv(tmp_path / "reports.csv", [header, *rows], delimiter=";")
+    packed = tmp_path / "reports.csv.gz"
+    packed.write_bytes(gzip.compress(table.read_bytes()))
+    assert cli("label", packed, "--out", tmp_path / "out.csv").status == 0
+    first, empty = read_csv(tmp_path / "out.csv")
+    assert list(first) == header + LABELER.vocabulary.names
+    added = {"Edema": "0", "Pleural Effusion": "-1"}
+    assert {k: x for k, x in first.items() if x} == dict(zip(header, rows[0], strict=True)) | added
+    assert [x for x in empty.values() if x] == ["'=1+1"]
+
+    by_sentence = zoo.label(table, by="sentence")
+    assert [(x["id"], x["sentence"], x["Edema"]) for x in by_sentence] == [
+        ("007", "No edema", 0),
+        ("007", "Possible effusion.", None),
+        ("=1+1", "", None),
+    ]
+
+
+def test_nothing_is_overwritten_or_guessed(tmp_path):
+    table = write_csv(tmp_path / "a.csv", [["note", "edema"], ["No edema.", "1"]])
+    with pytest.raises(zoo.ZooError, match="--text"):
+        zoo.label(table)
+    with pytest.raises(zoo.ZooError, match="two columns named 'Edema'"):
+        zoo.label(table, text="note")
+    write_csv(table, [["report"], ["No edema."]])
+    with pytest.raises(zoo.ZooError, match="overwrite"):
+        zoo.label(table, out=table)
+
+
+def test_another_specialty_in_another_language(tmp_path):
+    (tmp_path / "eye.yaml").write_text(
+        "findings:\n  Blutung: {phrases: [blutung*]}\n  Ödem: {phrases: [makula ... ödem]}\n"
+        "cues: {negates_next: [kein*], breaks: [aber]}\n",
+        encoding="utf-8",
+    )
+    rows = [["text"], ["Keine Blutungen, aber Makula mit ÖDEM."]]
+    [row] = zoo.label(write_csv(tmp_path / "a.csv", rows), vocabulary=tmp_path / "eye.yaml")
+    assert (row["Blutung"], row["Ödem"]) == (0, 1) and "Edema" not in row
+
+
+def test_a_regular_expression_in_a_vocabulary_is_refused(tmp_path):
+    (tmp_path / "eye.yaml").write_text("findings: {A: {phrases: ['a.*b']}}")
+    with pytest.raises(zoo.ZooError, match=r"findings\.A\.phrases.*at a word's end"):
+        read_vocabulary(tmp_path / "eye.yaml")

@@ -1,0 +1,97 @@
+import math
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+import zoo
+
+
+def unit(count, seed):
+    generator = torch.Generator().manual_seed(seed)
+    return F.normalize(torch.randn(count, 5, generator=generator, dtype=torch.float64), dim=1)
+
+
+def softmax(values):
+    return [math.exp(x) / sum(map(math.exp, values)) for x in values]
+
+
+def cross_entropy(logits, targets):
+    """The mean over rows, written out."""
+    rows = zip(logits, targets, strict=True)
+    terms = [t * math.log(p) for z, y in rows for p, t in zip(softmax(z), y, strict=True)]
+    return -sum(terms) / len(logits)
+
+
+def transposed(rows):
+    return list(zip(*rows, strict=True))
+
+
+def test_clip_is_symmetric_infonce():
+    images, texts = unit(4, 0), unit(4, 1)
+    logits, own = (images @ texts.T / 0.07).tolist(), torch.eye(4).tolist()
+    expected = (cross_entropy(logits, own) + cross_entropy(transposed(logits), own)) / 2
+    assert zoo.create("clip")(images, texts).loss.item() == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "likeness"),
+    [
+        ({}, [[0.5**0.5, 1, 0.5], [0, 0, 0.5**0.5]]),
+        ({"similarity": "dot"}, [[1, 2, 1], [0, 0, 1]]),
+        ({"uncertain": "absent"}, [[0.5**0.5, 1, 0], [0, 0, 1]]),
+        ({"uncertain": "half", "similarity": "dot"}, [[1, 2, 0.5], [0, 0, 1]]),
+        ({"similarity": "dot", "target_temperature": 0.5}, [[2, 4, 2], [0, 0, 2]]),
+    ],
+)
+def test_medclip_on_a_worked_example_with_two_images_and_three_texts(options, likeness):
+    images, texts = unit(2, 0), unit(3, 1)
+    labels = {
+        "image_labels": torch.tensor([[1, 1, 0], [0, 0, 1]]),
+        "text_labels": torch.tensor([[1, 0, 0], [1, 1, 0], [0, -1, 1]]),
+    }
+    logits = (images @ texts.T / 0.07).tolist()
+    directions = [(logits, likeness), (transposed(logits), transposed(likeness))]
+    loss = sum(cross_entropy(z, list(map(softmax, s))) for z, s in directions) / 2
+    entropy = sum(cross_entropy(s, list(map(softmax, s))) for _, s in directions) / 2
+
+    output = zoo.create("medclip", **options)(images, texts, **labels)
+    assert output.loss.item() == pytest.approx(loss, rel=1e-6)
+    assert output.logs["excess"].item() == pytest.approx(loss - entropy, rel=1e-6)
+
+
+def test_medclip_tends_to_clip_as_its_targets_sharpen():
+    images, texts, labels = unit(6, 0), unit(6, 1), torch.eye(6)
+    clip = zoo.create("clip")(images, texts).loss
+    losses = [
+        zoo.create("medclip", target_temperature=each)(
+            images, texts, image_labels=labels, text_labels=labels
+        ).loss
+        for each in (1, 0.3, 0.1, 0.01)
+    ]
+    gaps = [abs(each - clip).item() for each in losses]
+    assert gaps == sorted(gaps, reverse=True) and gaps[0] > 0.1 and gaps[-1] < 1e-9
+
+
+@pytest.mark.parametrize("blank", [0, math.nan])
+def test_rows_with_no_finding_give_finite_gradients(blank):
+    images, labels = unit(3, 0).requires_grad_(), torch.tensor([[1.0, 0], [blank] * 2, [blank] * 2])
+    output = zoo.create("medclip")(images, unit(3, 1), image_labels=labels, text_labels=labels)
+    output.loss.backward()
+    assert images.grad.isfinite().all() and output.logs["excess"] > 0
+
+
+def test_the_temperature_is_clamped_and_can_come_back():
+    clip = zoo.create("clip")
+    clip.log_scale.data.fill_(9)
+    clip(unit(4, 0), unit(4, 1)).loss.backward()
+    assert clip.scale().item() == pytest.approx(100) and clip.log_scale.grad > 0
+
+
+def test_what_an_objective_cannot_take_is_refused():
+    with pytest.raises(zoo.ZooError, match="needs pairs"):
+        zoo.create("clip")(unit(2, 0), unit(3, 0))
+    with pytest.raises(zoo.ZooError, match="needs image_labels"):
+        zoo.create("medclip")(unit(2, 0), unit(3, 0))
+    with pytest.raises(zoo.ZooError, match="temperature cannot be 0"):
+        zoo.create("clip", temperature=0)

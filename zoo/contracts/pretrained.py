@@ -1,0 +1,74 @@
+"""What any model built on published weights needs: loading them, and reading their licence."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from zoo.core.errors import ZooError, first_line
+
+
+@contextmanager
+def explain_failure(source: str) -> Iterator[None]:
+    """Turn whatever goes wrong in fetching or building a model into advice."""
+    try:
+        yield
+    except ZooError:
+        raise
+    except Exception as error:
+        raise ZooError(
+            f"The encoder '{source}' cannot be loaded: {first_line(error)}. Check the name. For a "
+            "gated model, accept its terms on the Hub and run `hf auth login`. With no network, "
+            "give a folder that holds a copy, as NAME:FOLDER or with --encoder-weights."
+        ) from error
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Hide its bars, and its table of unused weights: a classifier's head is always among them."""
+    from transformers import logging
+
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+def load_transformers(source: str, part: str) -> Any:
+    """In float32, without its pooler. `part` is the attribute to keep of a two-tower model.
+
+    Code in the model's repository is never run.
+    """
+    import transformers
+
+    with explain_failure(source), quiet_transformers():
+        config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+        is_half = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING  # as T5's encoder is
+        builder = transformers.AutoModelForTextEncoding if is_half else transformers.AutoModel
+        network, report = builder.from_pretrained(
+            source, trust_remote_code=False, dtype="float32", output_loading_info=True
+        )
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise ZooError(f"'{source}' has no weights for {missing[0]}: features would be random.")
+    network = getattr(network, part, network)
+    # The pooler is not used, and is random where a checkpoint lacks it: keep it out of the hash.
+    if hasattr(network, "pooler") and list(getattr(network.pooler, "parameters", list)()):
+        network.pooler = None
+    return network.eval()
+
+
+def read_license(source: str) -> str:
+    """From the card of a model on the Hub or in a folder."""
+    from huggingface_hub import ModelCard, hf_hub_download
+
+    try:
+        local = Path(source).is_dir()
+        card = Path(source, "README.md") if local else Path(hf_hub_download(source, "README.md"))
+        return str(ModelCard(card.read_text(encoding="utf-8")).data.get("license") or "unknown")
+    except (OSError, ValueError):  # a model need not have a card
+        return "unknown"

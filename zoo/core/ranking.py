@@ -1,0 +1,17 @@
+"""AUC and average precision, for many resamples at once."""
+
+import numpy as np
+
+
+@np.errstate(invalid="ignore")
+def ranking_figures(is_true: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(2, resamples): the AUC and the average precision of one class against the rest."""
+    order = np.argsort(-scores)
+    ties = np.flatnonzero(np.diff(scores[order], prepend=np.inf))
+    hits, misses = (
+        np.add.reduceat((weights * among)[:, order], ties, axis=1) for among in (is_true, ~is_true)
+    )
+    found, alarms = hits.cumsum(axis=1), misses.cumsum(axis=1)
+    area = (misses * (found - hits / 2)).sum(axis=1) / (found[:, -1] * alarms[:, -1])
+    precision = np.nansum(hits * found / (found + alarms), axis=1) / found[:, -1]
+    return np.stack([area, np.where(np.isnan(area), np.nan, precision)])

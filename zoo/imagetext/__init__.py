@@ -1,0 +1,1 @@
+"""Images and reports to an `ImageTextModel`: labels, sources, training, zero-shot, retrieval."""

@@ -1,0 +1,125 @@
+"""Judging a model on the test part: zero-shot, probe, fine-tuning and retrieval."""
+
+import copy
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from zoo.core.errors import ZooError
+from zoo.core.progress import log
+from zoo.core.tables import write_table
+from zoo.engine.loop import Trainer
+from zoo.engine.run_folder import write_recipe
+from zoo.imagetext.augment import Augmentation
+from zoo.imagetext.data import Data
+from zoo.imagetext.figures import Truth
+from zoo.imagetext.fine_tune import FineTuning
+from zoo.imagetext.model import ImageTextModel
+from zoo.imagetext.network import Network
+from zoo.imagetext.probe import fit_probe
+from zoo.imagetext.prompts import Prompts
+from zoo.imagetext.recipe import DataSettings
+from zoo.imagetext.retrieval import by_finding, by_pair
+
+
+@dataclass
+class Assessment:
+    prompts: Prompts
+    truth: Truth  # of the images
+    embeddings: np.ndarray
+    odds: dict[str, np.ndarray] = field(default_factory=dict)  # each method's log-odds
+    figures: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, method: str, odds: Tensor, choices: Tensor) -> None:
+        self.odds[method] = odds.double().numpy()
+        self.figures[method] = self.truth.classification(self.odds[method], choices.numpy())
+
+    def write(self, out: Path, names: list[str]) -> None:
+        columns: dict[str, list] = {"image": names, "case_id": self.truth.patients}
+        for at, finding in enumerate(self.truth.names):
+            columns[f"label_{finding}"] = self.truth.labels[:, at].tolist()
+            for method, odds in self.odds.items():
+                columns[f"{method}_{finding}"] = torch.tensor(odds[:, at]).sigmoid().tolist()
+        rows = (dict(zip(columns, x, strict=True)) for x in zip(*columns.values(), strict=True))
+        write_table(out / "predictions.csv", list(columns), rows)
+        if self.prompts.names:
+            write_recipe(out / "prompts.yaml", self.prompts.written())
+
+
+def assess(
+    model: ImageTextModel, network: Network, data: Data, settings: DataSettings, out: Path
+) -> Assessment:
+    """`network` is the model's, or has cached features in place of its frozen towers."""
+    test, prompts = data.parts["test"], data.scorable("test")
+    truth, text_truth = (data.truth(each, prompts) for each in (test.images, test.texts))
+    features = network.image_tower.encode(test.images.items, show=True)
+    with torch.no_grad():
+        images = network.heads.image(features).cpu()
+    texts = network.embed_texts(test.texts.items).cpu()
+    result = Assessment(prompts, truth, images.numpy())
+    result.figures = {
+        "images": len(images),
+        "patients": len(set(truth.patients)),
+        "with_finding": dict(zip(truth.names, truth.counts.tolist(), strict=True)),
+        "with_one_finding": int((truth.sole >= 0).sum()),
+        "retrieval": by_finding(images, texts, truth, text_truth),
+        "pair_retrieval": by_pair(images, texts, test, truth, text_truth),
+    }
+    if not prompts.names:
+        result.notes.append("No finding with prompts is both present and absent among the images.")
+        return result
+    result.add("zero_shot", *prompts.logits(images, network.embed_texts, network.heads.objective))
+    if (settings.probe or settings.fine_tune) and (head := _probe(network, data, result)):
+        with torch.no_grad():
+            result.add("probe", head(features), head(features))
+        if settings.fine_tune:
+            logits = _fine_tune(model, head, data, prompts, settings, out)
+            result.add("fine_tuned", logits, logits)
+    return result
+
+
+def _probe(network: Network, data: Data, result: Assessment) -> nn.Linear | None:
+    sides = [data.parts[role].images for role in ("train", "validation")]
+    training, validation = (data.truth(each, result.prompts) for each in sides)
+    if lacking := [name for name in training.names if name not in training.scorable]:
+        result.notes.append(
+            f"There is no probe or fine-tuning: the training images all have or all lack "
+            f"'{lacking[0]}'. Name the others under 'findings'."
+        )
+        return None
+    log.info("Fitting a linear probe on %d images.", len(sides[0]))
+    features = [network.image_tower.encode(each.items, show=True) for each in sides]
+    return fit_probe(features[0], training, features[1], validation)
+
+
+def _fine_tune(
+    model: ImageTextModel,
+    probe: nn.Linear,
+    data: Data,
+    prompts: Prompts,
+    settings: DataSettings,
+    out: Path,
+) -> Tensor:
+    sides = [data.parts[role].images for role in ("train", "validation")]
+    training, validation = ((each.items, data.truth(each, prompts)) for each in sides)
+    if not validation[0]:
+        raise ZooError("Fine-tuning needs validation images. Raise split.validation.")
+    tower = copy.deepcopy(model.tower("image")).freeze(0)
+    tower.augmentation = Augmentation(flip=False)
+    task = FineTuning(tower, copy.deepcopy(probe), training, validation, settings.micro_batch)
+    # So that a checkpoint is resumed only by the very same fine-tuning.
+    labels = [
+        (files, truth.names, truth.labels.tolist()) for files, truth in (training, validation)
+    ]
+    identity = repr([model.config.towers["image"], settings.fine_tuning, settings.seed, labels])
+    part = f"fine-tune-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
+    log.info("Fine-tuning the image tower.")
+    where: dict[str, Any] = {"folder": out, "device": model.device, "part": part}
+    Trainer(task, settings.fine_tuning, seed=settings.seed, **where).fit()
+    return task.logits(data.parts["test"].images.items)

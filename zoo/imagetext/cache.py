@@ -1,0 +1,133 @@
+"""A frozen tower's features, encoded once and kept on disk."""
+
+import hashlib
+import uuid
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from zoo.cluster.compute import Compute
+from zoo.contracts.records import PluginRecord
+from zoo.core.device import claim_device, pick_device
+from zoo.core.errors import ZooError
+from zoo.core.files import atomic_write
+from zoo.core.progress import log, progress_bar
+from zoo.imagetext.towers import Batch, NetworkTower, Tower, TowerRecord, build_tower
+
+_FORMAT_VERSION = 1  # part of a folder's name, so that another release starts its own
+_SHARD_BATCHES = 32
+
+
+@dataclass(frozen=True)
+class FeatureCache:
+    """Shards in a folder named by the tower's record. Several runs may share one."""
+
+    root: Path
+    record: TowerRecord
+
+    @property
+    def folder(self) -> Path:
+        name = hashlib.sha256(self.record.model_dump_json().encode()).hexdigest()[:16]
+        return self.root / f"v{_FORMAT_VERSION}-{name}"
+
+    def read(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for shard in sorted(self.folder.glob("*.npz")):
+            try:
+                with np.load(shard) as arrays:
+                    yield arrays["keys"], arrays["features"]
+            except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+                raise ZooError(f"{shard} is damaged. Delete it, and it is made again.") from error
+
+    def add(self, tower: NetworkTower, items: Sequence[Any]) -> int:
+        features = tower.encode(items).numpy()
+        with atomic_write(self.folder / f"{uuid.uuid4().hex}.npz") as path, path.open("wb") as file:
+            np.savez(file, keys=np.array([_key(each) for each in items]), features=features)
+        return len(items)
+
+
+class CachedTower(Tower):
+    """Stands in for a frozen tower. It has no weights, so checkpoints stay small."""
+
+    batch_size = 4096
+
+    def __init__(self, cache: FeatureCache, items: Sequence[Any]) -> None:
+        super().__init__()
+        self.dim = cache.record.dim
+        self._rows = {item: row for row, item in enumerate(dict.fromkeys(items))}
+        self._features = torch.empty(len(self._rows), self.dim)
+        missing = {_key(item): row for item, row in self._rows.items()}
+        for keys, features in cache.read():
+            held = [at for at, key in enumerate(keys) if key in missing]
+            self._features[[missing.pop(keys[at]) for at in held]] = torch.from_numpy(
+                features[held]
+            )
+        if missing:
+            item = list(self._rows)[min(missing.values())]
+            raise ZooError(f"{item} changed during the run. The same command resumes it.")
+
+    def prepare(self, items: Sequence[Any], seeds: Sequence[int] | None = None) -> Batch:
+        return {"features": self._features[[self._rows[each] for each in items]]}
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features
+
+
+def fill_cache(
+    root: Path, tower: NetworkTower, items: Sequence[Any], compute: Compute
+) -> FeatureCache:
+    """Encode what is not there yet, on the workers if there are any."""
+    cache = FeatureCache(root.resolve(), tower.describe())
+    known = {key for keys, _ in cache.read() for key in keys}
+    wanted = [each for each in dict.fromkeys(items) if _key(each) not in known]
+    if not wanted:
+        return cache
+    log.info("Encoding %d inputs with %s, once.", len(wanted), cache.record.source)
+    size = _SHARD_BATCHES * tower.batch_size
+    shards = [wanted[start : start + size] for start in range(0, len(wanted), size)]
+    if compute.uses_ray:
+        counts = _on_workers(cache, shards, compute)
+    else:
+        counts = (cache.add(tower.to(pick_device(compute.device)), each) for each in shards)
+    with progress_bar("Encoding", len(wanted)) as advance:
+        for count in counts:
+            advance(count)
+    return cache
+
+
+def _on_workers(cache: FeatureCache, shards: Sequence[list], compute: Compute) -> Iterator[int]:
+    from zoo.cluster.pool import Pool
+
+    choice = cache.record.choice
+    files = [each for shard in shards for each in shard if isinstance(each, Path)]
+    cluster = compute.cluster(files, [choice] if isinstance(choice, PluginRecord) else [])
+    jobs = [partial(_add, cache, each, cluster.slot.device, cluster.slot.cpus) for each in shards]
+    with Pool(cluster, len(jobs)) as pool:
+        for _, result in pool.run(jobs):
+            if isinstance(result, ZooError):
+                raise ZooError(f"Encoding failed. {result}")
+            yield result
+
+
+def _add(cache: FeatureCache, items: list, device: str, threads: int) -> int:
+    tower = _loaded(cache.record.model_dump_json())
+    return cache.add(tower.to(claim_device(device, threads)), items)
+
+
+@lru_cache(maxsize=1)
+def _loaded(record: str) -> NetworkTower:
+    return build_tower(TowerRecord.model_validate_json(record).choice)
+
+
+def _key(item: Path | str) -> bytes:
+    """A hash, so that the cache holds no report's text."""
+    if isinstance(item, Path):
+        about = item.stat()
+        item = f"{item} {about.st_size} {about.st_mtime_ns}"
+    return hashlib.sha256(item.encode()).hexdigest()[:32].encode()

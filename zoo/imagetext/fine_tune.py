@@ -1,0 +1,60 @@
+"""Training the whole image tower on the findings."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from zoo.engine.workers import Workers
+from zoo.imagetext.figures import Truth
+from zoo.imagetext.towers import Tower
+
+Labelled = tuple[Sequence[Path], Truth]
+
+
+class FineTuning:
+    """The head starts as the probe, since a random one would first distort the features."""
+
+    def __init__(
+        self,
+        tower: Tower,
+        head: nn.Linear,
+        training: Labelled,
+        validation: Labelled,
+        micro_batch: int,
+    ) -> None:
+        self.tower, self.head, self.module = tower, head, nn.ModuleList([tower, head])
+        self.training, self.validation, self.micro_batch = training, validation, micro_batch
+        labels = training[1].labels
+        # As in the probe, a finding's present and absent cases weigh the same in all.
+        self.weights = [(labels >= 0).sum(axis=0) / (labels == x).sum(axis=0) / 2 for x in (0, 1)]
+
+    def examples(self, rng: np.random.Generator) -> Sequence[tuple[int, int]]:
+        order = rng.permutation(len(self.training[0])).tolist()
+        return list(zip(order, rng.integers(2**31, size=len(order)).tolist(), strict=True))
+
+    def losses(self, examples: Sequence[tuple[int, int]]) -> Iterator[dict[str, Tensor]]:
+        files, truth = self.training
+        for start in range(0, len(examples), self.micro_batch):
+            rows, seeds = zip(*examples[start : start + self.micro_batch], strict=True)
+            logits = self.head(self.tower(**self.tower.batch([files[at] for at in rows], seeds)))
+            yield {"findings": self._losses(logits.float(), truth.labels[list(rows)]).sum()}
+
+    def validate(self, workers: Workers) -> dict[str, float]:
+        files, truth = self.validation
+        logits = self.logits(files)
+        figures = {"loss": float(self._losses(logits, truth.labels).mean())}
+        return figures | ({"auc": truth.mean_auc(logits.numpy())} if truth.scorable else {})
+
+    @torch.no_grad()
+    def logits(self, files: Sequence[Path]) -> Tensor:
+        return self.head(self.tower.encode(files).to(self.head.weight)).cpu()
+
+    def _losses(self, logits: Tensor, labels: np.ndarray) -> Tensor:
+        weights = logits.new_tensor(np.select([labels == 0, labels == 1], self.weights))
+        targets = logits.new_tensor(labels == 1)
+        each = F.binary_cross_entropy_with_logits(logits, targets, weights, reduction="none")
+        return each.mean(dim=1)

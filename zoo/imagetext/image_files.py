@@ -1,0 +1,72 @@
+"""Finding image files: those that a table names, and all those under a folder."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from pydicom.misc import is_dicom
+
+from zoo.core.errors import ZooError, listing
+from zoo.core.files import PathLike
+from zoo.imagetext.images import IMAGE_SUFFIXES, header_fault
+
+
+def bare_name(name: str) -> str:
+    """Without image extensions, of which OpenI's `.dcm.png` has two."""
+    stem, dot, suffix = name.rpartition(".")
+    return bare_name(stem) if dot + suffix.lower() in IMAGE_SUFFIXES else name
+
+
+class ImageFolder:
+    def __init__(self, root: Path) -> None:
+        if not root.is_dir():
+            raise ZooError(f"The folder of images {root} does not exist.")
+        self.root = root
+
+    def find(self, cell: str) -> Path | None:
+        """By a path from this folder or one above it; or by a name, in any subfolder."""
+        parts = PurePosixPath(cell.replace("\\", "/")).parts
+        for skipped in range(len(parts)):
+            inside = parts[:skipped] == self.root.parts[len(self.root.parts) - skipped :]
+            if inside and (path := self.root.joinpath(*parts[skipped:])).is_file():
+                return path
+        found = self._by_name.get(bare_name(parts[0]), []) if len(parts) == 1 else []
+        found = [each for each in found if each.name == cell] or found
+        if len(found) > 1:
+            raise ZooError(f"'{cell}' could be any of {listing(found, 3)}. Give its path.")
+        return found[0] if found else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        files = defaultdict(list)
+        for path in _files(self.root):
+            if _is_image(path):
+                files[bare_name(path.name)].append(path)
+        return files
+
+
+def find_images(inputs: Iterable[PathLike]) -> list[Path]:
+    """Files as they are, and every image under each folder."""
+    found: list[Path] = []
+    for path in map(Path, inputs):
+        inside = list(filter(_is_image, _files(path))) if path.is_dir() else [path]
+        if not path.exists() or not inside:
+            fault = "holds no PNG, JPEG or DICOM file" if path.exists() else "does not exist"
+            raise ZooError(f"{path} {fault}.")
+        found += inside
+    return list(dict.fromkeys(found))
+
+
+def _files(folder: Path) -> Iterable[Path]:
+    for path in sorted(folder.glob("[!.]*")):  # unlike rglob, this follows links to folders
+        yield from _files(path) if path.is_dir() else [path]
+
+
+def _is_image(path: Path) -> bool:
+    """DICOM files often have no extension, or are named by a number full of dots."""
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return True
+    if not path.is_file() or path.name == "DICOMDIR" or path.suffix[1:].isalpha():
+        return False
+    return is_dicom(path) or header_fault(path) is None

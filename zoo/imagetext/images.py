@@ -1,0 +1,125 @@
+"""PNG, JPEG and DICOM files, as a radiologist would see them."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pydicom
+from PIL import Image, ImageOps
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi
+
+from zoo.core.errors import ZooError, first_line
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, ".dcm", ".dicom")
+ImageLike = Any  # a path, a Pillow image, or an (H, W) or (H, W, 3) array
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def read_image(image: ImageLike) -> Image.Image:
+    """8-bit RGB. Deeper pixels go through the file's window or else span their own range."""
+    if isinstance(image, Image.Image):
+        return _from_picture(image)
+    if hasattr(image, "__array__"):
+        return _from_array(np.asarray(image))
+    path = Path(image)
+    with _explained(path):
+        if path.suffix.lower() not in PICTURE_SUFFIXES:
+            return _from_dicom(_open_dicom(path))
+        with Image.open(path) as picture:
+            return _from_picture(picture)
+
+
+def read_square(image: ImageLike, side: int) -> np.ndarray:
+    """uint8 (side, side, 3): the whole image, centred on black."""
+    picture = read_image(image)
+    size = [max(1, round(length * side / max(picture.size))) for length in picture.size]
+    square = Image.new("RGB", (side, side))
+    resized = picture.resize((size[0], size[1]), Image.Resampling.BICUBIC)
+    square.paste(resized, ((side - size[0]) // 2, (side - size[1]) // 2))
+    return np.array(square)
+
+
+def header_fault(path: Path) -> str | None:
+    """Why a file is no image, as far as can be told without decoding it."""
+    try:
+        with _explained(path):
+            if path.suffix.lower() in PICTURE_SUFFIXES:
+                Image.open(path).close()
+            else:
+                _open_dicom(path, defer_size="1 KB")
+    except ZooError as error:
+        return str(error)
+    return None
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Decoders release the interpreter's lock."""
+    with ThreadPoolExecutor(8) as threads:
+        return list(threads.map(function, items))
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # decoders meet a damaged file with errors of many kinds
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise ZooError(f"{path} cannot be read as PNG, JPEG or DICOM: {cause}.") from error
+
+
+def _from_picture(picture: Image.Image) -> Image.Image:
+    upright = ImageOps.exif_transpose(picture)
+    is_deep = upright.mode.startswith(("I", "F"))  # which convert() would clip at 255
+    return _from_array(np.asarray(upright)) if is_deep else upright.convert("RGB")
+
+
+def _from_array(pixels: np.ndarray) -> Image.Image:
+    if pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)) or not pixels.size:
+        raise ZooError(f"An image must be (H, W) or (H, W, 3), not {pixels.shape}")
+    if pixels.dtype != np.uint8:
+        if not np.isfinite(pixels).all():
+            raise ZooError("An image holds NaN or infinity")
+        pixels = _to_bytes(pixels, float(pixels.min()), float(pixels.max()))
+    return Image.fromarray(pixels).convert("RGB")
+
+
+def _to_bytes(pixels: np.ndarray, black: float, white: float) -> np.ndarray:
+    shares = (pixels.astype(np.float32) - black) / max(white - black, 1e-6)
+    return (255 * shares.clip(0, 1)).round().astype(np.uint8)
+
+
+def _open_dicom(path: Path, **options: Any) -> pydicom.Dataset:
+    dataset = pydicom.dcmread(path, force=True, **options)  # old files have no preamble
+    if "PixelData" not in dataset:
+        raise ZooError("it holds no pixels")
+    if int(dataset.get("NumberOfFrames") or 1) > 1:
+        raise ZooError(f"it holds {dataset.NumberOfFrames} frames, and only one can be used")
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
+    return dataset
+
+
+def _from_dicom(dataset: pydicom.Dataset) -> Image.Image:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of harmless padding
+        pixels = dataset.pixel_array
+    kind = dataset.PhotometricInterpretation
+    if not kind.startswith("MONOCHROME"):
+        return _from_array(apply_color_lut(pixels, dataset) if kind == "PALETTE COLOR" else pixels)
+    pixels = apply_modality_lut(pixels, dataset)
+    centre, width = (np.ravel(dataset.get(key) or 0)[0] for key in ("WindowCenter", "WindowWidth"))
+    if dataset.get("VOILUTSequence"):
+        depth = dataset.VOILUTSequence[0].LUTDescriptor[2]
+        grey = _to_bytes(apply_voi(pixels.round().astype(int), dataset), 0, 2**depth - 1)
+    elif width > 0 and dataset.get("VOILUTFunction") == "SIGMOID":
+        grey = _to_bytes(np.tanh(2 * (pixels - float(centre)) / width), -1, 1)
+    elif width > 0:
+        grey = _to_bytes(pixels, centre - width / 2, centre + width / 2 - 1)
+    else:
+        grey = np.asarray(_from_array(pixels))
+    return _from_array(255 - grey if kind == "MONOCHROME1" else grey)

@@ -1,0 +1,44 @@
+"""Several tables as one, and only some of its rows."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from zoo.core.errors import ZooError, listing
+from zoo.core.tables import Table
+
+
+def join(left: Table, right: Table) -> Table:
+    """Each row of `left`, with each row of `right` that agrees in the columns that both have."""
+    shared = {at: left.find(name) for at, name in enumerate(right.columns) if name}
+    keys = {at: other for at, other in shared.items() if other is not None}
+    rest = [at for at in shared if at not in keys]
+    matches = defaultdict(list)
+    for row in right.rows.values():
+        matches[tuple(row[at] for at in keys)].append([row[at] for at in rest])
+    wanted = [(row, tuple(row[at] for at in keys.values())) for row in left.rows.values()]
+    if not keys or not any(key in matches for _, key in wanted):
+        names = listing(right.columns[at] for at in keys)
+        raise ZooError(
+            f"{right.path} cannot be joined to {left.path}: no row agrees in the columns that both "
+            f"have ({names}). Tables of different studies are separate sources."
+        )
+    width = len(left.columns)
+    rows = [row[:width] + x for row, key in wanted for x in matches.get(key, [[""] * len(rest)])]
+    columns = left.columns + [right.columns[at] for at in rest]
+    return Table(left.path, columns, dict(enumerate(rows, 2)))
+
+
+def keep_rows(table: Table, wanted: Mapping[str, Sequence[str]]) -> Table:
+    """Those with one of the values wanted in each column, whatever its case."""
+    for column, values in wanted.items():
+        at, keys = table.require(column, remedy="Mend 'where'."), {x.casefold() for x in values}
+        rows = {number: row for number, row in table.rows.items() if row[at].casefold() in keys}
+        if not rows:
+            seen = sorted({row[at] for row in table.rows.values()})
+            raise ZooError(
+                f"No row of {table.path} has {listing(values)} as its '{column}'. "
+                f"The values are: {listing(seen)}."
+            )
+        table = replace(table, rows=rows)
+    return table

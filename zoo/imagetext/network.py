@@ -1,0 +1,50 @@
+"""The projections into the shared space, and the whole that is trained."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from zoo.contracts.objective import Objective
+from zoo.imagetext.towers import Tower
+
+
+class Projection(nn.Module):
+    """Features to embeddings of unit length."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, in_dim: int, embed_dim: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(in_dim))
+        self.register_buffer("scale", torch.ones(in_dim))
+        self.dropout = nn.Dropout(dropout)
+        self.linear = nn.Linear(in_dim, embed_dim, bias=False)
+
+    def standardize(self, features: Tensor) -> None:
+        """To a general tower all radiographs look alike, and it is their differences that count."""
+        spread = features.std(dim=0, correction=0)
+        self.mean.copy_(features.mean(dim=0))
+        self.scale.copy_(spread.where(spread > 1e-6, 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        projected = self.linear(self.dropout((features.to(self.mean) - self.mean) / self.scale))
+        return F.normalize(projected.float(), dim=-1)
+
+
+class Heads(nn.Module):
+    """All that is ours, and is kept in `model.safetensors`."""
+
+    def __init__(self, image: Projection, text: Projection, objective: Objective) -> None:
+        super().__init__()
+        self.image, self.text, self.objective = image, text, objective
+
+
+class Network(nn.Module):
+    def __init__(self, image_tower: Tower, text_tower: Tower, heads: Heads) -> None:
+        super().__init__()
+        self.image_tower, self.text_tower, self.heads = image_tower, text_tower, heads
+
+    @torch.no_grad()
+    def embed_texts(self, texts: list[str]) -> Tensor:
+        return self.heads.text(self.text_tower.encode(texts))

@@ -1,0 +1,38 @@
+"""A linear probe: how much of each finding the image tower's features hold."""
+
+import warnings
+
+import numpy as np
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor, nn
+
+from zoo.imagetext.figures import Truth
+
+_STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)  # scikit-learn's C
+
+
+def fit_probe(training: Tensor, truth: Truth, validation: Tensor, known: Truth) -> nn.Linear:
+    """A logistic regression for each finding, with one penalty, chosen by validation AUC."""
+    mean, spread = training.mean(dim=0), training.std(dim=0, correction=0).clamp(min=1e-6)
+    features = ((training - mean) / spread).numpy()
+
+    def fitted(strength: float) -> nn.Linear:
+        weights, biases = np.zeros((len(truth.names), len(mean))), np.zeros(len(truth.names))
+        for at, labels in enumerate(truth.labels.T):
+            regression = LogisticRegression(C=strength, class_weight="balanced", max_iter=300)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                regression.fit(features[labels >= 0], labels[labels >= 0])
+            weights[at], biases[at] = regression.coef_[0], regression.intercept_[0]
+        layer = nn.utils.skip_init(nn.Linear, len(mean), len(truth.names))
+        weight = torch.tensor(weights) / spread  # so that it takes the features as they are
+        layer.load_state_dict(
+            {"weight": weight, "bias": torch.tensor(biases) - weight @ mean.double()}
+        )
+        return layer
+
+    if not known.scorable:
+        return fitted(_STRENGTHS[len(_STRENGTHS) // 2])
+    with torch.no_grad():
+        return max(map(fitted, _STRENGTHS), key=lambda x: known.mean_auc(x(validation).numpy()))

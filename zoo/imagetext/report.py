@@ -1,0 +1,143 @@
+"""An assessment as a person reads it: tables and plots."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.manifold import TSNE
+from sklearn.metrics import roc_curve
+
+from zoo.core.intervals import format_estimate
+from zoo.core.tables import ResultTable
+from zoo.imagetext.assessment import Assessment
+from zoo.imagetext.retrieval import DEPTHS
+from zoo.render import plots
+from zoo.render.page import Block, Plot
+
+METRICS_VERSION = 1
+_METHODS = {"zero_shot": "Zero-shot", "probe": "Linear probe", "fine_tuned": "Fine-tuned"}
+_MOST_POINTS, _FEWEST_POINTS = 2000, 10
+
+
+def result_tables(figures: Mapping[str, Any]) -> list[ResultTable]:
+    tables = []
+    if methods := [each for each in _METHODS if each in figures]:
+        tables.append(_auc_table(figures, methods))
+        if "accuracy" in figures["zero_shot"]:
+            tables.append(_single_label_table(figures, methods))
+    if found := figures["retrieval"]:
+        rule = (
+            f"Only those with one of {len(found['findings'])} findings take part, a hit has the "
+            "query's finding, and each finding's queries weigh the same."
+        )
+        tables.append(_retrieval_table("Retrieval by finding", rule, found))
+    if found := figures["pair_retrieval"]:
+        rule = "A hit is an image and a sentence of its own report."
+        tables.append(_retrieval_table("Retrieval of pairs", rule, found))
+    return tables
+
+
+def report_blocks(
+    result: Assessment, history: Sequence[Mapping[str, float]], kept: int
+) -> list[Block]:
+    pictures = [*_roc(result), *_tsne(result), *learning(history, kept)]
+    return [*result_tables(result.figures), pictures]
+
+
+def prompts_table(result: Assessment) -> list[ResultTable]:
+    prompts = result.prompts
+    sides = {"Present": prompts.present} | ({"Absent": prompts.absent} if prompts.absent else {})
+    table = ResultTable(
+        title="Prompts",
+        method="The embeddings of each list are averaged. They are in prompts.yaml too.",
+        columns=["Finding", *sides],
+        rows=[
+            [name, *(" | ".join(each[name]) for each in sides.values())] for name in prompts.names
+        ],
+    )
+    return [table] if prompts.names else []
+
+
+def learning(history: Sequence[Mapping[str, float]], kept: int) -> list[Plot]:
+    if not history:
+        return []
+    figure = "excess" if "train/excess" in history[0] else "loss"
+    losses = {
+        name: [[epoch[f"{side}/{figure}"] for epoch in history]]
+        for name, side in (("Training", "train"), ("Validation", "validation"))
+    }
+    caption = "The loss minus the targets' entropy." if figure == "excess" else "The loss."
+    return [Plot("learning", plots.learning_plot(losses, [kept]), caption)]
+
+
+def _auc_table(figures: Mapping[str, Any], methods: Sequence[str]) -> ResultTable:
+    rows = [
+        [name, f"{count:,}", *(format_estimate(figures[each]["auc"][name]) for each in methods)]
+        for name, count in figures["with_finding"].items()
+    ]
+    return ResultTable(
+        title="AUC by finding",
+        method=f"On {figures['images']:,} images of {figures['patients']:,} patients, each finding "
+        "against all images without it. Uncertain labels are left out. The 95% intervals are from "
+        "resampling patients.",
+        columns=["Finding", "Images", *(_METHODS[each] for each in methods)],
+        rows=[*rows, ["Mean", "", *(format_estimate(figures[x]["mean_auc"]) for x in methods)]],
+    )
+
+
+def _single_label_table(figures: Mapping[str, Any], methods: Sequence[str]) -> ResultTable:
+    count = len(figures["with_finding"])
+    titles = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
+    return ResultTable(
+        title="Choosing one finding",
+        method=f"On the {figures['with_one_finding']:,} images that have exactly one of those "
+        f"{count}. Chance is {1 / count:.3f}.",
+        columns=["Figure", *(_METHODS[each] for each in methods)],
+        rows=[
+            [x, *(format_estimate(figures[each][key]) for each in methods)]
+            for key, x in titles.items()
+        ],
+    )
+
+
+def _retrieval_table(title: str, rule: str, found: Mapping[str, Any]) -> ResultTable:
+    def cells(figures: Mapping[str, Any]) -> list[str]:
+        return [
+            format_estimate(figures[str(k)]) if str(k) in figures else "too few" for k in DEPTHS
+        ]
+
+    return ResultTable(
+        title=title,
+        method=f"Among {found['images']:,} images and {found['texts']:,} sentences. {rule} "
+        f"Chance is {found['chance']:.3f}.",
+        columns=["Query", *(f"Precision at {k}" for k in DEPTHS)],
+        rows=[["Image", *cells(found["image_to_text"])], ["Text", *cells(found["text_to_image"])]],
+    )
+
+
+def _roc(result: Assessment) -> list[Plot]:
+    if "zero_shot" not in result.odds:
+        return []
+    columns = zip(
+        result.truth.names, result.truth.labels.T, result.odds["zero_shot"].T, strict=True
+    )
+    curves = {
+        name: [roc_curve(labels[labels >= 0], odds[labels >= 0])[:2]]
+        for name, labels, odds in columns
+        if name in result.truth.scorable
+    }
+    return [Plot("roc", plots.roc_plot(curves, show_folds=False), "Zero-shot ROC of each finding.")]
+
+
+def _tsne(result: Assessment) -> list[Plot]:
+    shown = np.random.default_rng(0).permutation(len(result.embeddings))[:_MOST_POINTS]
+    if len(np.unique(result.embeddings[shown], axis=0)) < _FEWEST_POINTS:
+        return []
+    tsne = TSNE(perplexity=min(30, len(shown) / 4), random_state=0)
+    points, sole = tsne.fit_transform(result.embeddings[shown]), result.truth.sole[shown]
+    groups = {name: points[sole == at] for at, name in enumerate(result.truth.names) if at in sole}
+    caption = (
+        "t-SNE of the images' embeddings, coloured where an image has one finding. Neighbours are "
+        "alike; distances between groups mean little."
+    )
+    return [Plot("tsne", plots.scatter_plot(groups, points[sole < 0]), caption)]

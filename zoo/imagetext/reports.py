@@ -1,0 +1,91 @@
+"""Reports as a table, whether they come as one or as a folder of files; and `zoo label`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+from zoo.core.errors import ZooError, listing
+from zoo.core.files import read_text
+from zoo.core.progress import log, progress_bar
+from zoo.core.tables import Table, read_table, write_table
+from zoo.imagetext.labeler import Labeler
+
+# The first of these groups that a table has any of is its text.
+_TEXT_COLUMNS = (("sentence",), ("findings", "impression"), ("report",), ("reports",), ("text",))
+
+
+def read_reports(path: Path) -> Table:
+    """A table; or a folder of `.txt` files, as in MIMIC-CXR, or of OpenI's `.xml` files."""
+    if not path.is_dir():
+        return read_table(path)
+    files = sorted(x for x in path.rglob("[!.]*") if x.suffix.lower() in (".txt", ".xml"))
+    xml = [file for file in files if file.suffix.lower() == ".xml"]
+    rows = [_openi_row(file) for file in xml] or [_text_row(file) for file in files]
+    if not rows:
+        raise ZooError(f"{path} holds no reports. They are .txt files, or OpenI's .xml files.")
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    return Table(path, columns, {n: [x.get(c, "") for c in columns] for n, x in enumerate(rows, 1)})
+
+
+def text_columns(table: Table, named: Sequence[str]) -> list[int]:
+    if named:
+        return [table.require(name, remedy="Name the columns that hold text.") for name in named]
+    groups = (
+        [at for name in each if (at := table.find(name)) is not None] for each in _TEXT_COLUMNS
+    )
+    return next(filter(None, groups), [])
+
+
+def row_text(row: Sequence[str], columns: Sequence[int]) -> str:
+    return "\n\n".join(row[at] for at in columns if row[at])
+
+
+def label_table(
+    path: Path, labeler: Labeler, text: Sequence[str], by_sentence: bool, out: Path | None
+) -> list[dict[str, object]]:
+    """The input's rows, with a column for each finding."""
+    table, names = read_reports(path), labeler.vocabulary.names
+    if not (columns := text_columns(table, text)):
+        raise ZooError(
+            f"Which column of {path} holds the reports? Name it with --text. "
+            f"Its first row has: {listing(x[:40] for x in table.columns)}."
+        )
+    added = ["sentence"] * by_sentence + names
+    named = [name or f"column {at + 1}" for at, name in enumerate(table.columns)]
+    taken = [name for name in added if table.find(name) is not None]
+    if taken := taken + [name for name in named if named.count(name) > 1]:
+        raise ZooError(f"{path} would have two columns named '{taken[0]}'. Rename one.")
+    if out and out.resolve() == path.resolve():
+        raise ZooError(f"--out would overwrite {path}. Name another file.")
+    log.info("The text is in: %s.", listing(table.columns[at] for at in columns))
+    rows: list[dict[str, object]] = []
+    with progress_bar("Labelling", len(table.rows)) as advance:
+        for row in table.rows.values():
+            sentences = labeler.split(row_text(row, columns))
+            if by_sentence:  # a report with no sentence keeps its row
+                labelled = [(each, *labeler.sentence(each)) for each in sentences or [""]]
+            else:
+                labelled = [labeler.report(sentences)]
+            rows += [dict(zip(named + added, [*row, *each], strict=True)) for each in labelled]
+            advance(1)
+    if out:
+        write_table(out, named + added, rows)
+    return rows
+
+
+def _text_row(file: Path) -> dict[str, str]:
+    mimic = re.fullmatch(r"p(\d+)/s(\d+)", f"{file.parent.name}/{file.stem}")
+    ids = {"subject_id": mimic[1], "study_id": mimic[2]} if mimic else {"report_id": file.stem}
+    return ids | {"report": read_text(file).strip()}
+
+
+def _openi_row(file: Path) -> dict[str, str]:
+    try:
+        root = ElementTree.parse(file)
+    except (ElementTree.ParseError, OSError) as error:
+        raise ZooError(f"{file} cannot be read as XML: {error}.") from error
+    sections = {x.get("Label", "").lower(): x.text or "" for x in root.iter("AbstractText")}
+    images = "|".join(each.get("id", "") for each in root.iter("parentImage"))
+    text = {name: sections.get(name, "") for name in ("findings", "impression")}
+    return {"uid": file.stem, "filename": images} | text

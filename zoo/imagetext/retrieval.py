@@ -1,0 +1,78 @@
+"""Retrieval both ways, as precision at k."""
+
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from zoo.core.intervals import estimate
+from zoo.imagetext.corpus import Part
+from zoo.imagetext.figures import Truth
+
+DEPTHS = (1, 2, 5, 10)
+
+
+def by_finding(
+    images: Tensor, texts: Tensor, image_truth: Truth, text_truth: Truth
+) -> dict[str, Any] | None:
+    """A hit has the query's finding, as in the MedCLIP paper. Only items with one finding count.
+
+    Its classes are of equal size. Ours are not, so each class's queries weigh the same instead.
+    """
+    shared = np.setdiff1d(np.intersect1d(image_truth.sole, text_truth.sole), [-1])
+    if len(shared) < 2:
+        return None
+    sides = [
+        (embeddings, truth, np.where(np.isin(truth.sole, shared), truth.sole, -1))
+        for embeddings, truth in ((images, image_truth), (texts, text_truth))
+    ]
+    figures: dict[str, Any] = {
+        "findings": [image_truth.names[each] for each in shared],
+        "images": int((sides[0][2] >= 0).sum()),
+        "texts": int((sides[1][2] >= 0).sum()),
+        "chance": 1 / len(shared),
+    }
+    for name, both in (("image_to_text", sides), ("text_to_image", sides[::-1])):
+        (queries, truth, classes), (pool, _, pool_classes) = both
+        kept = np.flatnonzero(pool_classes >= 0)
+        hits = pool_classes[kept][_nearest(queries, pool[kept])] == classes[:, None]
+        figures[name] = {
+            str(k): estimate(truth.mean_over_classes(hits[:, :k].mean(axis=1), classes))
+            for k in DEPTHS
+            if k <= len(kept)
+        }
+    return figures
+
+
+def by_pair(
+    images: Tensor, texts: Tensor, part: Part, image_truth: Truth, text_truth: Truth
+) -> dict[str, Any] | None:
+    """A hit is a sentence of the image's own report, or an image whose report has the sentence."""
+    pairs = {(image, text) for image, own in enumerate(part.own_texts) for text in own}
+    if not pairs:
+        return None
+    paired = [np.unique(each) for each in zip(*pairs, strict=True)]
+    figures: dict[str, Any] = {
+        "images": len(paired[0]),
+        "texts": len(paired[1]),
+        "chance": len(pairs) / len(paired[0]) / len(paired[1]),
+    }
+    directions = {
+        "image_to_text": (images, texts, image_truth, paired, pairs),
+        "text_to_image": (texts, images, text_truth, paired[::-1], {x[::-1] for x in pairs}),
+    }
+    for name, (queries, pool, truth, (asked, kept), right) in directions.items():
+        found = kept[_nearest(queries, pool[kept])].tolist()
+        hits = np.array([[(query, x) in right for x in row] for query, row in enumerate(found)])
+        among = np.isin(np.arange(len(queries)), asked)
+        figures[name] = {
+            str(k): estimate(truth.mean(hits[:, :k].mean(axis=1), among))
+            for k in DEPTHS
+            if k <= len(kept)
+        }
+    return figures
+
+
+def _nearest(queries: Tensor, pool: Tensor) -> np.ndarray:
+    depth = min(max(DEPTHS), len(pool))
+    return np.concatenate([(x @ pool.T).topk(depth).indices.numpy() for x in queries.split(256)])

@@ -1,0 +1,161 @@
+"""One source of a recipe, read into studies: an image, some text, or both."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, PositiveFloat
+
+from zoo.core.errors import ZooError, listing
+from zoo.core.files import read_text
+from zoo.core.progress import log
+from zoo.core.schema import FullPath, Schema, as_list, comma_list
+from zoo.core.tables import Table
+from zoo.imagetext.image_files import ImageFolder, bare_name
+from zoo.imagetext.joins import join, keep_rows
+from zoo.imagetext.labeler import Labeler, Labels
+from zoo.imagetext.reports import read_reports, row_text, text_columns
+from zoo.imagetext.table_labels import stated_labels
+
+Role = Literal["train", "validation", "test"]
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validation", "validate", "valid", "val"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+_PATH_COLUMNS = ("path", "imgpath", "image_path")
+# `image` comes last: in OpenI's reports it describes the exam.
+_NAME_COLUMNS = ("image index", "filename", "dicom_id", "file", "image_id", "image")
+_PATIENT_COLUMNS = ("patient_id", "subject_id", "case_id", "patient", "uid")
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(comma_list)]
+Patients = tuple[str, ...] | FullPath  # or a file with one a line
+
+
+class Source(Schema):
+    table: Annotated[tuple[FullPath, ...], BeforeValidator(as_list), Field(min_length=1)]
+    images: FullPath | None = None
+    where: dict[str, Annotated[tuple[str, ...], BeforeValidator(as_list)]] = {}  # noqa: RUF012
+    weight: PositiveFloat = 1.0
+    # One role for every row, or a file of image names for each role. By default, a `split` column.
+    split: Role | dict[Role, FullPath] | None = None
+    exclude: Patients = ()
+    text: Names | None = None  # an empty list: none, even if the table has some
+    image_column: str | None = None
+    case_column: str | None = None
+    label_column: str | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    source: int
+    name: str
+    patient: str
+    image: Path | None
+    labels: Labels | None  # of the image
+    texts: tuple[tuple[str, Labels], ...]
+    role: Role | None  # None until the split is drawn
+
+
+def read_source(number: int, source: Source, labeler: Labeler, exclude: Patients) -> list[Study]:
+    table = keep_rows(reduce(join, map(read_reports, source.table)), source.where)
+    studies = list(_studies(number, source, table, labeler))
+    excluded = _patients(source.exclude) | _patients(exclude)
+    if excluded:
+        gone = {each.patient for each in studies} & excluded
+        say = log.info if gone else log.warning
+        say("%s has %d of the %d patients to exclude.", table.path.name, len(gone), len(excluded))
+        studies = [each for each in studies if each.patient not in excluded]
+    if isinstance(source.split, dict):
+        lists = source.split.items()
+        roles = {bare_name(name): role for role, file in lists for name in _lines(file)}
+        studies = [replace(x, role=roles.get(bare_name(x.name))) for x in studies]
+        if not any(each.role for each in studies):
+            raise ZooError(
+                f"{listing(source.split.values())}: no line is an image of {table.path}."
+            )
+    return studies
+
+
+def _studies(number: int, source: Source, table: Table, labeler: Labeler) -> Iterator[Study]:
+    texts = [] if source.text == () else text_columns(table, source.text or ())
+    images = _images(source, table)
+    if images is None and not texts:
+        raise ZooError(
+            f"{table.path} gives neither images nor text. Name its folder of 'images', or its "
+            f"'text' columns. It has: {listing(table.columns)}."
+        )
+    stated = stated_labels(table, labeler.vocabulary, source.label_column)
+    patient_at = _column(table, source.case_column, _PATIENT_COLUMNS)
+    split_at, nameless = table.find("split"), 0
+    for row_number, row in table.rows.items():
+        text, given = row_text(row, texts), stated[row_number] if stated else None
+        own: Sequence[tuple[str, Path | None]] = images[row_number] if images else []
+        sentences = labeler.split(text)
+        labelled = tuple((each, labeler.sentence(each)) for each in sentences)
+        if stated and images is None and sentences:  # another tool's labels are for the whole cell
+            labelled = ((" ".join(sentences), given or labeler.report([])),)
+        labels = given or (labeler.report(sentences) if sentences else None)
+        role = source.split if isinstance(source.split, str) else _role(table, row_number, split_at)
+        for name, file in own or [(f"row {row_number}", None)] * bool(labelled):
+            chexpert = re.search(r"\bpatient\d+\b", name)
+            patient = row[patient_at] if patient_at is not None else chexpert and chexpert[0]
+            nameless += not patient
+            patient = patient or (name if file else hashlib.sha256(text.encode()).hexdigest()[:16])
+            yield Study(number, name, patient, file, labels if file else None, labelled, role)
+    if nameless:
+        if source.exclude:
+            raise ZooError(f"{table.path} has rows with no patient, so none can be excluded.")
+        log.warning(
+            "%s has %d rows with no patient, which are split one by one.", table.path.name, nameless
+        )
+
+
+def _images(source: Source, table: Table) -> dict[int, list[tuple[str, Path]]] | None:
+    """By row, the name and the file of each image found. None for a source of text alone."""
+    at = _column(table, source.image_column, _PATH_COLUMNS + _NAME_COLUMNS * bool(source.images))
+    if at is None:
+        if source.images:
+            raise ZooError(
+                f"Which column of {table.path} names the images? Give it as 'image_column'. "
+                f"It has: {listing(table.columns)}."
+            )
+        return None
+    folder = ImageFolder(source.images or table.path.parent)
+    names = {number: list(filter(None, row[at].split("|"))) for number, row in table.rows.items()}
+    files = {name: folder.find(name) for each in names.values() for name in each}
+    missing = [name for name, file in files.items() if file is None]
+    if len(missing) == len(files):
+        raise ZooError(
+            f"No image under '{table.columns[at]}' in {table.path} is in {folder.root}: "
+            f"{listing(missing, 3)}. Check the folder of 'images', and the 'image_column'."
+        )
+    if missing:
+        log.warning("Not in %s, so left out: %s.", folder.root, listing(missing, 5))
+    return {n: [(x, file) for x in each if (file := files[x])] for n, each in names.items()}
+
+
+def _column(table: Table, named: str | None, usual: tuple[str, ...]) -> int | None:
+    return table.require(named, remedy="") if named else table.find(*usual)
+
+
+def _role(table: Table, number: int, at: int | None) -> Role | None:
+    cell = "" if at is None else table.rows[number][at]
+    if cell and cell.casefold() not in _ROLES:
+        raise ZooError(
+            f"{table.path}, row {number}: the split is '{cell}'. Write train, validation or test."
+        )
+    return _ROLES.get(cell.casefold())
+
+
+def _patients(patients: Patients) -> set[str]:
+    return set(_lines(patients) if isinstance(patients, Path) else patients)
+
+
+def _lines(file: Path) -> list[str]:
+    return [name for line in read_text(file).splitlines() if (name := line.strip(' \t,;"'))]

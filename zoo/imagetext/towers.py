@@ -1,0 +1,202 @@
+"""What turns images or texts into features: a network, or a table of what it gave before."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from zoo.contracts.encoder import Encoder, weights_hash
+from zoo.contracts.pretrained import (
+    explain_failure,
+    load_transformers,
+    quiet_transformers,
+    read_license,
+)
+from zoo.contracts.records import PluginRecord
+from zoo.core.errors import ZooError
+from zoo.core.progress import progress_bar
+from zoo.core.schema import Schema
+from zoo.imagetext.augment import Augmentation
+from zoo.imagetext.images import in_threads, read_square
+from zoo.registry.build import build
+
+Batch = dict[str, Tensor]
+_USUAL_SIDE = 224
+
+
+class TextChoice(Schema):
+    name: str = "emilyalsentzer/Bio_ClinicalBERT"  # on the Hub, or a folder
+    # "medclip" is the mean over the first, second and last layers. Padding never counts.
+    pooling: Literal["mean", "cls", "medclip"] = "mean"
+    max_tokens: PositiveInt = 77
+
+
+class TowerRecord(Schema):
+    """All that determines a tower's features."""
+
+    choice: PluginRecord | TextChoice
+    dim: PositiveInt
+    weights_sha256: str
+    license: str
+    preprocessing: dict[str, Any] | None = None  # of an image tower, as its encoder records it
+
+    @property
+    def source(self) -> str:
+        options = getattr(self.choice, "options", {})
+        return str(options.get("source") or self.choice.name)
+
+
+class Tower(nn.Module, ABC):
+    dim: int
+    batch_size = 32
+    augmentation: Augmentation | None = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("anchor", torch.empty(0), persistent=False)  # follows `.to`
+
+    @abstractmethod
+    def prepare(self, items: Sequence[Any], seeds: Sequence[int] | None = None) -> Batch:
+        """The input of `forward`. With `seeds`, one an item, it may be augmented."""
+
+    def batch(self, items: Sequence[Any], seeds: Sequence[int] | None = None) -> Batch:
+        device = self.get_buffer("anchor").device
+        return {name: each.to(device) for name, each in self.prepare(items, seeds).items()}
+
+    @torch.no_grad()
+    def encode(self, items: Sequence[Any], *, show: bool = False) -> Tensor:
+        """(N, dim), on the CPU."""
+        features = torch.empty(len(items), self.dim)
+        with progress_bar("Encoding", len(items), show=show) as advance:
+            for start in range(0, len(items), self.batch_size):
+                some = items[start : start + self.batch_size]
+                features[start : start + len(some)] = self(**self.batch(some))
+                advance(len(some))
+        return features
+
+
+class NetworkTower(Tower):
+    @abstractmethod
+    def describe(self) -> TowerRecord:
+        """With the weights that it has now."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """In its own library's format, which that library keeps readable."""
+
+    def freeze(self, share: float) -> Self:
+        """Stop training that share of the weights, from the input's side."""
+        parameters = list(self.parameters())
+        ends = np.cumsum([each.numel() for each in parameters])
+        for parameter, end in zip(parameters, ends, strict=True):
+            parameter.requires_grad_(bool(end > share * ends[-1]))
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        """Batch norm keeps its statistics, or the loss would depend on how a batch is divided."""
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.modules.batchnorm._BatchNorm):
+                module.eval()
+        return self
+
+
+class ImageTower(NetworkTower):
+    batch_size = 8
+
+    def __init__(self, choice: PluginRecord, weights: Path | None = None) -> None:
+        super().__init__()
+        self.choice = choice
+        moved = {"source": str(weights)} if weights else {}
+        self.encoder: Encoder = build("encoder", choice, **moved)
+        self.dim = self.encoder.record.dim
+
+    def prepare(self, items: Sequence[Any], seeds: Sequence[int] | None = None) -> Batch:
+        def read(at: int) -> np.ndarray:
+            pixels = read_square(items[at], self.encoder.record.resize or _USUAL_SIDE)
+            return self.augmentation(pixels, seeds[at]) if self.augmentation and seeds else pixels
+
+        return {"pixels": torch.from_numpy(np.stack(in_threads(read, range(len(items)))))}
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.encoder(pixels)
+
+    def describe(self) -> TowerRecord:
+        record = self.encoder.record
+        return TowerRecord(
+            choice=self.choice,
+            dim=self.dim,
+            weights_sha256=weights_hash(self.encoder),
+            license=record.license,
+            preprocessing=record.model_dump(mode="json", exclude={"weights_sha256", "license"}),
+        )
+
+    def save(self, folder: Path) -> None:
+        self.encoder.save(folder)
+
+
+class TextTower(NetworkTower):
+    def __init__(self, choice: TextChoice, weights: Path | None = None) -> None:
+        import transformers
+
+        super().__init__()
+        self.choice, source = choice, str(weights or choice.name)
+        self.network = load_transformers(source, "text_model")
+        if self.network.main_input_name != "input_ids":
+            raise ZooError(f"'{source}' does not take text. Choose a language model.")
+        with explain_failure(source), quiet_transformers():
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(
+                source, trust_remote_code=False, padding_side="right"
+            )
+        if len(self.tokenizer) <= len(self.tokenizer.all_special_tokens):
+            raise ZooError(f"'{source}' has no tokenizer files. Save the tokenizer there too.")
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        self.license = read_license(source)
+        with torch.no_grad():
+            self.dim = self(**self.prepare(["a"])).shape[1]
+
+    def prepare(self, items: Sequence[Any], seeds: Sequence[int] | None = None) -> Batch:
+        longest = min(self.choice.max_tokens, self.tokenizer.model_max_length)
+        tokens = self.tokenizer(
+            list(items), padding=True, truncation=True, max_length=longest, return_tensors="pt"
+        )
+        return {"ids": tokens["input_ids"], "mask": tokens["attention_mask"]}
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        network = self.network.get_encoder() if hasattr(self.network, "decoder") else self.network
+        layers = network(ids, attention_mask=mask, output_hidden_states=True)
+        tokens = layers.last_hidden_state
+        if self.choice.pooling == "cls":
+            return tokens[:, 0]
+        if self.choice.pooling == "medclip":
+            tokens = torch.stack([*layers.hidden_states[1:3], tokens]).mean(dim=0)
+        return (tokens * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+
+    def encode(self, items: Sequence[Any], *, show: bool = False) -> Tensor:
+        """Texts of a length go together, which spares most of the padding."""
+        order = np.argsort([len(each) for each in items], kind="stable")
+        return super().encode([items[at] for at in order], show=show)[order.argsort()]
+
+    def describe(self) -> TowerRecord:
+        weights = weights_hash(self.network)
+        return TowerRecord(
+            choice=self.choice, dim=self.dim, weights_sha256=weights, license=self.license
+        )
+
+    def save(self, folder: Path) -> None:
+        with quiet_transformers():
+            self.network.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+
+def build_tower(choice: PluginRecord | TextChoice, weights: Path | None = None) -> NetworkTower:
+    """`weights` is a folder to take them from, in place of the choice's own source."""
+    with torch.random.fork_rng(devices=[]):  # building must not move the caller's generator
+        if isinstance(choice, TextChoice):
+            return TextTower(choice, weights).eval()
+        return ImageTower(choice, weights).eval()
