@@ -28,12 +28,11 @@ SETTINGS: dict[str, Any] = {
     "text_tower": "sentence-transformers/all-MiniLM-L6-v2",
     "freeze": True,
     "objective": {"name": "medclip", "target_temperature": 0.2},
-    "embed_dim": 128,
-    "dropout": 0.3,
+    "dropout": 0.5,
     "findings": list(SHARED),
     "split": {"seed": 0},
     "probe": False,
-    "train": {"lr": 1e-3, "epochs": 12},
+    "train": {"lr": 1e-3, "epochs": 20},
 }
 COLUMNS = {
     "Zero-shot AUC": ("zero_shot", "mean_auc"),

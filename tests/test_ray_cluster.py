@@ -13,8 +13,9 @@ import torch
 from ray.cluster_utils import Cluster
 
 import zoo
+from benchmarks import damage
 from tests.chest import all_weights
-from tests.helpers import assert_same_weights, needle_cohort, read_csv
+from tests.helpers import assert_same_weights, needle_cohort, read_csv, vessel_tree
 from zoo.cluster.compute import Compute
 from zoo.cluster.pool import Pool
 from zoo.cluster.private import confined
@@ -232,3 +233,14 @@ def test_a_search_over_image_text_objectives(on_cluster, unpaired, chest, tmp_pa
     assert run.metrics["validation_auc"] == pytest.approx(float(best["validation_auc"]))
     again = zoo.train(run.path / "best.yaml", out=tmp_path / "again", device="cpu")
     torch.testing.assert_close(all_weights(again.model), all_weights(run.model), atol=1e-3, rtol=0)
+
+
+def test_workers_score_masks_as_one_process_does(on_cluster, tmp_path):
+    for side, number in np.ndindex(2, 5):
+        (tmp_path / str(side)).mkdir(exist_ok=True)
+        np.save(
+            tmp_path / str(side) / f"{number}.npy", damage.lost(vessel_tree(), 25 * number + side)
+        )
+    score = partial(zoo.score_files, tmp_path / "0", tmp_path / "1")
+    shared, alone = score(out=tmp_path / "far", **on_cluster), score(out=tmp_path / "here")
+    assert shared.metrics == alone.metrics and len(read_csv(shared.path / "scores.csv")) == 5

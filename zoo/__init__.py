@@ -14,12 +14,18 @@ if TYPE_CHECKING:
     from zoo.api import label as label
     from zoo.api import load as load
     from zoo.api import pull as pull
+    from zoo.api import score as score
+    from zoo.api import score_files as score_files
     from zoo.api import train as train
     from zoo.api import tune as tune
     from zoo.contracts.aggregator import Aggregator as Aggregator
     from zoo.contracts.aggregator import BagOutput as BagOutput
     from zoo.contracts.encoder import Encoder as Encoder
     from zoo.contracts.encoder import weights_hash as weights_hash
+    from zoo.contracts.evaluator import Evaluator as Evaluator
+    from zoo.contracts.masks import Mask as Mask
+    from zoo.contracts.masks import MaskPair as MaskPair
+    from zoo.contracts.masks import Undefined as Undefined
     from zoo.contracts.objective import Objective as Objective
     from zoo.contracts.objective import ObjectiveOutput as ObjectiveOutput
     from zoo.contracts.pretrained import explain_failure as explain_failure
@@ -46,12 +52,18 @@ _HOMES = {
     "label": "zoo.api",
     "load": "zoo.api",
     "pull": "zoo.api",
+    "score": "zoo.api",
+    "score_files": "zoo.api",
     "train": "zoo.api",
     "tune": "zoo.api",
     "Aggregator": "zoo.contracts.aggregator",
     "BagOutput": "zoo.contracts.aggregator",
     "Encoder": "zoo.contracts.encoder",
     "weights_hash": "zoo.contracts.encoder",
+    "Evaluator": "zoo.contracts.evaluator",
+    "Mask": "zoo.contracts.masks",
+    "MaskPair": "zoo.contracts.masks",
+    "Undefined": "zoo.contracts.masks",
     "Objective": "zoo.contracts.objective",
     "ObjectiveOutput": "zoo.contracts.objective",
     "explain_failure": "zoo.contracts.pretrained",

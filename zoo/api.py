@@ -10,7 +10,7 @@ from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike
 from zoo.core.progress import log
 from zoo.core.recipes import read_recipe
-from zoo.core.schema import comma_list
+from zoo.core.schema import as_list, comma_list
 from zoo.registry.build import choose, find_choice
 from zoo.registry.models import find_model, is_model, list_models
 from zoo.registry.plugins import list_plugins
@@ -272,6 +272,47 @@ def label(
         raise ZooError(f"Labels are by 'report' or by 'sentence', not by '{by}'.")
     labeler, file = Labeler(read_vocabulary(vocabulary)), None if out is None else Path(out)
     return label_table(Path(reports), labeler, comma_list(text), by == "sentence", file)
+
+
+def score(
+    prediction: Any, reference: Any, *, region: Any = None, **settings: Any
+) -> dict[str, float]:
+    """Score one mask against another: arrays, tensors or files, in 2-D or 3-D.
+
+    The settings are `metrics=`, `threshold=` for a score map, `classes=` for label maps,
+    `reference_threshold=`, `reference_classes=`, `spacing=`, and `options=` by evaluator, such as
+    `{"centerline": {"tolerance": 3}}`. A figure that is undefined is a NaN with a `reason`.
+    """
+    from zoo.masks.scoring import scorer_for
+
+    scorer = scorer_for(_given(settings, None))
+    scored = scorer.score(scorer.pair(prediction, reference, region))
+    for caution in scored.cautions:
+        log.warning("%s.", caution.capitalize())
+    return scored.figures
+
+
+def score_files(
+    predictions: PathLike | Sequence[PathLike],
+    references: PathLike,
+    *,
+    out: PathLike,
+    region: PathLike | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    **settings: Any,
+) -> "Evaluation":
+    """Score a folder of masks, or compare several: writes scores.csv, summary.json and a report.
+
+    Files are paired by the id in their names. The settings are those of `score`.
+    """
+    from zoo.masks import score_files as files
+    from zoo.masks.scoring import scorer_for
+
+    scorer, folders = scorer_for(_given(settings, None)), list(map(Path, as_list(predictions)))
+    inside = None if region is None else Path(region)
+    with Compute(Path(out), device="cpu", workers=workers, address=address) as compute:
+        return files.score_files(scorer, folders, Path(references), inside, Path(out), compute)
 
 
 def import_checkpoint(

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from zoo.cli import catalog, importing, label, predict, slides, training
+from zoo.cli import catalog, importing, label, predict, score, slides, training
 from zoo.cli.output import messages_on_stderr
 from zoo.core.errors import ZooError
 from zoo.core.progress import console
@@ -27,6 +27,7 @@ app.command()(slides.extract)
 app.command()(training.train)
 app.command()(training.tune)
 app.command()(training.evaluate)
+app.command()(score.score)
 app.command()(label.label)
 app.command("import")(importing.import_checkpoint)
 app.command()(training.demo)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -15,6 +16,7 @@ from rich.table import Column, Table
 from zoo.core.progress import console, log
 
 if TYPE_CHECKING:
+    from zoo.core.tables import ResultTable
     from zoo.slides.outcomes import Outcome
 
 
@@ -54,6 +56,13 @@ def print_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> Non
     for row in rows:
         table.add_row(*("" if cell is None else str(cell) for cell in row))
     stdout().print(table)
+
+
+def print_tables(tables: "Iterable[ResultTable]", out: Path) -> None:
+    for table in tables:
+        stdout().print(f"\n{table.title}. {table.method}\n")
+        print_table(table.columns, table.rows)
+    print(f"\nThe report is {out / 'report.html'}")
 
 
 def finish(outcomes: Sequence["Outcome"], *, fine: Sequence[str], as_json: bool) -> None:

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 import zoo
 from zoo.cli import options
 from zoo.cli.options import AsJson, Device, Out, SlideMpp
-from zoo.cli.output import print_json, print_table, stdout
+from zoo.cli.output import print_json, print_tables
 from zoo.cli.recipe_flags import with_recipe_flags
 from zoo.core.errors import listing
 from zoo.core.progress import log
@@ -124,10 +124,7 @@ def _finish(result: "zoo.Run | zoo.Evaluation", as_json: bool) -> None:
 
 
 def _print_results(result: "zoo.Run | zoo.Evaluation") -> None:
-    for table in result.tables:
-        stdout().print(f"\n{table.title}. {table.method}\n")
-        print_table(table.columns, table.rows)
-    print(f"\nThe report is {result.path / 'report.html'}")
+    print_tables(result.tables, result.path)
     if isinstance(result, zoo.Run):
         chosen = f" ({result.metrics['best']}, the best on validation)" if result.runs else ""
         print(f"The model{chosen} is in {result.path / 'model'}")

@@ -25,7 +25,7 @@ class Evaluation:
     path: Path
     metrics: dict[str, Any] = field(repr=False)
     tables: list[ResultTable] = field(repr=False)
-    failed: list[str]  # the slides or images that got no answer, and were left out
+    failed: list[str]  # what got no answer, and was left out
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,12 @@ from typing import Any
 from zoo.contracts.plugin import CONTRACT_VERSION
 from zoo.core.errors import ZooError, first_line, suggest
 
-_BASE_CLASSES = {"aggregator": "Aggregator", "encoder": "Encoder", "objective": "Objective"}
+_BASE_CLASSES = {
+    "aggregator": "Aggregator",
+    "encoder": "Encoder",
+    "objective": "Objective",
+    "evaluator": "Evaluator",
+}
 _REQUIRED_ARGUMENTS = {"aggregator": ("in_dim", "num_outputs")}
 KINDS = tuple(_BASE_CLASSES)
 

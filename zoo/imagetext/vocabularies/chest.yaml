@@ -7,7 +7,8 @@ findings:
   No Finding:
     phrases: [normal|unremarkable|clear|intact|negative, no acute|active]
     aliases: [Normal]
-    present: [Normal chest radiograph., The lungs are clear., No acute cardiopulmonary abnormality.]
+    # Also most findings' absent prompts: "No edema" would be embedded too close to "Edema".
+    present: &normal [Normal chest radiograph., The lungs are clear., No acute cardiopulmonary abnormality.]
     absent: [Abnormal chest radiograph., There is an opacity in the lung., There is acute disease.]
   Enlarged Cardiomediastinum:
     phrases:
@@ -19,7 +20,7 @@ findings:
       - mediastin*|cardiomediastin* ... normal|unremarkable
       - normal|unremarkable ... mediastin*|cardiomediastin*
     present: [The mediastinum is widened., Enlarged cardiomediastinal silhouette.]
-    absent: [The mediastinum is not widened., Normal cardiomediastinal silhouette.]
+    absent: *normal
   Cardiomegaly:
     phrases:
       - cardiomegaly
@@ -31,7 +32,7 @@ findings:
       - normal|unremarkable ... heart|cardiac
     hinted_by: [heart|cardiac failure, chf, borderline heart|cardiac, heart|cardiac ... borderline]
     present: [Cardiomegaly., The heart is enlarged., Moderate enlargement of the cardiac silhouette.]
-    absent: [No cardiomegaly., The heart is not enlarged., Normal size of the cardiac silhouette.]
+    absent: *normal
   Lung Lesion:
     phrases:
       - nodule|nodules|mass|masses|neoplasm*|tumor*|tumour*|carcinoma*|metasta*
@@ -40,7 +41,7 @@ findings:
     unless: [mass effect, calcified ... nodule|nodules]
     aliases: [Mass, Nodule]
     present: [Pulmonary nodule., There is a mass in the lung., A rounded lung lesion is seen.]
-    absent: [No pulmonary nodule., There is no mass in the lung., No lung lesion is seen.]
+    absent: *normal
   Lung Opacity:
     phrases:
       - opaci*|infiltrat*
@@ -48,34 +49,34 @@ findings:
       - patchy|hazy|streaky|linear|increased density|densities|markings
     aliases: [Infiltration, Airspace Opacity]
     present: [Lung opacity., There is an infiltrate., Patchy airspace opacity is seen.]
-    absent: [No lung opacity., There is no infiltrate., No airspace opacity is seen.]
+    absent: *normal
   Edema:
     phrases: [edema|oedema]
     unless: [soft tissue edema|oedema, subcutaneous edema|oedema]
     present: [Pulmonary edema., There is interstitial edema., Vascular congestion with edema.]
-    absent: [No pulmonary edema., There is no interstitial edema., No vascular congestion or edema.]
+    absent: *normal
   Consolidation:
     phrases: [consolidat*]
     present: [Consolidation., There is focal consolidation., Airspace consolidation in the lower lobe.]
-    absent: [No consolidation., There is no focal consolidation., No airspace consolidation.]
+    absent: *normal
   Pneumonia:
     phrases: [pneumonia*|bronchopneumonia*]
     present: [Pneumonia., There is lobar pneumonia., Findings are consistent with pneumonia.]
-    absent: [No pneumonia., There is no lobar pneumonia., No findings of pneumonia.]
+    absent: *normal
   Atelectasis:
     phrases: [atelecta*, lobe|lobar|lung|segmental collapse*, collapse* ... lobe*|lung]
     present: [Atelectasis., There is subsegmental atelectasis., Atelectasis at the lung base.]
-    absent: [No atelectasis., There is no subsegmental atelectasis., No atelectasis at the lung base.]
+    absent: *normal
   Pneumothorax:
     phrases: [pneumothora*|hydropneumothora*|hemopneumothora*, pleural air]
     present: [Pneumothorax., There is an apical pneumothorax., A large pneumothorax is seen.]
-    absent: [No pneumothorax., There is no apical pneumothorax., No pneumothorax is seen.]
+    absent: *normal
   Pleural Effusion:
     phrases: [effusion*|hydrothorax|hemothorax, pleural fluid]
     unless: [pericardial|joint effusion*]
     aliases: [Effusion]
     present: [Pleural effusion., There is a pleural effusion., Bilateral pleural effusions are seen.]
-    absent: [No pleural effusion., There is no pleural effusion., No pleural effusions are seen.]
+    absent: *normal
   Pleural Other:
     phrases:
       - pleural thickening|scar*|plaque*|calcification*
@@ -83,12 +84,12 @@ findings:
       - fibrothorax
     aliases: [Pleural Thickening]
     present: [Pleural thickening., There is pleural scarring.]
-    absent: [No pleural thickening., There is no pleural scarring.]
+    absent: *normal
   Fracture:
     phrases: [fractur*]
     unless: [fractur* ... wire*, wire* ... fractur*]
     present: [Rib fracture., There is a displaced fracture.]
-    absent: [No rib fracture., There is no displaced fracture.]
+    absent: *normal
   Support Devices:
     phrases:
       - catheter*|picc|pacemaker*|pacer*|defibrillator*|aicd|icd|stent*|tracheostomy|port|portacath|mediport

@@ -1,0 +1,52 @@
+"""One score for a vessel tree's structure. It is ours, and not a published metric."""
+
+import math
+from collections.abc import Mapping
+from typing import ClassVar
+
+from zoo import Evaluator, MaskPair
+from zoo_topology.shared import Pixels
+
+
+class Structure(Evaluator):
+    """zoo's own combined score, not a published metric: the geometric mean of four parts.
+
+    - `found`: the share of the reference's centerline near the prediction's. Lost branches.
+    - `real`: the share of the prediction's centerline near the reference's. Invented ones.
+    - `nodes`: the F1 of branch points matched by position. Spurs, bridges and pinholes.
+    - `unbroken`: K / (K + loose ends), where K counts the reference's nodes and ends. A loose end
+      is one that the reference lacks: a gap makes two, and a spur or a speck one.
+
+    Everything is matched by position, so one fault cannot make up for another. It does not see a
+    vessel's width: read Dice beside it.
+    """
+
+    ideals: ClassVar[Mapping[str, float]] = dict.fromkeys(
+        [
+            "zoo_structure",
+            "structure_found",
+            "structure_real",
+            "structure_nodes",
+            "structure_unbroken",
+        ],
+        1,
+    )
+
+    def __init__(self, *, tolerance: Pixels = 2.0, node_tolerance: Pixels = 5.0) -> None:
+        self.tolerance, self.node_tolerance = tolerance, node_tolerance
+
+    def __call__(self, pair: MaskPair) -> dict[str, float]:
+        if pair.if_no_skeleton is not None:
+            return dict.fromkeys(self.ideals, pair.if_no_skeleton)
+        said, real = pair.prediction, pair.reference
+        matched = said.nodes.matches(real.nodes, self.node_tolerance)
+        loose = len(said.ends) - said.ends.matches(real.ends, self.node_tolerance)
+        # Each 1 keeps a single fault in a shape with few nodes from making the whole score 0.
+        landmarks = len(real.nodes) + len(real.ends) + 1
+        parts = [
+            float(real.centerline.are_near(said.centerline, self.tolerance).mean()),
+            float(said.centerline.are_near(real.centerline, self.tolerance).mean()),
+            (2 * matched + 1) / (len(said.nodes) + len(real.nodes) + 1),
+            landmarks / (landmarks + loose),
+        ]
+        return dict(zip(self.ideals, [math.prod(parts) ** 0.25, *parts], strict=True))

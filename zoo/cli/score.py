@@ -1,0 +1,68 @@
+"""`zoo score`."""
+
+from functools import reduce
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import zoo
+from zoo.cli import options
+from zoo.cli.output import print_json, print_tables
+from zoo.core.recipes import nest, parse_assignments
+from zoo.core.schema import merge
+
+
+def score(
+    predictions: Annotated[list[Path], Argument(help="A folder or file for each method.")],
+    references: Annotated[Path, Argument(help="A folder or file.")],
+    out: options.Out,
+    metrics: Annotated[
+        str | None, Option(help="Evaluators, such as pixel,topology. Default: all that apply.")
+    ] = None,
+    region: Annotated[
+        Path | None, Option(help="Field-of-view masks: a folder, or one file for all.")
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(help="For score maps: foreground from this value, or this share.")
+    ] = None,
+    classes: Annotated[
+        str | None, Option("--class", help="For label maps: the foreground, as 2 or 1,2 or any.")
+    ] = None,
+    reference_threshold: Annotated[float | None, Option(help="For soft references.")] = None,
+    reference_classes: Annotated[
+        str | None, Option("--reference-class", help="Default: the same as --class.")
+    ] = None,
+    spacing: Annotated[
+        str | None, Option(help="A voxel's sides, as 2,0.5,0.5. Default: the NIfTI header's.")
+    ] = None,
+    option: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Such as centerline.tolerance=3.")
+    ] = None,
+    workers: options.Workers = None,
+    address: options.Address = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score segmentations by their structure: writes scores.csv, summary.json and a report."""
+    chosen: dict[str, Any] = reduce(merge, nest(parse_assignments(option or [])), {})
+    result = zoo.score_files(
+        predictions,
+        references,
+        out=out,
+        metrics=metrics,
+        region=region,
+        threshold=threshold,
+        classes=classes,
+        reference_threshold=reference_threshold,
+        reference_classes=reference_classes,
+        spacing=spacing,
+        options=chosen,
+        workers=workers,
+        address=address,
+    )
+    if as_json:
+        print_json({"path": result.path, "summary": result.metrics})
+    else:
+        print_tables(result.tables, result.path)
+    if result.failed:
+        raise Exit(1)

@@ -1,0 +1,19 @@
+"""The contract of a mask evaluator."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+from zoo.contracts.masks import MaskPair
+from zoo.contracts.plugin import Plugin
+
+
+class Evaluator(Plugin, ABC):
+    """Scores one prediction against its reference. It needs no torch."""
+
+    dimensions: ClassVar[tuple[int, ...]] = (2, 3)
+    ideals: ClassVar[Mapping[str, float]]  # each column's value for a perfect prediction
+
+    @abstractmethod
+    def __call__(self, pair: MaskPair) -> dict[str, float]:
+        """A figure for each column, or an `Undefined` with the reason that there is none."""

@@ -1,0 +1,179 @@
+"""What an evaluator is given. Skeletons and components are worked out once, for all evaluators."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+from typing import Self
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
+from scipy.spatial import KDTree
+
+from zoo.core.thinning import thin
+
+_MOST_VANISHED = 0.01  # of a mask's voxels
+
+
+class Undefined(float):
+    """NaN, with the reason that there is no figure."""
+
+    reason: str
+
+    def __new__(cls, reason: str) -> Self:
+        undefined = super().__new__(cls, "nan")
+        undefined.reason = reason
+        return undefined
+
+    def __getnewargs__(self) -> tuple[str]:  # type: ignore[override]
+        return (self.reason,)
+
+    def __repr__(self) -> str:
+        return f"Undefined({self.reason!r})"
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    coords: np.ndarray  # (N, dimensions), in pixels of the finest axis
+
+    def __len__(self) -> int:
+        return len(self.coords)
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.coords)
+
+    def are_near(self, others: "Points", distance: float) -> np.ndarray:
+        """For each of these, whether any of the others is within the distance."""
+        return np.isfinite(others._tree.query(self.coords, distance_upper_bound=distance + 1e-9)[0])
+
+    def matches(self, others: "Points", distance: float) -> int:
+        """The most pairs within the distance, with no point in two of them."""
+        close = self._tree.sparse_distance_matrix(
+            others._tree, distance + 1e-9, output_type="ndarray"
+        )
+        links = sparse.csr_array(
+            (np.ones(len(close)), (close["i"], close["j"])), (len(self), len(others))
+        )
+        return int((maximum_bipartite_matching(links) >= 0).sum()) if len(close) else 0
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    pixels: np.ndarray  # bool, 2-D or 3-D
+    scale: np.ndarray  # each axis's step, over the finest axis's
+
+    @cached_property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.pixels))
+
+    @cached_property
+    def components(self) -> tuple[np.ndarray, int]:
+        """Their labels and their count. Pixels that touch at a corner are connected."""
+        return ndimage.label(self.pixels, np.ones((3,) * self.pixels.ndim))
+
+    @cached_property
+    def skeleton(self) -> np.ndarray:
+        """scikit-image's `skeletonize`: Zhang's method in 2-D, and Lee's in 3-D."""
+        from skimage.morphology import skeletonize
+
+        return skeletonize(self.pixels)
+
+    @cached_property
+    def thinned(self) -> np.ndarray:
+        """As MATLAB's `bwmorph` thins. That is 2-D only, so in 3-D this is `skeleton`."""
+        return thin(self.pixels) if self.pixels.ndim == 2 else self.skeleton
+
+    @cached_property
+    def vanished(self) -> float:
+        """The share of the mask in components with no skeleton: Lee's method erases some whole."""
+        if self.pixels.ndim == 2 or not self.area:
+            return 0.0
+        labels = self.components[0]
+        return float(np.isin(labels[self.pixels], labels[self.skeleton], invert=True).mean())
+
+    @cached_property
+    def centerline(self) -> Points:
+        return Points(self._graph[0] * self.scale)
+
+    @cached_property
+    def ends(self) -> Points:
+        """Thinned pixels with one neighbour or none."""
+        coords, links = self._graph
+        return Points(coords[np.diff(links.indptr) <= 1] * self.scale)
+
+    @cached_property
+    def nodes(self) -> Points:
+        """The centre of each cluster of thinned pixels that have three neighbours or more."""
+        coords, links = self._graph
+        branching = np.flatnonzero(np.diff(links.indptr) >= 3)
+        count, cluster = connected_components(links[branching][:, branching], directed=False)
+        sums = np.zeros((count, self.pixels.ndim))
+        np.add.at(sums, cluster, coords[branching])
+        return Points(sums / np.bincount(cluster, minlength=count)[:, None] * self.scale)
+
+    @cached_property
+    def _graph(self) -> tuple[np.ndarray, sparse.csr_array]:
+        """The thinned pixels, and which of them touch."""
+        padded = np.pad(self.thinned, 1)
+        flat, at = padded.ravel(), np.flatnonzero(padded)
+        origin = np.ravel_multi_index((1,) * padded.ndim, padded.shape)
+        corners = np.transpose(list(product(range(3), repeat=padded.ndim)))
+        steps = np.ravel_multi_index(tuple(corners), padded.shape) - origin
+        steps = steps[steps != 0]
+        rows, which = np.nonzero(flat[at[:, None] + steps])
+        columns = np.searchsorted(at, at[rows] + steps[which])
+        links = sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), (len(at), len(at)))
+        return np.transpose(np.unravel_index(at, padded.shape)) - 1, links
+
+
+@dataclass(frozen=True, eq=False)
+class MaskPair:
+    """Both masks are already cleared outside the region. Make one with `MaskPair.of`."""
+
+    prediction: Mask
+    reference: Mask
+    region: np.ndarray | None = field(repr=False)
+    spacing: tuple[float, ...]
+
+    @classmethod
+    def of(
+        cls,
+        prediction: np.ndarray,
+        reference: np.ndarray,
+        region: np.ndarray | None = None,
+        spacing: tuple[float, ...] | None = None,
+    ) -> Self:
+        """From boolean arrays of one shape."""
+        spacing = spacing or (1.0,) * reference.ndim
+        scale = np.divide(spacing, min(spacing))
+        masks = [Mask(x if region is None else x & region, scale) for x in (prediction, reference)]
+        return cls(masks[0], masks[1], region, spacing)
+
+    @property
+    def ndim(self) -> int:
+        return self.reference.pixels.ndim
+
+    @cached_property
+    def size(self) -> int:
+        """The pixels that are scored."""
+        whole = self.reference.pixels.size
+        return whole if self.region is None else int(np.count_nonzero(self.region))
+
+    @property
+    def if_empty(self) -> float | None:
+        """What a score from 0 to 1 is, if a mask is empty: 1 for both, and 0 for one alone."""
+        empty = [not each.area for each in (self.prediction, self.reference)]
+        return float(all(empty)) if any(empty) else None
+
+    @property
+    def if_no_skeleton(self) -> float | None:
+        """`if_empty`, or else an `Undefined` if more than specks have lost their skeleton."""
+        if self.if_empty is not None:
+            return self.if_empty
+        for name, mask in (("prediction", self.prediction), ("reference", self.reference)):
+            if mask.vanished > _MOST_VANISHED:
+                return Undefined(
+                    f"the skeleton of {mask.vanished:.0%} of the {name} vanishes in 3-D"
+                )
+        return None

@@ -1,0 +1,1 @@
+"""Mask files to scores. Nothing here imports torch."""

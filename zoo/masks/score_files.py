@@ -1,0 +1,98 @@
+"""`zoo score`: from folders of masks to scores.csv, summary.json and a report."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from zoo.cluster.compute import Compute
+from zoo.contracts.masks import Undefined
+from zoo.core.errors import ZooError, fault_list, listing
+from zoo.core.files import make_folder, write_json
+from zoo.core.progress import log
+from zoo.core.tables import write_table
+from zoo.engine.results import Evaluation
+from zoo.engine.run_folder import refuse_run_folder
+from zoo.masks.cases import Case, find_cases, score_cases
+from zoo.masks.report import write_report
+from zoo.masks.scoring import Scored, Scorer
+from zoo.masks.summary import differences, means, summary_tables
+
+FORMAT_VERSION = 1
+_FAULTS_SHOWN = 10
+
+
+def score_files(
+    scorer: Scorer,
+    predictions: Sequence[Path],
+    references: Path,
+    region: Path | None,
+    out: Path,
+    compute: Compute,
+) -> Evaluation:
+    refuse_run_folder(out)
+    ideals = scorer.ideals
+    cases, unpaired = find_cases(predictions, references, region)
+    make_folder(out)
+    results = score_cases(scorer, cases, compute) if cases else {}
+    scored = {case: each for case, each in results.items() if isinstance(each, Scored)}
+    faults = list(dict.fromkeys(x for x in results.values() if isinstance(x, str))) + unpaired
+    if not any(each.figures for each in scored.values()):
+        raise ZooError(fault_list("Nothing could be scored:", faults, 3))
+    columns = [name for name in ideals if any(name in each.figures for each in scored.values())]
+    methods: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
+    for case, each in scored.items():
+        methods[case.method][str(case.reference)] = each.figures
+    notes = _notes(scored)
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "settings": scorer.settings.model_dump(mode="json", exclude={"metrics", "options"})
+        | {
+            "region": str(region or "the whole image"),
+            "evaluators": [x.model_dump() for x in scorer.plugins],
+        },
+        "ideals": {name: ideals[name] for name in columns},
+        "methods": {k: {"cases": len(x), "means": means(x, columns)} for k, x in methods.items()},
+        "differences": differences(methods, columns),
+        "notes": notes,
+        "not_scored": faults,
+    }
+    for note in notes:
+        log.warning("%s", note)
+    if faults:
+        log.warning("%s", fault_list(f"Not scored ({len(faults)}):", faults, _FAULTS_SHOWN))
+        notes = [*notes, f"Not scored, and so in no mean ({len(faults)}): {listing(faults, 3)}"]
+    header = ["id", "method", *columns, "notes", "prediction", "reference"]
+    write_table(out / "scores.csv", header, (_row(case, each) for case, each in results.items()))
+    write_json(out / "summary.json", summary)
+    write_report(out, scorer, scored, summary, notes)
+    return Evaluation(out, summary, summary_tables(summary), faults)
+
+
+def _remarks(scored: Scored) -> list[str]:
+    undefined = defaultdict(list)
+    for column, value in scored.figures.items():
+        if isinstance(value, Undefined):
+            undefined[value.reason].append(column)
+    lines = [f"no {listing(columns, 3)}, as {reason}" for reason, columns in undefined.items()]
+    skipped = [f"not computed, as they do not apply: {listing(scored.skipped)}"]
+    return scored.cautions + lines + skipped * bool(scored.skipped)
+
+
+def _notes(scored: Mapping[Case, Scored]) -> list[str]:
+    """Each remark once, with the cases that it is about."""
+    cases, several = defaultdict(list), len({each.method for each in scored}) > 1
+    for case, each in scored.items():
+        for remark in _remarks(each):
+            cases[remark].append(f"{case.id} of {case.method}" if several else case.id)
+    return [f"{listing(ids, 5)}: {remark}." for remark, ids in cases.items()]
+
+
+def _row(case: Case, result: Scored | str) -> dict[str, object]:
+    about = {"id": case.id, "method": case.method}
+    about |= {"prediction": str(case.prediction), "reference": str(case.reference)}
+    if isinstance(result, str):
+        return {**about, "notes": result}
+    figures = {name: value for name, value in result.figures.items() if np.isfinite(value)}
+    return {**about, **figures, "notes": "; ".join(_remarks(result))}
