@@ -44,3 +44,14 @@ models:
           README.md: 902ba995f7eac299de1aefff9af259fc8e44a0cf7bc450a591f3ace80edbf990
           config.json: e4ff1140444baf46abe646dee49934bd43d292ba21b27e43913d6e321c247a78
           model.safetensors: 5a3fa6173d1a6141dbee9b9cc9f01d542221d51c6a001facb1987b5e72204a87
+  medclip-chestxray14:
+    default: starter
+    tags:
+      starter:
+        source: weights/medclip-chestxray14.starter
+        license: apache-2.0
+        summary: Chest radiographs, classified and searched by text. Saw very little data.
+        sha256:
+          README.md: 2fc9d140a7ba7899480eec77a934b9c15c930701d1ebd16a9122d21a7a2e8bf8
+          config.json: d947fc9bb45b569af800e4108667c9b8bb1e0594193bcd79d7308447e40c407b
+          model.safetensors: bd3d0aebfc3546c7cf85771a6821460c0ec480b34ba9de1362e0c807c1eddc04

@@ -110,12 +110,11 @@ def main() -> int:
     options = parser.parse_args()
     stare, chase = (read_masks(options.data / each) for each in ("stare/ah", "chase/first"))
     paper, plots, repeated = erosion_experiment(stare)
-    tables, met = zip(
-        damage_experiment("STARE", stare), damage_experiment("CHASE", chase), strict=True
-    )
+    damaged = [damage_experiment("STARE", stare), damage_experiment("CHASE", chase)]
+    tables = [table for table, _ in damaged]
     write_page(options.work, "Topology metrics under known damage", [], [paper, plots, *tables])
     print_tables([paper, *tables], options.work)
-    return 0 if repeated and all(met) else 1
+    return 0 if repeated and all(met for _, met in damaged) else 1
 
 
 if __name__ == "__main__":

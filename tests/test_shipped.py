@@ -16,7 +16,7 @@ from scripts.pcam.patches import PATCH_MPP, read_patches
 from tests.helpers import read_csv, texture
 from zoo.demo.drawing import write_pyramid
 
-NAMES = [entry.name for entry in zoo.list_models() if entry.distribution == "medzoo"]
+NAMES = [entry.name for entry in zoo.list_models() if entry.name.endswith("-camelyon16")]
 CAVEATS = [
     "trained on patches grouped into bags",
     "not validated on whole slides",
@@ -129,3 +129,24 @@ def test_real_slides_from_the_command_line(cli, data, tmp_path):
     refused = predict("tcga-cr-7395-01a-01-ts1")
     assert refused.status == 2 and "--slide-mpp" in refused.err
     assert predict("tcga-cr-7395-01a-01-ts1", "--slide-mpp", 0.25).status == 0
+
+
+def test_the_starter_admits_its_limits(cli):
+    card = " ".join(cli("info", "medclip-chestxray14").out.split())
+    assert "saw very little data" in card and "Trained on 1,530 images" in card
+    assert "prompts resemble them" in card
+
+
+def test_the_starter_puts_like_sentences_together():
+    starter = zoo.load("medclip-chestxray14", device="cpu")
+    texts = ["The heart is enlarged.", "Cardiomegaly.", "Small left pneumothorax."]
+    heart, same, other = starter.encode_texts(texts)
+    assert heart @ same > heart @ other + 0.2
+
+
+@pytest.mark.realdata
+def test_the_starter_takes_real_dicom_files(cli, data, tmp_path):
+    files = sorted((data / "chest").rglob("*.dcm"))
+    assert cli("predict", "medclip-chestxray14", *files, "--out", tmp_path).status == 0
+    rows = read_csv(tmp_path / "predictions.csv")
+    assert len(rows) == 2 and all(0 < float(row["score_Edema"]) < 1 for row in rows)

@@ -28,7 +28,7 @@ _AT_ONCE = 2**14  # pixels, so that the work on a large image stays within the p
 def thin(mask: np.ndarray) -> np.ndarray:
     padded = np.zeros(np.add(mask.shape, 2), bool)
     padded[1:-1, 1:-1] = mask
-    pixels, row = padded.reshape(-1), padded.shape[1]
+    pixels, row = padded.reshape(-1), mask.shape[1] + 2
     steps = [1, 1 - row, -row, -1 - row, -1, row - 1, row, row + 1]
     # Each pixel's neighbours as bits, kept up to date. The background's is 0, which never goes.
     codes, none = np.zeros(len(pixels), np.uint8), np.empty(0, np.intp)

@@ -94,7 +94,7 @@ def _from_file(path: Path) -> Raster:
         return replace(raster, affine=volume.affine if is_placed else np.abs(volume.affine))
     with gzip.open(path) if name.endswith(".gz") else path.open("rb") as file:
         if kind not in ("npy", "npz"):
-            return _from_picture(str(path), Image.open(file))
+            return _from_picture(str(path), Image.open(file))  # type: ignore[arg-type]
         loaded = np.load(file)
         arrays = [loaded] if kind == "npy" else list(loaded.values())
     if len(arrays) != 1:
