@@ -146,7 +146,7 @@ def test_the_starter_puts_like_sentences_together():
 
 @pytest.mark.realdata
 def test_the_starter_takes_real_dicom_files(cli, data, tmp_path):
-    files = sorted((data / "chest").rglob("*.dcm"))
+    files = [data / "chest" / name for name in ("CR-MONO1-10-chest", "RG1_J2KI.dcm")]
     assert cli("predict", "medclip-chestxray14", *files, "--out", tmp_path).status == 0
     rows = read_csv(tmp_path / "predictions.csv")
     assert len(rows) == 2 and all(0 < float(row["score_Edema"]) < 1 for row in rows)
