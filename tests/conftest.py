@@ -2,10 +2,12 @@ import json
 import os
 import shutil
 import sys
+import threading
 from dataclasses import dataclass
 from importlib import invalidate_caches
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -14,6 +16,7 @@ from hypothesis import settings
 import zoo
 from tests.chest import PROMPTS, chest_data, save_towers
 from tests.helpers import SMALL_TRANSMIL, marked_slide
+from tests.hub import WRITER, Hub
 from zoo.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -167,3 +170,31 @@ def chest_run(unpaired, tmp_path_factory):
     """Projections over frozen towers, which have learned the three findings."""
     train = {"epochs": 40, "lr": 0.02, "batch_size": 16, "patience": None}
     return zoo.train(out=tmp_path_factory.mktemp("chest-run"), freeze=True, train=train, **unpaired)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """The stand-in Hub, an empty cache and a login, for this process and its children."""
+    with Hub() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        home = tmp_path / "hf-home"
+        for name, value in {
+            "HF_ENDPOINT": server.url,
+            "HF_HOME": home,
+            "HF_HUB_CACHE": home / "hub",
+            "HF_HUB_DISABLE_XET": 1,
+            "HF_TOKEN": WRITER,
+        }.items():
+            monkeypatch.setenv(name, str(value))
+        # The client has read the environment already.
+        for name, value in {
+            "ENDPOINT": server.url,
+            "HUGGINGFACE_CO_URL_TEMPLATE": server.url + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_CACHE": str(home / "hub"),
+            "HF_TOKEN_PATH": str(home / "token"),
+            "HF_HUB_DISABLE_XET": True,
+        }.items():
+            monkeypatch.setattr(huggingface_hub.constants, name, value)
+        monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", server.url)
+        yield server
+        server.shutdown()

@@ -1,7 +1,15 @@
+import os
 import re
+import subprocess
+import sys
+import tarfile
 import tomllib
+import zipfile
 
 import pytest
+from PIL import Image
+
+from tests.helpers import read_csv, texture
 
 
 @pytest.fixture
@@ -17,3 +25,37 @@ def test_each_dependency_has_its_tested_version(project, pytestconfig):
     tested = re.findall(r"(?m)^([\w-]+)==", (pytestconfig.rootpath / "constraints.txt").read_text())
     wanted = project["dependencies"] + project["optional-dependencies"]["dev"]
     assert {re.match(r"[\w-]+", each)[0] for each in wanted} <= set(tested)
+
+
+@pytest.fixture(scope="module")
+def built(pytestconfig, tmp_path_factory):
+    """The sdist, and the wheel that is built from it."""
+    out = tmp_path_factory.mktemp("dist")
+    command = [sys.executable, "-m", "build", "--no-isolation", "-o", out, pytestconfig.rootpath]
+    subprocess.run(command, check=True)
+    return next(out.glob("*.tar.gz")), next(out.glob("*.whl"))
+
+
+def test_the_archives_hold_the_data_and_nothing_stray(built, pytestconfig):
+    with tarfile.open(built[0]) as sdist, zipfile.ZipFile(built[1]) as wheel:
+        sources, names = {x.partition("/")[2] for x in sdist.getnames()}, set(wheel.namelist())
+    root = pytestconfig.rootpath
+    packages = {"zoo"} | {each.name for each in (root / "plugins").iterdir()}
+    assert {x.partition("/")[0] for x in names if ".dist-info" not in x} == packages
+    files = (x for x in (root / "zoo").rglob("*") if x.is_file() and x.suffix != ".pyc")
+    own = {each.relative_to(root).as_posix() for each in files}
+    assert {"zoo/registry.yaml", "zoo/recipes/medclip.yaml"} <= own <= names & sources
+    assert {f"{each}/py.typed" for each in packages} <= names
+
+
+def test_the_wheel_works_outside_the_checkout(built, tmp_path):
+    def python(*arguments):
+        settings = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+        return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, env=settings)
+
+    python("-m", "pip", "install", "--no-deps", "--no-index", "--target", "site", built[1])
+    places = python("-c", "import zoo, zoo_mil; print(zoo.__file__, zoo_mil.__file__)").decode()
+    assert places.count(str(tmp_path / "site")) == 2
+    Image.fromarray(texture((192, 192))).save(tmp_path / "a.png")
+    python("-m", "zoo", "predict", "transmil-camelyon16", "a.png", "--slide-mpp=1", "--out=out")
+    assert read_csv(tmp_path / "out" / "predictions.csv")[0]["tiles"] == "4"

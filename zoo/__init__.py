@@ -7,12 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from zoo import testing as testing
     from zoo.api import create as create
     from zoo.api import evaluate as evaluate
     from zoo.api import extract as extract
     from zoo.api import import_checkpoint as import_checkpoint
     from zoo.api import label as label
     from zoo.api import load as load
+    from zoo.api import publish as publish
     from zoo.api import pull as pull
     from zoo.api import score as score
     from zoo.api import score_files as score_files
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from zoo.mil.prediction import Prediction as Prediction
     from zoo.registry.models import list_models as list_models
     from zoo.registry.plugins import list_plugins as list_plugins
+    from zoo.store.publication import Publication as Publication
 
 _HOMES = {
     "create": "zoo.api",
@@ -51,6 +54,7 @@ _HOMES = {
     "import_checkpoint": "zoo.api",
     "label": "zoo.api",
     "load": "zoo.api",
+    "publish": "zoo.api",
     "pull": "zoo.api",
     "score": "zoo.api",
     "score_files": "zoo.api",
@@ -81,6 +85,7 @@ _HOMES = {
     "Prediction": "zoo.mil.prediction",
     "list_models": "zoo.registry.models",
     "list_plugins": "zoo.registry.plugins",
+    "Publication": "zoo.store.publication",
 }
 __all__ = list(_HOMES)
 
@@ -88,6 +93,8 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("medzoo")
+    if name == "testing":
+        return import_module("zoo.testing")
     if name not in _HOMES:
         raise AttributeError(f"module 'zoo' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

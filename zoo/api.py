@@ -1,7 +1,9 @@
 """The public functions. Each turns its arguments into a family's terms, and calls it."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,14 +11,15 @@ from zoo.cluster.compute import Compute
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike
 from zoo.core.progress import log
-from zoo.core.recipes import read_recipe
+from zoo.core.recipes import packaged_recipes, read_recipe
 from zoo.core.schema import as_list, comma_list
 from zoo.registry.build import choose, find_choice
-from zoo.registry.models import find_model, is_model, list_models
+from zoo.registry.models import HUB, list_models
 from zoo.registry.plugins import list_plugins
 from zoo.slides.records import Tiling, TissueRule
 from zoo.slides.sources import SLIDE_SUFFIXES, find_sources, take_shard
 from zoo.store.folder import read_config
+from zoo.store.locate import find_model, is_model
 
 # A family is imported where it is used, so that one never pays for another's libraries.
 if TYPE_CHECKING:
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from zoo.imagetext.model import ImageTextModel
     from zoo.mil.model import SlideModel
     from zoo.slides.outcomes import Outcome
+    from zoo.store.publication import Publication
 
 _IMAGE_TEXT_KEYS = {"objective", "sources", "images", "reports", "image_tower", "text_tower"}
 
@@ -31,7 +35,9 @@ _IMAGE_TEXT_KEYS = {"objective", "sources", "images", "reports", "image_tower", 
 def load(
     name: PathLike, *, device: str | None = None, encoder_weights: PathLike | None = None
 ) -> Any:
-    """Load a `SlideModel` or an `ImageTextModel` by `NAME[.tag]`, or a model's or run's folder.
+    """Load a `SlideModel` or an `ImageTextModel`.
+
+    `name` is `NAME[.tag]`, a model's or run's folder, or `hf://org/name[@revision]`.
 
     `encoder_weights` is a folder that holds a copy of the model's encoder, for use offline. For an
     image-text model it holds the frozen towers, as `image_tower/` and `text_tower/`.
@@ -56,18 +62,35 @@ def is_image_text(folder: Path) -> bool:
 
 
 def pull(name: PathLike) -> None:
-    """Fetch a model with its encoder, or an encoder alone, so that it then works offline."""
+    """Fetch a model with its encoder, an encoder, or what a recipe needs, to work offline."""
+    from zoo import pulling
+
     text, encoders = str(name), list_plugins("encoder")
-    if any(text.partition(":")[0] in (each.name, each.full_name) for each in encoders):
+    is_encoder = any(text.partition(":")[0] in (each.name, each.full_name) for each in encoders)
+    if is_encoder and not text.startswith(HUB):
         create(text, kind="encoder")
-    elif not is_model(text):
-        known = [each.name for each in list_models()] + [each.name for each in encoders]
-        raise ZooError(f"'{name}' is neither a model nor an encoder. {suggest(text, known)}")
-    elif (model := load(name, device="cpu")).config.family == "imagetext":
-        for side in model.config.towers:
-            model.tower(side)
-    elif model.config.preprocessing:
-        _ = model.encoder
+    elif is_model(text):
+        pulling.pull_model(load(name, device="cpu"))
+    elif not (text in packaged_recipes() or Path(text).is_file()):
+        known = [*(x.name for x in list_models()), *(x.name for x in encoders), *packaged_recipes()]
+        raise ZooError(f"'{name}' is not a model, an encoder or a recipe. {suggest(text, known)}")
+    elif _asks_for_image_text(name, {}):
+        pulling.pull_image_text_recipe(name)
+    else:
+        pulling.pull_slide_recipe(name)
+
+
+def publish(
+    model: "PathLike | SlideModel | ImageTextModel",
+    repo: str,
+    *,
+    public: bool = False,
+    license: str | None = None,
+    dry_run: bool = False,
+) -> "Publication":
+    """Upload a model, or a run's, to `org/name` on the Hugging Face Hub, in one commit."""
+    loaded = load(model, device="cpu") if isinstance(model, str | os.PathLike) else model
+    return loaded.push_to_hub(repo, public=public, license=license, dry_run=dry_run)
 
 
 def create(name: str, /, *, kind: str | None = None, **options: Any) -> Any:
@@ -129,6 +152,8 @@ def train(
     address: str | None = None,
     cpus_per_worker: int | None = None,
     gpus_per_worker: float | None = None,
+    publish: str | None = None,
+    public: bool = False,
     overrides: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> "Run":
@@ -138,8 +163,10 @@ def train(
     `features=`, `labels=` or `train={"lr": 1e-4}`, or by dotted name in `overrides`.
     Several aggregators, as `aggregator=["transmil", "abmil"]` or `"all"`, are compared.
     With `images=`, `reports=` or `sources=`, it is an image-text model.
+    `publish="org/name"` checks the Hub login first, and uploads the model at the end.
     """
     given = _given(settings, overrides)
+    finish = _publisher(publish, public)
     with Compute(
         Path(out),
         device=device,
@@ -151,7 +178,7 @@ def train(
         if _asks_for_image_text(recipe, given):
             from zoo.imagetext.training import train_image_text
 
-            return train_image_text(recipe, given, Path(out), compute)
+            return finish(train_image_text(recipe, given, Path(out), compute))
         from zoo.mil.recipe import resolve_recipes
 
         recipes = resolve_recipes(recipe, given)
@@ -159,8 +186,8 @@ def train(
         from zoo.mil.training import train_recipe
 
         if len(recipes) > 1:
-            return compare(recipes, Path(out), compute)
-        return train_recipe(next(iter(recipes.values())), Path(out), compute)
+            return finish(compare(recipes, Path(out), compute))
+        return finish(train_recipe(next(iter(recipes.values())), Path(out), compute))
 
 
 def tune(
@@ -175,6 +202,8 @@ def tune(
     address: str | None = None,
     cpus_per_worker: int | None = None,
     gpus_per_worker: float | None = None,
+    publish: str | None = None,
+    public: bool = False,
     overrides: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> "Run":
@@ -191,6 +220,7 @@ def tune(
     given = _given(settings, overrides)
     if workers is None and address is None:
         workers = budget.workers_per_trial
+    finish = _publisher(publish, public)
     with Compute(
         Path(out),
         device=device,
@@ -203,13 +233,13 @@ def tune(
         if _asks_for_image_text(recipe, given):
             from zoo.imagetext.tuning import tune_image_text
 
-            return tune_image_text(recipe, given, budget, Path(out), compute)
+            return finish(tune_image_text(recipe, given, budget, Path(out), compute))
         from zoo.mil.search_space import plan_search
 
         plan = plan_search(recipe, given)
         from zoo.mil.tuning import tune_plan
 
-        return tune_plan(plan, budget, Path(out), compute)
+        return finish(tune_plan(plan, budget, Path(out), compute))
 
 
 def evaluate(
@@ -371,6 +401,28 @@ def import_checkpoint(
             raise ZooError(f"{out} already holds a model. Use another --out.")
         model.save(out)
     return model
+
+
+def _publisher(repo: str | None, public: bool) -> "Callable[[Run], Run]":
+    """Checks the login now, so that no hours of training come before a refusal."""
+    if repo is None:
+        if public:
+            raise ZooError("--public goes with --publish org/name.")
+        return lambda run: run
+    from zoo.store.upload import check_destination, repository
+
+    check_destination(repository(repo), public=public)
+
+    def finish(run: "Run") -> "Run":
+        try:
+            return replace(run, published=run.model.push_to_hub(repo, public=public))
+        except ZooError as error:
+            command = shlex.join(["zoo", "publish", str(run.path), repo, *["--public"] * public])
+            raise ZooError(
+                f"{error}\nThe run is finished. To upload it alone: {command}"
+            ) from error
+
+    return finish
 
 
 def _given(keywords: Mapping[str, Any], overrides: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from zoo.cli import catalog, importing, label, predict, score, slides, training
+from zoo.cli import catalog, importing, label, plugins, predict, publish, score, slides, training
 from zoo.cli.output import messages_on_stderr
 from zoo.core.errors import ZooError
 from zoo.core.progress import console
@@ -30,7 +30,13 @@ app.command()(training.evaluate)
 app.command()(score.score)
 app.command()(label.label)
 app.command("import")(importing.import_checkpoint)
+app.command()(publish.publish)
+app.command()(plugins.doctor)
 app.command()(training.demo)
+plugin = typer.Typer(help="Write and check your own methods.", no_args_is_help=True)
+plugin.command()(plugins.new)
+plugin.command()(plugins.check)
+app.add_typer(plugin, name="plugin")
 
 
 @app.callback(invoke_without_command=True)

@@ -12,9 +12,10 @@ from zoo.cli.output import print_json, print_table, stdout
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import read_text
 from zoo.core.recipes import packaged_recipes, read_yaml
-from zoo.registry.models import find_model, is_model, list_models
+from zoo.registry.models import list_models
 from zoo.registry.options import declared_options
 from zoo.registry.plugins import find_plugin, list_plugins
+from zoo.store.locate import find_model, is_model
 
 
 def list_everything(as_json: AsJson = False) -> None:
@@ -69,7 +70,7 @@ def info(
 
 
 def pull(
-    names: Annotated[list[str], Argument(help="Models, or encoders such as uni or timm:NAME.")],
+    names: Annotated[list[str], Argument(help="Models, recipes, or encoders such as timm:NAME.")],
 ) -> None:
     """Fetch weights into the Hugging Face cache, for a machine with no internet."""
     for name in names:
@@ -83,7 +84,7 @@ def _show_model(name: str, as_json: bool) -> None:
     from zoo.store.card import card_body
     from zoo.store.folder import CARD, read_config
 
-    folder = find_model(name)
+    folder = find_model(name, card_only=True)
     config = read_config(folder)
     if as_json:
         print_json(config)

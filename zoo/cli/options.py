@@ -5,7 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Model = Annotated[str, Argument(help="A name from `zoo list`, or a model's or run's folder.")]
+Model = Annotated[
+    str, Argument(help="A name from `zoo list`, a model's or run's folder, or hf://org/name.")
+]
+Public = Annotated[bool, Option("--public", help="Let anyone see the published model.")]
 Out = Annotated[Path, Option(help="The folder to write to.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Device = Annotated[str | None, Option(help="By default CUDA, then MPS, then the CPU.")]

@@ -11,9 +11,9 @@ from zoo.cli.options import IMAGE_TEXT, AsJson, Device, Out, SlideMpp
 from zoo.cli.output import finish, print_json, print_table
 from zoo.core.errors import ZooError
 from zoo.core.progress import log
-from zoo.registry.models import find_model
 from zoo.slides.records import TissueRule
 from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources
+from zoo.store.locate import find_model
 
 _ROWS_SHOWN, _SCORES_SHOWN = 20, 3
 
@@ -47,7 +47,7 @@ def predict(
     """Classify slides or images: writes predictions.csv, and heatmaps and GeoJSON or embeddings."""
     from zoo.api import is_image_text
 
-    if is_image_text(find_model(model)):
+    if is_image_text(find_model(model, card_only=True)):
         from zoo.imagetext.image_files import find_images
         from zoo.imagetext.predict_files import predict_images
 

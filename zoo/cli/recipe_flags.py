@@ -82,6 +82,10 @@ def _recipe_flags(
     prompts: options.Prompts = None,
     findings: options.Findings = None,
     assignments: options.Assignments = None,
+    publish: Annotated[
+        str | None, Option(metavar="ORG/NAME", help="Upload the model to the Hub at the end.")
+    ] = None,
+    public: options.Public = False,
     device: Device = None,
     workers: options.Workers = None,
     address: options.Address = None,

@@ -1,5 +1,6 @@
 """`zoo train`, `zoo tune`, `zoo evaluate` and `zoo demo`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ import zoo
 from zoo.cli import options
 from zoo.cli.options import AsJson, Device, Out, SlideMpp
 from zoo.cli.output import print_json, print_tables
+from zoo.cli.publish import print_publication
 from zoo.cli.recipe_flags import with_recipe_flags
 from zoo.core.errors import listing
 from zoo.core.progress import log
@@ -114,10 +116,15 @@ def demo(out: Out = Path("out/demo"), device: Device = None) -> None:
 
 
 def _finish(result: "zoo.Run | zoo.Evaluation", as_json: bool) -> None:
+    published = result.published if isinstance(result, zoo.Run) else None
     if as_json:
-        print_json({"path": result.path, "metrics": result.metrics, "failed": result.failed})
+        about = {"path": result.path, "metrics": result.metrics, "failed": result.failed}
+        print_json(about | ({"published": asdict(published)} if published else {}))
     else:
         _print_results(result)
+        if published:
+            print()
+            print_publication(published)
     if result.failed:
         log.warning("These failed, and were left out: %s.", listing(result.failed))
         raise Exit(1)

@@ -8,5 +8,6 @@ CONTRACT_VERSION = 1
 class Plugin:
     """A class named by an entry point. Its options are its constructor's keyword-only arguments."""
 
-    contract_version: ClassVar[int] = CONTRACT_VERSION
+    # The contract that it was written for. This default stays 1 when CONTRACT_VERSION rises.
+    contract_version: ClassVar[int] = 1
     citation: ClassVar[str | None] = None

@@ -7,10 +7,17 @@ from typing import Any
 
 from zoo.core.errors import ZooError, first_line
 
+LOCAL_FOLDER = "(a local folder)"  # what a published model has in place of a path
+
 
 @contextmanager
 def explain_failure(source: str) -> Iterator[None]:
     """Turn whatever goes wrong in fetching or building a model into advice."""
+    if source == LOCAL_FOLDER:
+        raise ZooError(
+            "This model's publisher loaded frozen weights from a local folder, and they are not "
+            "published with it. Its card has their hash. Give a copy by --encoder-weights."
+        )
     try:
         yield
     except ZooError:

@@ -6,6 +6,7 @@ from typing import Any
 
 from zoo.core.tables import ResultTable
 from zoo.render.page import Plot
+from zoo.store.publication import Publication
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Run:
     tables: list[ResultTable] = field(repr=False)  # the main results, as a person reads them
     failed: list[str]  # the slides or images that could not be read, and were left out
     runs: dict[str, "Run"] = field(default_factory=dict, repr=False)  # those compared
+    published: Publication | None = None
 
 
 @dataclass(frozen=True)

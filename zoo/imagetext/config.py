@@ -15,7 +15,7 @@ Side = Literal["image", "text"]
 SIDES: tuple[Side, Side] = ("image", "text")
 _USAGE = """import zoo
 
-model = zoo.load("NAME_OR_FOLDER")
+model = zoo.load("{}")
 print(model.zero_shot(["chest.png"]).rows())"""
 
 
@@ -30,7 +30,7 @@ class ImageTextConfig(Schema):
     vocabulary: Vocabulary
 
 
-def model_card(config: ImageTextConfig) -> str:
+def model_card(config: ImageTextConfig, model_name: str) -> str:
     facts = {"Input": "PNG, JPEG or DICOM images, centred on a black square; and sentences"}
     for side, tower in config.towers.items():
         state = "trained, and stored here" if side in config.stored else "frozen, and fetched"
@@ -42,4 +42,4 @@ def model_card(config: ImageTextConfig) -> str:
     options = ", ".join(f"{name}={value}" for name, value in objective.options.items())
     facts["Objective"] = f"{objective.name} from {objective.distribution} ({options})"
     facts["Embeddings"] = f"{config.embed_dim} wide, of unit length"
-    return render_card(config.card, facts, _USAGE)
+    return render_card(config.card, facts, _USAGE.format(model_name))

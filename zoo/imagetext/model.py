@@ -21,7 +21,9 @@ from zoo.imagetext.network import Heads, Projection
 from zoo.imagetext.prompts import Prompts
 from zoo.imagetext.towers import NetworkTower, build_tower
 from zoo.registry.build import build
+from zoo.store.card import ANY_NAME
 from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights, write_model
+from zoo.store.publishing import Publishable
 
 Images = ImageLike | Iterable[ImageLike]
 
@@ -39,7 +41,7 @@ class ZeroShot:
         return [dict(zip(self.classes, row, strict=True)) for row in self.scores.tolist()]
 
 
-class ImageTextModel:
+class ImageTextModel(Publishable):
     """Get one from `zoo.load` or `zoo.train`. Each tower is loaded when it is first needed.
 
     Images are files, folders, Pillow images or (H, W[, 3]) arrays: one, or a list of them.
@@ -55,7 +57,7 @@ class ImageTextModel:
         encoder_weights: PathLike | None = None,
         folder: Path | None = None,
     ) -> None:
-        self.config = config
+        self.config: ImageTextConfig = config
         self.folder = folder and folder.resolve()  # where it was loaded from, or trained into
         self.device = pick_device(device)
         self.heads = heads.eval().to(self.device)
@@ -161,6 +163,9 @@ class ImageTextModel:
             )
         return tower
 
+    def readme(self, name: str = ANY_NAME) -> str:
+        return model_card(self.config, name)
+
     def save(self, folder: PathLike) -> None:
         config = self.config
         folders = {f"{side}_tower": self.tower(side).save for side in config.stored}
@@ -168,7 +173,7 @@ class ImageTextModel:
             Path(folder),
             config.model_dump(mode="json"),
             self.heads.state_dict(),
-            model_card(config),
+            self.readme(),
             folders,
         )
         self.folder = self.folder or Path(folder).resolve()

@@ -13,12 +13,11 @@ from zoo.contracts.evaluator import Evaluator
 from zoo.contracts.masks import MaskPair, Undefined
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError, listing
-from zoo.core.progress import log
 from zoo.core.schema import Schema, as_list, comma_list
 from zoo.masks.binary import foreground
 from zoo.masks.reading import Raster, oriented_like, read_raster
 from zoo.registry.build import build, choose
-from zoo.registry.plugins import list_plugins
+from zoo.registry.plugins import working_plugins
 
 _Listed = BeforeValidator(lambda value: as_list(comma_list(value)))
 _Classes = Annotated[tuple[int | Literal["any"], ...], _Listed]
@@ -111,13 +110,8 @@ def _choose_plugins(settings: ScoreSettings) -> list[PluginRecord]:
     plugins = [chosen(name) for name in dict.fromkeys(settings.metrics)]
     if not plugins:
         order: Mapping[str, int] = {name: at for at, name in enumerate(_USUAL_ORDER)}
-        for entry in sorted(list_plugins("evaluator"), key=lambda x: order.get(x.name, len(order))):
-            try:
-                entry.load()
-            except ZooError as error:  # a broken plugin harms no other
-                log.warning("%s", error)
-            else:
-                plugins.append(chosen(entry.full_name))
+        entries = sorted(working_plugins("evaluator"), key=lambda x: order.get(x.name, len(order)))
+        plugins = [chosen(entry.full_name) for entry in entries]
     if unused := settings.options.keys() - {each.name for each in plugins}:
         raise ZooError(f"There are options for '{min(unused)}', which is not among the metrics.")
     return plugins

@@ -4,7 +4,7 @@ from zoo.mil.config import ModelConfig
 from zoo.store.card import render_card
 
 
-def model_card(config: ModelConfig) -> str:
+def model_card(config: ModelConfig, model_name: str) -> str:
     aggregator, target, preprocessing = config.aggregator, config.target, config.preprocessing
     options = ", ".join(f"{name}={value}" for name, value in aggregator.options.items())
     facts = {"Input": f"Features only, {config.in_dim} a tile: their encoder is not recorded"}
@@ -32,7 +32,7 @@ def model_card(config: ModelConfig) -> str:
         facts["Threshold"] = f"{target.positive} from a probability of {target.threshold:.3g}"
     usage = [
         "import zoo\n",
-        'model = zoo.load("NAME_OR_FOLDER")',
+        f'model = zoo.load("{model_name}")',
         'result = model.predict("slide.svs")'
         if preprocessing
         else "result = model.predict(features)",

@@ -17,7 +17,7 @@ from zoo.mil.labels import choose_positive
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
 from zoo.registry.build import build, choose
-from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins
+from zoo.registry.plugins import PluginEntry, find_plugin, working_plugins
 from zoo.slides.declared import check_declared_width
 from zoo.slides.records import Preprocessing
 from zoo.store.card import Card
@@ -68,12 +68,8 @@ def _recognise(
     path: Path, weights: dict[str, Tensor], name: str | None
 ) -> tuple[PluginEntry, Aggregator]:
     matches, faults = [], []
-    for entry in [find_plugin(name, "aggregator")] if name else list_plugins("aggregator"):
-        try:
-            plugin = entry.load()
-        except ZooError as error:  # a broken plugin harms no other
-            log.warning("%s", error)
-            continue
+    for entry in [find_plugin(name, "aggregator")] if name else working_plugins("aggregator"):
+        plugin = entry.load()
         try:
             if (model := plugin.from_checkpoint(weights)) is not None:
                 matches.append((entry, model))

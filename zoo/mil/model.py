@@ -29,10 +29,12 @@ from zoo.slides.resolution import check_mpp, resolve_mpp
 from zoo.slides.slide import Slide
 from zoo.slides.sources import Source
 from zoo.slides.tiling import plan_tiles
+from zoo.store.card import ANY_NAME
 from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights, write_model
+from zoo.store.publishing import Publishable
 
 
-class SlideModel:
+class SlideModel(Publishable):
     """Get one from `zoo.load` or `zoo.train`."""
 
     def __init__(
@@ -44,7 +46,7 @@ class SlideModel:
         encoder_weights: PathLike | None = None,
         folder: Path | None = None,
     ) -> None:
-        self.config = config
+        self.config: ModelConfig = config
         self.folder = folder  # where it was loaded from, or trained into
         self.device = pick_device(device)
         self.networks = [network.eval().to(self.device) for network in networks]
@@ -127,12 +129,15 @@ class SlideModel:
             )
         return self.encoder.encode_tiles(tiles)
 
+    def readme(self, name: str = ANY_NAME) -> str:
+        return model_card(self.config, name)
+
     def save(self, folder: PathLike) -> None:
         weights = nn.ModuleList(self.networks).state_dict()
         if self.config.weights_dtype == "float16":
             weights = {k: v.half() if v.is_floating_point() else v for k, v in weights.items()}
         config = self.config.model_dump(mode="json")
-        write_model(Path(folder), config, weights, model_card(self.config))
+        write_model(Path(folder), config, weights, self.readme())
 
     @property
     def preprocessing(self) -> Preprocessing:

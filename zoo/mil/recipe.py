@@ -14,7 +14,7 @@ from zoo.core.recipes import lay_over, nest, read_recipe
 from zoo.core.schema import FullPath, Schema, comma_list, merge
 from zoo.engine.settings import TrainSettings
 from zoo.registry.build import PluginChoice, recorded_plugin
-from zoo.registry.plugins import list_plugins
+from zoo.registry.plugins import list_plugins, working_plugins
 from zoo.slides.declared import check_declared_tiling
 from zoo.slides.records import Tiling
 
@@ -156,8 +156,8 @@ def _aggregators(choice: Any) -> list[dict[str, Any]]:
     if not isinstance(names, list | tuple):
         raise ZooError("'aggregator' must be a name, or a list of names.")
     if names == ["all"]:
-        entries = list_plugins("aggregator")
-        uses = Counter(each.name for each in entries)
+        entries = working_plugins("aggregator")
+        uses = Counter(each.name for each in list_plugins("aggregator"))
         names = [each.full_name if uses[each.name] > 1 else each.name for each in entries]
     return [{**choice, **(x if isinstance(x, Mapping) else {"name": x})} for x in names]
 

@@ -1,18 +1,22 @@
-"""Named models, from the `registry.yaml` of each package in the `zoo.models` entry-point group."""
+"""Named models, from the `registry.yaml` of packages in `zoo.models` and those in ZOO_REGISTRY."""
 
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import metadata, util
 from pathlib import Path
 
-from zoo.core.errors import ZooError, suggest
-from zoo.core.files import PathLike, sha256
+from zoo.core.errors import ZooError
 from zoo.core.progress import log
 from zoo.core.recipes import read_yaml
 from zoo.core.schema import Schema, check_format_version
 
+HUB = "hf://"
+
 
 class _Tag(Schema):
-    source: str  # a model folder, relative to the package
+    source: str  # a model folder, relative to the registry; or hf://org/name@commit
     license: str
     summary: str
     sha256: dict[str, str]  # by file name
@@ -33,11 +37,12 @@ class ModelEntry:
     name: str
     tag: str
     is_default: bool
-    distribution: str
+    distribution: str  # the package; for a lab's own file, the name of its folder
     summary: str
     license: str
-    folder: Path
+    source: str  # a folder, or an address on the Hub
     sha256: dict[str, str]
+    remedy: str  # for a damaged folder
 
     @property
     def full_name(self) -> str:
@@ -48,52 +53,36 @@ class ModelEntry:
         names = [self.name, self.full_name] if self.is_default else [self.full_name]
         return names + [f"{self.distribution}/{name}" for name in names]
 
-    def verify(self) -> None:
-        for name, expected in self.sha256.items():
-            file = self.folder / name
-            if not file.is_file() or sha256(file) != expected:
-                raise ZooError(f"{file} is missing or damaged. Reinstall {self.distribution}.")
-
 
 def list_models() -> list[ModelEntry]:
     """Every tag of every named model."""
+    readers: dict[str, Callable[[], list[ModelEntry]]] = {
+        point.value: partial(_read_package, point)
+        for point in metadata.entry_points(group="zoo.models")
+    }
+    for name in filter(None, os.environ.get("ZOO_REGISTRY", "").split(os.pathsep)):
+        file = Path(name).expanduser().resolve()
+        remedy = f"Copy it again, or correct {file}."
+        readers[str(file)] = partial(_read_registry, file, file.parent.name, remedy)
     entries = []
-    for point in metadata.entry_points(group="zoo.models"):
+    for origin, read in readers.items():
         try:
-            entries += _read_registry(point)
+            entries += read()
         except ZooError as error:
-            log.warning("The models of '%s' are left out. %s", point.value, error)
+            log.warning("The models of '%s' are left out. %s", origin, error)
     return sorted(entries, key=lambda entry: entry.full_name)
 
 
-def is_model(name: str) -> bool:
-    return Path(name).is_dir() or any(name in entry.aliases for entry in list_models())
-
-
-def find_model(name: PathLike) -> Path:
-    """The folder of `NAME[.tag]`, of a model given by its path, or of a run's model."""
-    entries = list_models()
-    matches = [entry for entry in entries if name in entry.aliases]
-    if len(matches) > 1:
-        choices = " or ".join(f"'{entry.distribution}/{name}'" for entry in matches)
-        raise ZooError(f"Several packages have a model '{name}'. Write {choices}.")
-    if matches:
-        matches[0].verify()
-        return matches[0].folder
-    folder = Path(name)
-    if folder.is_dir():
-        return folder / "model" if (folder / "model" / "config.json").is_file() else folder
-    names = (alias for entry in entries for alias in entry.aliases if "/" not in alias)
-    raise ZooError(f"'{name}' is neither a named model nor a folder. {suggest(str(name), names)}")
-
-
-def _read_registry(point: metadata.EntryPoint) -> list[ModelEntry]:
+def _read_package(point: metadata.EntryPoint) -> list[ModelEntry]:
     top, *inner = point.module.split(".")
     spec = util.find_spec(top)  # of the top package alone, which imports nothing
     if not (spec and spec.submodule_search_locations and point.dist):
         raise ZooError("It is not an installed package.")
-    package = Path(next(iter(spec.submodule_search_locations)), *inner)
-    file = package / "registry.yaml"
+    file = Path(next(iter(spec.submodule_search_locations)), *inner, "registry.yaml")
+    return _read_registry(file, point.dist.name, f"Reinstall {point.dist.name}.")
+
+
+def _read_registry(file: Path, distribution: str, remedy: str) -> list[ModelEntry]:
     values = read_yaml(file)
     if str(values.get("format_version")).isdigit():
         check_format_version({"format_version": int(values["format_version"])}, 1, file)
@@ -102,12 +91,13 @@ def _read_registry(point: metadata.EntryPoint) -> list[ModelEntry]:
             name=name,
             tag=tag,
             is_default=tag == model.default,
-            distribution=point.dist.name,
-            summary=weights.summary,
-            license=weights.license,
-            folder=package / weights.source,
-            sha256=weights.sha256,
+            distribution=distribution,
+            summary=each.summary,
+            license=each.license,
+            source=each.source if each.source.startswith(HUB) else str(file.parent / each.source),
+            sha256=each.sha256,
+            remedy=remedy,
         )
         for name, model in _Registry.parse(values, file).models.items()
-        for tag, weights in model.tags.items()
+        for tag, each in model.tags.items()
     ]

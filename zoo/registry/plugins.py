@@ -7,6 +7,7 @@ from typing import Any
 
 from zoo.contracts.plugin import CONTRACT_VERSION
 from zoo.core.errors import ZooError, first_line, suggest
+from zoo.core.progress import log
 
 _BASE_CLASSES = {
     "aggregator": "Aggregator",
@@ -14,7 +15,7 @@ _BASE_CLASSES = {
     "objective": "Objective",
     "evaluator": "Evaluator",
 }
-_REQUIRED_ARGUMENTS = {"aggregator": ("in_dim", "num_outputs")}
+REQUIRED_ARGUMENTS = {"aggregator": ("in_dim", "num_outputs")}
 KINDS = tuple(_BASE_CLASSES)
 
 
@@ -37,7 +38,7 @@ class PluginEntry:
         title = f"The {self.kind} '{self.name}' from {self.distribution} {self.version}"
         try:
             plugin = self.entry_point.load()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise ZooError(
                 f"{title} cannot be imported: {first_line(error)}. Reinstall {self.distribution}."
             ) from error
@@ -59,7 +60,7 @@ class PluginEntry:
 
     def create(self, values: Mapping[str, Any]) -> Any:
         """An instance, from the arguments that its kind requires and its own options."""
-        required = _REQUIRED_ARGUMENTS.get(self.kind, ())
+        required = REQUIRED_ARGUMENTS.get(self.kind, ())
         if missing := [f"{name}=" for name in required if name not in values]:
             raise ZooError(f"The {self.kind} '{self.name}' needs {' and '.join(missing)}.")
         options = {name: value for name, value in values.items() if name not in required}
@@ -77,6 +78,19 @@ def list_plugins(kind: str | None = None) -> list[PluginEntry]:
         if point.dist
     ]
     return sorted(entries, key=lambda entry: (entry.kind, entry.name, entry.distribution))
+
+
+def working_plugins(kind: str) -> list[PluginEntry]:
+    """Those that import. A broken one gets a warning, and harms no other."""
+    entries = []
+    for entry in list_plugins(kind):
+        try:
+            entry.load()
+        except ZooError as error:
+            log.warning("%s", error)
+        else:
+            entries.append(entry)
+    return entries
 
 
 def find_plugin(name: str, kind: str | None = None) -> PluginEntry:

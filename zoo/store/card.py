@@ -8,6 +8,14 @@ import yaml
 from zoo.core.schema import Schema
 from zoo.core.tables import ResultTable
 
+LIBRARY = "medzoo"
+ANY_NAME = "NAME_OR_FOLDER"
+# The Hub refuses a licence that is not on its list. These are the usual ones from that list.
+_HUB_LICENSES = re.compile(
+    r"unknown|other|apache-2\.0|mit|bsd|bsd-[23]-clause|mpl-2\.0|gpl-2\.0|[al]?gpl-3\.0|openrail"
+    r"|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0"
+)
+
 
 class Card(Schema):
     name: str
@@ -23,7 +31,7 @@ class Card(Schema):
 
 def render_card(card: Card, facts: Mapping[str, str], usage: str) -> str:
     """A Hub model card. `facts` are the family's own rows: input, preprocessing, classes."""
-    header = {"library_name": "medzoo", "license": card.license, "tags": ["medical"]}
+    header = {"library_name": LIBRARY, **_license_fields(card.license), "tags": ["medical"]}
     blocks = [
         f"---\n{yaml.safe_dump(header)}---",
         f"# {_text(card.name)}",
@@ -50,6 +58,13 @@ def render_card(card: Card, facts: Mapping[str, str], usage: str) -> str:
 def card_body(markdown: str) -> str:
     """A card without its metadata header."""
     return re.sub(r"\A---\n.*?\n---\n+", "", markdown, flags=re.DOTALL)
+
+
+def _license_fields(license: str) -> dict[str, str]:
+    name = "-".join(re.findall(r"[a-z0-9.]+", license.lower())) or "other"
+    if _HUB_LICENSES.fullmatch(name):
+        return {"license": name}
+    return {"license": "other", "license_name": name}
 
 
 def _table(columns: list[str], rows: Iterable[Iterable[str]]) -> str:

@@ -42,6 +42,11 @@ def read_weights(folder: Path) -> "dict[str, Tensor]":
         ) from error
 
 
+def files_in(folder: Path) -> dict[str, Path]:
+    found = sorted(each for each in folder.rglob("*") if each.is_file())
+    return {each.relative_to(folder).as_posix(): each for each in found}
+
+
 def write_model(
     folder: Path,
     config: dict[str, Any],

@@ -1,0 +1,57 @@
+"""`zoo plugin new`, `zoo plugin check` and `zoo doctor`."""
+
+import shlex
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from zoo.cli.options import AsJson, Out
+from zoo.cli.output import print_json, print_table
+from zoo.core.recipes import parse_assignments
+from zoo.registry.plugins import KINDS
+
+
+def new(
+    name: Annotated[str, Argument(help="What users will call it, such as my-pool.")],
+    kind: Annotated[str, Option(help=", ".join(KINDS))],
+    out: Out,
+) -> None:
+    """Write a small package with a working plugin, and its tests."""
+    from zoo.scaffold.package import write_package
+
+    code, folder = write_package(name, kind, out), shlex.quote(str(out.resolve()))
+    print(f"The {kind} is in {code}. Next:\n\n  pip install -e {folder}\n  zoo plugin check {name}")
+
+
+def check(
+    name: Annotated[str, Argument(help="An installed plugin.")],
+    kind: Annotated[str | None, Option(help="If plugins of two kinds have that name.")] = None,
+    option: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="One of the plugin's options.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that a plugin keeps the contract of its kind."""
+    from zoo.testing import run_checks
+
+    faults = run_checks(name, kind=kind, options=parse_assignments(option or []))
+    if as_json:
+        print_json(faults)
+    else:
+        print_table(["Check", "Result"], ((x, fault or "passed") for x, fault in faults.items()))
+    if any(faults.values()):
+        raise Exit(1)
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Show versions, the device, OpenSlide, the Hub login, and whether each plugin imports."""
+    from zoo.doctor import examine
+
+    findings = examine()
+    if as_json:
+        print_json([asdict(each) for each in findings])
+    else:
+        print_table(["Part", "Found", "Fault"], ((x.part, x.about, x.error) for x in findings))
+    if any(each.error for each in findings):
+        raise Exit(1)

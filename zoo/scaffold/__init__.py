@@ -1,0 +1,1 @@
+"""The package that `zoo plugin new` writes."""

@@ -1,0 +1,89 @@
+"""Fetching a model from the Hugging Face Hub, and saying what went wrong there."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from huggingface_hub import errors, hf_hub_download, snapshot_download
+
+from zoo.core.errors import ZooError, first_line
+from zoo.core.progress import log
+from zoo.registry.models import HUB
+from zoo.store.checksums import SUMS, read_checksums, verify
+from zoo.store.folder import CARD, CONFIG, WEIGHTS, read_config
+
+LOG_IN = "Run `hf auth login`, or set HF_TOKEN."
+TOWERS = "*_tower/*"
+_ADDRESS = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/?(?:@(\w[\w./-]*))?")
+
+
+def parse_address(address: str) -> tuple[str, str | None]:
+    """The repository and the revision of `[hf://]org/name[@revision]`."""
+    if not (parts := _ADDRESS.fullmatch(address.removeprefix(HUB))):
+        raise ZooError(f"'{address}' is not a model on the Hub. Write {HUB}org/name[@revision].")
+    return parts[1], parts[2]
+
+
+def fetch(address: str, pinned: Mapping[str, str], *, card_only: bool = False) -> Path:
+    """The model's folder in the standard cache, checked against its own sums and `pinned`."""
+    repo, revision = parse_address(address)
+    remedy = (
+        f"Run `hf cache rm model/{repo}` and try again. If that does not help, the file has "
+        "changed since it was published: tell its publisher."
+    )
+    wanted = [CONFIG, CARD] if card_only else [CONFIG, CARD, SUMS, WEIGHTS, TOWERS]
+    with explain_hub(repo, "Try again."):
+        # The config comes first, so that what cannot be read costs no large download.
+        config = Path(hf_hub_download(repo, CONFIG, revision=revision))
+        try:
+            read_config(config.parent)
+        except ZooError as error:
+            is_damaged = error.__cause__ is not None
+            raise ZooError(f"{address}: {error}" + f" {remedy}" * is_damaged) from error
+        folder = Path(snapshot_download(repo, revision=config.parent.name, allow_patterns=wanted))
+    if card_only:
+        return folder
+    own = read_checksums(folder, remedy) if (folder / SUMS).exists() else {}
+    if not (own or pinned):
+        log.warning("%s has no %s, so its files are not verified.", address, SUMS)
+    verify(folder, {**own, **pinned}, remedy)
+    return folder
+
+
+@contextmanager
+def explain_hub(repo: str, otherwise: str) -> Iterator[None]:
+    """`otherwise` is the remedy for a fault that has none of its own, such as a lost connection."""
+    try:
+        yield
+    except ZooError:
+        raise
+    except Exception as error:  # the client passes on its transports' own errors
+        raise ZooError(_advice(error, repo, otherwise)) from error
+
+
+def _advice(error: Exception, repo: str, otherwise: str) -> str:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    match error:
+        case errors.GatedRepoError():
+            return f"{repo} is gated. Accept its terms on its Hub page, then log in. {LOG_IN}"
+        case errors.RepositoryNotFoundError():
+            return f"{repo} is not on the Hub, or is private. Check the name, or log in. {LOG_IN}"
+        case errors.RevisionNotFoundError():
+            return f"{repo} has no such revision. Give a branch, a tag or a commit after the @."
+        case errors.LocalEntryNotFoundError():
+            return (
+                f"{repo} is not in the cache, and the Hub is out of reach or HF_HUB_OFFLINE is "
+                "set. With a connection, run `zoo pull` on the same name."
+            )
+        case errors.EntryNotFoundError():
+            return f"{repo} is not a zoo model: it has no {CONFIG}. Check the name."
+        case errors.LocalTokenNotFoundError():
+            return f"You are not logged in to the Hub. {LOG_IN}"
+        case errors.OfflineModeIsEnabled():
+            return "The Hub is not contacted while HF_HUB_OFFLINE is set. Unset it."
+        case _ if status == 401:
+            return f"The Hub does not accept your token. {LOG_IN}"
+        case _ if status == 403:
+            return f"Your token lacks the rights for {repo}. Use one that has them. {LOG_IN}"
+    return f"The Hub failed for {repo}: {first_line(error)}. {otherwise}"

@@ -1,0 +1,36 @@
+"""From what a user calls a model to its folder."""
+
+from pathlib import Path
+
+from zoo.core.errors import ZooError, suggest
+from zoo.core.files import PathLike
+from zoo.registry.models import HUB, list_models
+from zoo.store.checksums import verify
+
+
+def is_model(name: str) -> bool:
+    is_named = any(name in entry.aliases for entry in list_models())
+    return is_named or name.startswith(HUB) or Path(name).is_dir()
+
+
+def find_model(name: PathLike, *, card_only: bool = False) -> Path:
+    """The folder of `NAME[.tag]`, of `hf://org/name[@revision]`, of a path, or of a run's model."""
+    entries = list_models()
+    matches = [entry for entry in entries if name in entry.aliases]
+    if len(matches) > 1:
+        choices = " or ".join(f"'{entry.distribution}/{name}'" for entry in matches)
+        raise ZooError(f"Several registries have a model '{name}'. Write {choices}.")
+    source, pinned = (matches[0].source, matches[0].sha256) if matches else (str(name), {})
+    if source.startswith(HUB):
+        from zoo.store.hub import fetch
+
+        return fetch(source, pinned, card_only=card_only)
+    folder = Path(source)
+    if matches:
+        verify(folder, pinned, matches[0].remedy)
+        return folder
+    if folder.is_dir():
+        return folder / "model" if (folder / "model" / "config.json").is_file() else folder
+    names = (alias for entry in entries for alias in entry.aliases if "/" not in alias)
+    hint = f"For one on the Hub, write {HUB}org/name." if "/" in source else suggest(source, names)
+    raise ZooError(f"'{name}' is neither a named model nor a folder. {hint}")

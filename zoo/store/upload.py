@@ -1,0 +1,68 @@
+"""One commit to a repository on the Hub, and the checks that come before it."""
+
+from fnmatch import fnmatch
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ModelInfo
+from huggingface_hub.errors import RepositoryNotFoundError
+from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
+
+from zoo.core.errors import ZooError, listing
+from zoo.store.card import LIBRARY
+from zoo.store.folder import CONFIG, files_in
+from zoo.store.hub import LOG_IN, TOWERS, explain_hub, parse_address
+
+_AGAIN = "Nothing is lost: run the same command again."
+
+
+def repository(name: str) -> str:
+    fault = f"Cannot publish as '{name}'. Write org/name, with your user or organisation as org."
+    try:
+        repo, revision = parse_address(name)
+        validate_repo_id(repo)
+    except (ZooError, ValueError):
+        raise ZooError(fault) from None
+    if revision:
+        raise ZooError(fault)
+    return repo
+
+
+def check_destination(repo: str, *, public: bool) -> ModelInfo | None:
+    """Whether this login may publish there. Returns what is there already."""
+    api, owner = HfApi(), repo.partition("/")[0]
+    with explain_hub(repo, _AGAIN):
+        user = api.whoami()
+        if user.get("auth", {}).get("accessToken", {}).get("role") == "read":
+            raise ZooError(f"Your token can only read. Make one that can write. {LOG_IN}")
+        groups = [x["name"] for x in user.get("orgs", []) if x.get("roleInOrg") != "read"]
+        if owner.casefold() not in map(str.casefold, owners := [user["name"], *groups]):
+            raise ZooError(f"You cannot publish under '{owner}', only under: {listing(owners)}.")
+        try:
+            there = api.model_info(repo)
+        except RepositoryNotFoundError:
+            return None
+    if not (there.private or public):
+        raise ZooError(f"{repo} exists and is public. Pass --public, or use another name.")
+    if CONFIG in _files(there) and there.library_name != LIBRARY:
+        raise ZooError(f"{repo} holds a model that is not zoo's. Use another name.")
+    return there
+
+
+def upload(folder: Path, repo: str, message: str, *, public: bool) -> str:
+    """Returns the commit. Until it is made, the repository shows nothing of the upload."""
+    api, files, there = HfApi(), files_in(folder), check_destination(repo, public=public)
+    stale = [name for name in _files(there) if fnmatch(name, TOWERS) and name not in files]
+    with explain_hub(repo, _AGAIN):
+        if there is None:
+            api.create_repo(repo, private=True)
+        changes = [CommitOperationAdd(name, file) for name, file in files.items()]
+        commit = api.create_commit(
+            repo, [*changes, *map(CommitOperationDelete, stale)], commit_message=message
+        )
+        if public and (there is None or there.private):
+            api.update_repo_settings(repo, private=False)
+    return commit.oid
+
+
+def _files(there: ModelInfo | None) -> list[str]:
+    return [each.rfilename for each in (there.siblings if there else None) or []]

@@ -1,0 +1,102 @@
+"""The contract of an aggregator, as checks."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from zoo.contracts.aggregator import Aggregator, BagOutput
+from zoo.engine.loop import seeded
+from zoo.testing import modules
+from zoo.testing.modules import expect_tensor, noise
+from zoo.testing.subject import Subject, declared_options, expect
+
+_DIM, _USUAL, _LARGE = 32, 37, 10_000
+
+
+def shapes(subject: Subject) -> None:
+    for classes in (2, 3):
+        model = _make(subject, classes=classes)
+        expect(model.score_kind in ("attention", "evidence"), "score_kind is not a known kind.")
+        _check_bag(model, _USUAL)
+        if not model.needs_coords:
+            _check_output(model, model(noise(_USUAL, _DIM), None), _USUAL)
+
+
+def one_tile(subject: Subject) -> None:
+    _check_bag(_make(subject), 1)
+    _train(_make(subject), 1)
+
+
+def large_bag(subject: Subject) -> None:
+    _check_bag(_make(subject), _LARGE)
+
+
+def finite_gradients(subject: Subject) -> None:
+    for classes in (2, 3):
+        model = _train(_make(subject, classes=classes), _USUAL)
+        moved = any(x.grad is not None and x.grad.any() for x in model.parameters())
+        expect(moved, "Every gradient is zero.")
+
+
+def determinism(subject: Subject) -> None:
+    modules.expect_determinism(partial(_make, subject), _answer)
+
+
+def save_and_reload(subject: Subject) -> None:
+    modules.expect_reloads(_train(_make(subject), _USUAL), _make(subject, 1), _answer)
+
+
+CHECKS = (
+    declared_options,
+    modules.training_defaults,
+    shapes,
+    one_tile,
+    large_bag,
+    finite_gradients,
+    determinism,
+    save_and_reload,
+)
+
+
+def _make(subject: Subject, seed: int = 0, classes: int = 2) -> Aggregator:
+    return modules.instance(subject, seed, in_dim=_DIM, num_outputs=classes)
+
+
+def _bag(tiles: int) -> tuple[Tensor, Tensor]:
+    side, order = round(tiles**0.5), torch.arange(tiles)
+    return noise(tiles, _DIM), torch.stack([order % side, order // side], dim=1).float()
+
+
+@torch.no_grad()
+def _check_bag(model: Aggregator, tiles: int) -> None:
+    features, coords = _bag(tiles)
+    _check_output(model, model(features, coords), tiles)
+    modules.expect_same((features, coords), _bag(tiles), "forward changes its input.")
+
+
+def _check_output(model: Aggregator, output: BagOutput, tiles: int) -> None:
+    expect(isinstance(output, BagOutput), "forward must return a zoo.BagOutput.")
+    expect_tensor("logits", output.logits, (model.num_outputs,))
+    expect_tensor("embedding", output.embedding, (output.embedding.numel(),))
+    expect_tensor("scores", output.scores, (tiles, 1), (tiles, model.num_outputs))
+    shares = model.probabilities(output.logits)
+    is_whole = shares.min() >= 0 and abs(shares.sum() - 1) < 1e-4
+    expect(is_whole, "probabilities must be 0 or more, and add up to 1.")
+
+
+def _train(model: Aggregator, tiles: int) -> Aggregator:
+    for target in range(model.num_outputs):
+        with seeded(target):
+            terms = model.loss(model.train()(*_bag(tiles)), torch.tensor(target), F.cross_entropy)
+        for name, term in terms.items():
+            expect_tensor(f"the loss '{name}'", term, ())
+        modules.expect_gradients(model, torch.stack(list(terms.values())).sum())
+    return model
+
+
+@torch.no_grad()
+def _answer(model: Aggregator) -> list[Tensor]:
+    output = model(*_bag(_USUAL))
+    return [output.logits, output.embedding, output.scores]

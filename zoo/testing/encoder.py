@@ -1,0 +1,70 @@
+"""The contract of an encoder, as checks."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from zoo.contracts.encoder import Encoder
+from zoo.contracts.records import EncoderRecord
+from zoo.testing import modules
+from zoo.testing.modules import expect_same, expect_tensor, instance
+from zoo.testing.subject import Subject, declared_options, expect
+
+_SIDE = 224
+
+
+def shapes(subject: Subject) -> None:
+    encoder = instance(subject)
+    record = getattr(encoder, "record", None)
+    expect(isinstance(record, EncoderRecord), "self.record must be a zoo.EncoderRecord.")
+    expect(encoder.record.weights_sha256, "The record needs the weights' hash: zoo.weights_hash.")
+    tiles = _tiles()
+    with torch.inference_mode():
+        expect_tensor("the features", encoder(tiles), (len(tiles), encoder.record.dim))
+    expect(torch.equal(tiles, _tiles()), "forward changes its input.")
+
+
+@torch.no_grad()
+def one_tile(subject: Subject) -> None:
+    encoder = instance(subject)
+    alone, together = encoder(_tiles()[:1]), encoder(_tiles())[:1]
+    expect_tensor("one tile's features", alone, (1, encoder.record.dim))
+    # Kernels differ with the batch's size, and so does their rounding.
+    is_close = (alone - together).norm() <= 1e-3 * together.norm()
+    expect(is_close, "A tile's features depend on the others in its batch.")
+
+
+def determinism(subject: Subject) -> None:
+    modules.expect_determinism(partial(instance, subject), _answer)
+
+
+def save_and_reload(subject: Subject) -> None:
+    """A model keeps only its encoder's options, so they must give the same weights again."""
+    first = instance(subject)
+    again = {"Built again": instance(subject, 1)}
+    if type(first).save is not Encoder.save:
+        with tempfile.TemporaryDirectory() as folder:
+            first.save(Path(folder, "encoder"))
+            again["Saved and loaded"] = instance(subject, 1, source=str(Path(folder, "encoder")))
+    for how, other in again.items():
+        expect_same(_answer(first), _answer(other), f"{how}, it gives other features.")
+        records = [each.record.model_dump(exclude={"license"}) for each in (first, other)]
+        expect(records[0] == records[1], f"{how}, it has another record.")
+
+
+CHECKS = (declared_options, shapes, one_tile, determinism, save_and_reload)
+
+
+def _tiles() -> Tensor:
+    """Noise, plain black and plain white."""
+    tiles = (128 + 40 * modules.noise(3, _SIDE, _SIDE, 3)).clamp(0, 255).to(torch.uint8)
+    tiles[1], tiles[2] = 0, 255
+    return tiles
+
+
+@torch.no_grad()
+def _answer(encoder: Encoder) -> list[Tensor]:
+    return [encoder(_tiles())]
