@@ -30,10 +30,10 @@ def shapes(subject: Subject) -> None:
 @torch.no_grad()
 def one_tile(subject: Subject) -> None:
     encoder = instance(subject)
-    alone, together = encoder(_tiles()[:1]), encoder(_tiles())[:1]
-    expect_tensor("one tile's features", alone, (1, encoder.record.dim))
+    alone, together = [encoder(tile[None]) for tile in _tiles()], encoder(_tiles())
+    expect_tensor("one tile's features", alone[0], (1, encoder.record.dim))
     # Kernels differ with the batch's size, and so does their rounding.
-    is_close = (alone - together).norm() <= 1e-3 * together.norm()
+    is_close = (torch.cat(alone) - together).norm() <= 1e-3 * together.norm()
     expect(is_close, "A tile's features depend on the others in its batch.")
 
 
