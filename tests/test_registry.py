@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -102,3 +103,33 @@ def test_a_package_adds_named_models_whose_checksums_are_verified(install, run):
     weights.write_bytes(weights.read_bytes()[:-1] + b"x")
     with pytest.raises(zoo.ZooError, match=r"damaged\. Reinstall shelf"):
         zoo.load("ours")
+
+
+@pytest.fixture
+def lab_registry(tmp_path, monkeypatch):
+    def write(name, default="v1"):
+        tag = "{source: v1, license: MIT, summary: Zürich, sha256: {}}"
+        models = f"{{{name}: {{default: {default}, tags: {{v1: {tag}}}}}}}"
+        file = tmp_path / "registry.yaml"
+        file.write_text(f"format_version: 1\nmodels: {models}", encoding="utf-8")
+        monkeypatch.setenv("ZOO_REGISTRY", str(file))
+
+    return write
+
+
+def test_a_default_that_is_no_tag_is_named(lab_registry, cli):
+    lab_registry("ours", default="V1")
+    assert "'models.ours.default' cannot be 'V1'. The tags are: v1." in cli("list").err
+
+
+def test_a_shared_name_is_listed_with_its_owners(lab_registry, cli, tmp_path):
+    lab_registry("abmil-camelyon16")
+    names = {each["name"] for each in cli("list", "--json").json["models"]}
+    assert {f"{owner}/abmil-camelyon16" for owner in ("medzoo", tmp_path.name)} < names
+
+
+def test_text_that_the_terminal_cannot_encode_is_escaped(lab_registry):
+    lab_registry("ours")
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    printed = subprocess.check_output([sys.executable, "-m", "zoo", "list"], env=ascii_only)
+    assert rb"Z\xfcrich" in printed

@@ -139,6 +139,15 @@ def test_a_sources_excluded_patients_take_their_reports_along(chest, tmp_path):
     assert {each.patient for each in kept} == {f"p{n}" for n in range(2, 48)}
 
 
+def test_a_whole_number_is_the_same_with_a_point(chest, tmp_path):
+    rows = [[f"00{n}.png", f"{n}.0", "1.0"] for n in range(3)]
+    images = write_csv(tmp_path / "a.csv", [["filename", "patient", "edema"], *rows])
+    reports = write_csv(tmp_path / "b.csv", [["patient", "report"], [1, "The lungs are wet."]])
+    source = {"table": [images, reports], "images": chest / "images"}
+    kept = studies(source | {"exclude": [2], "where": {"edema": 1}})
+    assert [(each.patient, len(each.texts)) for each in kept] == [("0", 0), ("1", 1)]
+
+
 @pytest.mark.parametrize(
     ("rows", "more", "message"),
     [

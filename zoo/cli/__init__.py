@@ -3,6 +3,7 @@
 Commands import the library inside their bodies, so that `--help` and `list` answer at once.
 """
 
+import io
 import sys
 
 import typer
@@ -49,6 +50,8 @@ def _options(version: bool = typer.Option(False, "--version", help="Show the ver
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that it cannot encode must not end a run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with messages_on_stderr():
             app(arguments, prog_name="zoo")

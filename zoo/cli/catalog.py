@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections import Counter
 from typing import Annotated
 
 from typer import Argument
@@ -20,15 +21,17 @@ from zoo.store.locate import find_model, is_model
 
 def list_everything(as_json: AsJson = False) -> None:
     """List the named models, the plugins and the packaged recipes."""
+    entries = list_models()
+    owners = Counter(name for name, _ in {(x.name, x.distribution) for x in entries})
     models = [
         {
-            "name": x.name,
+            "name": x.name if owners[x.name] == 1 else f"{x.distribution}/{x.name}",
             "tag": x.tag,
             "default": x.is_default,
             "license": x.license,
             "summary": x.summary,
         }
-        for x in list_models()
+        for x in entries
     ]
     plugins = [
         {"name": x.name, "kind": x.kind, "distribution": x.distribution, "version": x.version}

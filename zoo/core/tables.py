@@ -121,6 +121,11 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
+def without_point(cell: str) -> str:
+    """`12.0` as `12`: pandas writes whole numbers so when their column has a gap."""
+    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", cell)
+
+
 def _clean(cell: str) -> str:
     cell = cell.strip()
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell

@@ -1,11 +1,11 @@
 """Several tables as one, and only some of its rows."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from zoo.core.errors import ZooError, listing
-from zoo.core.tables import Table
+from zoo.core.tables import Table, without_point
 
 
 def join(left: Table, right: Table) -> Table:
@@ -15,8 +15,8 @@ def join(left: Table, right: Table) -> Table:
     rest = [at for at in shared if at not in keys]
     matches = defaultdict(list)
     for row in right.rows.values():
-        matches[tuple(row[at] for at in keys)].append([row[at] for at in rest])
-    wanted = [(row, tuple(row[at] for at in keys.values())) for row in left.rows.values()]
+        matches[_key(row, keys)].append([row[at] for at in rest])
+    wanted = [(row, _key(row, keys.values())) for row in left.rows.values()]
     if not keys or not any(key in matches for _, key in wanted):
         names = listing(right.columns[at] for at in keys)
         raise ZooError(
@@ -32,8 +32,8 @@ def join(left: Table, right: Table) -> Table:
 def keep_rows(table: Table, wanted: Mapping[str, Sequence[str]]) -> Table:
     """Those with one of the values wanted in each column, whatever its case."""
     for column, values in wanted.items():
-        at, keys = table.require(column, remedy="Mend 'where'."), {x.casefold() for x in values}
-        rows = {number: row for number, row in table.rows.items() if row[at].casefold() in keys}
+        at, keys = table.require(column, remedy="Mend 'where'."), set(map(_loose, values))
+        rows = {number: row for number, row in table.rows.items() if _loose(row[at]) in keys}
         if not rows:
             seen = sorted({row[at] for row in table.rows.values()})
             raise ZooError(
@@ -42,3 +42,11 @@ def keep_rows(table: Table, wanted: Mapping[str, Sequence[str]]) -> Table:
             )
         table = replace(table, rows=rows)
     return table
+
+
+def _key(row: Sequence[str], columns: Iterable[int]) -> tuple[str, ...]:
+    return tuple(without_point(row[at]) for at in columns)
+
+
+def _loose(cell: str) -> str:
+    return without_point(cell).casefold()

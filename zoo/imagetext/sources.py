@@ -14,7 +14,7 @@ from zoo.core.errors import ZooError, listing
 from zoo.core.files import read_text
 from zoo.core.progress import log
 from zoo.core.schema import FullPath, Schema, as_list, comma_list
-from zoo.core.tables import Table
+from zoo.core.tables import Table, without_point
 from zoo.imagetext.image_files import ImageFolder, bare_name
 from zoo.imagetext.joins import join, keep_rows
 from zoo.imagetext.labeler import Labeler, Labels
@@ -104,7 +104,8 @@ def _studies(number: int, source: Source, table: Table, labeler: Labeler) -> Ite
         role = source.split if isinstance(source.split, str) else _role(table, row_number, split_at)
         for name, file in own or [(f"row {row_number}", None)] * bool(labelled):
             chexpert = re.search(r"\bpatient\d+\b", name)
-            patient = row[patient_at] if patient_at is not None else chexpert and chexpert[0]
+            in_path = chexpert[0] if chexpert else ""
+            patient = in_path if patient_at is None else without_point(row[patient_at])
             nameless += not patient
             patient = patient or (name if file else hashlib.sha256(text.encode()).hexdigest()[:16])
             yield Study(number, name, patient, file, labels if file else None, labelled, role)
@@ -154,7 +155,7 @@ def _role(table: Table, number: int, at: int | None) -> Role | None:
 
 
 def _patients(patients: Patients) -> set[str]:
-    return set(_lines(patients) if isinstance(patients, Path) else patients)
+    return set(map(without_point, _lines(patients) if isinstance(patients, Path) else patients))
 
 
 def _lines(file: Path) -> list[str]:

@@ -7,7 +7,9 @@ from functools import partial
 from importlib import metadata, util
 from pathlib import Path
 
-from zoo.core.errors import ZooError
+from pydantic import ValidationInfo, field_validator
+
+from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.core.recipes import read_yaml
 from zoo.core.schema import Schema, check_format_version
@@ -23,8 +25,15 @@ class _Tag(Schema):
 
 
 class _Name(Schema):
-    default: str
     tags: dict[str, _Tag]
+    default: str
+
+    @field_validator("default")
+    @classmethod
+    def _is_a_tag(cls, default: str, info: ValidationInfo) -> str:
+        if default not in (tags := info.data.get("tags", [default])):
+            raise ValueError(f"The tags are: {listing(tags)}")
+        return default
 
 
 class _Registry(Schema):
