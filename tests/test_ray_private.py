@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,9 @@ def command(far_lab, tmp_path):
         line = [*prefix, sys.executable, "-m", "zoo", name, *cohort, "--out", tmp_path / "run"]
         line += ["--workers", "2", "--device", "cpu", "--aggregator", "dawdler", *flags]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        started.append(subprocess.Popen(line, env=os.environ | own, **pipes))
+        # A shell's background jobs ignore Ctrl-C, and pass that on to their children.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        started.append(subprocess.Popen(line, env=os.environ | own, preexec_fn=heed, **pipes))
         return started[-1]
 
     yield start
