@@ -18,7 +18,7 @@ from zoo.registry.models import HUB, list_models
 from zoo.registry.plugins import list_plugins
 from zoo.slides.records import Tiling, TissueRule
 from zoo.slides.sources import SLIDE_SUFFIXES, find_sources, take_shard
-from zoo.store.folder import read_config
+from zoo.store.folder import CONFIG, read_config
 from zoo.store.locate import find_model, is_model
 
 # A family is imported where it is used, so that one never pays for another's libraries.
@@ -178,16 +178,19 @@ def train(
         if _asks_for_image_text(recipe, given):
             from zoo.imagetext.training import train_image_text
 
-            return finish(train_image_text(recipe, given, Path(out), compute))
-        from zoo.mil.recipe import resolve_recipes
+            run = train_image_text(recipe, given, Path(out), compute)
+        else:
+            from zoo.mil.recipe import resolve_recipes
 
-        recipes = resolve_recipes(recipe, given)
-        from zoo.mil.comparison import compare
-        from zoo.mil.training import train_recipe
+            recipes = resolve_recipes(recipe, given)
+            from zoo.mil.comparison import compare
+            from zoo.mil.training import train_recipe
 
-        if len(recipes) > 1:
-            return finish(compare(recipes, Path(out), compute))
-        return finish(train_recipe(next(iter(recipes.values())), Path(out), compute))
+            if len(recipes) > 1:
+                run = compare(recipes, Path(out), compute)
+            else:
+                run = train_recipe(next(iter(recipes.values())), Path(out), compute)
+    return finish(run)
 
 
 def tune(
@@ -233,13 +236,15 @@ def tune(
         if _asks_for_image_text(recipe, given):
             from zoo.imagetext.tuning import tune_image_text
 
-            return finish(tune_image_text(recipe, given, budget, Path(out), compute))
-        from zoo.mil.search_space import plan_search
+            run = tune_image_text(recipe, given, budget, Path(out), compute)
+        else:
+            from zoo.mil.search_space import plan_search
 
-        plan = plan_search(recipe, given)
-        from zoo.mil.tuning import tune_plan
+            plan = plan_search(recipe, given)
+            from zoo.mil.tuning import tune_plan
 
-        return finish(tune_plan(plan, budget, Path(out), compute))
+            run = tune_plan(plan, budget, Path(out), compute)
+    return finish(run)
 
 
 def evaluate(
@@ -397,7 +402,7 @@ def import_checkpoint(
             license=license,
         )
     if out is not None:
-        if Path(out, "config.json").exists():
+        if Path(out, CONFIG).exists():
             raise ZooError(f"{out} already holds a model. Use another --out.")
         model.save(out)
     return model

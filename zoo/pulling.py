@@ -5,10 +5,9 @@ from typing import Any
 
 from zoo.core.files import PathLike
 from zoo.core.progress import log
+from zoo.core.recipes import Values
 from zoo.engine.search.space import take_search
 from zoo.registry.build import build
-
-Values = dict[str, Any]
 
 
 def pull_model(model: Any) -> None:

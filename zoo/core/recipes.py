@@ -10,6 +10,7 @@ from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike, read_text
 from zoo.core.schema import merge
 
+Values = dict[str, Any]
 _PACKAGED = Path(__file__).parents[1] / "recipes"
 
 

@@ -11,7 +11,7 @@ from zoo.contracts.objective import Objective
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.core.recipes import lay_over, located, nest, read_recipe
+from zoo.core.recipes import Values, lay_over, located, nest, read_recipe
 from zoo.core.schema import FullPath, Schema, merge
 from zoo.engine.settings import TrainSettings
 from zoo.imagetext.config import SIDES
@@ -20,7 +20,6 @@ from zoo.imagetext.splits import SplitSettings
 from zoo.imagetext.towers import TextChoice
 from zoo.registry.build import PluginChoice, recorded_plugin
 
-Values = dict[str, Any]
 _DEFAULT_NAMES = {
     "objective": "medclip",
     "image_tower": "hf:microsoft/swin-tiny-patch4-window7-224",

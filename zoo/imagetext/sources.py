@@ -103,9 +103,7 @@ def _studies(number: int, source: Source, table: Table, labeler: Labeler) -> Ite
         labels = given or (labeler.report(sentences) if sentences else None)
         role = source.split if isinstance(source.split, str) else _role(table, row_number, split_at)
         for name, file in own or [(f"row {row_number}", None)] * bool(labelled):
-            chexpert = re.search(r"\bpatient\d+\b", name)
-            in_path = chexpert[0] if chexpert else ""
-            patient = in_path if patient_at is None else without_point(row[patient_at])
+            patient = _patient_in(name) if patient_at is None else without_point(row[patient_at])
             nameless += not patient
             patient = patient or (name if file else hashlib.sha256(text.encode()).hexdigest()[:16])
             yield Study(number, name, patient, file, labels if file else None, labelled, role)
@@ -152,6 +150,12 @@ def _role(table: Table, number: int, at: int | None) -> Role | None:
             f"{table.path}, row {number}: the split is '{cell}'. Write train, validation or test."
         )
     return _ROLES.get(cell.casefold())
+
+
+def _patient_in(path: str) -> str:
+    """CheXpert has no column of patients."""
+    found = re.search(r"\bpatient\d+\b", path)
+    return found[0] if found else ""
 
 
 def _patients(patients: Patients) -> set[str]:

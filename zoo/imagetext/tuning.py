@@ -13,6 +13,7 @@ from zoo.cluster.connection import Cluster
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.progress import log
+from zoo.core.recipes import Values
 from zoo.core.schema import flatten
 from zoo.engine.loop import Trainer
 from zoo.engine.results import Run
@@ -23,7 +24,7 @@ from zoo.engine.search.report import search_results
 from zoo.engine.search.space import Dimension, Space, TuneSettings, parse_dimensions, take_search
 from zoo.engine.search.tuner import Search, run_search
 from zoo.engine.workers import Workers
-from zoo.imagetext.recipe import DataSettings, Recipe, Values, make_recipe, override, read_values
+from zoo.imagetext.recipe import DataSettings, Recipe, make_recipe, override, read_values
 from zoo.imagetext.setup import Setup
 from zoo.imagetext.training import begin, finish_run, images_read
 from zoo.registry.options import declared_options

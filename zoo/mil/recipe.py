@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.progress import log
-from zoo.core.recipes import lay_over, nest, read_recipe
+from zoo.core.recipes import Values, lay_over, nest, read_recipe
 from zoo.core.schema import FullPath, Schema, comma_list, merge
 from zoo.engine.settings import TrainSettings
 from zoo.registry.build import PluginChoice, recorded_plugin
@@ -18,7 +18,6 @@ from zoo.registry.plugins import list_plugins, working_plugins
 from zoo.slides.declared import check_declared_tiling
 from zoo.slides.records import Tiling
 
-Values = dict[str, Any]
 _PATH_KEYS = ("features", "slides", "labels", "splits")
 _PLUGIN_KINDS = {"aggregator": "aggregator", "encoder": "encoder", "features_from": "encoder"}
 

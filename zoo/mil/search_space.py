@@ -7,11 +7,11 @@ from typing import Any
 
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
+from zoo.core.recipes import Values
 from zoo.core.schema import flatten
 from zoo.engine.search.space import Dimension, Space, TuneSettings, parse_dimensions, take_search
 from zoo.mil.recipe import (
     Recipe,
-    Values,
     as_written,
     by_aggregator,
     make_recipe,

@@ -6,6 +6,7 @@ from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike
 from zoo.registry.models import HUB, list_models
 from zoo.store.checksums import verify
+from zoo.store.folder import CONFIG
 
 
 def is_model(name: str) -> bool:
@@ -30,7 +31,7 @@ def find_model(name: PathLike, *, card_only: bool = False) -> Path:
         verify(folder, pinned, matches[0].remedy)
         return folder
     if folder.is_dir():
-        return folder / "model" if (folder / "model" / "config.json").is_file() else folder
+        return folder / "model" if (folder / "model" / CONFIG).is_file() else folder
     names = (alias for entry in entries for alias in entry.aliases if "/" not in alias)
     hint = f"For one on the Hub, write {HUB}org/name." if "/" in source else suggest(source, names)
     raise ZooError(f"'{name}' is neither a named model nor a folder. {hint}")
