@@ -104,6 +104,9 @@ def test_reading_runs_ahead_in_threads_but_only_so_far(tmp_path):
     readers, ahead = [], threading.Event()
 
     class Recorder:
+        def reader(self, corners, extent, size):
+            return lambda x, y: self.read(x, y, extent, size)
+
         def read(self, x, y, extent, size):
             readers.append(threading.current_thread())
             if len(readers) > 2:

@@ -16,7 +16,7 @@ from zoo.core.schema import as_list, comma_list
 from zoo.registry.build import choose, find_choice
 from zoo.registry.models import HUB, list_models
 from zoo.registry.plugins import list_plugins
-from zoo.slides.records import Tiling, TissueRule
+from zoo.slides.records import Precision, Tiling, TissueRule, check_precision
 from zoo.slides.sources import SLIDE_SUFFIXES, find_sources, take_shard
 from zoo.store.folder import CONFIG, read_config
 from zoo.store.locate import find_model, is_model
@@ -33,7 +33,11 @@ _IMAGE_TEXT_KEYS = {"objective", "sources", "images", "reports", "image_tower", 
 
 
 def load(
-    name: PathLike, *, device: str | None = None, encoder_weights: PathLike | None = None
+    name: PathLike,
+    *,
+    device: str | None = None,
+    encoder_weights: PathLike | None = None,
+    precision: Precision = "auto",
 ) -> Any:
     """Load a `SlideModel` or an `ImageTextModel`.
 
@@ -41,18 +45,22 @@ def load(
 
     `encoder_weights` is a folder that holds a copy of the model's encoder, for use offline. For an
     image-text model it holds the frozen towers, as `image_tower/` and `text_tower/`.
+    `precision` is that of a slide model's encoder, as in `extract`.
     """
+    check_precision(precision)
     folder = find_model(name)
     where: dict[str, Any] = {"device": device, "encoder_weights": encoder_weights}
     model: SlideModel | ImageTextModel
     if is_image_text(folder):
         from zoo.imagetext import model as image_text
 
+        if precision == "bfloat16":
+            raise ZooError("An image-text model predicts in float32. Leave out the precision.")
         model = image_text.ImageTextModel.from_folder(folder, **where)
     else:
         from zoo.mil import model as mil
 
-        model = mil.SlideModel.from_folder(folder, **where)
+        model = mil.SlideModel.from_folder(folder, precision=precision, **where)
     log.warning("%s: %s", model.config.card.name, model.config.card.caveat)
     return model
 
@@ -112,6 +120,7 @@ def extract(
     slide_mpp: float | None = None,
     overwrite: bool = False,
     shard: str | None = None,
+    precision: Precision = "auto",
     device: str | None = None,
     workers: int | None = None,
     address: str | None = None,
@@ -121,7 +130,9 @@ def extract(
     """Write `<slide_id>.h5` and a preview for each slide. One that fails does not stop the rest.
 
     `shard="I/N"` takes every Nth slide, for one job of an array that shares `out`.
+    `precision="auto"` encodes in bfloat16 on a GPU that has it, and otherwise in float32.
     """
+    check_precision(precision)
     settings = {"mpp": mpp, "tile_size": tile_size, "tissue": tissue, "min_tissue": min_tissue}
     tiling = Tiling.parse(settings, "The tiling")
     sources = find_sources(slides, SLIDE_SUFFIXES)
@@ -139,7 +150,14 @@ def extract(
         gpus_per_worker=gpus_per_worker,
     ) as compute:
         return extract_slides(
-            sources, plugin, tiling, Path(out), compute, slide_mpp=slide_mpp, overwrite=overwrite
+            sources,
+            plugin,
+            tiling,
+            Path(out),
+            compute,
+            slide_mpp=slide_mpp,
+            overwrite=overwrite,
+            precision=precision,
         )
 
 

@@ -25,5 +25,8 @@ class LocalEncoder(zoo.Encoder):
     def forward(self, tiles: Tensor) -> Tensor:
         return self.encoder(tiles)
 
+    def optimize_for_inference(self) -> None:
+        self.encoder.optimize_for_inference()
+
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)

@@ -7,6 +7,7 @@ from timm.layers import SwiGLUPacked
 from torch import Tensor, nn
 
 import zoo
+from zoo_encoders.folding import optimize
 from zoo_encoders.resnet50 import ResNet50
 from zoo_encoders.shared import Pooling, Resize, pool_tokens
 from zoo_encoders.timm_model import load_timm
@@ -80,13 +81,16 @@ class PresetEncoder(zoo.Encoder):
     def forward(self, tiles: Tensor) -> Tensor:
         images = self.preprocess(tiles)
         if self.preset.library == "resnet50":
-            return self.network.forward_features(images).mean(dim=(2, 3))
+            return self.network.forward_features(images).float().mean(dim=(2, 3))
         if self.preset.library == "hf":
             tokens, prefix_tokens = self.network(pixel_values=images).last_hidden_state, 1
         else:
             tokens = self.network.forward_features(images)
             prefix_tokens = self.network.num_prefix_tokens
         return pool_tokens(tokens, self.record.pooling, prefix_tokens, has_class=True)
+
+    def optimize_for_inference(self) -> None:
+        optimize(self.network)
 
 
 def _plugin(*cells: Any, **more: Any) -> type[PresetEncoder]:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo import Encoder, ZooError
+from zoo_encoders.folding import optimize
 from zoo_encoders.timm_model import load_timm, timm_record
 
 
@@ -26,4 +27,7 @@ class ResNet50(Encoder):
         self.record = timm_record(network, dim=1024, pooling="mean of layer 3", resize=resize)
 
     def forward(self, tiles: Tensor) -> Tensor:
-        return self.network.forward_features(self.preprocess(tiles)).mean(dim=(2, 3))
+        return self.network.forward_features(self.preprocess(tiles)).float().mean(dim=(2, 3))
+
+    def optimize_for_inference(self) -> None:
+        optimize(self.network)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from zoo import Encoder, EncoderRecord, explain_failure, weights_hash
+from zoo_encoders.folding import optimize
 from zoo_encoders.shared import Pooling, Resize, pool_tokens
 
 
@@ -33,6 +34,9 @@ class TimmEncoder(Encoder):
 
     def forward(self, tiles: Tensor) -> Tensor:
         return self._encode(self.preprocess(tiles))
+
+    def optimize_for_inference(self) -> None:
+        optimize(self.network)
 
     def save(self, folder: Path) -> None:
         timm.models.save_for_hf(self.network, folder, safe_serialization=True)

@@ -15,4 +15,5 @@ class MaxPool(Pooling):
     def forward(self, features: Tensor, coords: Tensor | None = None) -> BagOutput:
         tiles = self.embed(features).relu_()  # (N, hidden_dim)
         scores = self.head(tiles)
-        return BagOutput(scores.amax(dim=0), tiles[scores.amax(dim=1).argmax()], scores)
+        strongest = scores.amax(dim=1).argmax(dim=0, keepdim=True)  # a bare index waits for a GPU
+        return BagOutput(scores.amax(dim=0), tiles[strongest][0], scores)

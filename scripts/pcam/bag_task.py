@@ -7,7 +7,7 @@ bag, and attention is drawn to the tumour patches.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,10 @@ class DrawnBagTask(BagTask):
     def examples(self, rng: np.random.Generator) -> Sequence[PatchBag]:
         return [self._draw(rng, has_tumor=rng.random() < 0.5) for _ in range(BAGS_AN_EPOCH)]
 
-    def losses(self, examples: Sequence[Any]) -> Iterator[dict[str, Tensor]]:
+    def read_ahead(self, shares: Sequence[Sequence[Any]]) -> Generator[Iterable[Any], None, None]:
+        yield from shares  # the patches are in memory
+
+    def losses(self, examples: Iterable[Any]) -> Iterator[dict[str, Tensor]]:
         aggregator = self.module.aggregator
         for bag in examples:
             features = torch.from_numpy(bag.load().features)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from zoo.slides.records import Precision
+
 Model = Annotated[
     str, Argument(help="A name from `zoo list`, a model's or run's folder, or hf://org/name.")
 ]
@@ -12,6 +14,9 @@ Public = Annotated[bool, Option("--public", help="Let anyone see the published m
 Out = Annotated[Path, Option(help="The folder to write to.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Device = Annotated[str | None, Option(help="By default CUDA, then MPS, then the CPU.")]
+EncoderPrecision = Annotated[
+    Precision, Option(help="Of the tile encoder. auto is bfloat16 on a GPU that has it.")
+]
 Workers = Annotated[int | None, Option(help="Ray workers in all. With one, Ray is not needed.")]
 Address = Annotated[str | None, Option(help="Join this Ray cluster: HOST:PORT, or auto.")]
 CpusPerWorker = Annotated[

@@ -42,6 +42,7 @@ def predict(
     ] = None,
     encoder_weights: options.EncoderWeights = None,
     device: Device = None,
+    precision: options.EncoderPrecision = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Classify slides or images: writes predictions.csv, and heatmaps and GeoJSON or embeddings."""
@@ -54,7 +55,9 @@ def predict(
         if slide_mpp or tissue or assume_compatible:
             raise ZooError("--slide-mpp, --tissue and --assume-compatible are for slide models.")
         files = find_images(inputs)
-        loaded = zoo.load(model, device=device, encoder_weights=encoder_weights)
+        loaded = zoo.load(
+            model, device=device, encoder_weights=encoder_weights, precision=precision
+        )
         chosen = loaded.prompts(prompts, findings=findings or (), single_label=single_label)
         _finish_images(predict_images(loaded, files, chosen, search, out), out, as_json)
         return
@@ -63,7 +66,7 @@ def predict(
             "--prompts, --findings, --single-label and --search need an image-text model."
         )
     sources = find_sources(inputs, SLIDE_SUFFIXES + FEATURE_SUFFIXES)
-    loaded = zoo.load(model, device=device, encoder_weights=encoder_weights)
+    loaded = zoo.load(model, device=device, encoder_weights=encoder_weights, precision=precision)
     from zoo.mil.predict_files import predict_files
 
     outcomes = predict_files(

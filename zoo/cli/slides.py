@@ -28,6 +28,7 @@ def extract(
         str | None, Option(metavar="I/N", help="Take every Nth slide, as one job of an array.")
     ] = None,
     device: Device = None,
+    precision: options.EncoderPrecision = "auto",
     workers: options.Workers = None,
     address: options.Address = None,
     cpus_per_worker: options.CpusPerWorker = None,
@@ -47,6 +48,7 @@ def extract(
         slide_mpp=slide_mpp,
         overwrite=overwrite,
         shard=shard,
+        precision=precision,
         device=device,
         workers=workers,
         address=address,

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from zoo.contracts.plugin import Plugin
 from zoo.contracts.records import EncoderRecord
+from zoo.core.device import send
 
 
 class Encoder(nn.Module, Plugin, ABC):
@@ -34,6 +35,12 @@ class Encoder(nn.Module, Plugin, ABC):
         """Write weights that `source=folder` reads. Without this it cannot be trained."""
         raise NotImplementedError
 
+    def optimize_for_inference(self) -> None:
+        """Rearrange itself for speed, such as by folding batch norm, with the same features.
+
+        Called once, in eval mode and on its device. It is never trained or saved afterwards.
+        """
+
     def preprocess(self, tiles: Tensor) -> Tensor:
         """uint8 (B, H, W, 3) -> float (B, 3, H, W), resized and normalised as `record` says."""
         record = self.record
@@ -44,7 +51,7 @@ class Encoder(nn.Module, Plugin, ABC):
         if record.crop:
             start = (images.shape[-1] - record.crop) // 2
             images = images[..., start : start + record.crop, start : start + record.crop]
-        mean, std = images.new_tensor([record.mean, record.std]).view(2, 3, 1, 1)
+        mean, std = send([record.mean, record.std], images.device, images.dtype).view(2, 3, 1, 1)
         return (images - mean) / std
 
 

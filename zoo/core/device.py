@@ -1,6 +1,9 @@
 """Choosing where tensors live."""
 
+from typing import Any
+
 import torch
+from torch import Tensor
 
 from zoo.core.errors import ZooError, first_line
 
@@ -22,3 +25,22 @@ def claim_device(name: str | torch.device, threads: int) -> torch.device:
     """For a worker, which must keep to its share of the cores."""
     torch.set_num_threads(threads)
     return pick_device(name)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether it is a GPU that computes in bfloat16, as NVIDIA's do from Ampere on."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+
+
+def pinned(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """As a tensor in memory that `device` can copy from by itself."""
+    tensor = torch.as_tensor(values, dtype=dtype)
+    if device.type != "cuda" or not tensor.is_cpu:
+        return tensor
+    with torch.cuda.device(device):  # a new thread would otherwise start up the first GPU too
+        return tensor.pin_memory()
+
+
+def send(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """As a tensor on `device`. A plain copy would wait for all the work queued on a GPU."""
+    return pinned(values, device, dtype).to(device, non_blocking=device.type == "cuda")

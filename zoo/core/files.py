@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from zoo.core.errors import ZooError
+from zoo.core.limits import TEXT_BYTES, Limit
 
 PathLike = str | os.PathLike[str]
 
@@ -43,8 +44,9 @@ def make_folder(path: Path) -> None:
         raise ZooError(f"The folder {path} cannot be made: {error.strerror}.") from error
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: Limit = TEXT_BYTES) -> str:
     try:
+        limit.check(_unpacked_size(path, limit.most), path)
         with (gzip.open if path.suffix == ".gz" else open)(
             path, "rt", encoding="utf-8-sig"
         ) as file:
@@ -54,6 +56,13 @@ def read_text(path: Path) -> str:
         raise ZooError(f"{path} cannot be read: {cause}.") from error
     except UnicodeDecodeError as error:
         raise ZooError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def _unpacked_size(path: Path, enough: int) -> int:
+    if path.suffix != ".gz":
+        return path.stat().st_size
+    with gzip.open(path) as file:
+        return file.seek(enough + 1)  # which stops at the end, and holds nothing
 
 
 def write_text(path: Path, text: str) -> None:

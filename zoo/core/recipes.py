@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import yaml
 
+from zoo.core import limits
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike, read_text
 from zoo.core.schema import merge
@@ -26,17 +27,20 @@ class _Loader(yaml.SafeLoader):
     }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        keys = [key.value for key, _ in node.value]
-        for position, (key, _) in enumerate(node.value):
-            if key.value in keys[:position]:
+        seen = set()
+        for key, _ in node.value:
+            name = key.value if isinstance(key, yaml.ScalarNode) else key
+            if name in seen:
                 raise yaml.MarkedYAMLError(
                     problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
                 )
+            seen.add(name)
         return super().construct_mapping(node, deep)
 
 
 def parse_yaml(text: str, origin: object) -> Any:
     try:
+        _check_size(text, origin)
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -45,8 +49,32 @@ def parse_yaml(text: str, origin: object) -> Any:
         raise ZooError(f"{origin} is not YAML text. Save it again as UTF-8.") from error
 
 
+def _check_size(text: str, origin: object) -> None:
+    """Before anything is built: a few lines of aliases can stand for billions of values."""
+    values, anchored = 0, {}
+    unclosed: list[tuple[str | None, int]] = []  # each one's anchor, and the values before it
+    deepest = [0]  # the nesting reached inside the document, and inside each of those
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            anchored[event.anchor] = (0, limits.YAML_DEPTH.most)  # if it holds itself, no end
+            unclosed.append((event.anchor, values))
+            deepest.append(len(unclosed))
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, before), reached = unclosed.pop(), deepest.pop()
+            anchored[anchor] = (values - before, reached - len(unclosed))
+            deepest[-1] = max(deepest[-1], reached)
+        elif isinstance(event, yaml.AliasEvent):
+            count, depth = anchored.get(event.anchor, (1, 0))
+            values, deepest[-1] = values + count, max(deepest[-1], len(unclosed) + depth)
+        else:
+            values += isinstance(event, yaml.ScalarEvent)
+        limits.YAML_DEPTH.check(deepest[-1], origin)
+        limits.YAML_VALUES.check(values, origin)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
-    values = parse_yaml(read_text(path), path) or {}
+    values = parse_yaml(read_text(path, limits.YAML_BYTES), path) or {}
     if not isinstance(values, dict):
         raise ZooError(f"{path} must hold 'key: value' lines.")
     return values
@@ -118,6 +146,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 def nest(dotted: Mapping[str, Any]) -> Iterable[dict[str, Any]]:
     """Turn each {"train.lr": 1e-4} into {"train": {"lr": 1e-4}}."""
     for key, value in dotted.items():
+        limits.YAML_DEPTH.check(key.count(".") + 1, f"The setting '{key[:30]}...'")
         for part in reversed(key.split(".")):
             value = {part: value}
         yield value

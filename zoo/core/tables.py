@@ -4,11 +4,12 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from zoo.core import limits
 from zoo.core.errors import ZooError, first_line, listing, suggest
 from zoo.core.files import read_text, write_text
 from zoo.core.schema import Schema
@@ -59,8 +60,13 @@ class ResultTable(Schema):
 def read_table(path: Path) -> Table:
     """Read CSV, TSV or the first sheet of an Excel workbook. The first two may be gzipped."""
     cells = _excel_cells(path) if path.suffix.lower() == ".xlsx" else _delimited_cells(path)
-    numbered = ((number, [_clean(cell) for cell in row]) for number, row in enumerate(cells, 1))
-    rows = {number: row for number, row in numbered if any(row)}
+    rows, width = {}, 0
+    for number, row in enumerate(cells, 1):
+        width = max(width, len(row))
+        limits.TABLE_ROWS.check(number, path)
+        if any(row) and any(row := [_clean(cell) for cell in row]):
+            rows[number] = row
+            limits.TABLE_CELLS.check(len(rows) * width, path)  # short rows are filled up
     if len(rows) < 2:
         raise ZooError(f"{path} needs a header row and at least one row below it.")
     header = rows.pop(min(rows))
@@ -80,6 +86,7 @@ def read_numbers(path: Path) -> "np.ndarray":
 
     text = read_text(path)
     rows = [row for line in text.strip().splitlines()[1:] if (row := line.rstrip(",;\t "))]
+    limits.BAG_TILES.check(len(rows), path)
     return np.loadtxt(rows, np.float32, delimiter=_delimiter(text), quotechar='"', ndmin=2)
 
 
@@ -96,24 +103,27 @@ def _delimiter(text: str) -> str:
     return max(",;\t|", key=re.sub(r'"[^"]*"', "", header).count)
 
 
-def _delimited_cells(path: Path) -> list[list[str]]:
+def _delimited_cells(path: Path) -> Iterator[list[str]]:
     text = read_text(path)
     delimiter = _delimiter(text)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        return list(reader)
+        yield from reader
     except csv.Error as error:
         raise ZooError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from error
 
 
-def _excel_cells(path: Path) -> list[list[str]]:
+def _excel_cells(path: Path) -> Iterator[list[str]]:
     import openpyxl
 
     try:
+        with zipfile.ZipFile(path) as parts:
+            limits.TEXT_BYTES.check(sum(each.file_size for each in parts.infolist()), path)
         sheet = openpyxl.load_workbook(path, data_only=True).worksheets[0]
     except (OSError, KeyError, zipfile.BadZipFile) as error:
         raise ZooError(f"{path} cannot be read as a workbook: {first_line(error)}.") from error
-    return [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+    limits.TABLE_CELLS.check(sheet.max_row * sheet.max_column, path)  # one stray cell can do it
+    return (["" if cell is None else str(cell) for cell in row] for row in sheet.values)
 
 
 def column_key(name: str) -> str:

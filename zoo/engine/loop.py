@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -12,12 +12,13 @@ import torch
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
+from zoo.core.device import has_bfloat16
 from zoo.core.errors import ZooError
 from zoo.core.progress import log, progress_bar
 from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
 from zoo.engine.optimizer import learning_rate, make_optimizer
 from zoo.engine.settings import TrainSettings
-from zoo.engine.task import SHOWN, Task
+from zoo.engine.task import SHOWN, ReadsAhead, Task
 from zoo.engine.workers import Workers
 
 SomeTask = TypeVar("SomeTask", bound=Task)
@@ -103,13 +104,18 @@ class Trainer(Generic[SomeTask]):
         self.module.train()
         examples = self.task.examples(np.random.default_rng([self.seed, epoch]))
         totals: dict[str, Any] = defaultdict(float)
-        with progress_bar(f"Epoch {epoch}", len(examples), show=self.workers.is_leader) as advance:
-            for start in range(0, len(examples), self.settings.batch_size):
-                batch = examples[start : start + self.settings.batch_size]
-                rate = learning_rate(self.settings, epoch, (start + len(batch)) / len(examples))
+        size, done = self.settings.batch_size, 0
+        batches = [examples[start : start + size] for start in range(0, len(examples), size)]
+        with (
+            progress_bar(f"Epoch {epoch}", len(examples), show=self.workers.is_leader) as advance,
+            closing(self._shares(batches)) as shares,
+        ):
+            for batch, share in zip(batches, shares, strict=True):
+                done += len(batch)
+                rate = learning_rate(self.settings, epoch, done / len(examples))
                 for group in self.optimizer.param_groups:
                     group["lr"] = rate
-                self._step(batch, totals)
+                self._step(share, len(batch), totals)
                 advance(len(batch))
         figures: dict[str, float] = defaultdict(float, {"train/lr": rate})
         for share in self.workers.gather({name: float(total) for name, total in totals.items()}):
@@ -117,12 +123,16 @@ class Trainer(Generic[SomeTask]):
                 figures[f"train/{name}"] += total / len(examples)
         return dict(figures)
 
-    def _step(self, batch: Sequence[Any], totals: dict[str, Any]) -> None:
-        for terms in self._passes(self.workers.share(batch)):
+    def _shares(self, batches: Sequence[Sequence[Any]]) -> Generator[Any, None, None]:
+        shares = [self.workers.share(batch) for batch in batches]
+        yield from self.task.read_ahead(shares) if isinstance(self.task, ReadsAhead) else shares
+
+    def _step(self, share: Any, batch_size: int, totals: dict[str, Any]) -> None:
+        for terms in self._passes(share):
             loss = torch.stack(
                 [x.float() for k, x in terms.items() if not k.startswith(SHOWN)]
             ).sum()
-            self.scaler.scale(loss / len(batch)).backward()
+            self.scaler.scale(loss / batch_size).backward()
             for name, term in (terms | {"loss": loss}).items():
                 totals[name.removeprefix(SHOWN)] += term.detach().float()  # no wait for the device
         self.workers.sum_gradients(self.module.parameters())
@@ -175,6 +185,5 @@ def _without_denormals() -> Iterator[None]:
 def _compute_dtype(precision: str, device: torch.device) -> torch.dtype | None:
     """The type to autocast to, or None for plain float32."""
     if precision == "auto" and device.type == "cuda":
-        native_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native_bfloat16 else torch.float16
+        return torch.bfloat16 if has_bfloat16(device) else torch.float16
     return {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(precision)

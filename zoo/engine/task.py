@@ -1,7 +1,7 @@
 """What a family of models gives the loop."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from torch import Tensor, nn
@@ -28,3 +28,11 @@ class Task(Protocol):
 
     def validate(self, workers: Workers) -> dict[str, float]:
         """Validation figures, the same on every worker. The lowest `loss` marks the best epoch."""
+
+
+@runtime_checkable
+class ReadsAhead(Protocol):
+    """A task that reads its next examples while the loop trains on these."""
+
+    def read_ahead(self, shares: Sequence[Sequence[Any]]) -> Generator[Iterable[Any], None, None]:
+        """For this worker's share of each of an epoch's batches, what `losses` is given."""

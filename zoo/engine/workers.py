@@ -7,6 +7,8 @@ from typing import Any, Self, TypeVar
 import torch
 from torch import distributed, nn
 
+from zoo.core.device import send
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -37,8 +39,12 @@ class Workers:
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Apply `function` to each item once, on some worker. All get all results, in order."""
-        shares = self.gather([function(item) for item in self.share(items)])
-        return [shares[index % self.size][index // self.size] for index in range(len(items))]
+        return self.join([function(item) for item in self.share(items)])
+
+    def join(self, share: Sequence[Result]) -> list[Result]:
+        """The opposite of `share`, on every worker."""
+        shares = self.gather(share)
+        return [shares[at % self.size][at // self.size] for at in range(sum(map(len, shares)))]
 
     def copy_from_leader(self, module: nn.Module) -> None:
         if self.size > 1:
@@ -50,10 +56,12 @@ class Workers:
         if self.size == 1:
             return
         trained = [parameter for parameter in parameters if parameter.requires_grad]
-        used = trained[0].new_tensor([p.grad is not None for p in trained])
+        has_gradient = [p.grad is not None for p in trained]
+        used = send(has_gradient, trained[0].device, trained[0].dtype)
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in trained]
         flat = torch.cat([used, *(gradient.flatten() for gradient in gradients)])
         distributed.all_reduce(flat)
         users, *sums = flat.split([len(trained), *(p.numel() for p in trained)])
-        for parameter, count, total in zip(trained, users.tolist(), sums, strict=True):
+        counts = has_gradient if all(has_gradient) else users.tolist()  # which waits for the device
+        for parameter, count, total in zip(trained, counts, sums, strict=True):
             parameter.grad = total.view_as(parameter) if count else None

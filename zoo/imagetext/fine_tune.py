@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from zoo.core.device import send
 from zoo.engine.workers import Workers
 from zoo.imagetext.figures import Truth
 from zoo.imagetext.towers import Tower
@@ -54,7 +55,8 @@ class FineTuning:
         return self.head(self.tower.encode(files).to(self.head.weight)).cpu()
 
     def _losses(self, logits: Tensor, labels: np.ndarray) -> Tensor:
-        weights = logits.new_tensor(np.select([labels == 0, labels == 1], self.weights))
-        targets = logits.new_tensor(labels == 1)
+        like = logits.device, logits.dtype
+        weights = send(np.select([labels == 0, labels == 1], self.weights), *like)
+        targets = send(labels == 1, *like)
         each = F.binary_cross_entropy_with_logits(logits, targets, weights, reduction="none")
         return each.mean(dim=1)

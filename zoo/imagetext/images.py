@@ -12,6 +12,7 @@ import pydicom
 from PIL import Image, ImageOps
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi
 
+from zoo.core import limits
 from zoo.core.errors import ZooError, first_line
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
@@ -100,6 +101,9 @@ def _open_dicom(path: Path, **options: Any) -> pydicom.Dataset:
         raise ZooError("it holds no pixels")
     if int(dataset.get("NumberOfFrames") or 1) > 1:
         raise ZooError(f"it holds {dataset.NumberOfFrames} frames, and only one can be used")
+    limits.IMAGE_PIXELS.check(
+        int(dataset.get("Rows") or 0) * int(dataset.get("Columns") or 0), "it"
+    )
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     return dataset

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from zoo.contracts.objective import ObjectiveOutput
+from zoo.core.device import send
 from zoo.engine.loop import seeded
 from zoo.engine.task import SHOWN
 from zoo.engine.workers import Workers
@@ -52,10 +53,12 @@ class ImageTextTask:
         with torch.set_grad_enabled(in_one_pass):
             embedded = [self._embed(each, key, at) for at, each in enumerate(inputs)]
         torch.clear_autocast_cache()  # weights that were cast with no gradient would get none
-        shares = self.workers.gather((examples, [each.detach().cpu() for each in embedded]))
+        device = self.module.heads.image.mean.device
+        meeting = "cpu" if self.workers.size > 1 else device
+        shares = self.workers.gather((examples, [each.detach().to(meeting) for each in embedded]))
         draws = [draw for share, _ in shares for draw in share]
         whole = torch.cat([each for _, some in shares for each in some])
-        whole = whole.to(self.module.heads.image.mean.device).requires_grad_()
+        whole = send(whole, device).requires_grad_()
         with torch.autocast(whole.device.type, enabled=False):
             output = self._objective(whole[:, 0], whole[:, 1], self.training, draws)
             [slopes] = torch.autograd.grad(output.loss * len(draws), whole, retain_graph=True)
@@ -113,11 +116,12 @@ class ImageTextTask:
     def _objective(
         self, images: Tensor, texts: Tensor, part: Part, draws: Sequence[Draw]
     ) -> ObjectiveOutput:
+        like = images.device, images.dtype
         return self.module.heads.objective(
             images,
             texts,
-            image_labels=images.new_tensor(part.images.labels[[x.image for x in draws]]),
-            text_labels=images.new_tensor(part.texts.labels[[x.text for x in draws]]),
+            image_labels=send(part.images.labels[[x.image for x in draws]], *like),
+            text_labels=send(part.texts.labels[[x.text for x in draws]], *like),
         )
 
 

@@ -18,6 +18,7 @@ from zoo.contracts.pretrained import (
     read_license,
 )
 from zoo.contracts.records import PluginRecord
+from zoo.core.device import send
 from zoo.core.errors import ZooError
 from zoo.core.progress import progress_bar
 from zoo.core.schema import Schema
@@ -66,7 +67,7 @@ class Tower(nn.Module, ABC):
 
     def batch(self, items: Sequence[Any], seeds: Sequence[int] | None = None) -> Batch:
         device = self.get_buffer("anchor").device
-        return {name: each.to(device) for name, each in self.prepare(items, seeds).items()}
+        return {name: send(each, device) for name, each in self.prepare(items, seeds).items()}
 
     @torch.no_grad()
     def encode(self, items: Sequence[Any], *, show: bool = False) -> Tensor:

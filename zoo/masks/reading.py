@@ -1,6 +1,7 @@
 """Mask files and arrays, as the numbers that they hold."""
 
 import gzip
+import math
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageSequence
 
+from zoo.core import limits
 from zoo.core.errors import ZooError, first_line
 
 _SUFFIXES = (
@@ -88,6 +90,7 @@ def _from_file(path: Path) -> Raster:
         from nibabel.loadsave import load
 
         volume: Any = load(path)
+        limits.MASK_VOXELS.check(math.prod(map(int, volume.shape)), path)
         raster = _from_array(str(path), np.asanyarray(volume.dataobj))
         # With neither code set, the header says nothing of where the voxels are.
         is_placed = volume.header["sform_code"] or volume.header["qform_code"]
@@ -104,6 +107,7 @@ def _from_file(path: Path) -> Raster:
 
 def _from_picture(name: str, picture: Image.Image) -> Raster:
     """Several pages are a volume."""
+    limits.MASK_VOXELS.check(getattr(picture, "n_frames", 1) * math.prod(picture.size), name)
     values, classes, colours = [], [], set()
     for page in ImageSequence.Iterator(picture):
         if page.mode == "P" or len(page.getbands()) > 1 or "transparency" in page.info:
@@ -133,6 +137,7 @@ def _brightness(rgba: np.ndarray) -> np.ndarray:
 
 def _from_array(name: str, values: np.ndarray) -> Raster:
     shape = values.shape
+    limits.MASK_VOXELS.check(values.size, name)
     while values.ndim > 2 and 1 in (values.shape[0], values.shape[-1]):  # one sample, one channel
         values = values[0] if values.shape[0] == 1 else values[..., 0]
     if values.ndim == 3 and values.shape[2] == 3 and (values == values[..., :1]).all():

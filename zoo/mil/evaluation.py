@@ -1,6 +1,6 @@
 """Scoring a saved model on another cohort."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from zoo.engine.run_folder import refuse_run_folder
 from zoo.mil.held_out import Answer, HeldOut
 from zoo.mil.labels import Label, class_key, match_labels
 from zoo.mil.model import SlideModel
+from zoo.mil.prediction import Prediction
 from zoo.mil.recipe import CohortSettings
 from zoo.mil.report import write_report
 from zoo.mil.results import METRICS_VERSION, breakdown_tables, cautions, results_table
@@ -35,15 +36,16 @@ def evaluate_model(
         _ = model.encoder  # a missing encoder is one error, not one for each slide
     rows = []
 
-    def answer(source: Source) -> Outcome:
-        result = model.predict(
-            source, slide_mpp=settings.slide_mpp, assume_compatible=assume_compatible
-        )
+    def prepare(source: Source) -> Callable[[], Outcome]:
+        predict = model.prepare(source, settings.slide_mpp, assume_compatible=assume_compatible)
+        return lambda: keep(source, predict())
+
+    def keep(source: Source, result: Prediction) -> Outcome:
         label, probabilities = labels[source], np.array(list(result.probabilities.values()))
         rows.append(Answer(label, 0, truths[label.label], probabilities))
         return Outcome(source.slide_id, "done", tiles=len(result.scores))
 
-    failed = [each for each in for_each_slide(list(labels), answer) if each.status != "done"]
+    failed = [each for each in for_each_slide(list(labels), prepare) if each.status != "done"]
     if not rows:
         raise ZooError(f"No slide could be scored. The first: {failed[0].message}")
     held_out, card = HeldOut(rows, {0: model.config.target}), model.config.card

@@ -74,7 +74,7 @@ def train_fold(
     history, task = trainer.fit(), trainer.task
 
     def answers(role: str) -> list[Answer]:
-        found = zip(bags[role], workers.map(task.probabilities, bags[role]), strict=True)
+        found = zip(bags[role], task.answers(bags[role], workers), strict=True)
         return [Answer(bag.label, fold, bag.target, probabilities) for bag, probabilities in found]
 
     validation = answers("validation")

@@ -1,9 +1,10 @@
 """A slide model: everything between the raw file and the answer."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,11 +25,11 @@ from zoo.registry.build import build
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.extract import no_tissue, write_preview
 from zoo.slides.features import Bag, make_bag, read_bag
-from zoo.slides.records import Geometry, Preprocessing, Tiling, TissueRule
+from zoo.slides.records import Geometry, Precision, Preprocessing, Tiling, TissueRule
 from zoo.slides.resolution import check_mpp, resolve_mpp
 from zoo.slides.slide import Slide
 from zoo.slides.sources import Source
-from zoo.slides.tiling import plan_tiles
+from zoo.slides.tiling import TilePlan, plan_tiles
 from zoo.store.card import ANY_NAME
 from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights, write_model
 from zoo.store.publishing import Publishable
@@ -45,16 +46,22 @@ class SlideModel(Publishable):
         device: str | torch.device | None = None,
         encoder_weights: PathLike | None = None,
         folder: Path | None = None,
+        precision: Precision = "auto",
     ) -> None:
         self.config: ModelConfig = config
         self.folder = folder  # where it was loaded from, or trained into
         self.device = pick_device(device)
         self.networks = [network.eval().to(self.device) for network in networks]
-        self._encoder_weights = encoder_weights
+        self._encoder_weights, self._precision = encoder_weights, precision
 
     @classmethod
     def from_folder(
-        cls, folder: Path, *, device: str | None = None, encoder_weights: PathLike | None = None
+        cls,
+        folder: Path,
+        *,
+        device: str | None = None,
+        encoder_weights: PathLike | None = None,
+        precision: Precision = "auto",
     ) -> Self:
         config = ModelConfig.parse(read_config(folder), folder / CONFIG)
         sizes = {"in_dim": config.in_dim, "num_outputs": len(config.target.classes)}
@@ -71,7 +78,14 @@ class SlideModel(Publishable):
                 f"{folder / WEIGHTS} does not fit its config. It was saved with "
                 f"{plugin.distribution} {plugin.version}: install that, or copy the folder again."
             ) from error
-        return cls(config, networks, device=device, encoder_weights=encoder_weights, folder=folder)
+        return cls(
+            config,
+            networks,
+            device=device,
+            encoder_weights=encoder_weights,
+            folder=folder,
+            precision=precision,
+        )
 
     def __repr__(self) -> str:
         return f"SlideModel({self.config.card.name!r}, classes={self.classes})"
@@ -108,14 +122,30 @@ class SlideModel(Publishable):
             return self._answer("features", bag, None)
         if coords is not None:
             raise ZooError("coords= goes with an array of features. A file has its own.")
-        if not slide.is_features:
-            return self._predict_slide(slide, slide_mpp, tissue, preview)
-        for mpp in (slide.mpp, slide_mpp):
-            check_mpp(mpp, f"The resolution given for {slide.path}")
-        bag = read_bag(slide.path).in_pixels(slide.mpp or slide_mpp)
-        self._check_origin(bag, slide.path, assume_compatible)
-        self._check_size(bag, slide.path)
-        return self._answer(slide.slide_id, bag, bag.record.geometry if bag.record else None)
+        return self.prepare(slide, slide_mpp, tissue, assume_compatible, preview)()
+
+    def prepare(
+        self,
+        source: Source,
+        slide_mpp: float | None = None,
+        tissue: TissueRule | None = None,
+        assume_compatible: bool = False,
+        preview: PathLike | None = None,
+    ) -> Callable[[], Prediction]:
+        """The part of `predict` that a thread can do ahead. What is returned does the rest."""
+        if not source.is_features:
+            tiling = self.preprocessing.tiling
+            tiling = Tiling.parse(dict(tiling) | {"tissue": tissue or tiling.tissue}, "predict")
+            with Slide(source.path) as slide:
+                mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
+                return partial(self._predict_slide, source, plan_tiles(slide, mpp, tiling), preview)
+        for given in (source.mpp, slide_mpp):
+            check_mpp(given, f"The resolution given for {source.path}")
+        bag = read_bag(source.path).in_pixels(source.mpp or slide_mpp)
+        self._check_origin(bag, source.path, assume_compatible)
+        self._check_size(bag, source.path)
+        geometry = bag.record.geometry if bag.record else None
+        return partial(self._answer, source.slide_id, bag, geometry)
 
     def encode_tiles(self, tiles: Any) -> np.ndarray:
         """uint8 (N, H, W, 3), cut at the model's size and resolution -> (N, D) for `predict`."""
@@ -156,7 +186,7 @@ class SlideModel(Publishable):
         if self._encoder_weights is not None:
             options = plugin.options | {"source": str(self._encoder_weights)}
             plugin = plugin.model_copy(update={"options": options})
-        encoder = TileEncoder(plugin, wanted.tiling, self.device)
+        encoder = TileEncoder(plugin, wanted.tiling, self.device, self._precision)
         if changes := wanted.differences(encoder.preprocessing, ("in training", "here")):
             raise ZooError(
                 f"The encoder is not the one that this model was trained with:\n{changes}\n"
@@ -165,25 +195,19 @@ class SlideModel(Publishable):
         return encoder
 
     def _predict_slide(
-        self, source: Source, slide_mpp: float | None, tissue: str | None, preview: PathLike | None
+        self, source: Source, plan: TilePlan, preview: PathLike | None
     ) -> Prediction:
-        tiling = self.preprocessing.tiling
-        tiling = Tiling.parse(dict(tiling) | {"tissue": tissue or tiling.tissue}, "predict")
-        with Slide(source.path) as slide:
-            mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
-            plan = plan_tiles(slide, mpp, tiling)
-            if preview is not None:
-                write_preview(Path(preview), source.slide_id, plan)
-            if not len(plan.coords):
-                raise no_tissue(source.path)
-            features = np.concatenate(list(self.encoder.encode_slide(slide, plan)))
-            extent = plan.geometry.tile_extent
+        if preview is not None:  # here, since Matplotlib must not draw in two threads at once
+            write_preview(Path(preview), source.slide_id, plan)
+        if not len(plan.coords):
+            raise no_tissue(source.path)
+        extent, size = plan.geometry.tile_extent, self.preprocessing.tiling.tile_size
+        with Slide(source.path) as slide, closing(self.encoder.encode_slide(slide, plan)) as parts:
+            features = np.concatenate(list(parts))
             bag = make_bag(features, plan.coords, source.path, tile_extent=extent)
             answer = self._answer(source.slide_id, bag, plan.geometry)
             best = top_tile_indices(answer.scores)
-            pixels = [
-                slide.read(x, y, extent, tiling.tile_size) for x, y in plan.coords[best].tolist()
-            ]
+            pixels = [slide.read(x, y, extent, size) for x, y in plan.coords[best].tolist()]
         top_tiles = dict(zip(best, pixels, strict=True))
         return replace(answer, _view=SlideView(plan.overview, top_tiles))
 

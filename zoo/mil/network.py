@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.contracts.aggregator import Aggregator, BagOutput
+from zoo.core.device import send
 from zoo.core.errors import ZooError
 from zoo.slides.features import Bag
 
@@ -48,13 +49,13 @@ class BagNetwork(nn.Module):
 
     def forward(self, bag: Bag) -> BagOutput:
         device = next(self.parameters()).device
-        features = torch.from_numpy(bag.features).to(device)
+        features = send(bag.features, device)
         if self.standardizer:
             features = self.standardizer(features)
         coords = None
         if bag.coords is not None:
             in_tiles = (bag.coords - bag.coords.min(axis=0)) / bag.tile_extent
-            coords = torch.from_numpy(in_tiles.astype(np.float32)).to(device)
+            coords = send(in_tiles.astype(np.float32), device)
         elif self.aggregator.needs_coords:
             name = type(self.aggregator).__name__
             raise ZooError(f"{name} needs the tiles' coordinates. Give features that have coords.")

@@ -1,12 +1,13 @@
 """Predictions for many files, written to a folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from zoo.core.files import make_folder
 from zoo.core.tables import write_table
 from zoo.engine.run_folder import refuse_run_folder
 from zoo.mil.model import SlideModel
+from zoo.mil.prediction import Prediction
 from zoo.slides.outcomes import Outcome, for_each_slide
 from zoo.slides.records import TissueRule
 from zoo.slides.resolution import check_mpp
@@ -28,14 +29,12 @@ def predict_files(
     if not all(source.is_features for source in sources):
         _ = model.encoder  # a missing encoder is one error, not one for each slide
 
-    def predict(source: Source) -> Outcome:
-        result = model.predict(
-            source,
-            slide_mpp=slide_mpp,
-            tissue=tissue,
-            assume_compatible=assume_compatible,
-            preview=out / f"{source.slide_id}{PREVIEW_SUFFIX}",
-        )
+    def prepare(source: Source) -> Callable[[], Outcome]:
+        preview = out / f"{source.slide_id}{PREVIEW_SUFFIX}"
+        predict = model.prepare(source, slide_mpp, tissue, assume_compatible, preview)
+        return lambda: save(source, predict())
+
+    def save(source: Source, result: Prediction) -> Outcome:
         heatmap, message = None, ""
         if result.coords is not None:
             heatmap = out / f"{source.slide_id}{HEATMAP_SUFFIX}"
@@ -64,7 +63,7 @@ def predict_files(
     ]
     outcomes, rows = [], []
     try:
-        for outcome in for_each_slide(sources, predict):
+        for outcome in for_each_slide(sources, prepare):
             outcomes.append(outcome)
             probabilities = outcome.probabilities or {}
             rows.append(vars(outcome) | {f"p_{name}": p for name, p in probabilities.items()})

@@ -8,6 +8,7 @@ import openslide
 import tifffile
 from PIL import Image
 
+from zoo.core import limits
 from zoo.core.errors import ZooError
 
 _MICRONS_PER_TIFF_UNIT = {2: 25_400, 3: 10_000}  # inch, centimetre
@@ -35,6 +36,12 @@ class PlainImage:
         del self.pixels
 
 
+def on_white(region: Image.Image) -> Image.Image:
+    image = Image.new("RGB", region.size, "white")
+    image.paste(region, mask=region)
+    return image
+
+
 def open_backend(path: Path) -> Any:
     if openslide.OpenSlide.detect_format(path):
         return openslide.OpenSlide(path)
@@ -44,12 +51,13 @@ def open_backend(path: Path) -> Any:
 
 
 def _map_tiff(path: Path) -> PlainImage | None:
-    """An 8-bit RGB TIFF of any size, decoded to a temporary file rather than into memory."""
+    """An 8-bit RGB TIFF, decoded to a temporary file rather than into memory."""
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
         is_rgb = page.photometric == tifffile.PHOTOMETRIC.RGB and page.axes == "YXS"
         if not (is_rgb and page.dtype == np.uint8 and page.samplesperpixel <= 4):
             return None
+        limits.UNTILED_PIXELS.check(page.imagewidth * page.imagelength, path)
         unit = _MICRONS_PER_TIFF_UNIT.get(page.resolutionunit)
         if tiff.is_imagej and (tiff.imagej_metadata or {}).get("unit") in (
             "micron",
@@ -74,6 +82,6 @@ def _load_image(path: Path) -> PlainImage:
             return PlainImage(np.asarray(image.convert("RGBA")), pixel_size)
     except Image.DecompressionBombError as error:
         raise ZooError(
-            f"{path} is too large to hold in memory. Convert it to a tiled TIFF, for example "
-            "with `vips tiffsave IN OUT.tif --tile --pyramid`."
+            f"{path} is over the limit of {limits.IMAGE_PIXELS.most:,} pixels in an image that is "
+            f"decoded whole. {limits.UNTILED_PIXELS.remedy}"
         ) from error

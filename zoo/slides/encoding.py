@@ -1,17 +1,21 @@
 """Running an encoder over tiles."""
 
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Generator
+from contextlib import closing, nullcontext
+from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from zoo.contracts.encoder import Encoder
 from zoo.contracts.records import PluginRecord
+from zoo.core.ahead import ahead
+from zoo.core.device import has_bfloat16, pinned, send
 from zoo.core.errors import ZooError
-from zoo.core.progress import progress_bar
+from zoo.core.progress import log, progress_bar
 from zoo.registry.build import build
-from zoo.slides.records import Preprocessing, Tiling
+from zoo.slides.records import Precision, Preprocessing, Tiling
 from zoo.slides.slide import Slide
 from zoo.slides.tiling import TilePlan, read_tiles
 
@@ -19,33 +23,67 @@ from zoo.slides.tiling import TilePlan, read_tiles
 class TileEncoder:
     """An encoder plugin on a device, with the tiling that feeds it."""
 
-    def __init__(self, plugin: PluginRecord, tiling: Tiling, device: torch.device) -> None:
+    def __init__(
+        self,
+        plugin: PluginRecord,
+        tiling: Tiling,
+        device: torch.device,
+        precision: Precision = "auto",
+    ) -> None:
         self._encoder: Encoder = build("encoder", plugin).eval().to(device)
+        self._encoder.optimize_for_inference()
         self._device = device
+        self._in_bfloat16 = has_bfloat16(device) if precision == "auto" else precision == "bfloat16"
         record = self._encoder.record
         self.preprocessing = Preprocessing(tiling=tiling, plugin=plugin, encoder=record)
-        # A CPU is fastest while a batch's activations fit its cache; a GPU wants to be filled.
-        pixels = 2**17 if device.type == "cpu" else 2**22
-        self._batch_size = max(1, pixels // max(record.resize or 0, tiling.tile_size) ** 2)
+        side = max(record.resize or 0, tiling.tile_size)
+        self._batch_size = max(1, _batch_pixels(device) // side**2)
         self._check_tile_size()
 
     def encode_tiles(self, tiles: np.ndarray) -> np.ndarray:
         """uint8 (N, H, W, 3) -> float32 (N, D)."""
         features = np.empty((len(tiles), self.preprocessing.encoder.dim), np.float32)
-        with torch.inference_mode():
-            for start in range(0, len(tiles), self._batch_size):
-                part = slice(start, start + self._batch_size)
-                batch = torch.from_numpy(np.array(tiles[part], order="C")).to(self._device)
-                features[part] = self._encoder(batch).float().cpu().numpy()
+        size = self._batch_size
+        for start in range(0, len(tiles), size):
+            batch = torch.from_numpy(np.array(tiles[start : start + size], order="C"))
+            features[start : start + size] = self._encode(batch)
         return features
 
-    def encode_slide(self, slide: Slide, plan: TilePlan) -> Iterator[np.ndarray]:
+    def encode_slide(self, slide: Slide, plan: TilePlan) -> Generator[np.ndarray, None, None]:
         """The features of the planned tiles, a batch at a time."""
-        batches = read_tiles(slide, plan, self.preprocessing.tiling.tile_size, self._batch_size)
-        with closing(batches), progress_bar(slide.path.name, len(plan.coords)) as advance:
+        size = self.preprocessing.tiling.tile_size
+        # One reader outruns any encoder on a CPU. A GPU needs the cores.
+        readers = 2 if self._device.type == "cpu" else min(8, max(2, torch.get_num_threads()))
+        with (
+            closing(read_tiles(slide, plan, size, self._batch_size, readers)) as read,
+            closing(ahead(partial(pinned, device=self._device), read)) as batches,
+            progress_bar(slide.path.name, len(plan.coords)) as advance,
+        ):
             for tiles in batches:
-                yield self.encode_tiles(tiles)
+                yield self._encode(tiles)
                 advance(len(tiles))
+
+    def _encode(self, tiles: Tensor) -> np.ndarray:
+        """In smaller batches from then on, if the device runs out of memory."""
+        while True:
+            try:
+                return np.concatenate([self._forward(x) for x in tiles.split(self._batch_size)])
+            except torch.OutOfMemoryError:
+                pass  # the error holds the failed pass's tensors, so retry outside its handler
+            if (failed := min(self._batch_size, len(tiles))) == 1:
+                raise ZooError(
+                    f"{self._device} has too little free memory to encode one tile. Stop what else "
+                    "uses it, or try --device cpu."
+                )
+            self._batch_size = failed // 2
+            log.warning("Out of memory: going on with %d tiles a batch.", self._batch_size)
+
+    @torch.inference_mode()
+    def _forward(self, tiles: Tensor) -> np.ndarray:
+        """Tiles travel as uint8, a quarter of the bytes, and are normalised on the device."""
+        lower = self._in_bfloat16 and torch.autocast(self._device.type, torch.bfloat16)
+        with lower or nullcontext():
+            return self._encoder(send(tiles, self._device)).float().cpu().numpy()
 
     def _check_tile_size(self) -> None:
         """Many transformers take one size only: find that out before any slide is read."""
@@ -57,3 +95,10 @@ class TileEncoder:
                 f"The encoder {self.preprocessing.encoder_name} cannot encode a tile of {size} "
                 f"pixels: {error}. Change --tile-size or the encoder's resize option."
             ) from error
+
+
+def _batch_pixels(device: torch.device) -> int:
+    """A CPU is fastest while a batch's activations fit its cache. A GPU wants to be filled."""
+    if device.type == "cuda":
+        return min(2**24, torch.cuda.get_device_properties(device).total_memory // 2**11)
+    return 2**17 if device.type == "cpu" else 2**22

@@ -2,7 +2,11 @@
 
 import hashlib
 import math
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from zoo.core.errors import NoTissueError, ZooError
 from zoo.render.preview import save_preview
@@ -29,30 +33,37 @@ def no_tissue(path: Path) -> NoTissueError:
     return NoTissueError(f"No tissue was found in {path}. If it has some, try --tissue all.")
 
 
-def extract_slide(
+def prepare_slide(
     source: Source, encoder: TileEncoder, out: Path, slide_mpp: float | None, overwrite: bool
-) -> Outcome:
-    file, preview = out / f"{source.slide_id}.h5", out / f"{source.slide_id}{PREVIEW_SUFFIX}"
+) -> Callable[[], Outcome]:
+    """Find the tissue and draw the preview. What is returned encodes the tiles."""
+    file = out / f"{source.slide_id}.h5"
+
+    def outcome(status: Literal["done", "skipped"], tiles: int) -> Outcome:
+        if not tiles:
+            return Outcome(source.slide_id, "no tissue", 0, file, str(no_tissue(source.path)))
+        return Outcome(source.slide_id, status, tiles, file)
+
     with Slide(source.path) as slide:
         mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
         fingerprint = _fingerprint(source.path)
-        done = file.exists() and not overwrite
-        if done:
-            tiles = _check_same_slide(file, mpp, fingerprint)
-        else:
-            plan = plan_tiles(slide, mpp, encoder.preprocessing.tiling)
-            tiles = len(plan.coords)
-            write_preview(preview, source.slide_id, plan)
-            record = FeatureRecord(
-                format_version=FORMAT_VERSION,
-                preprocessing=encoder.preprocessing,
-                geometry=plan.geometry,
-                slide_fingerprint=fingerprint,
-            )
-            write_features(file, encoder.encode_slide(slide, plan), plan.coords, record)
-    if not tiles:
-        return Outcome(source.slide_id, "no tissue", 0, file, str(no_tissue(source.path)))
-    return Outcome(source.slide_id, "skipped" if done else "done", tiles, file)
+        if file.exists() and not overwrite:
+            return partial(outcome, "skipped", _check_same_slide(file, mpp, fingerprint))
+        plan = plan_tiles(slide, mpp, encoder.preprocessing.tiling)
+        write_preview(out / f"{source.slide_id}{PREVIEW_SUFFIX}", source.slide_id, plan)
+    record = FeatureRecord(
+        format_version=FORMAT_VERSION,
+        preprocessing=encoder.preprocessing,
+        geometry=plan.geometry,
+        slide_fingerprint=fingerprint,
+    )
+
+    def encode() -> Outcome:
+        with Slide(source.path) as slide, closing(encoder.encode_slide(slide, plan)) as batches:
+            write_features(file, batches, plan.coords, record)
+        return outcome("done", len(plan.coords))
+
+    return encode
 
 
 def check_same_settings(file: Path, wanted: Preprocessing) -> None:

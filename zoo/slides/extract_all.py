@@ -11,9 +11,9 @@ from zoo.core.device import claim_device, pick_device
 from zoo.core.errors import ZooError
 from zoo.core.files import make_folder
 from zoo.slides.encoding import TileEncoder
-from zoo.slides.extract import check_same_settings, extract_slide
+from zoo.slides.extract import check_same_settings, prepare_slide
 from zoo.slides.outcomes import Outcome, announce, attempt, for_each_slide
-from zoo.slides.records import Preprocessing, Tiling
+from zoo.slides.records import Precision, Preprocessing, Tiling
 from zoo.slides.resolution import check_mpp
 from zoo.slides.sources import Source
 
@@ -27,19 +27,22 @@ def extract_slides(
     *,
     slide_mpp: float | None = None,
     overwrite: bool = False,
+    precision: Precision = "auto",
 ) -> list[Outcome]:
     """Each slide's outcome, in the order given."""
     check_mpp(slide_mpp, "--slide-mpp")
     if compute.uses_ray and sources:
-        return _on_workers(sources, plugin, tiling, out.resolve(), compute, slide_mpp, overwrite)
-    encoder = TileEncoder(plugin, tiling, pick_device(compute.device))
-    _prepare(out, encoder.preprocessing, overwrite)
+        return _on_workers(
+            sources, plugin, tiling, precision, out.resolve(), compute, slide_mpp, overwrite
+        )
+    encoder = TileEncoder(plugin, tiling, pick_device(compute.device), precision)
+    _check_folder(out, encoder.preprocessing, overwrite)
     return list(
-        for_each_slide(sources, lambda x: extract_slide(x, encoder, out, slide_mpp, overwrite))
+        for_each_slide(sources, lambda x: prepare_slide(x, encoder, out, slide_mpp, overwrite))
     )
 
 
-def _prepare(out: Path, preprocessing: Preprocessing, overwrite: bool) -> None:
+def _check_folder(out: Path, preprocessing: Preprocessing, overwrite: bool) -> None:
     make_folder(out)
     if not overwrite:
         for file in sorted(out.glob("*.h5")):
@@ -50,6 +53,7 @@ def _on_workers(
     sources: Sequence[Source],
     plugin: PluginRecord,
     tiling: Tiling,
+    precision: Precision,
     out: Path,
     compute: Compute,
     slide_mpp: float | None,
@@ -62,12 +66,12 @@ def _on_workers(
     # A slide that is missing here too fails alone, as it does without workers.
     cluster = compute.cluster([out, *(x.path for x in sources if x.path.exists())], [plugin])
     slot, outcomes = cluster.slot, {}
-    remote = _Remote(plugin.model_dump_json(), tiling, slot.device, slot.cpus)
+    remote = _Remote(plugin.model_dump_json(), tiling, precision, slot.device, slot.cpus)
     with Pool(cluster, len(sources)) as pool:
         [(_, preprocessing)] = pool.run([remote.preprocessing])
         if isinstance(preprocessing, ZooError):
             raise ZooError(f"The encoder cannot be loaded. {preprocessing}")
-        _prepare(out, preprocessing, overwrite)
+        _check_folder(out, preprocessing, overwrite)
         jobs = [
             partial(remote.extract, x, preprocessing, out, slide_mpp, overwrite) for x in sources
         ]
@@ -84,6 +88,7 @@ class _Remote:
 
     plugin_json: str
     tiling: Tiling
+    precision: Precision
     device: str
     threads: int
 
@@ -103,10 +108,11 @@ class _Remote:
             raise ZooError(
                 f"The nodes have different encoders:\n{changes}\nRun `zoo pull` on each."
             )
-        return attempt(lambda x: extract_slide(x, encoder, out, slide_mpp, overwrite), source)
+        return attempt(lambda x: prepare_slide(x, encoder, out, slide_mpp, overwrite), source)
 
 
 @lru_cache(1)
 def _load(remote: _Remote) -> TileEncoder:
     plugin = PluginRecord.model_validate_json(remote.plugin_json)
-    return TileEncoder(plugin, remote.tiling, claim_device(remote.device, remote.threads))
+    device = claim_device(remote.device, remote.threads)
+    return TileEncoder(plugin, remote.tiling, device, remote.precision)

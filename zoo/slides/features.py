@@ -14,7 +14,7 @@ import torch
 from zoo.core.errors import ZooError, first_line
 from zoo.core.files import atomic_write
 from zoo.core.schema import check_format_version
-from zoo.slides.formats import read_array, read_hdf5
+from zoo.slides.formats import check_bag_size, read_array, read_hdf5
 from zoo.slides.records import FeatureRecord
 
 FORMAT_VERSION = 1
@@ -44,6 +44,7 @@ def make_bag(features: Any, coords: Any, origin: object, tile_extent: float | No
         features = features.reshape(0, 0)
     if features.ndim != 2:
         raise ZooError(f"{origin} has shape {features.shape}, not (tiles, features).")
+    check_bag_size(features.shape, origin)
     features = np.require(features, np.float32, ["C", "W"])
     if not np.isfinite(features).all():
         raise ZooError(f"{origin} holds NaN or infinite features. Extract them again.")

@@ -1,5 +1,6 @@
 """Where other tools keep a slide's features, and what their coordinates mean."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from zoo.core import limits
 from zoo.core.errors import ZooError, listing
 from zoo.core.pickles import load_tensors
 from zoo.core.tables import read_numbers
@@ -23,10 +25,16 @@ class Stored:
     in_microns: bool = False
 
 
+def check_bag_size(shape: tuple[int, ...], origin: object) -> None:
+    limits.BAG_TILES.check(shape[0] if shape else 0, origin)
+    limits.BAG_NUMBERS.check(math.prod(shape), origin)
+
+
 def read_array(path: Path) -> Stored:
     """`.npy`, CLAM's and TRIDENT's `.pt`, or DSMIL's CSV. None has coordinates."""
     match path.suffix.lower():
         case ".npy":
+            check_bag_size(np.lib.format.open_memmap(path, "r").shape, path)
             return Stored(np.load(path, allow_pickle=False))
         case ".pt":
             return Stored(load_tensors(path))
@@ -35,6 +43,8 @@ def read_array(path: Path) -> Stored:
 
 
 def read_hdf5(file: h5py.File, path: Path) -> Stored:
+    for name in file.keys() & {"coords", "features", "feats"}:
+        check_bag_size(getattr(file[name], "shape", ()), path)
     coords = file["coords"][()] if "coords" in file else None
     if "features" in file:  # ours, CLAM's, which has no attributes, and TRIDENT's
         side = None if coords is None else file["coords"].attrs.get("patch_size_level0")

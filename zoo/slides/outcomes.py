@@ -1,13 +1,18 @@
 """Working through many slides, where one failure must not stop the rest."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
+from zoo.core.ahead import ahead
 from zoo.core.errors import NoTissueError, ZooError, first_line
 from zoo.core.progress import log
 from zoo.slides.sources import Source
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -21,16 +26,25 @@ class Outcome:
     probabilities: dict[str, float] | None = None
 
 
-def for_each_slide(
-    sources: Sequence[Source], work: Callable[[Source], Outcome]
-) -> Iterator[Outcome]:
-    for number, source in enumerate(sources, 1):
-        yield announce(attempt(work, source), number, len(sources))
+# Does the part of a slide's work that needs no encoder, and returns the rest to be called.
+Prepare = Callable[[Source], Callable[[], Outcome]]
 
 
-def attempt(work: Callable[[Source], Outcome], source: Source) -> Outcome:
+def for_each_slide(sources: Sequence[Source], prepare: Prepare) -> Iterator[Outcome]:
+    """A thread prepares the next slide while this one is finished."""
+    with closing(ahead(lambda x: _guarded(partial(prepare, x), x), sources)) as prepared:
+        for number, (source, rest) in enumerate(zip(sources, prepared, strict=True), 1):
+            outcome = rest if isinstance(rest, Outcome) else _guarded(rest, source)
+            yield announce(outcome, number, len(sources))
+
+
+def attempt(prepare: Prepare, source: Source) -> Outcome:
+    return _guarded(lambda: prepare(source)(), source)
+
+
+def _guarded(work: Callable[[], Result], source: Source) -> Result | Outcome:
     try:
-        return work(source)
+        return work()
     except NoTissueError as error:
         return Outcome(source.slide_id, "no tissue", message=str(error))
     except ZooError as error:

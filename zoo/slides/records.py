@@ -1,14 +1,21 @@
 """How tiles are cut and encoded, as feature files and models record it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from zoo.contracts.records import EncoderRecord, PluginRecord
+from zoo.core.errors import ZooError, suggest
 from zoo.core.schema import Schema, differences
 from zoo.core.units import Mpp, SlidePixels, TilePixels
 
 TissueRule = Literal["auto", "saturation", "all"]
+Precision = Literal["auto", "float32", "bfloat16"]  # of the encoder's arithmetic
+
+
+def check_precision(precision: str) -> None:
+    if precision not in (known := get_args(Precision)):
+        raise ZooError(f"The precision cannot be {precision!r}. {suggest(str(precision), known)}")
 
 
 class Tiling(Schema):

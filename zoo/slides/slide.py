@@ -1,8 +1,9 @@
 """A slide, read in one frame: pixels of level 0."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,8 +12,11 @@ import numpy as np
 import openslide
 from PIL import Image
 
+from zoo.core import limits
 from zoo.core.errors import ZooError, first_line
-from zoo.slides.backends import open_backend
+from zoo.slides.backends import on_white, open_backend
+from zoo.slides.jpeg_levels import open_jpeg_level
+from zoo.slides.jpeg_tiles import JpegLevel, Squares
 
 _OVERVIEW_PIXELS = 9_000_000
 _BLOCK = 2048  # the side of the largest region read at once for an overview
@@ -36,8 +40,11 @@ class Slide:
             raise ZooError(f"{path} does not exist.")
         with self._explain_failure():
             self._backend = open_backend(path)
+        self._jpeg_levels: dict[int, JpegLevel | None] = {}
+        self._opening = threading.Lock()
         properties = self._backend.properties
         width, height = self._backend.dimensions
+        limits.SLIDE_PIXELS.check(width * height, path)
         whole = {"x": 0, "y": 0, "width": width, "height": height}
         x, y, width, height = (
             int(properties.get(f"openslide.bounds-{key}", default))
@@ -51,19 +58,41 @@ class Slide:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        for level in filter(None, self._jpeg_levels.values()):
+            level.close()
         self._backend.close()
 
     def read(self, x: int, y: int, extent: int, size: int) -> np.ndarray:
         """The square of side `extent` at (x, y), as uint8 (size, size, 3)."""
+        return self.reader([(x, y)], extent, size)(x, y)
+
+    def reader(
+        self, corners: Sequence[Sequence[int]], extent: int, size: int
+    ) -> Callable[[int, int], np.ndarray]:
+        """`read` for many squares. Knowing them all lets neighbours share what they decode."""
         level, downsample = self._level_for(extent / size)
-        side = extent / downsample
-        with self._explain_failure():
-            region = self._backend.read_region((x, y), level, (math.ceil(side),) * 2)
-        image = Image.new("RGB", region.size, "white")
-        image.paste(region, mask=region)
-        if side != size:
-            image = image.resize((size, size), Image.Resampling.LANCZOS, (0, 0, side, side), 2.0)
-        return np.asarray(image)
+        side, step = extent / downsample, int(downsample)
+
+        def is_aligned(x: int, y: int) -> bool:  # between a level's pixels, OpenSlide interpolates
+            return min(x, y) >= 0 and x % step == y % step == 0
+
+        squares = None
+        if stored := self._jpeg_level(level):
+            aligned = ((x // step, y // step) for x, y in corners if is_aligned(x, y))
+            squares = Squares(stored, aligned, math.ceil(side))
+
+        def read_at_level(x: int, y: int) -> np.ndarray | Image.Image:
+            if squares and is_aligned(x, y):
+                with suppress(ValueError):  # OpenSlide reads the odd tile, or says why it cannot
+                    return squares.read(x // step, y // step)
+            return on_white(self._backend.read_region((x, y), level, (math.ceil(side),) * 2))
+
+        def read(x: int, y: int) -> np.ndarray:
+            with self._explain_failure():
+                pixels = read_at_level(x, y)
+            return np.asarray(pixels if side == size else _resized(pixels, side, size))
+
+        return read
 
     def overview(self) -> Overview:
         """Built block by block, so that a slide with a single level needs no more memory."""
@@ -74,12 +103,22 @@ class Slide:
         block = max(1, round(_BLOCK * self._level_for(downsample)[1] / downsample))
         block = min(block, max(rows, columns))
         pixels = np.empty((rows, columns, 3), np.uint8)
-        for row in range(0, rows, block):
-            for column in range(0, columns, block):
-                x, y = left + column * downsample, top + row * downsample
-                part = self.read(x, y, block * downsample, block)[: rows - row, : columns - column]
-                pixels[row : row + block, column : column + block] = part
+        blocks = {
+            (left + column * downsample, top + row * downsample): (row, column)
+            for row in range(0, rows, block)
+            for column in range(0, columns, block)
+        }
+        read = self.reader(list(blocks), block * downsample, block)
+        for (x, y), (row, column) in blocks.items():
+            part = read(x, y)[: rows - row, : columns - column]
+            pixels[row : row + block, column : column + block] = part
         return Overview(pixels, downsample)
+
+    def _jpeg_level(self, number: int) -> JpegLevel | None:
+        with self._opening, self._explain_failure():
+            if number not in self._jpeg_levels:
+                self._jpeg_levels[number] = open_jpeg_level(self.path, self._backend, number)
+            return self._jpeg_levels[number]
 
     def _level_for(self, downsample: float) -> tuple[int, float]:
         """The coarsest level that has the detail asked for, and its downsample."""
@@ -97,3 +136,8 @@ class Slide:
                 f"{self.path} cannot be read as a slide: {first_line(error)}. "
                 "If it was copied or downloaded, check that it is complete."
             ) from error
+
+
+def _resized(pixels: np.ndarray | Image.Image, side: float, size: int) -> Image.Image:
+    image = Image.fromarray(pixels) if isinstance(pixels, np.ndarray) else pixels
+    return image.resize((size, size), Image.Resampling.LANCZOS, (0, 0, side, side), 2.0)

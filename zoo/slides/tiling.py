@@ -1,21 +1,19 @@
 """Which tiles of a slide to take, and reading them ahead of their use."""
 
-from collections import deque
 from collections.abc import Generator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
+from zoo.core import limits
+from zoo.core.ahead import ahead
 from zoo.core.errors import ZooError
 from zoo.core.progress import log
 from zoo.core.units import Mpp
 from zoo.slides.records import Geometry, Tiling
 from zoo.slides.slide import Overview, Slide
 from zoo.slides.tissue import tissue_mask
-
-_READERS = 4  # threads, and also the batches read ahead
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,8 @@ def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
             f"{slide.path} is {width} x {height} pixels, smaller than one tile "
             f"({extent} pixels at its {slide_mpp:.3g} µm a pixel). Check its resolution."
         )
+    cut = f"{slide.path}, in tiles of {extent} pixels,"
+    limits.GRID_TILES.check((height // extent) * (width // extent), cut)
     if slide_mpp > 1.25 * tiling.mpp:
         log.warning(
             "%s has %.3g µm a pixel, coarser than the %.3g asked for: its tiles are enlarged.",
@@ -44,6 +44,7 @@ def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
     step = extent / (overview.downsample * reduction)
     coverage = _coverage(mask, step, height // extent, width // extent)
     rows, columns = np.nonzero(coverage >= tiling.min_tissue - 1e-6)
+    limits.BAG_TILES.check(len(rows), cut)
     coords = np.stack([left + columns * extent, top + rows * extent], axis=1).astype(np.int64)
     return TilePlan(
         coords, Geometry(mpp=slide_mpp, bounds=slide.bounds, tile_extent=extent), overview
@@ -51,22 +52,20 @@ def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
 
 
 def read_tiles(
-    slide: Slide, plan: TilePlan, size: int, batch_size: int
+    slide: Slide, plan: TilePlan, size: int, batch_size: int, threads: int = 4
 ) -> Generator[np.ndarray, None, None]:
-    """Batches of uint8 (B, size, size, 3), read by threads while the caller encodes."""
+    """Batches of uint8 (B, size, size, 3). Each thread reads a later one while this is in use."""
+    corners = plan.coords.tolist()
+    read = slide.reader(corners, plan.geometry.tile_extent, size)
 
     def read_batch(start: int) -> np.ndarray:
-        corners = plan.coords[start : start + batch_size].tolist()
-        return np.stack([slide.read(x, y, plan.geometry.tile_extent, size) for x, y in corners])
+        some = corners[start : start + batch_size]
+        batch = np.empty((len(some), size, size, 3), np.uint8)
+        for tile, (x, y) in zip(batch, some, strict=True):
+            tile[:] = read(x, y)
+        return batch
 
-    with ThreadPoolExecutor(_READERS) as pool:
-        ahead: deque[Future[np.ndarray]] = deque()
-        for start in range(0, len(plan.coords), batch_size):
-            ahead.append(pool.submit(read_batch, start))
-            if len(ahead) > _READERS:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+    return ahead(read_batch, range(0, len(corners), batch_size), threads)
 
 
 def _coverage(mask: np.ndarray, step: float, rows: int, columns: int) -> np.ndarray:

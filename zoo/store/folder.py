@@ -24,7 +24,7 @@ def read_config(folder: Path) -> dict[str, Any]:
         raise ZooError(f"{folder} is not a model folder: it has no {CONFIG}.")
     try:
         config = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
+    except (json.JSONDecodeError, RecursionError) as error:
         raise ZooError(f"{path} is not valid JSON: {error}.") from error
     check_format_version(config, FORMAT_VERSION, path)
     return config

@@ -37,6 +37,15 @@ def one_tile(subject: Subject) -> None:
     expect(is_close, "A tile's features depend on the others in its batch.")
 
 
+@torch.no_grad()
+def optimized(subject: Subject) -> None:
+    encoder = instance(subject)
+    before, record = encoder(_tiles()), encoder.record
+    encoder.optimize_for_inference()
+    is_close = (encoder(_tiles()) - before).norm() <= 1e-3 * before.norm()
+    expect(is_close and encoder.record == record, "optimize_for_inference changes the features.")
+
+
 def determinism(subject: Subject) -> None:
     modules.expect_determinism(partial(instance, subject), _answer)
 
@@ -55,7 +64,7 @@ def save_and_reload(subject: Subject) -> None:
         expect(records[0] == records[1], f"{how}, it has another record.")
 
 
-CHECKS = (declared_options, shapes, one_tile, determinism, save_and_reload)
+CHECKS = (declared_options, shapes, one_tile, optimized, determinism, save_and_reload)
 
 
 def _tiles() -> Tensor:

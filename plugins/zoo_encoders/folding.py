@@ -1,0 +1,23 @@
+"""Making a convolutional network quicker to run, with the same answer."""
+
+from itertools import pairwise
+
+import torch
+from timm.models.resnet import BasicBlock, Bottleneck, ResNet
+from torch import nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+# These call their layers in the order in which they hold them, and use no output twice.
+_IN_ORDER = (nn.Sequential, ResNet, BasicBlock, Bottleneck)
+
+
+def optimize(network: nn.Module) -> None:
+    """Fold each batch norm into the convolution before it, and store kernels channels-last."""
+    for module in [each for each in network.modules() if type(each) in _IN_ORDER]:
+        for (name, layer), (norm_name, norm) in pairwise(list(module.named_children())):
+            if type(layer) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+                setattr(module, name, fuse_conv_bn_eval(layer, norm))
+                setattr(module, norm_name, nn.Identity())
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d):
+            module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)

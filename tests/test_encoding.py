@@ -1,0 +1,168 @@
+"""How an encoder is run: folded, in batches that fit, and beside the next slide's preparation."""
+
+import gc
+import threading
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import timm
+import torch
+from torch.nn import functional as F
+
+import zoo
+from tests.helpers import marked_slide, texture
+from tests.lab import ColourEncoder
+from zoo.demo.drawing import write_pyramid
+from zoo.slides import encoding, tiling
+from zoo.slides.encoding import TileEncoder
+from zoo_encoders.folding import optimize
+
+SETTINGS = {"encoder": "colour", "mpp": 1, "tile_size": 32}
+
+
+def features_in(file):
+    with h5py.File(file) as stored:
+        return torch.from_numpy(stored["features"][()])
+
+
+def norms_of(network):
+    return [each for each in network.modules() if isinstance(each, torch.nn.BatchNorm2d)]
+
+
+@pytest.fixture
+def slides(tmp_path):
+    for seed in range(3):
+        marked_slide(tmp_path / "slides" / f"{seed}.tif", 1, (192, 192), (32, 64), seed=seed)
+    return tmp_path / "slides"
+
+
+@pytest.mark.parametrize(
+    ("name", "share_left"),
+    [("resnet18", 0), ("resnet26d", 0.04), ("test_efficientnet", 1), ("resnetv2_18", 1)],
+)
+@torch.no_grad()
+def test_folding_keeps_a_networks_answer(name, share_left):
+    torch.manual_seed(0)
+    network, images = timm.create_model(name, num_classes=0), torch.randn(2, 3, 64, 64)
+    for norm in (before := norms_of(network)):
+        for values in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+            values.uniform_(0.5, 1)
+    expected = network.eval()(images)
+    optimize(network)
+    torch.testing.assert_close(network(images), expected, atol=1e-4, rtol=1e-4)
+    assert len(norms_of(network)) <= share_left * len(before)
+
+
+@torch.no_grad()
+def test_a_model_encodes_folded_what_the_plain_encoder_gives():
+    tiles, model = texture((96, 96))[None], zoo.load("transmil-camelyon16", device="cpu")
+    expected = zoo.create("resnet50")(torch.from_numpy(tiles))
+    np.testing.assert_allclose(model.encode_tiles(tiles), expected, atol=1e-4)
+    assert not norms_of(model.encoder._encoder)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_bfloat16_gives_nearly_the_features_of_float32(slides, tmp_path, cli, device):
+    found = []
+    for flags in (["--device=cpu"], [f"--device={device}", "--precision=bfloat16"]):
+        flags += ["--mpp=1", "--tile-size=96", "--overwrite", "--out", tmp_path]
+        assert cli("extract", slides / "0.tif", *flags).status == 0
+        found.append(features_in(tmp_path / "0.h5"))
+    assert found[1].dtype == torch.float32 and not torch.equal(*found)
+    assert F.cosine_similarity(*found).min() > 0.999
+
+
+def test_an_unknown_precision_is_refused(slides, tmp_path):
+    with pytest.raises(zoo.ZooError, match="Did you mean 'bfloat16'"):
+        zoo.extract(slides, out=tmp_path, precision="bfloat", **SETTINGS)
+    with pytest.raises(zoo.ZooError, match="predicts in float32"):
+        zoo.load("medclip-chestxray14", precision="bfloat16")
+
+
+def limit_memory(monkeypatch, tiles_that_fit):
+    forward, sizes = ColourEncoder.forward, []
+
+    def limited(self, tiles):
+        sizes.append(len(tiles))
+        if len(tiles) > tiles_that_fit:
+            raise torch.OutOfMemoryError
+        return forward(self, tiles)
+
+    monkeypatch.setattr(ColourEncoder, "forward", limited)
+    return sizes
+
+
+def test_out_of_memory_halves_the_batch_for_good_and_loses_no_tile(slides, tmp_path, monkeypatch):
+    zoo.extract(slides, out=tmp_path / "roomy", **SETTINGS)
+    sizes = limit_memory(monkeypatch, 5)
+    zoo.extract(slides, out=tmp_path / "tight", **SETTINGS)
+    assert [size for size in sizes if size > 5] == [36, 18, 9]
+    for name in ("0.h5", "2.h5"):
+        torch.testing.assert_close(*(features_in(tmp_path / x / name) for x in ("roomy", "tight")))
+
+
+def test_no_memory_for_one_tile_is_explained(slides, tmp_path, monkeypatch):
+    limit_memory(monkeypatch, 0)
+    with pytest.raises(zoo.ZooError, match="too little free memory"):
+        zoo.extract(slides, out=tmp_path, **SETTINGS)
+
+
+@pytest.mark.gpu
+def test_a_gpu_that_really_runs_out_goes_on():
+    model, tiles = zoo.load("transmil-camelyon16", device="cuda"), np.zeros((2000, 96, 96, 3), "u1")
+    expected = model.encode_tiles(tiles[:1])
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + 2**27
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+    try:
+        found = model.encode_tiles(tiles)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert model.encoder._batch_size < encoding._batch_pixels(model.device) // 96**2
+    assert F.cosine_similarity(torch.tensor(found), torch.tensor(expected)).min() > 0.999
+
+
+@pytest.mark.parametrize("command", ["extract", "predict"])
+def test_the_next_slide_is_prepared_while_this_one_encodes(
+    slides, tmp_path, monkeypatch, cli, marker_model, command
+):
+    planned, second_planned, seen = [], threading.Event(), []
+    tissue_mask, encode_slide = tiling.tissue_mask, TileEncoder.encode_slide
+
+    def noting(*arguments):
+        planned.append(1)
+        if len(planned) == 2:
+            second_planned.set()
+        return tissue_mask(*arguments)
+
+    def waiting(*arguments):
+        seen.append(second_planned.wait(20) and len(planned))
+        return encode_slide(*arguments)
+
+    monkeypatch.setattr(tiling, "tissue_mask", noting)
+    monkeypatch.setattr(TileEncoder, "encode_slide", waiting)
+    how = [marker_model.folder] if command == "predict" else ["--encoder=colour", "--tile-size=64"]
+    assert cli(command, *how, slides, "--out", tmp_path / "out").status == 0
+    assert len(seen) == 3 and seen[0] == 2  # and no further ahead
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="counts open files as Linux does")
+def test_slides_leave_no_file_open_and_no_thread(tmp_path):
+    def in_use():
+        return len(list(Path("/proc/self/fd").iterdir())), threading.active_count()
+
+    for number in range(4):
+        write_pyramid(tmp_path / "slides" / f"{number}.tif", texture((512, 512)), 1)
+    cut = tmp_path / "slides" / "1.tif"
+    cut.write_bytes(cut.read_bytes()[:-2000])
+    zoo.extract(tmp_path / "slides" / "0.tif", out=tmp_path / "warm", **SETTINGS)
+    gc.collect()
+    gc.disable()  # what only the collector closes is a leak
+    try:
+        before = in_use()
+        outcomes = zoo.extract(tmp_path / "slides", out=tmp_path / "out", **SETTINGS)
+        assert in_use() <= before and outcomes[-1].status == "done"
+    finally:
+        gc.enable()

@@ -1,0 +1,38 @@
+"""The most that is read. Each is above real use, and below what would hang a machine."""
+
+from dataclasses import dataclass
+
+from zoo.core.errors import ZooError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    unit: str
+    remedy: str
+
+    def check(self, amount: int, origin: object) -> None:
+        if amount > self.most:
+            raise ZooError(
+                f"{origin} is over the limit of {self.most:,} {self.unit}. {self.remedy}"
+            )
+
+
+_TILE_IT = "Convert it to a tiled TIFF, as `vips tiffsave IN OUT.tif --tile --pyramid` does."
+_FEWER_TILES = "Use larger tiles, and check the slide's resolution."
+_SMALLER_TABLE = "Keep only the rows and columns that you need."
+
+SLIDE_PIXELS = Limit(10**12, "pixels", "Check that the file is not damaged.")
+UNTILED_PIXELS = Limit(10**10, "pixels in an untiled TIFF", _TILE_IT)
+# Where Pillow itself refuses a picture.
+IMAGE_PIXELS = Limit(178_956_970, "pixels", "Shrink or crop it.")
+MASK_VOXELS = Limit(2**31, "voxels", "Crop it.")
+GRID_TILES = Limit(20_000_000, "tiles, glass included", _FEWER_TILES)
+BAG_TILES = Limit(2_000_000, "tiles", _FEWER_TILES)
+BAG_NUMBERS = Limit(2**32, "numbers", _FEWER_TILES)
+TEXT_BYTES = Limit(2 * 10**9, "bytes of text", "Check that it is the right file, or split it.")
+TABLE_ROWS = Limit(5_000_000, "rows", _SMALLER_TABLE)
+TABLE_CELLS = Limit(100_000_000, "cells, empty ones included", _SMALLER_TABLE)
+YAML_BYTES = Limit(2 * 10**6, "bytes of YAML", "Check that it is the right file.")
+YAML_DEPTH = Limit(32, "levels of nesting", "Check its brackets, dots and aliases.")
+YAML_VALUES = Limit(200_000, "values, with its aliases written out", "Use fewer aliases.")

@@ -1,0 +1,116 @@
+"""Decoding the JPEG tiles of a TIFF as they are stored, to the pixels that OpenSlide gives."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import simplejpeg
+import tifffile
+
+# Aperio's tiles do not say that they are RGB, so this marker tells the decoder what the TIFF says.
+_ADOBE_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\0\0\0\0"
+_COLOUR_CODES = {tifffile.PHOTOMETRIC.RGB: b"\0", tifffile.PHOTOMETRIC.YCBCR: b"\1"}
+_START = b"\xff\xd8"
+
+
+class JpegLevel:
+    """One level of a slide. Tiles are numbered row by row."""
+
+    def __init__(self, path: Path, page: tifffile.TiffPage) -> None:
+        self.width, self.height = page.imagewidth, page.imagelength
+        self.tile_shape = page.tilelength, page.tilewidth, 3
+        self.across = -(-self.width // page.tilewidth)
+        self.offsets, self.lengths = np.array(page.dataoffsets), np.array(page.databytecounts)
+        shared_tables = (page.jpegtables or b"")[2:-2]
+        self._header = _START + shared_tables + _ADOBE_MARKER + _COLOUR_CODES[page.photometric]
+        self._file, self._seeking = path.open("rb", buffering=0), threading.Lock()
+
+    @staticmethod
+    def can_decode(page: tifffile.TiffPage) -> bool:
+        return (
+            page.is_tiled
+            and page.compression == tifffile.COMPRESSION.JPEG
+            and page.photometric in _COLOUR_CODES
+            and (page.axes, page.samplesperpixel, page.bitspersample) == ("YXS", 3, 8)
+            and len(page.dataoffsets) == len(page.databytecounts) == np.prod(page.chunked)
+        )
+
+    def close(self) -> None:
+        self._file.close()
+
+    def corner(self, tile: int) -> tuple[int, int]:
+        row, column = divmod(tile, self.across)
+        return column * self.tile_shape[1], row * self.tile_shape[0]
+
+    def tiles_under(self, x: int, y: int, side: int) -> Iterator[int]:
+        """The stored tiles that a square touches. A scanner may leave some out."""
+        right, bottom = min(x + side, self.width), min(y + side, self.height)
+        if x >= right or y >= bottom:
+            return
+        height, width, _ = self.tile_shape
+        for row in range(y // height, -(-bottom // height)):
+            for column in range(x // width, -(-right // width)):
+                if self.lengths[tile := row * self.across + column]:
+                    yield tile
+
+    def decode(self, tile: int) -> np.ndarray:
+        """A damaged tile is a ValueError. Most decoders would fill it with grey, and not say."""
+        with self._seeking:
+            self._file.seek(self.offsets[tile])
+            stored = self._file.read(self.lengths[tile])
+        # Without the tile's own application markers, which could name another colour space.
+        start = len(_START)
+        while b"\xff\xe0" <= stored[start : start + 2] <= b"\xff\xef":
+            start += 2 + int.from_bytes(stored[start + 2 : start + 4])
+        pixels = np.empty(self.tile_shape, np.uint8)
+        decoded = simplejpeg.decode_jpeg(self._header + stored[start:], buffer=pixels, strict=True)
+        if decoded.shape != self.tile_shape:
+            raise ValueError(f"a tile has the shape {decoded.shape}")
+        return pixels
+
+
+@dataclass
+class _Held:
+    decoding: threading.Lock = field(default_factory=threading.Lock)
+    pixels: np.ndarray | None = None
+
+
+class Squares:
+    """Reads the squares at `corners`, from any threads, and decodes each tile under them once.
+
+    A tile is held until the last square that needs it has been read: in row order, that is at
+    most about one row of tiles.
+    """
+
+    def __init__(self, level: JpegLevel, corners: Iterable[tuple[int, int]], side: int) -> None:
+        self._level, self._side = level, side
+        self._uses_left = Counter(t for x, y in corners for t in level.tiles_under(x, y, side))
+        self._held: dict[int, _Held] = defaultdict(_Held)
+        self._counting = threading.Lock()
+
+    def read(self, x: int, y: int) -> np.ndarray:
+        """uint8 (side, side, 3), white where nothing is stored."""
+        level, side = self._level, self._side
+        square = np.full((side, side, 3), 255, np.uint8)
+        for tile in level.tiles_under(x, y, side):
+            left, top = level.corner(tile)
+            # Tiles at the right and bottom edges are padded beyond the image.
+            right, bottom = min(x + side, level.width), min(y + side, level.height)
+            part = self._take(tile)[max(0, y - top) : bottom - top, max(0, x - left) : right - left]
+            row, column = max(0, top - y), max(0, left - x)
+            square[row : row + part.shape[0], column : column + part.shape[1]] = part
+        return square
+
+    def _take(self, tile: int) -> np.ndarray:
+        with self._counting:
+            held = self._held[tile]
+            self._uses_left[tile] -= 1
+            if self._uses_left[tile] <= 0:
+                del self._held[tile], self._uses_left[tile]
+        with held.decoding:
+            if held.pixels is None:
+                held.pixels = self._level.decode(tile)
+            return held.pixels
