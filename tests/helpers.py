@@ -4,9 +4,8 @@ import time
 import numpy as np
 import torch
 from PIL import Image
-from scipy.ndimage import binary_dilation
-from skimage.draw import line
 
+from benchmarks.vessels import vessel_tree as vessel_tree
 from zoo.demo.drawing import GLASS, write_pyramid
 from zoo.slides.records import Tiling
 from zoo.slides.slide import Slide
@@ -99,17 +98,3 @@ def wait_until(condition, seconds=180):
 def assert_same_weights(first, second):
     for one, other in zip(first.model.networks, second.model.networks, strict=True):
         torch.testing.assert_close(one.state_dict(), other.state_dict(), atol=1e-5, rtol=0)
-
-
-def vessel_tree():
-    """A 160 px mask of a trunk that forks three times over, clear of the edges."""
-    mask = np.zeros((160, 160), bool)
-
-    def grow(row, column, angle, length):
-        end = round(row + length * np.cos(angle)), round(column + length * np.sin(angle))
-        mask[line(row, column, *end)] = True
-        for turn in (-0.5, 0.55) if length > 20 else ():
-            grow(*end, angle + turn, length * 0.72)
-
-    grow(8, 80, 0, 48)
-    return binary_dilation(mask, np.ones((3, 3)))

@@ -51,4 +51,4 @@ def _agrees(level: JpegLevel, backend: Any, number: int) -> bool:
     side, downsample = min(level.tile_shape[:2]), int(backend.level_downsamples[number])
     ours = Squares(level, [], side).read(x, y)  # first, as OpenSlide never recovers from an error
     expected = backend.read_region((x * downsample, y * downsample), number, (side, side))
-    return np.array_equal(ours, on_white(expected))
+    return np.array_equal(ours, np.asarray(on_white(expected)))

@@ -12,7 +12,7 @@ import tifffile
 
 # Aperio's tiles do not say that they are RGB, so this marker tells the decoder what the TIFF says.
 _ADOBE_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\0\0\0\0"
-_COLOUR_CODES = {tifffile.PHOTOMETRIC.RGB: b"\0", tifffile.PHOTOMETRIC.YCBCR: b"\1"}
+_COLOUR_CODES: dict[int, bytes] = {tifffile.PHOTOMETRIC.RGB: b"\0", tifffile.PHOTOMETRIC.YCBCR: b"\1"}
 _START = b"\xff\xd8"
 
 

@@ -1,0 +1,87 @@
+"""Tiles of 256 px per CPU-second, beside one OpenSlide `read_region` for each."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import openslide
+from PIL import Image
+
+from benchmarks.speed.measuring import Figure, Setup
+from benchmarks.speed.slide_files import APERIO, LAYOUTS, write_slide
+from zoo.slides.records import Tiling
+from zoo.slides.slide import Slide
+from zoo.slides.tiling import TilePlan, plan_tiles, read_tiles
+
+SIZE, TARGET, RATE = 256, 3.0, "/s"
+Reader = Callable[[Path, TilePlan], Iterator[np.ndarray]]
+
+
+def usual_tile(slide: openslide.OpenSlide, corner: tuple[int, int], extent: int) -> Image.Image:
+    tile = slide.read_region(corner, 0, (extent, extent)).convert("RGB")
+    return tile if extent == SIZE else tile.resize((SIZE, SIZE), Image.Resampling.LANCZOS)
+
+
+def by_openslide(path: Path, plan: TilePlan) -> Iterator[np.ndarray]:
+    with openslide.OpenSlide(path) as slide:
+        for x, y in plan.coords.tolist():
+            yield np.asarray(usual_tile(slide, (x, y), plan.geometry.tile_extent))
+
+
+def by_zoo(path: Path, plan: TilePlan) -> Iterator[np.ndarray]:
+    with Slide(path) as slide:
+        for batch in read_tiles(slide, plan, SIZE, batch_size=16, threads=2):
+            yield from batch
+
+
+def by_tiffslide(path: Path, plan: TilePlan) -> Iterator[np.ndarray]:
+    import tiffslide
+
+    with tiffslide.TiffSlide(path) as slide:
+        for x, y in plan.coords.tolist():
+            yield slide.read_region((x, y), 0, (SIZE, SIZE), as_array=True)
+
+
+def by_fastslide(path: Path, plan: TilePlan) -> Iterator[np.ndarray]:
+    import fastslide
+
+    with fastslide.FastSlide.from_file_path(str(path)) as slide:
+        for x, y in plan.coords.tolist():
+            yield slide.read_region(location=(x, y), level=0, size=(SIZE, SIZE)).numpy()
+
+
+def measure(setup: Setup) -> Iterator[Figure]:
+    others = {"tiffslide": by_tiffslide, "fastslide": by_fastslide}
+    readers = {"zoo": by_zoo} | {name: x for name, x in others.items() if find_spec(name)}
+    side = setup.size(8192, 1024)
+    for layout in LAYOUTS:
+        path = write_slide(setup.folder / "read.tif", setup.slide, layout, side, 0.5)
+        if layout.is_aperio:
+            path = path.replace(path.with_suffix(".svs"))
+        yield from _compare(setup, layout.name, path, 0.5, readers, TARGET)
+    path = write_slide(setup.folder / "read.svs", setup.slide, APERIO, side, 0.25)
+    yield from _compare(setup, "Aperio at 40x, shrunk by half", path, 0.25, {"zoo": by_zoo}, 0)
+
+
+def _compare(
+    setup: Setup, case: str, path: Path, mpp: float, readers: Mapping[str, Reader], target: float
+) -> Iterator[Figure]:
+    with Slide(path) as slide:
+        plan = plan_tiles(slide, mpp, Tiling(tissue="all"))
+
+    def read_all(reader: Reader) -> None:
+        for _ in reader(path, plan):
+            pass
+
+    forms = [partial(read_all, each) for each in (by_openslide, *readers.values())]
+    usual, *rates = (len(plan.coords) / x for x in setup.seconds(forms, 3, time.process_time))
+    for (name, reader), rate in zip(readers.items(), rates, strict=True):
+        pairs = zip(by_openslide(path, plan), reader(path, plan), strict=True)
+        error = max(np.abs(one.astype(np.int16) - other).max() for one, other in pairs)
+        if error and name == "zoo":
+            raise AssertionError(f"{case}: our pixels differ from OpenSlide's by up to {error}")
+        pixels = f"pixels off by up to {error}" if error else "equal pixels"
+        yield Figure.gain(f"{case}: {name}, {pixels}", usual, rate, RATE, target * (name == "zoo"))

@@ -1,0 +1,168 @@
+"""The manual's examples, run as written on small stand-ins for the files that they name.
+
+Training is cut to one epoch, a search to two trials, and the towers are tiny ones.
+"""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import typer.main
+from PIL import Image
+from pydicom.examples import get_path
+
+import zoo
+from tests.chest import chest_data, write_csv
+from tests.helpers import marked_slide, vessel_tree
+from tests.test_import import clam
+from zoo import api
+from zoo.cli import app
+from zoo.imagetext.recipe import resolve_recipe
+from zoo.mil.search_space import plan_search
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A command with one of these has its flags checked, and is not run.
+NEEDS = {
+    "--address": "a cluster",
+    "--workers 8": "the cores",
+    "--workers 16": "the cores",
+    "/shared/": "that folder",
+    "CAMELYON16/": "the slides, and the paper's encoder",
+    "pull transmil-camelyon16 uni": "a gated encoder",
+    "medclip-vit/": "the official checkpoint",
+}
+NOT_ZOO = {"make", "pip", "hf", "ray", "export", "python", "git", "cd", ".venv/bin/pytest", "."}
+
+
+def blocks_of(page):
+    return re.findall(r"(?s)```(\w*)\n(.*?)```", page.read_text(encoding="utf-8"))
+
+
+def marks_of(page):
+    return [pytest.mark.ray] if page.stem in ("README", "tuning") else []
+
+
+@pytest.fixture(scope="module")
+def stand_ins(tmp_path_factory):
+    """One folder for the pages about slides, and one for those about images and text."""
+    folder, rows = tmp_path_factory.mktemp("manual"), [["slide_id", "case_id", "label"]]
+    for number in range(16):
+        name, marker = f"slide_{number:03d}", (32, 32) if number % 2 else None
+        marked_slide(folder / "slides" / f"{name}.tif", 0.5, (128, 128), marker, seed=number)
+        rows.append([name, f"patient{number}", "tumor" if marker else "normal"])
+    for name in ("labels.csv", "external.csv"):
+        write_csv(folder / name, rows)
+    zoo.extract(folder / "slides", out=folder / "features", encoder="colour")
+    shutil.copytree(folder / "features", folder / "external")
+    for name in ("slide.svs", "lymph_node.svs", "new_slides/new.tif"):
+        marked_slide(folder / name, 0.5, (256, 128), None)
+    for name in ("predictions", "references", "unet", "driu", "fov"):
+        (folder / name).mkdir()
+        mask = np.roll(vessel_tree(), len(name), axis=1) | (name == "fov")
+        Image.fromarray(mask).save(folder / name / "01.png")
+    torch.save(clam(), folder / "s_0_checkpoint.pt")
+
+    chest = chest_data(folder / "chest", patients=24)
+    shutil.copy(get_path("ct"), chest / "chest.dcm")
+    shutil.copy(chest / "labels.csv", chest / "other.csv")
+    shutil.copytree(chest / "images", chest / "other")
+    for place in (chest / "new_images", folder / "radiographs"):
+        place.mkdir()
+        shutil.copy(chest / "images" / "000.png", place)
+    return folder
+
+
+@pytest.fixture
+def brief(monkeypatch, unpaired):
+    def shorten(function, **limits):
+        def shortened(recipe=None, overrides=None, **given):
+            overrides = {**(overrides or {}), "train.epochs": 1}
+            if (overrides | given).get("reports"):
+                overrides |= {key: unpaired[key] for key in ("image_tower", "text_tower")}
+            return function(recipe, overrides=overrides, **given | limits)
+
+        return shortened
+
+    monkeypatch.setattr(api, "train", shorten(api.train))
+    monkeypatch.setattr(api, "tune", shorten(api.tune, trials=2))
+
+
+def run_shell(text, cli):
+    for line in text.replace("\\\n", " ").splitlines():
+        words = shlex.split(line.replace("$SLURM_ARRAY_TASK_ID", "1"), comments=True)
+        words = words[words.index("--") + 1 :] if words[:2] == ["ray", "job"] else words
+        if not words or words[0] in NOT_ZOO:
+            continue
+        assert words[0] == "zoo"
+        if any(each in line for each in NEEDS):
+            typer.main.get_command(app).commands[words[1]].make_context(words[1], words[2:])
+        else:
+            result = cli(*words[1:])
+            assert result.status == 0, (line, result.err)
+
+
+def use_yaml(page, cli):
+    """Each page's YAML is for another reader."""
+    file = "example.yaml"
+    if page == "tuning":
+        assert set(plan_search(file, {"labels": "labels.csv"}).space) == {"abmil", "clam-sb"}
+    elif page == "sources":
+        assert len(resolve_recipe(file, {}).sources) == 4
+    else:
+        command = {
+            "training": f"train {file} --out runs/recipe",
+            "image-text": f"predict runs/chest new_images --prompts {file} --out prompted",
+            "labeler": f"label reports.csv --vocabulary {file} --out knees.csv",
+        }
+        run_shell(f"zoo {command[page]}", cli)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=marks_of(page))
+        for page in PAGES
+        if blocks_of(page) and page.stem != "plugins"  # which test_plugin_kit runs in a shell
+    ],
+)
+def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch, cli, brief, request):
+    is_chest = page.stem in ("image-text", "labeler")
+    shutil.copytree(stand_ins / "chest" if is_chest else stand_ins, tmp_path / "here")
+    monkeypatch.chdir(tmp_path / "here")
+    if re.search(r"zoo extract .*--out features", page.read_text(encoding="utf-8")):
+        shutil.rmtree("features")
+    if page.stem == "hub":
+        request.getfixturevalue("hub")
+        zoo.train(features="features", labels="labels.csv", aggregator="mean", out="runs/first")
+    names = {"zoo": zoo, "prediction": vessel_tree(), "reference": vessel_tree()}
+    for language, text in blocks_of(page):
+        text = text.replace("org/name", "ours/name")
+        if language == "python":
+            exec(text, names)
+        elif language == "yaml":
+            Path("example.yaml").write_text(text, encoding="utf-8")
+            use_yaml(page.stem, cli)
+        else:
+            assert language == "sh"
+            run_shell(text, cli)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+            slugs = [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+            assert anchor in slugs, f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [x.name for x in PAGES[1:] if f"({x.relative_to(ROOT).as_posix()})" not in readme] == []
