@@ -80,12 +80,12 @@ def test_the_gradient_is_that_of_plain_backpropagation_even_with_dropout(
 ):
     steps, real_step, real_embed = [], Trainer._step, ImageTextTask._embed
 
-    def step(trainer, batch, totals):
+    def step(trainer, *batch):
         task, calls = trainer.task, {}
         with monkeypatch.context() as patch:
             patch.setattr(trainer.scaler, "step", lambda _: steps.append(gradients(task)))
             patch.setattr(task, "_embed", lambda *x: real_embed(task, *calls.setdefault(x[1:], x)))
-            real_step(trainer, batch, totals)
+            real_step(trainer, *batch)
         whole = torch.cat([real_embed(task, *each) for each in calls.values()])
         task.module.heads.objective(whole[:, 0], whole[:, 1]).loss.backward()
         torch.testing.assert_close(steps[-1], gradients(task), atol=1e-4, rtol=1e-3)

@@ -18,10 +18,10 @@ from pydicom.examples import get_path
 import zoo
 from tests.chest import chest_data, write_csv
 from tests.helpers import marked_slide, vessel_tree
-from tests.test_import import clam
+from tests.test_import import drawn
 from zoo import api
 from zoo.cli import app
-from zoo.imagetext.recipe import resolve_recipe
+from zoo.imagetext.recipe import make_recipe, read_values
 from zoo.mil.search_space import plan_search
 
 ROOT = Path(__file__).parents[1]
@@ -65,7 +65,10 @@ def stand_ins(tmp_path_factory):
         (folder / name).mkdir()
         mask = np.roll(vessel_tree(), len(name), axis=1) | (name == "fov")
         Image.fromarray(mask).save(folder / name / "01.png")
-    torch.save(clam(), folder / "s_0_checkpoint.pt")
+    clam = {"attention_net.0": (16, 12), "attention_net.2.module.0": (4, 16)}
+    clam |= {"attention_net.2.module.2": (1, 4), "classifiers": (2, 16)}
+    clam |= {f"instance_classifiers.{number}": (2, 16) for number in (0, 1)}
+    torch.save(drawn(clam), folder / "s_0_checkpoint.pt")
 
     chest = chest_data(folder / "chest", patients=24)
     shutil.copy(get_path("ct"), chest / "chest.dcm")
@@ -112,7 +115,7 @@ def use_yaml(page, cli):
     if page == "tuning":
         assert set(plan_search(file, {"labels": "labels.csv"}).space) == {"abmil", "clam-sb"}
     elif page == "sources":
-        assert len(resolve_recipe(file, {}).sources) == 4
+        assert len(make_recipe(*read_values(file, {})).sources) == 4
     else:
         command = {
             "training": f"train {file} --out runs/recipe",

@@ -105,7 +105,7 @@ def test_reading_runs_ahead_in_threads_but_only_so_far(tmp_path):
 
     class Recorder:
         def reader(self, corners, extent, size):
-            return lambda x, y: self.read(x, y, extent, size)
+            return lambda some: [self.read(x, y, extent, size) for x, y in some]
 
         def read(self, x, y, extent, size):
             readers.append(threading.current_thread())

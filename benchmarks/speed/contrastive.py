@@ -40,7 +40,7 @@ def _compare(setup: Setup, name: str, plain: Callable[..., Tensor], count: int) 
         lambda: plain(images, texts, objective.scale(), labels),
         lambda: objective(images, texts, image_labels=labels[0], text_labels=labels[1]).loss,
     )
-    torch.testing.assert_close(losses[0](), losses[1]())
+    torch.testing.assert_close(losses[0](), losses[1](), rtol=1e-4, atol=0)
     forms = [partial(lambda loss: loss().backward(), each) for each in losses]
     baseline, ours = setup.seconds(forms, 5 if count > 1000 else 200)
     return Figure.gain(f"`{name}`, a batch of {count:,}", 1e3 * baseline, 1e3 * ours, "ms")

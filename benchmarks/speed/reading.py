@@ -1,22 +1,29 @@
-"""Tiles of 256 px per CPU-second, beside one OpenSlide `read_region` for each."""
+"""Tiles of 256 px per CPU-second, beside one OpenSlide `read_region` for each.
+
+Each reader has one thread, unless the row says otherwise.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import openslide
+import torch
 from PIL import Image
 
 from benchmarks.speed.measuring import Figure, Setup
 from benchmarks.speed.slide_files import APERIO, LAYOUTS, write_slide
+from zoo.core.ahead import ahead
 from zoo.slides.records import Tiling
 from zoo.slides.slide import Slide
 from zoo.slides.tiling import TilePlan, plan_tiles, read_tiles
 
 SIZE, TARGET, RATE = 256, 3.0, "/s"
+_MOST_TILES = 1024
 Reader = Callable[[Path, TilePlan], Iterator[np.ndarray]]
 
 
@@ -25,15 +32,18 @@ def usual_tile(slide: openslide.OpenSlide, corner: tuple[int, int], extent: int)
     return tile if extent == SIZE else tile.resize((SIZE, SIZE), Image.Resampling.LANCZOS)
 
 
-def by_openslide(path: Path, plan: TilePlan) -> Iterator[np.ndarray]:
+def by_openslide(path: Path, plan: TilePlan, threads: int = 1) -> Iterator[np.ndarray]:
+    def read(corner: tuple[int, int]) -> np.ndarray:
+        return np.asarray(usual_tile(slide, corner, plan.geometry.tile_extent))
+
     with openslide.OpenSlide(path) as slide:
-        for x, y in plan.coords.tolist():
-            yield np.asarray(usual_tile(slide, (x, y), plan.geometry.tile_extent))
+        corners = map(tuple, plan.coords.tolist())
+        yield from map(read, corners) if threads == 1 else ahead(read, corners, threads)
 
 
-def by_zoo(path: Path, plan: TilePlan) -> Iterator[np.ndarray]:
+def by_zoo(path: Path, plan: TilePlan, threads: int = 1) -> Iterator[np.ndarray]:
     with Slide(path) as slide:
-        for batch in read_tiles(slide, plan, SIZE, batch_size=16, threads=2):
+        for batch in read_tiles(slide, plan, SIZE, 16, threads):
             yield from batch
 
 
@@ -55,29 +65,45 @@ def by_fastslide(path: Path, plan: TilePlan) -> Iterator[np.ndarray]:
 
 def measure(setup: Setup) -> Iterator[Figure]:
     others = {"tiffslide": by_tiffslide, "fastslide": by_fastslide}
-    readers = {"zoo": by_zoo} | {name: x for name, x in others.items() if find_spec(name)}
+    others = {name: each for name, each in others.items() if find_spec(name)}
     side = setup.size(8192, 1024)
     for layout in LAYOUTS:
         path = write_slide(setup.folder / "read.tif", setup.slide, layout, side, 0.5)
         if layout.is_aperio:
             path = path.replace(path.with_suffix(".svs"))
-        yield from _compare(setup, layout.name, path, 0.5, readers, TARGET)
-    path = write_slide(setup.folder / "read.svs", setup.slide, APERIO, side, 0.25)
-    yield from _compare(setup, "Aperio at 40x, shrunk by half", path, 0.25, {"zoo": by_zoo}, 0)
+        yield from _compare(setup, layout.name, path, 0.5, others, TARGET)
+    threads = min(8, torch.get_num_threads())
+    path = write_slide(setup.folder / "read.svs", setup.slide, APERIO, side, 0.5)
+    yield from _compare(setup, f"Aperio, in {threads} threads each", path, 0.5, threads=threads)
+    if setup.slide:
+        yield from _compare(setup, f"{setup.slide.name} itself", setup.slide, 0.5)
+    path = write_slide(path, setup.slide, APERIO, side, 0.25)
+    yield from _compare(setup, "Aperio at 40x, shrunk by half", path, 0.25)
 
 
 def _compare(
-    setup: Setup, case: str, path: Path, mpp: float, readers: Mapping[str, Reader], target: float
+    setup: Setup,
+    case: str,
+    path: Path,
+    mpp: float,
+    others: Mapping[str, Reader] | None = None,
+    target: float = 0,
+    threads: int = 1,
 ) -> Iterator[Figure]:
     with Slide(path) as slide:
         plan = plan_tiles(slide, mpp, Tiling(tissue="all"))
+    plan = replace(plan, coords=plan.coords[:_MOST_TILES])
+    readers = {"zoo": partial(by_zoo, threads=threads), **(others or {})}
 
     def read_all(reader: Reader) -> None:
         for _ in reader(path, plan):
             pass
 
-    forms = [partial(read_all, each) for each in (by_openslide, *readers.values())]
-    usual, *rates = (len(plan.coords) / x for x in setup.seconds(forms, 3, time.process_time))
+    forms = [
+        partial(read_all, each)
+        for each in (partial(by_openslide, threads=threads), *readers.values())
+    ]
+    usual, *rates = (len(plan.coords) / x for x in setup.seconds(forms, 5, time.process_time))
     for (name, reader), rate in zip(readers.items(), rates, strict=True):
         pairs = zip(by_openslide(path, plan), reader(path, plan), strict=True)
         error = max(np.abs(one.astype(np.int16) - other).max() for one, other in pairs)

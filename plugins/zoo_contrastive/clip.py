@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from zoo import Objective, ObjectiveOutput, ZooError
 
@@ -44,5 +42,6 @@ class CLIP(Objective):
         if len(images) != len(texts):
             raise ZooError(f"clip needs pairs, not {len(images)} images and {len(texts)} texts.")
         logits = self.logits(images, texts)
-        own = torch.arange(len(images), device=logits.device)
-        return ObjectiveOutput((F.cross_entropy(logits, own) + F.cross_entropy(logits.T, own)) / 2)
+        # Down the columns in place, as a transposed copy costs more than the softmax.
+        to_texts, to_images = (logits.log_softmax(dim).diagonal().mean() for dim in (1, 0))
+        return ObjectiveOutput(-(to_texts + to_images) / 2)

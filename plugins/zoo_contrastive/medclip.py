@@ -61,9 +61,12 @@ class MedCLIP(Objective):
         logits = self.logits(images, texts)  # (N, M)
         likeness = self._vectors(image_labels, logits) @ self._vectors(text_labels, logits).T
         likeness = likeness / self.target_temperature
-        to_texts, to_images = likeness.softmax(dim=1), likeness.T.softmax(dim=1)
-        loss = (F.cross_entropy(logits, to_texts) + F.cross_entropy(logits.T, to_images)) / 2
-        entropy = sum(torch.special.entr(x).sum(dim=1).mean() for x in (to_texts, to_images)) / 2
+        loss = entropy = logits.new_zeros(())
+        for dim in (1, 0):  # each image over the texts, then each text over the images
+            log_targets = likeness.log_softmax(dim)
+            shares = log_targets.exp() / (2 * logits.shape[1 - dim])
+            loss = loss - (shares * logits.log_softmax(dim)).sum()
+            entropy = entropy - (shares * log_targets).sum()
         return ObjectiveOutput(loss, {"excess": loss.detach() - entropy})
 
     def _vectors(self, labels: Tensor, like: Tensor) -> Tensor:

@@ -12,7 +12,10 @@ import tifffile
 
 # Aperio's tiles do not say that they are RGB, so this marker tells the decoder what the TIFF says.
 _ADOBE_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\0\0\0\0"
-_COLOUR_CODES: dict[int, bytes] = {tifffile.PHOTOMETRIC.RGB: b"\0", tifffile.PHOTOMETRIC.YCBCR: b"\1"}
+_COLOUR_CODES: dict[int, bytes] = {
+    tifffile.PHOTOMETRIC.RGB: b"\0",
+    tifffile.PHOTOMETRIC.YCBCR: b"\1",
+}
 _START = b"\xff\xd8"
 
 
@@ -91,16 +94,20 @@ class Squares:
         self._held: dict[int, _Held] = defaultdict(_Held)
         self._counting = threading.Lock()
 
-    def read(self, x: int, y: int) -> np.ndarray:
+    def read(self, x: int, y: int, out: np.ndarray | None = None) -> np.ndarray:
         """uint8 (side, side, 3), white where nothing is stored."""
         level, side = self._level, self._side
-        square = np.full((side, side, 3), 255, np.uint8)
+        # Tiles at the right and bottom edges are padded beyond the image.
+        right, bottom = min(x + side, level.width), min(y + side, level.height)
+        parts = []
         for tile in level.tiles_under(x, y, side):
             left, top = level.corner(tile)
-            # Tiles at the right and bottom edges are padded beyond the image.
-            right, bottom = min(x + side, level.width), min(y + side, level.height)
             part = self._take(tile)[max(0, y - top) : bottom - top, max(0, x - left) : right - left]
-            row, column = max(0, top - y), max(0, left - x)
+            parts.append((max(0, top - y), max(0, left - x), part))
+        square = np.empty((side, side, 3), np.uint8) if out is None else out
+        if sum(part.size for *_, part in parts) < square.size:
+            square.fill(255)
+        for row, column, part in parts:
             square[row : row + part.shape[0], column : column + part.shape[1]] = part
         return square
 

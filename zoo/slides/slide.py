@@ -22,6 +22,8 @@ _OVERVIEW_PIXELS = 9_000_000
 _BLOCK = 2048  # the side of the largest region read at once for an overview
 _LEVEL_TOLERANCE = 1.02  # a level of downsample 4.0003 serves a request for 4
 
+Corners = Sequence[Sequence[int]]  # x and y of each top-left corner
+
 
 @dataclass(frozen=True)
 class Overview:
@@ -64,12 +66,13 @@ class Slide:
 
     def read(self, x: int, y: int, extent: int, size: int) -> np.ndarray:
         """The square of side `extent` at (x, y), as uint8 (size, size, 3)."""
-        return self.reader([(x, y)], extent, size)(x, y)
+        return self.reader([(x, y)], extent, size)([(x, y)])[0]
 
-    def reader(
-        self, corners: Sequence[Sequence[int]], extent: int, size: int
-    ) -> Callable[[int, int], np.ndarray]:
-        """`read` for many squares. Knowing them all lets neighbours share what they decode."""
+    def reader(self, corners: Corners, extent: int, size: int) -> Callable[[Corners], np.ndarray]:
+        """A function that reads some of these squares, as uint8 (N, size, size, 3).
+
+        Knowing them all lets neighbours share what they decode.
+        """
         level, downsample = self._level_for(extent / size)
         side, step = extent / downsample, int(downsample)
 
@@ -81,16 +84,26 @@ class Slide:
             aligned = ((x // step, y // step) for x, y in corners if is_aligned(x, y))
             squares = Squares(stored, aligned, math.ceil(side))
 
-        def read_at_level(x: int, y: int) -> np.ndarray | Image.Image:
+        def read_one(x: int, y: int, out: np.ndarray) -> None:
+            image = None
             if squares and is_aligned(x, y):
                 with suppress(ValueError):  # OpenSlide reads the odd tile, or says why it cannot
-                    return squares.read(x // step, y // step)
-            return on_white(self._backend.read_region((x, y), level, (math.ceil(side),) * 2))
+                    if side == size:
+                        squares.read(x // step, y // step, out)
+                        return
+                    image = Image.fromarray(squares.read(x // step, y // step))
+            if image is None:
+                image = on_white(self._backend.read_region((x, y), level, (math.ceil(side),) * 2))
+            if side != size:
+                image = image.resize((size, size), Image.Resampling.LANCZOS, (0, 0, side, side), 2)
+            out[:] = image
 
-        def read(x: int, y: int) -> np.ndarray:
+        def read(some: Corners) -> np.ndarray:
+            batch = np.empty((len(some), size, size, 3), np.uint8)
             with self._explain_failure():
-                pixels = read_at_level(x, y)
-            return np.asarray(pixels if side == size else _resized(pixels, side, size))
+                for (x, y), out in zip(some, batch, strict=True):
+                    read_one(x, y, out)
+            return batch
 
         return read
 
@@ -110,7 +123,7 @@ class Slide:
         }
         read = self.reader(list(blocks), block * downsample, block)
         for (x, y), (row, column) in blocks.items():
-            part = read(x, y)[: rows - row, : columns - column]
+            part = read([(x, y)])[0, : rows - row, : columns - column]
             pixels[row : row + block, column : column + block] = part
         return Overview(pixels, downsample)
 
@@ -136,8 +149,3 @@ class Slide:
                 f"{self.path} cannot be read as a slide: {first_line(error)}. "
                 "If it was copied or downloaded, check that it is complete."
             ) from error
-
-
-def _resized(pixels: np.ndarray | Image.Image, side: float, size: int) -> Image.Image:
-    image = Image.fromarray(pixels) if isinstance(pixels, np.ndarray) else pixels
-    return image.resize((size, size), Image.Resampling.LANCZOS, (0, 0, side, side), 2.0)

@@ -57,15 +57,8 @@ def read_tiles(
     """Batches of uint8 (B, size, size, 3). Each thread reads a later one while this is in use."""
     corners = plan.coords.tolist()
     read = slide.reader(corners, plan.geometry.tile_extent, size)
-
-    def read_batch(start: int) -> np.ndarray:
-        some = corners[start : start + batch_size]
-        batch = np.empty((len(some), size, size, 3), np.uint8)
-        for tile, (x, y) in zip(batch, some, strict=True):
-            tile[:] = read(x, y)
-        return batch
-
-    return ahead(read_batch, range(0, len(corners), batch_size), threads)
+    batches = (corners[at : at + batch_size] for at in range(0, len(corners), batch_size))
+    return ahead(read, batches, threads)
 
 
 def _coverage(mask: np.ndarray, step: float, rows: int, columns: int) -> np.ndarray:
