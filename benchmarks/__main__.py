@@ -24,6 +24,7 @@ PARTS = (
     "scoring",
     "startup",
     "growth",
+    "leaks",
 )
 
 

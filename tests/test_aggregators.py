@@ -146,3 +146,21 @@ def test_clam_clusters_the_most_and_least_attended(name, subtyping, tiles, count
 )
 def test_the_smooth_svm_is_a_hinge_far_from_the_margin(logits, expected):
     assert smooth_svm(torch.tensor([logits]), TARGET[None]).item() == pytest.approx(expected)
+
+
+def test_pt_mta_is_its_joined_form_also_on_a_bag_that_is_scored_in_parts():
+    def score(scorer, tiles):
+        return scorer.score(scorer.content(tiles).tanh()).softmax(dim=0)
+
+    torch.manual_seed(0)
+    model = zoo.create("pt-mta", in_dim=8, num_outputs=2, attention_dim=4).double().eval()
+    features = torch.randn(9000, 8, dtype=torch.float64)
+    joined = torch.cat([features * score(head, features) for head in model.heads], dim=1)
+    tiles = (features + model.join(joined)).relu()
+    expected, found = (
+        model.head(score(model.attention, tiles)[:, 0] @ tiles),
+        model(features).logits,
+    )
+    torch.testing.assert_close(found, expected, rtol=1e-10, atol=0)
+    slopes = (torch.autograd.grad(x[0], model.join.weight) for x in (found, expected))
+    torch.testing.assert_close(*slopes, rtol=1e-8, atol=0)

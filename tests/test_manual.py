@@ -142,7 +142,7 @@ def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch, cli, brief
     if page.stem == "hub":
         request.getfixturevalue("hub")
         zoo.train(features="features", labels="labels.csv", aggregator="mean", out="runs/first")
-    names = {"zoo": zoo, "prediction": vessel_tree(), "reference": vessel_tree()}
+    names = {"prediction": vessel_tree(), "reference": vessel_tree()}
     for language, text in blocks_of(page):
         text = text.replace("org/name", "ours/name")
         if language == "python":

@@ -56,3 +56,19 @@ def test_50000_tiles_get_their_scores_with_no_tensor_beyond_linear_size(name):
         scores = model(torch.rand(50_000, 16)).scores
     assert len(scores) == 50_000
     assert 50_000 * 16 <= largest.elements < 50_000 * 600
+
+
+def test_pictures_are_freed_without_the_collector(cohort, marker_model, tmp_path):
+    def draw():
+        result = marker_model.predict(cohort / "slides" / "001.tif", preview=tmp_path / "a.png")
+        result.save_heatmap(tmp_path / "b.png")
+
+    draw()
+    gc.disable()
+    tracemalloc.start()
+    try:
+        draw()
+        assert tracemalloc.get_traced_memory()[0] < 3e6  # the preview's pixels alone
+    finally:
+        tracemalloc.stop()
+        gc.enable()

@@ -1,7 +1,6 @@
 """Each job beside a tenth of itself. Memory is the peak of a new process, and needs Linux."""
 
 import math
-import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -25,7 +24,7 @@ TIME, SAME_MEMORY, SLIDE_MEGABYTES = 12, 1.1, 2000
 
 
 def measure(setup: Setup) -> Iterator[Figure]:
-    for part in (_bags, _large_slide, _small_slides, _cohort):
+    for part in (_bags, _large_slide, _cohort):
         yield from part(setup)
 
 
@@ -57,26 +56,6 @@ def _tile_and_read(path: Path) -> tuple[float, float]:
         plan = plan_tiles(slide, 0.5, Tiling())
         assert sum(map(len, read_tiles(slide, plan, 256, 256, 8))) == len(plan.coords) > 0
     return time.perf_counter() - start, peak_megabytes()
-
-
-def _small_slides(setup: Setup) -> Iterator[Figure]:
-    count = setup.size(1000, 10)
-    slide = write_slide(setup.folder / "small.svs", setup.slide, APERIO, 480, 0.5)
-    few, many = (in_new_process(_extract, slide, x, setup.device) for x in (count // 10, count))
-    yield Figure.growth(
-        f"Memory to extract {count:,} small slides", few[0], many[0], "MB", SAME_MEMORY
-    )
-    yield Figure.growth("Files left open", few[1], many[1], "", 1)
-
-
-def _extract(slide: Path, count: int, device: torch.device) -> tuple[float, int]:
-    folder = slide.parent / f"slides-{count}"
-    folder.mkdir()
-    for number in range(count):
-        shutil.copy(slide, folder / f"{number}.svs")
-    outcomes = zoo.extract(folder, out=folder / "out", mpp=2, tile_size=48, device=str(device))
-    assert {each.status for each in outcomes} == {"done"}
-    return peak_megabytes(), len(list(Path("/proc/self/fd").iterdir()))
 
 
 def _cohort(setup: Setup) -> Iterator[Figure]:

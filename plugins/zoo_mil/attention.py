@@ -1,6 +1,9 @@
 """The attention scorer that ABMIL introduced, and CLAM and PT-MTA reuse."""
 
+import torch
 from torch import Tensor, nn
+
+_TILES_AT_ONCE = 4096
 
 
 class AttentionScorer(nn.Module):
@@ -16,7 +19,13 @@ class AttentionScorer(nn.Module):
         self.score = nn.Linear(inner_dim, columns)
 
     def forward(self, tiles: Tensor) -> Tensor:
-        inner = self.dropout(self.content(tiles).tanh())
+        if self.training or not tiles.is_cpu:
+            return self._score(tiles)
+        # Small temporaries are reused. Each large one is fetched from the system, page by page.
+        return torch.cat([self._score(some) for some in tiles.split(_TILES_AT_ONCE)])
+
+    def _score(self, tiles: Tensor) -> Tensor:
+        inner = self.dropout(self.content(tiles).tanh_())
         if self.gate is not None:
-            inner = inner * self.dropout(self.gate(tiles).sigmoid())
+            inner = inner * self.dropout(self.gate(tiles).sigmoid_())
         return self.score(inner)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from zoo import Aggregator, BagOutput
 from zoo_mil.attention import AttentionScorer
@@ -43,8 +43,11 @@ class PTMTA(Aggregator):
         self.head = nn.Linear(in_dim, num_outputs)
 
     def forward(self, features: Tensor, coords: Tensor | None = None) -> BagOutput:
-        weighted = [features * head(features).softmax(dim=0) for head in self.heads]
-        tiles = (features + self.join(torch.cat(weighted, dim=1))).relu_()  # (N, in_dim)
+        # The projection of the joined copies, a head at a time, so that no copy is held.
+        tiles = features.clone()  # (N, in_dim)
+        for head, part in zip(self.heads, self.join.weight.chunk(len(self.heads), 1), strict=True):
+            tiles.addcmul_(head(features).softmax(dim=0), F.linear(features, part))
+        tiles = tiles.relu_()
         weights = self.attention(tiles).softmax(dim=0)
         embedding = weights[:, 0] @ tiles
         return BagOutput(self.head(embedding), embedding, weights)

@@ -53,6 +53,12 @@ def panel_height(pixels: np.ndarray, width: float, tallest: float) -> float:
     return float(np.clip(width * pixels.shape[0] / pixels.shape[1], 2.0, tallest))
 
 
+def save_and_clear(figure: Figure, path: Path) -> None:
+    """A figure is a reference cycle, so its pixels would wait for the garbage collector."""
+    save_figure(figure, path)
+    figure.clear()
+
+
 def save_figure(figure: Figure, path: Path) -> None:
     kind, kinds = path.suffix[1:].lower(), ("png", "jpg", "jpeg", "pdf", "svg")
     if kind not in kinds:

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from scipy import ndimage
 
-from zoo.render.figures import add_scale_bar, paint_tiles, panel_height, save_figure, show_image
+from zoo.render.figures import add_scale_bar, paint_tiles, panel_height, save_and_clear, show_image
 
 _LONGEST_SIDE = 1000
 
@@ -29,4 +29,4 @@ def save_preview(
     add_scale_bar(axes, mpp / scale)
     result = f"{len(corners):,} tiles of {side * mpp:.0f} µm kept, outlined in green"
     figure.suptitle(f"{title}\n{result if len(corners) else 'No tissue'}", parse_math=False)
-    save_figure(figure, path)
+    save_and_clear(figure, path)
