@@ -20,8 +20,11 @@ def resample(count: int) -> np.ndarray:
 
     The draws depend on `count` alone, so two methods measured on the same units are paired.
     """
-    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    return np.vstack([np.ones(count), drawn])
+    rng, chances = np.random.default_rng(0), np.full(count, 1 / count)
+    draws = np.ones((1 + RESAMPLES, count))
+    for row in draws[1:]:
+        row[:] = rng.multinomial(count, chances)
+    return draws
 
 
 def estimate(values: np.ndarray) -> Estimate:

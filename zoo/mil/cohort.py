@@ -73,7 +73,8 @@ def make_cohort(files: Mapping[Path, Label], recipe: Recipe, split: Splitter) ->
 
 def _survey(files: Mapping[Path, Label]) -> list[_Survey]:
     """Read every file once, so that all faults are listed now and not one an epoch."""
-    surveys, faults, empty = [], [], []
+    surveys: list[_Survey] = []
+    faults, empty = [], []
     with progress_bar("Checking features", len(files)) as advance:
         for path, label in files.items():
             try:
@@ -83,6 +84,8 @@ def _survey(files: Mapping[Path, Label]) -> list[_Survey]:
             else:
                 if len(bag.features):
                     made = bag.record.preprocessing if bag.record else None
+                    if surveys and made == surveys[-1].preprocessing:
+                        made = surveys[-1].preprocessing  # one copy, not thousands
                     checksum = hashlib.sha256(bag.features.data).hexdigest()
                     surveys.append(_Survey(path, bag.features.shape[1], made, checksum))
                 else:

@@ -108,10 +108,17 @@ class HeldOut:
         patients, of_row = np.unique([x.label.case_id for x in self.rows], return_inverse=True)
         draws, positive = resample(len(patients)), self.target.positive_index
         cases = (self.truths, self.probabilities, self.answers)
-        of_folds = [
-            figures(cases[0][x], cases[1][x], cases[2][x], positive, draws[:, of_row[x]])
-            for x in folds
-        ]
+
+        def of_fold(rows: np.ndarray) -> dict[str, np.ndarray]:
+            truths, probabilities, answers = (each[rows] for each in cases)
+            # In parts, as the figures hold a dozen arrays of resamples by slides.
+            parts = [
+                figures(truths, probabilities, answers, positive, some[:, of_row[rows]])
+                for some in np.array_split(draws, 1 + len(rows) // 200)
+            ]
+            return {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
+
+        of_folds = [of_fold(rows) for rows in folds]
         return {name: np.array([each[name] for each in of_folds]) for name in of_folds[0]}
 
     def _counts(self) -> dict[str, Any]:
