@@ -15,7 +15,7 @@ from benchmarks.speed.measuring import Figure
     ("part", "row"),
     [
         ("reading", "512 px tiles: zoo, equal pixels"),
-        ("extraction", "cosine similarity"),
+        ("extraction", "In float32, the lowest cosine"),
         ("aggregators", "`pt-mta`, forward and backward"),
         ("training", "`abmil`"),
         ("contrastive", "`medclip`, a batch of 100"),

@@ -4,10 +4,12 @@ import h5py
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.spatial.distance import cosine
 
 import zoo
 from tests.helpers import MARKER, glass, marked_slide
 from zoo.demo.drawing import write_pyramid
+from zoo.slides.slide import Slide
 
 SETTINGS = {"encoder": "colour", "mpp": 1, "tile_size": 32}
 FLAGS = ["--encoder", "colour", "--mpp", 1, "--tile-size", 32, "--json"]
@@ -102,6 +104,17 @@ def test_another_tools_features_are_not_overwritten(slide, out):
         file["features"] = np.ones((3, 4))
     with pytest.raises(zoo.ZooError, match="zoo did not make"):
         zoo.extract(slide, out=out, **SETTINGS)
+
+
+@pytest.mark.realdata
+def test_bfloat16_keeps_resnet50s_features_of_real_tissue(data):
+    with Slide(data / "slides" / "CMU-1-Small-Region.svs") as slide:
+        tiles = np.stack([slide.read(1000, y, 192, 96) for y in range(700, 2500, 192)])
+    exact, quick = (
+        zoo.load("transmil-camelyon16", device="cpu", precision=each).encode_tiles(tiles)
+        for each in ("float32", "bfloat16")
+    )
+    assert 0 < max(cosine(*pair) for pair in zip(exact, quick, strict=True)) < 1e-4
 
 
 @pytest.mark.realdata

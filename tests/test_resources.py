@@ -4,6 +4,7 @@ import gc
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -58,7 +59,7 @@ def test_50000_tiles_get_their_scores_with_no_tensor_beyond_linear_size(name):
     assert 50_000 * 16 <= largest.elements < 50_000 * 600
 
 
-def test_pictures_are_freed_without_the_collector(cohort, marker_model, tmp_path):
+def test_a_pictures_pixels_are_freed_without_the_collector(cohort, marker_model, tmp_path):
     def draw():
         result = marker_model.predict(cohort / "slides" / "001.tif", preview=tmp_path / "a.png")
         result.save_heatmap(tmp_path / "b.png")
@@ -68,7 +69,9 @@ def test_pictures_are_freed_without_the_collector(cohort, marker_model, tmp_path
     tracemalloc.start()
     try:
         draw()
-        assert tracemalloc.get_traced_memory()[0] < 3e6  # the preview's pixels alone
+        traces = tracemalloc.take_snapshot().traces
+        arrays = [each.size for each in traces if each.domain == np.lib.tracemalloc_domain]
+        assert sum(arrays) < 1e6  # a third of the preview's pixels
     finally:
         tracemalloc.stop()
         gc.enable()

@@ -21,6 +21,7 @@ from benchmarks.speed.measuring import Figure, Setup
 from benchmarks.speed.reading import RATE, SIZE, usual_tile
 from benchmarks.speed.slide_files import APERIO, write_slide
 from zoo.slides.features import read_bag
+from zoo.slides.records import Precision
 
 TARGET, COSINE = 1.3, 0.9999
 MEAN, STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 3, 1, 1)
@@ -60,8 +61,9 @@ def measure(setup: Setup) -> Iterator[Figure]:
     side = SIZE * setup.size(16 if on_cpu else 128, 2)
     path = write_slide(folder / "extract.svs", setup.slide, APERIO, side, 0.5)
 
-    def ours() -> None:
-        zoo.extract(path, out=folder / "ours", device=str(setup.device), overwrite=True)
+    def ours(precision: Precision = "auto") -> None:
+        device = str(setup.device)
+        zoo.extract(path, out=folder / "ours", device=device, precision=precision, overwrite=True)
 
     ours()
     bag = read_bag(folder / "ours" / "extract.h5")
@@ -74,7 +76,11 @@ def measure(setup: Setup) -> Iterator[Figure]:
     for (size, target), baseline in zip(targets.items(), baselines, strict=True):
         case = f"{len(tiles):,} tiles, the baseline in batches of {size}"
         yield Figure.gain(case, baseline, rate, RATE, target)
-    both = (torch.from_numpy(each.features).double() for each in (bag, read_bag(out)))
-    cosine = float(F.cosine_similarity(next(both), next(both)).min())
-    case = "The lowest cosine similarity to the baseline's features"
-    yield Figure(case, None, cosine, "", target=f"≥ {COSINE}", met=cosine >= COSINE)
+    expected = torch.from_numpy(read_bag(out).features).double()
+    precision: Precision
+    for precision in ("float32", "bfloat16"):
+        ours(precision)
+        found = torch.from_numpy(read_bag(folder / "ours" / "extract.h5").features).double()
+        cosine = float(F.cosine_similarity(found, expected).min())
+        case = f"In {precision}, the lowest cosine similarity to the baseline's features"
+        yield Figure(case, None, cosine, "", target=f"≥ {COSINE}", met=cosine >= COSINE)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 import zoo
 from zoo_encoders.folding import optimize
-from zoo_encoders.resnet50 import ResNet50
+from zoo_encoders.resnet50 import ResNet50, mean_of_layer_3
 from zoo_encoders.shared import Pooling, Resize, pool_tokens
 from zoo_encoders.timm_model import load_timm
 
@@ -81,7 +81,7 @@ class PresetEncoder(zoo.Encoder):
     def forward(self, tiles: Tensor) -> Tensor:
         images = self.preprocess(tiles)
         if self.preset.library == "resnet50":
-            return self.network.forward_features(images).float().mean(dim=(2, 3))
+            return mean_of_layer_3(self.network, images)
         if self.preset.library == "hf":
             tokens, prefix_tokens = self.network(pixel_values=images).last_hidden_state, 1
         else:

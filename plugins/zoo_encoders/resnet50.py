@@ -1,5 +1,7 @@
 """The truncated ResNet50 that most slide aggregators were published with."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -27,7 +29,14 @@ class ResNet50(Encoder):
         self.record = timm_record(network, dim=1024, pooling="mean of layer 3", resize=resize)
 
     def forward(self, tiles: Tensor) -> Tensor:
-        return self.network.forward_features(self.preprocess(tiles)).float().mean(dim=(2, 3))
+        return mean_of_layer_3(self.network, self.preprocess(tiles))
 
     def optimize_for_inference(self) -> None:
         optimize(self.network)
+
+
+def mean_of_layer_3(network: Any, images: Tensor) -> Tensor:
+    # Nearly all the error of bfloat16 would arise in these first layers.
+    with torch.autocast(images.device.type, enabled=False):
+        maps = network.layer1(network.maxpool(network.act1(network.bn1(network.conv1(images)))))
+    return network.layer3(network.layer2(maps)).float().mean(dim=(2, 3))

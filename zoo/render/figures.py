@@ -56,8 +56,6 @@ def panel_height(pixels: np.ndarray, width: float, tallest: float) -> float:
 def save_and_clear(figure: Figure, path: Path) -> None:
     """A figure is a reference cycle, so its pixels would wait for the garbage collector."""
     save_figure(figure, path)
-    for image in [each for axes in figure.axes for each in axes.images]:
-        image.set_data([[0]])
     figure.clear()
 
 
