@@ -60,13 +60,8 @@ class ResultTable(Schema):
 def read_table(path: Path) -> Table:
     """Read CSV, TSV or the first sheet of an Excel workbook. The first two may be gzipped."""
     cells = _excel_cells(path) if path.suffix.lower() == ".xlsx" else _delimited_cells(path)
-    rows, width = {}, 0
-    for number, row in enumerate(cells, 1):
-        width = max(width, len(row))
-        limits.TABLE_ROWS.check(number, path)
-        if any(row) and any(row := [_clean(cell) for cell in row]):
-            rows[number] = row
-            limits.TABLE_CELLS.check(len(rows) * width, path)  # short rows are filled up
+    numbered = ((number, [_clean(cell) for cell in row]) for number, row in enumerate(cells, 1))
+    rows = {number: row for number, row in numbered if any(row)}
     if len(rows) < 2:
         raise ZooError(f"{path} needs a header row and at least one row below it.")
     header = rows.pop(min(rows))
@@ -105,12 +100,19 @@ def _delimiter(text: str) -> str:
 
 def _delimited_cells(path: Path) -> Iterator[list[str]]:
     text = read_text(path)
-    delimiter = _delimiter(text)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    lines, delimiter = io.StringIO(text), _delimiter(text)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    # A first pass that keeps nothing is far quicker than the second, and so is a refusal.
     try:
-        yield from reader
+        width = 0
+        for count, row in enumerate(filter(any, reader), 1):
+            width = max(width, len(row))
+            limits.TABLE_ROWS.check(count, path)
+            limits.TABLE_CELLS.check(count * width, path)  # short rows are filled up
     except csv.Error as error:
         raise ZooError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from error
+    lines.seek(0)
+    return csv.reader(lines, reader.dialect)
 
 
 def _excel_cells(path: Path) -> Iterator[list[str]]:
