@@ -15,7 +15,7 @@ import zoo
 from tests.helpers import marked_slide, texture
 from tests.lab import ColourEncoder
 from zoo.demo.drawing import write_pyramid
-from zoo.slides import encoding, tiling
+from zoo.slides import encoding, slide, tiling
 from zoo.slides.encoding import TileEncoder
 from zoo_encoders.folding import optimize
 
@@ -81,22 +81,50 @@ def test_an_unknown_precision_is_refused(slides, tmp_path):
         zoo.load("medclip-chestxray14", precision="bfloat16")
 
 
-def limit_memory(monkeypatch, tiles_that_fit):
+def test_only_an_encoder_that_allows_it_gets_bfloat16_unasked(slides, tmp_path, monkeypatch):
+    forward, lowered = ColourEncoder.forward, []
+    monkeypatch.setattr(encoding, "has_bfloat16", lambda device: True)
+    monkeypatch.setattr(
+        ColourEncoder,
+        "forward",
+        lambda *x: lowered.append(torch.is_autocast_enabled("cpu")) or forward(*x),
+    )
+    for allows, precision in [(False, "auto"), (True, "float32"), (True, "auto")]:
+        monkeypatch.setattr(ColourEncoder, "allows_bfloat16", allows)
+        options = {"precision": precision, "overwrite": True, "device": "cpu"}
+        zoo.extract(slides / "0.tif", out=tmp_path, **options, **SETTINGS)
+        assert lowered[-1] == (allows and precision == "auto")
+
+
+def test_a_slide_is_opened_once(slides, tmp_path, monkeypatch, marker_model):
+    opened, open_backend = [], slide.open_backend
+    monkeypatch.setattr(slide, "open_backend", lambda x: opened.append(x) or open_backend(x))
+    zoo.extract(slides / "0.tif", out=tmp_path, **SETTINGS)
+    marker_model.predict(slides / "1.tif")
+    assert opened == [slides / "0.tif", slides / "1.tif"]
+
+
+def limit_memory(monkeypatch, tiles_that_fit, error=torch.OutOfMemoryError):
     forward, sizes = ColourEncoder.forward, []
 
     def limited(self, tiles):
         sizes.append(len(tiles))
         if len(tiles) > tiles_that_fit:
-            raise torch.OutOfMemoryError
+            raise error
         return forward(self, tiles)
 
     monkeypatch.setattr(ColourEncoder, "forward", limited)
     return sizes
 
 
-def test_out_of_memory_halves_the_batch_for_good_and_loses_no_tile(slides, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError, RuntimeError("CUBLAS_STATUS_ALLOC_FAILED")]
+)
+def test_out_of_memory_halves_the_batch_for_good_and_loses_no_tile(
+    slides, tmp_path, monkeypatch, error
+):
     zoo.extract(slides, out=tmp_path / "roomy", **SETTINGS)
-    sizes = limit_memory(monkeypatch, 5)
+    sizes = limit_memory(monkeypatch, 5, error)
     zoo.extract(slides, out=tmp_path / "tight", **SETTINGS)
     assert [size for size in sizes if size > 5] == [36, 18, 9]
     for name in ("0.h5", "2.h5"):

@@ -12,6 +12,8 @@ from zoo_encoders.shared import Pooling, Resize
 class LocalEncoder(zoo.Encoder):
     """A folder saved by timm or by transformers. A bare path given as the encoder means this."""
 
+    allows_bfloat16 = True
+
     def __init__(self, *, source: str, pooling: Pooling = "auto", resize: Resize = "auto") -> None:
         super().__init__()
         with zoo.explain_failure(source):

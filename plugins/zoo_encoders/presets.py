@@ -35,6 +35,7 @@ class Preset:
 
 class PresetEncoder(zoo.Encoder):
     preset: ClassVar[Preset]
+    allows_bfloat16 = True
 
     def __init__(
         self, *, source: str | None = None, pooling: Pooling = "auto", resize: Resize = "auto"

@@ -18,6 +18,8 @@ class TimmEncoder(Encoder):
     By default tiles are resized whole to the model's input size, and pooled as the model pools.
     """
 
+    allows_bfloat16 = True
+
     def __init__(self, *, source: str, pooling: Pooling = "auto", resize: Resize = "auto") -> None:
         super().__init__()
         self.network = load_timm(source)

@@ -28,6 +28,8 @@ class TransformersEncoder(Encoder):
     the class token or, where there is none, the mean. Code in the model's repository is never run.
     """
 
+    allows_bfloat16 = True
+
     def __init__(self, *, source: str, pooling: Pooling = "auto", resize: Resize = "auto") -> None:
         super().__init__()
         self.network = load_vision_model(source)

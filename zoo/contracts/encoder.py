@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +21,8 @@ class Encoder(nn.Module, Plugin, ABC):
     """
 
     record: EncoderRecord
+    # Whether a GPU may run `forward` under bfloat16 autocast without being told to.
+    allows_bfloat16: ClassVar[bool] = False
 
     @abstractmethod
     def forward(self, tiles: Tensor) -> Tensor:

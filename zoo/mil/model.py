@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -136,9 +136,12 @@ class SlideModel(Publishable):
         if not source.is_features:
             tiling = self.preprocessing.tiling
             tiling = Tiling.parse(dict(tiling) | {"tissue": tissue or tiling.tissue}, "predict")
-            with Slide(source.path) as slide:
+            with ExitStack() as opened:
+                slide = opened.enter_context(Slide(source.path))
                 mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
-                return partial(self._predict_slide, source, plan_tiles(slide, mpp, tiling), preview)
+                plan = plan_tiles(slide, mpp, tiling)
+                opened.pop_all()  # it stays open, since opening a plain image decodes it
+            return partial(self._predict_slide, source, slide, plan, preview)
         for given in (source.mpp, slide_mpp):
             check_mpp(given, f"The resolution given for {source.path}")
         bag = read_bag(source.path).in_pixels(source.mpp or slide_mpp)
@@ -195,15 +198,15 @@ class SlideModel(Publishable):
         return encoder
 
     def _predict_slide(
-        self, source: Source, plan: TilePlan, preview: PathLike | None
+        self, source: Source, slide: Slide, plan: TilePlan, preview: PathLike | None
     ) -> Prediction:
-        if preview is not None:  # here, since Matplotlib must not draw in two threads at once
-            write_preview(Path(preview), source.slide_id, plan)
-        if not len(plan.coords):
-            raise no_tissue(source.path)
         extent, size = plan.geometry.tile_extent, self.preprocessing.tiling.tile_size
-        with Slide(source.path) as slide, closing(self.encoder.encode_slide(slide, plan)) as parts:
-            features = np.concatenate(list(parts))
+        with slide:
+            if preview is not None:  # here, since Matplotlib must not draw in two threads at once
+                write_preview(Path(preview), source.slide_id, plan)
+            if not len(plan.coords):
+                raise no_tissue(source.path)
+            features = np.concatenate(list(self.encoder.encode_slide(slide, plan)))
             bag = make_bag(features, plan.coords, source.path, tile_extent=extent)
             answer = self._answer(source.slide_id, bag, plan.geometry)
             best = top_tile_indices(answer.scores)

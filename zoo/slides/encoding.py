@@ -1,5 +1,6 @@
 """Running an encoder over tiles."""
 
+import re
 from collections.abc import Generator
 from contextlib import closing, nullcontext
 from functools import partial
@@ -33,7 +34,8 @@ class TileEncoder:
         self._encoder: Encoder = build("encoder", plugin).eval().to(device)
         self._encoder.optimize_for_inference()
         self._device = device
-        self._in_bfloat16 = has_bfloat16(device) if precision == "auto" else precision == "bfloat16"
+        by_default = self._encoder.allows_bfloat16 and has_bfloat16(device)
+        self._in_bfloat16 = by_default if precision == "auto" else precision == "bfloat16"
         record = self._encoder.record
         self.preprocessing = Preprocessing(tiling=tiling, plugin=plugin, encoder=record)
         side = max(record.resize or 0, tiling.tile_size)
@@ -68,8 +70,10 @@ class TileEncoder:
         while True:
             try:
                 return np.concatenate([self._forward(x) for x in tiles.split(self._batch_size)])
-            except torch.OutOfMemoryError:
-                pass  # the error holds the failed pass's tensors, so retry outside its handler
+            except RuntimeError as error:
+                if not _is_out_of_memory(error):
+                    raise
+            # Outside the handler, whose error holds the failed pass's tensors.
             if (failed := min(self._batch_size, len(tiles))) == 1:
                 raise ZooError(
                     f"{self._device} has too little free memory to encode one tile. Stop what else "
@@ -95,6 +99,12 @@ class TileEncoder:
                 f"The encoder {self.preprocessing.encoder_name} cannot encode a tile of {size} "
                 f"pixels: {error}. Change --tile-size or the encoder's resize option."
             ) from error
+
+
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    """cuBLAS, cuDNN and MPS say so only in words."""
+    in_words = re.search("out of memory|ALLOC(ATION)?_FAILED", str(error))
+    return isinstance(error, torch.OutOfMemoryError) or bool(in_words)
 
 
 def _batch_pixels(device: torch.device) -> int:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -44,13 +44,15 @@ def prepare_slide(
             return Outcome(source.slide_id, "no tissue", 0, file, str(no_tissue(source.path)))
         return Outcome(source.slide_id, status, tiles, file)
 
-    with Slide(source.path) as slide:
+    with ExitStack() as opened:
+        slide = opened.enter_context(Slide(source.path))
         mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
         fingerprint = _fingerprint(source.path)
         if file.exists() and not overwrite:
             return partial(outcome, "skipped", _check_same_slide(file, mpp, fingerprint))
         plan = plan_tiles(slide, mpp, encoder.preprocessing.tiling)
         write_preview(out / f"{source.slide_id}{PREVIEW_SUFFIX}", source.slide_id, plan)
+        opened.pop_all()  # it stays open, since opening a plain image decodes it
     record = FeatureRecord(
         format_version=FORMAT_VERSION,
         preprocessing=encoder.preprocessing,
@@ -59,7 +61,7 @@ def prepare_slide(
     )
 
     def encode() -> Outcome:
-        with Slide(source.path) as slide, closing(encoder.encode_slide(slide, plan)) as batches:
+        with slide, closing(encoder.encode_slide(slide, plan)) as batches:
             write_features(file, batches, plan.coords, record)
         return outcome("done", len(plan.coords))
 
