@@ -36,7 +36,7 @@ NEEDS = {
     "pull transmil-camelyon16 uni": "a gated encoder",
     "medclip-vit/": "the official checkpoint",
 }
-NOT_ZOO = {"make", "pip", "hf", "ray", "export", "python", "git", "cd", ".venv/bin/pytest", "."}
+NOT_ZOO = {"make", "hf", "ray", "export", "python"}
 
 
 def blocks_of(page):
