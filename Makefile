@@ -8,7 +8,7 @@ demo: install
 
 # One thread a process: OpenMP's threads spin while they wait for a core that another has taken.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadgroup
 
 bench: install
 	$(BIN)/pip install --constraint constraints.txt --editable ".[bench]"
