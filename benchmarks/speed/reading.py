@@ -76,8 +76,8 @@ def measure(setup: Setup) -> Iterator[Figure]:
     path = write_slide(setup.folder / "read.svs", setup.slide, APERIO, side, 0.5)
     yield from _compare(setup, f"Aperio, in {threads} threads each", path, 0.5, threads=threads)
     if setup.slide:
-        yield from _compare(setup, f"{setup.slide.name} itself", setup.slide, 0.5)
-    path = write_slide(path, setup.slide, APERIO, side, 0.25)
+        yield from _compare(setup, f"{setup.slide.name}, unresized", setup.slide, 0.5)
+    yield from _compare(setup, "Aperio at 0.499 µm, shrunk from 257 px", path, 0.499)
     yield from _compare(setup, "Aperio at 40x, shrunk by half", path, 0.25)
 
 
@@ -93,7 +93,7 @@ def _compare(
     with Slide(path) as slide:
         plan = plan_tiles(slide, mpp, Tiling(tissue="all"))
     plan = replace(plan, coords=plan.coords[:_MOST_TILES])
-    readers = {"zoo": partial(by_zoo, threads=threads), **(others or {})}
+    readers: dict[str, Reader] = {"zoo": partial(by_zoo, threads=threads), **(others or {})}
 
     def read_all(reader: Reader) -> None:
         for _ in reader(path, plan):
