@@ -99,10 +99,8 @@ def _compare(
         for _ in reader(path, plan):
             pass
 
-    forms = [
-        partial(read_all, each)
-        for each in (partial(by_openslide, threads=threads), *readers.values())
-    ]
+    baseline: Reader = partial(by_openslide, threads=threads)
+    forms = [partial(read_all, each) for each in (baseline, *readers.values())]
     usual, *rates = (len(plan.coords) / x for x in setup.seconds(forms, 5, time.process_time))
     for (name, reader), rate in zip(readers.items(), rates, strict=True):
         pairs = zip(by_openslide(path, plan), reader(path, plan), strict=True)
