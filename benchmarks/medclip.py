@@ -18,9 +18,9 @@ import zoo
 from benchmarks.labeler import SHARED
 from zoo.core.files import atomic_write, read_text
 from zoo.core.tables import write_table
-from zoo.imagetext.data import Data, read_data
+from zoo.imagetext.data.dataset import Data, read_data
 from zoo.imagetext.recipe import DataSettings
-from zoo.imagetext.vocabulary import read_vocabulary
+from zoo.labeler.vocabulary import read_vocabulary
 
 TARGET, SEEDS, SHARES = 0.68, (0, 1, 2), (1 / 8, 1 / 4, 1 / 2)
 OURS = "medclip, target temperature 0.2"

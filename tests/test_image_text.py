@@ -16,8 +16,8 @@ import zoo
 from tests.chest import FINDINGS, PROMPTS, all_weights, draw, save_towers, write_csv
 from tests.helpers import read_csv
 from zoo.engine.loop import Trainer
-from zoo.imagetext.figures import Truth
-from zoo.imagetext.retrieval import by_finding
+from zoo.imagetext.assessment.retrieval import by_finding
+from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.task import ImageTextTask
 from zoo.imagetext.towers import ImageTower, TextChoice, build_tower
 

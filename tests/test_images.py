@@ -5,8 +5,8 @@ from PIL import Image
 from pydicom.uid import RLELossless
 
 import zoo
-from zoo.imagetext.image_files import find_images
-from zoo.imagetext.images import read_image, read_square
+from zoo.images.finding import find_images
+from zoo.images.reading import read_image, read_square
 
 RAMP = np.arange(256, dtype=np.uint8).reshape(16, 16)
 

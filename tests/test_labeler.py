@@ -5,8 +5,8 @@ import pytest
 import zoo
 from tests.chest import write_csv
 from tests.helpers import read_csv
-from zoo.imagetext.labeler import Labeler
-from zoo.imagetext.vocabulary import read_vocabulary
+from zoo.labeler.rules import Labeler
+from zoo.labeler.vocabulary import read_vocabulary
 
 LABELER = Labeler(read_vocabulary())
 NORMAL = {"No Finding": 1}

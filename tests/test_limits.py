@@ -19,7 +19,7 @@ from zoo import ZooError
 from zoo.core import limits
 from zoo.core.recipes import parse_yaml, read_yaml
 from zoo.core.tables import read_table
-from zoo.imagetext.images import read_image
+from zoo.images.reading import read_image
 from zoo.slides.features import make_bag, read_bag
 from zoo.slides.slide import Slide
 

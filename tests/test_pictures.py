@@ -10,7 +10,7 @@ from PIL import Image
 
 import zoo
 from tests.helpers import MARKER, marked_slide, texture
-from zoo.render.figures import DPI
+from zoo.render.drawing import DPI
 from zoo.render.scales import attention_heat
 
 SIZE, PLACE = (640, 448), (480, 96)  # microns; far from the centre and from the diagonal

@@ -8,10 +8,10 @@ import pytest
 
 import zoo
 from tests.chest import draw, write_csv
-from zoo.imagetext.batches import draw_epoch
-from zoo.imagetext.data import read_data
+from zoo.imagetext.data.batches import draw_epoch
+from zoo.imagetext.data.dataset import read_data
 from zoo.imagetext.recipe import DataSettings
-from zoo.imagetext.vocabulary import read_vocabulary
+from zoo.labeler.vocabulary import read_vocabulary
 
 VOCABULARY = read_vocabulary()
 

@@ -317,9 +317,9 @@ def label(
 
     `text` names the columns to read, and `out` is a CSV file to write the rows to.
     """
-    from zoo.imagetext.labeler import Labeler
-    from zoo.imagetext.reports import label_table
-    from zoo.imagetext.vocabulary import read_vocabulary
+    from zoo.labeler.reports import label_table
+    from zoo.labeler.rules import Labeler
+    from zoo.labeler.vocabulary import read_vocabulary
 
     if by not in ("report", "sentence"):
         raise ZooError(f"Labels are by 'report' or by 'sentence', not by '{by}'.")

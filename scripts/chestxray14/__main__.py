@@ -14,7 +14,7 @@ from zoo.cli.output import messages_on_stderr
 from zoo.core.files import sha256
 from zoo.core.tables import write_table
 from zoo.engine.run_folder import write_recipe
-from zoo.imagetext.vocabulary import read_vocabulary
+from zoo.labeler.vocabulary import read_vocabulary
 
 NAME = "medclip-chestxray14.starter"
 UNSEEN = ("Enlarged Cardiomediastinum", "Fracture", "Support Devices")

@@ -24,7 +24,7 @@ def label(
     as_json: AsJson = False,
 ) -> None:
     """Find findings in reports: 1 present, 0 denied, -1 uncertain, blank if unmentioned."""
-    from zoo.imagetext.vocabulary import read_vocabulary
+    from zoo.labeler.vocabulary import read_vocabulary
 
     rows = zoo.label(reports, out=out, text=text, by=by, vocabulary=vocabulary)
     values = {"present": 1, "uncertain": -1, "absent": 0, "unmentioned": None}

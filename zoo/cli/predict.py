@@ -49,7 +49,7 @@ def predict(
     from zoo.api import is_image_text
 
     if is_image_text(find_model(model, card_only=True)):
-        from zoo.imagetext.image_files import find_images
+        from zoo.images.finding import find_images
         from zoo.imagetext.predict_files import predict_images
 
         if slide_mpp or tissue or assume_compatible:

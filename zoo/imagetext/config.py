@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from zoo.contracts.records import PluginRecord
 from zoo.core.schema import Schema
 from zoo.imagetext.towers import TowerRecord
-from zoo.imagetext.vocabulary import Vocabulary
+from zoo.labeler.vocabulary import Vocabulary
 from zoo.store.card import Card, render_card
 from zoo.store.folder import FORMAT_VERSION
 

@@ -10,12 +10,17 @@ from zoo.core.progress import log
 from zoo.core.tables import read_table
 from zoo.engine.results import Evaluation
 from zoo.engine.run_folder import refuse_run_folder
-from zoo.imagetext.assessment import assess
-from zoo.imagetext.data import read_data
+from zoo.imagetext.assessment.assess import assess
+from zoo.imagetext.assessment.presentation import (
+    METRICS_VERSION,
+    prompts_table,
+    report_blocks,
+    result_tables,
+)
+from zoo.imagetext.data.dataset import read_data
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.network import Network
 from zoo.imagetext.recipe import data_settings, read_values
-from zoo.imagetext.report import METRICS_VERSION, prompts_table, report_blocks, result_tables
 from zoo.render.page import write_page
 
 

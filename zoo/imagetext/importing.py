@@ -17,7 +17,7 @@ from zoo.imagetext.config import ImageTextConfig, Side
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.network import Heads, Projection
 from zoo.imagetext.towers import NetworkTower, TextChoice, build_tower
-from zoo.imagetext.vocabulary import read_vocabulary
+from zoo.labeler.vocabulary import read_vocabulary
 from zoo.registry.build import build, choose
 from zoo.store.card import Card
 

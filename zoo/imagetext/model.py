@@ -14,9 +14,9 @@ from zoo.core.device import pick_device
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.schema import comma_list, differences
+from zoo.images.finding import find_images
+from zoo.images.reading import ImageLike
 from zoo.imagetext.config import ImageTextConfig, Side, model_card
-from zoo.imagetext.image_files import find_images
-from zoo.imagetext.images import ImageLike
 from zoo.imagetext.network import Heads, Projection
 from zoo.imagetext.prompts import Prompts
 from zoo.imagetext.towers import NetworkTower, build_tower

@@ -15,7 +15,7 @@ from zoo.contracts.objective import Objective
 from zoo.core.errors import ZooError, suggest
 from zoo.core.recipes import read_yaml
 from zoo.core.schema import Schema, as_list
-from zoo.imagetext.vocabulary import Vocabulary
+from zoo.labeler.vocabulary import Vocabulary
 
 _Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Sentences = Annotated[tuple[_Sentence, ...], BeforeValidator(as_list), Field(min_length=1)]

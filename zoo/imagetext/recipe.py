@@ -15,8 +15,8 @@ from zoo.core.recipes import Values, lay_over, located, nest, read_recipe
 from zoo.core.schema import FullPath, Schema, merge
 from zoo.engine.settings import TrainSettings
 from zoo.imagetext.config import SIDES
-from zoo.imagetext.sources import Names, Patients, Source
-from zoo.imagetext.splits import SplitSettings
+from zoo.imagetext.data.sources import Names, Patients, Source
+from zoo.imagetext.data.splits import SplitSettings
 from zoo.imagetext.towers import TextChoice
 from zoo.registry.build import PluginChoice, recorded_plugin
 

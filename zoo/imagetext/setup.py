@@ -12,10 +12,10 @@ from zoo.core.errors import ZooError
 from zoo.core.progress import log
 from zoo.engine.loop import Trainer, seeded
 from zoo.engine.workers import Workers
-from zoo.imagetext.augment import Augmentation
+from zoo.images.augment import Augmentation
 from zoo.imagetext.cache import CachedTower, FeatureCache, fill_cache
 from zoo.imagetext.config import SIDES, Side
-from zoo.imagetext.data import Data
+from zoo.imagetext.data.dataset import Data
 from zoo.imagetext.network import Heads, Network, Projection
 from zoo.imagetext.recipe import Recipe
 from zoo.imagetext.task import ImageTextTask

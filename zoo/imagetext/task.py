@@ -14,9 +14,9 @@ from zoo.core.device import send
 from zoo.engine.loop import seeded
 from zoo.engine.task import SHOWN
 from zoo.engine.workers import Workers
-from zoo.imagetext.batches import Draw, draw_epoch
-from zoo.imagetext.corpus import Part
-from zoo.imagetext.figures import Truth
+from zoo.imagetext.data.batches import Draw, draw_epoch
+from zoo.imagetext.data.corpus import Part
+from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.network import Network
 from zoo.imagetext.prompts import Prompts
 from zoo.imagetext.towers import Batch, Tower

@@ -22,8 +22,8 @@ from zoo.core.device import send
 from zoo.core.errors import ZooError
 from zoo.core.progress import progress_bar
 from zoo.core.schema import Schema
-from zoo.imagetext.augment import Augmentation
-from zoo.imagetext.images import in_threads, read_square
+from zoo.images.augment import Augmentation
+from zoo.images.reading import in_threads, read_square
 from zoo.registry.build import build
 
 Batch = dict[str, Tensor]

@@ -14,22 +14,22 @@ from zoo.core.progress import log
 from zoo.engine.results import Run, SearchResults
 from zoo.engine.run_folder import begin_run, check_recipe, hold_run_folder
 from zoo.engine.workers import Workers
-from zoo.imagetext.assessment import assess
-from zoo.imagetext.config import SIDES, ImageTextConfig, Side
-from zoo.imagetext.corpus import fingerprint, write_splits
-from zoo.imagetext.data import Data, read_data
-from zoo.imagetext.model import ImageTextModel
-from zoo.imagetext.recipe import Recipe, make_recipe, read_values
-from zoo.imagetext.report import (
+from zoo.imagetext.assessment.assess import assess
+from zoo.imagetext.assessment.presentation import (
     METRICS_VERSION,
     learning,
     prompts_table,
     report_blocks,
     result_tables,
 )
+from zoo.imagetext.config import SIDES, ImageTextConfig, Side
+from zoo.imagetext.data.corpus import fingerprint, write_splits
+from zoo.imagetext.data.dataset import Data, read_data
+from zoo.imagetext.model import ImageTextModel
+from zoo.imagetext.recipe import Recipe, make_recipe, read_values
 from zoo.imagetext.setup import Setup, check_data, set_up
 from zoo.imagetext.towers import NetworkTower
-from zoo.imagetext.vocabulary import read_vocabulary
+from zoo.labeler.vocabulary import read_vocabulary
 from zoo.render.page import Block, write_page
 from zoo.store.card import Card
 
@@ -45,7 +45,7 @@ def train_image_text(
     with hold_run_folder(out):
         setup, failed = begin([recipe], recipe.resolved(), out, compute)
         if compute.uses_ray:
-            from zoo.engine.together import share_batches
+            from zoo.engine.data_parallel import share_batches
 
             cluster = compute.cluster(images_read([recipe], setup.data), recipe.plugins())
             job = partial(

@@ -9,7 +9,7 @@ import numpy as np
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.mil.config import Target
-from zoo.render.figures import save_and_clear
+from zoo.render.drawing import save_and_clear
 from zoo.render.geojson import save_tiles
 from zoo.render.heatmap import TOP_TILES, draw_heatmap
 from zoo.render.scales import Heat, attention_heat, evidence_heat

@@ -16,7 +16,7 @@ from zoo.mil.recipe import Recipe
 
 if TYPE_CHECKING:
     from zoo.cluster.connection import Cluster
-    from zoo.engine.together import Job
+    from zoo.engine.data_parallel import Job
 
 
 def check_batch(recipe: Recipe, compute: Compute) -> None:
@@ -53,7 +53,7 @@ def train_folds(
 
 
 def _together(job: "Job", recipe: Recipe, cluster: "Cluster") -> Iterator[tuple[int, TrainedFold]]:
-    from zoo.engine.together import share_batches
+    from zoo.engine.data_parallel import share_batches
 
     yield 0, share_batches(job, cluster, recipe.train.batch_size)
 

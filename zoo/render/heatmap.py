@@ -11,7 +11,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
-from zoo.render.figures import add_scale_bar, paint_tiles, panel_height, show_image
+from zoo.render.drawing import add_scale_bar, paint_tiles, panel_height, show_image
 from zoo.render.scales import COLOURS, Heat
 
 TOP_TILES = 8

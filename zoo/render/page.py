@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from zoo.core.files import read_text, write_text
 from zoo.core.tables import ResultTable
-from zoo.render.figures import save_figure
+from zoo.render.drawing import save_figure
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from scipy import ndimage
 
-from zoo.render.figures import add_scale_bar, paint_tiles, panel_height, save_and_clear, show_image
+from zoo.render.drawing import add_scale_bar, paint_tiles, panel_height, save_and_clear, show_image
 
 _LONGEST_SIDE = 1000
 

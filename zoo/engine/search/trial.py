@@ -51,10 +51,10 @@ def run_trial(
         else:
             from ray.tune.integration.ray_train import TuneReportCallback
 
-            from zoo.engine.together import train_together
+            from zoo.engine.data_parallel import train_data_parallel
 
             job = partial(_train, trainers, subject.figure, train.report)
-            train_together(job, cluster, size, callbacks=[TuneReportCallback()], quiet=True)
+            train_data_parallel(job, cluster, size, callbacks=[TuneReportCallback()], quiet=True)
     except Exception as error:
         log.exception("Trial %d failed.", config["number"])
         unexpected = f"Unexpected {type(error).__name__}: {first_line(error)}."

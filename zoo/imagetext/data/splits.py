@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.core.schema import Schema
-from zoo.imagetext.sources import Role, Study
+from zoo.imagetext.data.sources import Role, Study
 
 
 class SplitSettings(Schema):

@@ -9,8 +9,8 @@ from sklearn.metrics import roc_curve
 
 from zoo.core.intervals import format_estimate
 from zoo.core.tables import ResultTable
-from zoo.imagetext.assessment import Assessment
-from zoo.imagetext.retrieval import DEPTHS
+from zoo.imagetext.assessment.assess import Assessment
+from zoo.imagetext.assessment.retrieval import DEPTHS
 from zoo.render import plots
 from zoo.render.page import Block, Plot
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from zoo.core.intervals import estimate, mean_of_defined, resample
 from zoo.core.ranking import ranking_figures
-from zoo.imagetext.corpus import Items
-from zoo.imagetext.vocabulary import Vocabulary
+from zoo.imagetext.data.corpus import Items
+from zoo.labeler.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from zoo.imagetext.vocabulary import Cues, pattern, spaced
+from zoo.labeler.vocabulary import Cues, pattern, spaced
 
 _PARAGRAPH = re.compile(r"\n\s*\n")
 _BULLET = re.compile(r"\n\s*(?:[-*•]|\d+[.)])\s+")

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from zoo.core.device import send
 from zoo.engine.workers import Workers
-from zoo.imagetext.figures import Truth
+from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.towers import Tower
 
 Labelled = tuple[Sequence[Path], Truth]

@@ -6,8 +6,8 @@ import numpy as np
 from torch import Tensor
 
 from zoo.core.intervals import estimate
-from zoo.imagetext.corpus import Part
-from zoo.imagetext.figures import Truth
+from zoo.imagetext.data.corpus import Part
+from zoo.imagetext.data.truth import Truth
 
 DEPTHS = (1, 2, 5, 10)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zoo.imagetext.corpus import Part
+from zoo.imagetext.data.corpus import Part
 
 
 class Draw(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from zoo.imagetext.sentences import SentenceSplitter
-from zoo.imagetext.vocabulary import Cues, Finding, Vocabulary, pattern, spaced
+from zoo.labeler.sentences import SentenceSplitter
+from zoo.labeler.vocabulary import Cues, Finding, Vocabulary, pattern, spaced
 
 PRESENT, ABSENT, UNCERTAIN = 1, 0, -1
 Labels = tuple[int | None, ...]  # one for each finding; None where it is not mentioned

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.core.tables import Table
-from zoo.imagetext.labeler import ABSENT, PRESENT, UNCERTAIN, Labels, strongest
-from zoo.imagetext.vocabulary import Vocabulary
+from zoo.labeler.rules import ABSENT, PRESENT, UNCERTAIN, Labels, strongest
+from zoo.labeler.vocabulary import Vocabulary
 
 _VALUES: dict[str, int | None] = {
     **dict.fromkeys(["1", "true", "yes"], PRESENT),

@@ -33,10 +33,10 @@ def share_batches(job: Job, cluster: Cluster, batch_size: int) -> Any:
     """On as many of the cluster's workers as divide the batch."""
     size = max(n for n in range(1, cluster.workers + 1) if batch_size % n == 0)
     log.info("Workers that share each batch of %d: %d.", batch_size, size)
-    return train_together(job, cluster, size)
+    return train_data_parallel(job, cluster, size)
 
 
-def train_together(
+def train_data_parallel(
     job: Job, cluster: Cluster, size: int, *, callbacks: Sequence[Any] = (), quiet: bool = False
 ) -> Any:
     """Run `job` on `size` workers, and return the leader's result.

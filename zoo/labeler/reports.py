@@ -9,7 +9,7 @@ from zoo.core.errors import ZooError, listing
 from zoo.core.files import read_text
 from zoo.core.progress import log, progress_bar
 from zoo.core.tables import Table, read_table, write_table
-from zoo.imagetext.labeler import Labeler
+from zoo.labeler.rules import Labeler
 
 # The first of these groups that a table has any of is its text.
 _TEXT_COLUMNS = (("sentence",), ("findings", "impression"), ("report",), ("reports",), ("text",))

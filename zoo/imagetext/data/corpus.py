@@ -11,10 +11,10 @@ import numpy as np
 from zoo.core.errors import ZooError, fault_list
 from zoo.core.progress import log
 from zoo.core.tables import write_table
-from zoo.imagetext.images import header_fault, in_threads
-from zoo.imagetext.labeler import Labeler, Labels
-from zoo.imagetext.sources import Patients, Source, Study, read_source
-from zoo.imagetext.vocabulary import Vocabulary
+from zoo.images.reading import header_fault, in_threads
+from zoo.imagetext.data.sources import Patients, Source, Study, read_source
+from zoo.labeler.rules import Labeler, Labels
+from zoo.labeler.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

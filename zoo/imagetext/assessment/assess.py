@@ -15,16 +15,16 @@ from zoo.core.progress import log
 from zoo.core.tables import write_table
 from zoo.engine.loop import Trainer
 from zoo.engine.run_folder import write_recipe
-from zoo.imagetext.augment import Augmentation
-from zoo.imagetext.data import Data
-from zoo.imagetext.figures import Truth
-from zoo.imagetext.fine_tune import FineTuning
+from zoo.images.augment import Augmentation
+from zoo.imagetext.assessment.fine_tune import FineTuning
+from zoo.imagetext.assessment.probe import fit_probe
+from zoo.imagetext.assessment.retrieval import by_finding, by_pair
+from zoo.imagetext.data.dataset import Data
+from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.network import Network
-from zoo.imagetext.probe import fit_probe
 from zoo.imagetext.prompts import Prompts
 from zoo.imagetext.recipe import DataSettings
-from zoo.imagetext.retrieval import by_finding, by_pair
 
 
 @dataclass

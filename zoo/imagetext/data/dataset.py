@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from zoo.core.errors import ZooError, listing
-from zoo.imagetext.corpus import Items, Part, make_parts, read_studies
-from zoo.imagetext.figures import Truth
+from zoo.imagetext.data.corpus import Items, Part, make_parts, read_studies
+from zoo.imagetext.data.sources import Study
+from zoo.imagetext.data.splits import assign_roles
+from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.prompts import Prompts
 from zoo.imagetext.recipe import DataSettings
-from zoo.imagetext.sources import Study
-from zoo.imagetext.splits import assign_roles
-from zoo.imagetext.vocabulary import Finding, Vocabulary
+from zoo.labeler.vocabulary import Finding, Vocabulary
 
 
 @dataclass(frozen=True)

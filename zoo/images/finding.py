@@ -9,7 +9,7 @@ from pydicom.misc import is_dicom
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
-from zoo.imagetext.images import IMAGE_SUFFIXES, header_fault
+from zoo.images.reading import IMAGE_SUFFIXES, header_fault
 
 
 def bare_name(name: str) -> str:

@@ -15,11 +15,11 @@ from zoo.core.files import read_text
 from zoo.core.progress import log
 from zoo.core.schema import FullPath, Schema, as_list, comma_list
 from zoo.core.tables import Table, without_point
-from zoo.imagetext.image_files import ImageFolder, bare_name
-from zoo.imagetext.joins import join, keep_rows
-from zoo.imagetext.labeler import Labeler, Labels
-from zoo.imagetext.reports import read_reports, row_text, text_columns
-from zoo.imagetext.table_labels import stated_labels
+from zoo.images.finding import ImageFolder, bare_name
+from zoo.imagetext.data.joins import join, keep_rows
+from zoo.imagetext.data.table_labels import stated_labels
+from zoo.labeler.reports import read_reports, row_text, text_columns
+from zoo.labeler.rules import Labeler, Labels
 
 Role = Literal["train", "validation", "test"]
 _ROLES: dict[str, Role] = {

@@ -1,0 +1,1 @@
+"""PNG, JPEG and DICOM images: finding their files, reading them and augmenting them."""

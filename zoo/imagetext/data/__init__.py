@@ -1,0 +1,1 @@
+"""Reads tables of images and reports into studies, and splits them by patient."""

@@ -1,0 +1,1 @@
+"""Finds the findings in radiology reports, by rules over a vocabulary."""
