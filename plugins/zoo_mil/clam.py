@@ -45,6 +45,7 @@ class CLAM(Aggregator):
         "aggregator.bag_weight": {"uniform": (0.5, 1)},
         "aggregator.subtyping": (False, True),
     }
+    target_on_cpu = True
     branch_for_each_class: ClassVar[bool]
 
     def __init__(
@@ -85,16 +86,20 @@ class CLAM(Aggregator):
     def loss(
         self, output: BagOutput, target: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
     ) -> dict[str, Tensor]:
+        """The bag's loss and the instance clustering, which applies only if the label is a class."""
+        bag = criterion(output.logits, target.to(output.logits.device, non_blocking=True))
+        if target.ndim or target.is_floating_point():
+            return {"bag": bag}
         true = int(target)
         classes = range(self.num_outputs) if self.subtyping else [true]
-        clustering = torch.stack([self._clustering(output, each, each == true) for each in classes])
-        return {
-            "bag": self.bag_weight * criterion(output.logits, target),
-            "instance": (1 - self.bag_weight) * clustering.mean(),
-        }
+        losses = torch.stack([self._clustering(output, index, index == true) for index in classes])
+        return {"bag": self.bag_weight * bag, "instance": (1 - self.bag_weight) * losses.mean()}
 
     def _clustering(self, output: BagOutput, index: int, is_true: bool) -> Tensor:
-        """The true class's most attended tiles are 1 and its least 0. Another's most are 0."""
+        """Label a class's most attended tiles 1 and its least attended 0, if it is the true class.
+
+        For any other class, the most attended tiles are labelled 0.
+        """
         ranking = output.extras["ranking"][:, index if self.branch_for_each_class else 0]
         # In a small bag, no tile may be among both the most and the least attended.
         count = min(self.cluster_tiles, max(1, len(ranking) // 2))

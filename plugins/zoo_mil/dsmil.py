@@ -25,12 +25,15 @@ class DSMIL(Aggregator):
     """Find each class's critical tile, then pool the tiles that resemble it (Li et al. 2021).
 
     One stream scores the tiles and takes the highest. The other attends by the likeness of each
-    tile's query to that tile's. Each has half of a binary cross-entropy loss. The answer is the
+    tile's query to that tile's. Each stream has half of the loss. The answer is the
     second stream's, as in the authors' code; `average_streams=True` is the paper's mean of both.
     Each class has its own sigmoid, and the probabilities are those scaled to sum to 1.
 
     With `first_is_negative=True` the first class has no output and means "none of the others",
     as for CAMELYON16. Tile scores (N, classes) are the attention.
+
+    Both streams are trained by the criterion that they are given. Plain cross-entropy is taken in
+    the paper's form, with a sigmoid for each class.
     """
 
     citation = (
@@ -88,19 +91,27 @@ class DSMIL(Aggregator):
 
         logits = (bag_logits + top_logits) / 2 if self.average_streams else bag_logits
         if self.first_is_negative:
-            logits = torch.cat([-logits.amax(dim=0, keepdim=True), logits])
             weights = torch.cat([weights.mean(dim=1, keepdim=True), weights], dim=1)
         extras = {"bag": bag_logits, "top_tile": top_logits}
-        return BagOutput(logits, embedding, weights, extras)
+        return BagOutput(self._all_outputs(logits), embedding, weights, extras)
 
     def loss(
         self, output: BagOutput, target: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
     ) -> dict[str, Tensor]:
-        present = F.one_hot(target, self.num_outputs)[int(self.first_is_negative) :].float()
-        return {
-            stream: F.binary_cross_entropy_with_logits(logits, present) / 2
-            for stream, logits in output.extras.items()
-        }
+        if criterion is F.cross_entropy:
+            criterion = self._binary_cross_entropy
+        streams = output.extras.items()
+        return {name: criterion(self._all_outputs(logits), target) / 2 for name, logits in streams}
+
+    def _binary_cross_entropy(self, logits: Tensor, target: Tensor) -> Tensor:
+        present, first = F.one_hot(target, self.num_outputs).float(), int(self.first_is_negative)
+        return F.binary_cross_entropy_with_logits(logits[first:], present[first:])
+
+    def _all_outputs(self, logits: Tensor) -> Tensor:
+        """Add the logit of the first class, if it has no output of its own."""
+        if not self.first_is_negative:
+            return logits
+        return torch.cat([-logits.amax(dim=0, keepdim=True), logits])
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return F.logsigmoid(logits).softmax(dim=-1)

@@ -21,32 +21,24 @@ from zoo.store.locate import find_model, is_model
 
 def list_everything(as_json: AsJson = False) -> None:
     """List the named models, the plugins and the packaged recipes."""
-    entries = list_models()
-    owners = Counter(name for name, _ in {(x.name, x.distribution) for x in entries})
-    models = [
-        {
-            "name": x.name if owners[x.name] == 1 else f"{x.distribution}/{x.name}",
-            "tag": x.tag,
-            "default": x.is_default,
-            "license": x.license,
-            "summary": x.summary,
-        }
-        for x in entries
-    ]
-    plugins = [
-        {"name": x.name, "kind": x.kind, "distribution": x.distribution, "version": x.version}
-        for x in list_plugins()
-    ]
+    entries, models = list_models(), []
+    owners = Counter(name for name, _ in {(entry.name, entry.distribution) for entry in entries})
+    for entry in entries:
+        name = entry.name if owners[entry.name] == 1 else f"{entry.distribution}/{entry.name}"
+        about = {"license": entry.license, "summary": entry.summary}
+        models.append({"name": name, "tag": entry.tag, "default": entry.is_default} | about)
+    keys = ("name", "kind", "distribution", "version")
+    plugins = [{key: getattr(entry, key) for key in keys} for entry in list_plugins()]
     if as_json:
         print_json({"models": models, "plugins": plugins, "recipes": list(packaged_recipes())})
         return
-    tags = [f"{x['tag']} (default)" if x["default"] else x["tag"] for x in models]
     rows = (
-        (x["name"], tag, x["license"], x["summary"]) for x, tag in zip(models, tags, strict=True)
+        (name, f"{tag} (default)" if is_default else tag, *about)
+        for name, tag, is_default, *about in (model.values() for model in models)
     )
     print_table(["Model", "Tag", "Licence", "Summary"], rows)
     print()
-    print_table(["Plugin", "Kind", "Package", "Version"], (each.values() for each in plugins))
+    print_table(["Plugin", "Kind", "Package", "Version"], (entry.values() for entry in plugins))
     print()
     print_table(["Recipe"], ([name] for name in packaged_recipes()))
 
@@ -68,7 +60,7 @@ def info(
     elif is_model(name):
         _show_model(name, as_json)
     else:
-        known = [*(x.name for x in list_models()), *(x.name for x in plugins), *recipes]
+        known = [*(model.name for model in list_models()), *(one.name for one in plugins), *recipes]
         raise ZooError(f"'{name}' is not a model, a plugin or a recipe. {suggest(name, known)}")
 
 
@@ -105,28 +97,18 @@ def _show_plugin(name: str, as_json: bool) -> None:
     description, train = inspect.getdoc(plugin), dict(getattr(plugin, "train_defaults", {}))
     search = dict(getattr(plugin, "search_space", {}))
     if as_json:
-        about = {"name": entry.name, "kind": entry.kind, "distribution": entry.distribution}
-        print_json(
-            about
-            | {
-                "description": description,
-                "options": options,
-                "train_defaults": train,
-                "search_space": search,
-            }
-        )
+        about: dict = {"name": entry.name, "kind": entry.kind, "distribution": entry.distribution}
+        about |= {"description": description, "options": options}
+        print_json(about | {"train_defaults": train, "search_space": search})
         return
-    print(
-        f"{entry.name}: {entry.kind} from {entry.distribution} {entry.version}\n\n{description}\n"
-    )
+    print(f"{entry.name}: {entry.kind} from {entry.distribution} {entry.version}")
+    print(f"\n{description}\n")
     print_table(["Option", "Default"], ((key, str(value)) for key, value in options.items()))
     if train:
         print()
-        print_table(
-            ["Training", "Default"], ((f"train.{key}", value) for key, value in train.items())
-        )
+        print_table(["Training", "Default"], ((f"train.{key}", train[key]) for key in train))
     if search:
         print()
-        print_table(["Searched", "Over"], ((key, json.dumps(x)) for key, x in search.items()))
+        print_table(["Searched", "Over"], ((key, json.dumps(search[key])) for key in search))
     if plugin.citation:
         print(f"\n{plugin.citation}")

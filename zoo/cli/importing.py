@@ -29,27 +29,9 @@ def import_checkpoint(
     as_json: options.AsJson = False,
 ) -> None:
     """Turn an author's checkpoint into a model folder, running no code from it."""
-    config = zoo.import_checkpoint(
-        checkpoint,
-        out=out,
-        classes=classes,
-        positive=positive,
-        aggregator=aggregator,
-        options=parse_assignments(option or []),
-        features_from=features_from,
-        encoder_options=parse_assignments(encoder_option or []),
-        mpp=mpp,
-        tile_size=tile_size,
-        license=license,
-    ).config
+    flags = options.keywords(locals(), options="option", encoder_options="encoder_option")
+    model = zoo.import_checkpoint(**flags)
     if as_json:
-        print_json({"path": out, "config": config.model_dump(mode="json")})
-        return
-    if config.family == "imagetext":
-        print(f"{out} holds a MedCLIP model, with both of its towers.")
-        return
-    takes = "slides" if config.preprocessing else "features only"
-    print(
-        f"{out} holds a {config.aggregator.name} model for {config.in_dim} features, with the "
-        f"classes {', '.join(config.target.classes)}. It takes {takes}."
-    )
+        print_json({"path": out, "config": model.config.model_dump(mode="json")})
+    else:
+        print(f"{out} holds {model.describe()}.")

@@ -1,10 +1,12 @@
 """Flags that several commands share."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from zoo.core.recipes import parse_assignments
 from zoo.slides.records import Precision
 
 Model = Annotated[
@@ -43,7 +45,7 @@ FeaturesFrom = Annotated[
 ]
 
 Labels = Annotated[Path | None, Option(help="A CSV, TSV or Excel table.")]
-Target = Annotated[str | None, Option(help="The column of classes. Default: label.")]
+Target = Annotated[str | None, Option(help="The column to predict. Default: label.")]
 Positive = Annotated[str | None, Option(help="Which of two classes is the positive.")]
 SlideColumn = Annotated[str | None, Option(help="The column of slide ids.")]
 CaseColumn = Annotated[str | None, Option(help="The column of patient ids.")]
@@ -51,28 +53,31 @@ ReportBy = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="Break the results down by this column.")
 ]
 
-IMAGE_TEXT = "Images and text"  # a panel of the help
-Images = Annotated[
-    Path | None,
-    Option(
-        help="The folder of images that --labels or else --reports names.",
-        rich_help_panel=IMAGE_TEXT,
-    ),
-]
-Reports = Annotated[
-    Path | None, Option(help="A table or folder of reports.", rich_help_panel=IMAGE_TEXT)
-]
-Prompts = Annotated[
-    Path | None,
-    Option(help="A YAML file of your own classes and sentences.", rich_help_panel=IMAGE_TEXT),
-]
-Findings = Annotated[
-    str | None, Option(help="Only these, such as edema,cardiomegaly.", rich_help_panel=IMAGE_TEXT)
-]
+
+def for_images(help: str, *names: str, **details: Any) -> Any:
+    """An option that the help shows in the panel for images and text."""
+    return Option(*names, help=help, rich_help_panel="Images and text", **details)
+
+
+Images = Annotated[Path | None, for_images("The folder of images that --labels or --reports names.")]
+Reports = Annotated[Path | None, for_images("A table or folder of reports.")]
+Prompts = Annotated[Path | None, for_images("A YAML file of your own findings and sentences.")]
+Findings = Annotated[str | None, for_images("Only these, such as edema,cardiomegaly.")]
 Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Any key of the recipe, such as train.lr=1e-4."),
 ]
+
+
+def keywords(flags: Mapping[str, Any], **assigned: str) -> dict[str, Any]:
+    """A command's `flags` as the keywords of the function that it calls.
+
+    `assigned` names the keywords that take the KEY=VALUE pairs of a flag, each with its flag.
+    """
+    given = {name: value for name, value in flags.items() if name != "as_json"}
+    parsed = {name: parse_assignments(given.pop(flag) or []) for name, flag in assigned.items()}
+    return given | parsed
+
 
 ENCODER_HELP = "resnet50, a preset such as uni, timm:NAME, hf:NAME, or a folder."
 MPP_HELP = "Microns per pixel of the tiles: 0.5 is 20x."

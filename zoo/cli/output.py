@@ -17,7 +17,6 @@ from zoo.core.progress import console, log
 
 if TYPE_CHECKING:
     from zoo.core.tables import ResultTable
-    from zoo.slides.outcomes import Outcome
 
 
 class _Handler(logging.Handler):
@@ -65,22 +64,7 @@ def print_tables(tables: "Iterable[ResultTable]", out: Path) -> None:
     print(f"\nThe report is {out / 'report.html'}")
 
 
-def finish(outcomes: Sequence["Outcome"], *, fine: Sequence[str], as_json: bool) -> None:
-    """Print what became of each slide, and exit with 1 if some are not `fine`, 2 if all failed."""
-    if as_json:
-        print_json([asdict(outcome) for outcome in outcomes])
-    else:
-        classes = next((list(each.probabilities) for each in outcomes if each.probabilities), [])
-        answer = ["Prediction", *(f"p({name})" for name in classes)] if classes else []
-        print_table(["Slide", "Status", "Tiles", *answer], map(_row, outcomes))
-    if outcomes and all(outcome.status == "failed" for outcome in outcomes):
-        raise typer.Exit(2)
-    if any(outcome.status not in fine for outcome in outcomes):
-        raise typer.Exit(1)
-
-
-def _row(outcome: "Outcome") -> list[object]:
-    row: list[object] = [outcome.slide_id, outcome.status, f"{outcome.tiles:,}"]
-    if outcome.probabilities:
-        row += [outcome.prediction, *(f"{p:.3f}" for p in outcome.probabilities.values())]
-    return row
+def exit_for(statuses: Sequence[str], *, fine: Sequence[str]) -> None:
+    """Exit with 2 if every input failed, and with 1 if some of their `statuses` are not `fine`."""
+    if set(statuses) - set(fine):
+        raise typer.Exit(2 if set(statuses) == {"failed"} else 1)

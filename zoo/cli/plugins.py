@@ -1,7 +1,7 @@
 """`zoo plugin new`, `zoo plugin check` and `zoo doctor`."""
 
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -39,7 +39,7 @@ def check(
     if as_json:
         print_json(faults)
     else:
-        print_table(["Check", "Result"], ((x, fault or "passed") for x, fault in faults.items()))
+        print_table(["Check", "Result"], ((name, fault or "passed") for name, fault in faults.items()))
     if any(faults.values()):
         raise Exit(1)
 
@@ -50,8 +50,8 @@ def doctor(as_json: AsJson = False) -> None:
 
     findings = examine()
     if as_json:
-        print_json([asdict(each) for each in findings])
+        print_json([asdict(finding) for finding in findings])
     else:
-        print_table(["Part", "Found", "Fault"], ((x.part, x.about, x.error) for x in findings))
-    if any(each.error for each in findings):
+        print_table(["Part", "Found", "Fault"], map(astuple, findings))
+    if any(finding.error for finding in findings):
         raise Exit(1)

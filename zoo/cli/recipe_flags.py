@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from zoo.cli import options
-from zoo.cli.options import Device, Out, SlideMpp
+from zoo.cli.options import Device, Out, SlideMpp, for_images
 from zoo.core.recipes import parse_assignments
 
 
@@ -23,12 +23,8 @@ def with_recipe_flags(command: Callable[..., None]) -> Callable[..., None]:
         command(_recipe_flags(**{name: flags.pop(name) for name in shared}), **flags)
 
     run.__signature__ = inspect.Signature([*shared.values(), *own])  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in (*shared.values(), *own)}
+    run.__annotations__ = {flag.name: flag.annotation for flag in (*shared.values(), *own)}
     return run
-
-
-def _image_text(help: str, *names: str) -> Any:
-    return Option(*names, help=help, rich_help_panel=options.IMAGE_TEXT)
 
 
 def _recipe_flags(
@@ -41,6 +37,7 @@ def _recipe_flags(
     slides: Annotated[Path | None, Option(help="A folder or table of slides to extract.")] = None,
     labels: options.Labels = None,
     target: options.Target = None,
+    target_kind: Annotated[str | None, Option(help="A target from `zoo list`.")] = None,
     positive: options.Positive = None,
     slide_column: options.SlideColumn = None,
     case_column: options.CaseColumn = None,
@@ -71,13 +68,15 @@ def _recipe_flags(
     tile_size: Annotated[int | None, Option(help=options.TILE_SIZE_HELP)] = None,
     slide_mpp: SlideMpp = None,
     seed: Annotated[int | None, Option(help="For the split and for training. Default: 0.")] = None,
+    monitor: Annotated[str | None, Option(help="The validation figure that chooses.")] = None,
+    family: Annotated[str | None, Option(help="By default, found from the keys given.")] = None,
     images: options.Images = None,
     reports: options.Reports = None,
-    objective: Annotated[str | None, _image_text("medclip, the default, or clip.")] = None,
-    image_tower: Annotated[str | None, _image_text("timm:NAME, hf:NAME or a folder.")] = None,
-    text_tower: Annotated[str | None, _image_text("A transformers model or a folder.")] = None,
+    objective: Annotated[str | None, for_images("medclip, the default, or clip.")] = None,
+    image_tower: Annotated[str | None, for_images("timm:NAME, hf:NAME or a folder.")] = None,
+    text_tower: Annotated[str | None, for_images("A transformers model or a folder.")] = None,
     freeze: Annotated[
-        bool, _image_text("Train only the projections, as a CPU can.", "--freeze")
+        bool, for_images("Train only the projections, as a CPU can.", "--freeze")
     ] = False,
     prompts: options.Prompts = None,
     findings: options.Findings = None,
@@ -94,7 +93,7 @@ def _recipe_flags(
 ) -> dict[str, Any]:
     """The flags of both commands, as the library's keywords."""
     given = dict(locals())
-    tiling = {key: x for key in ("mpp", "tile_size") if (x := given.pop(key)) is not None}
+    tiling = {key: size for key in ("mpp", "tile_size") if (size := given.pop(key)) is not None}
     switches = {key: given[key] or None for key in ("allow_leaks", "class_weights", "freeze")}
     overrides = parse_assignments(given.pop("assignments") or [])
     return given | switches | {"tiling": tiling or None, "overrides": overrides}

@@ -44,22 +44,8 @@ def score(
     as_json: options.AsJson = False,
 ) -> None:
     """Score segmentations by their structure: writes scores.csv, summary.json and a report."""
-    chosen: dict[str, Any] = reduce(merge, nest(parse_assignments(option or [])), {})
-    result = zoo.score_files(
-        predictions,
-        references,
-        out=out,
-        metrics=metrics,
-        region=region,
-        threshold=threshold,
-        classes=classes,
-        reference_threshold=reference_threshold,
-        reference_classes=reference_classes,
-        spacing=spacing,
-        options=chosen,
-        workers=workers,
-        address=address,
-    )
+    flags = options.keywords(locals(), options="option")
+    result = zoo.score_files(**flags | {"options": reduce(merge, nest(flags["options"]), {})})
     if as_json:
         print_json({"path": result.path, "summary": result.metrics})
     else:

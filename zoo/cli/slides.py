@@ -1,5 +1,6 @@
 """`zoo extract`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,8 @@ from typer import Argument, Option
 import zoo
 from zoo.cli import options
 from zoo.cli.options import AsJson, Device, Out, SlideMpp
-from zoo.cli.output import finish
+from zoo.cli.output import exit_for, print_json, print_table
+from zoo.cli.options import keywords
 from zoo.core.recipes import parse_assignments
 from zoo.slides.records import TissueRule
 
@@ -36,23 +38,10 @@ def extract(
     as_json: AsJson = False,
 ) -> None:
     """Cut slides into tiles and encode them: writes a feature file and a preview for each."""
-    outcomes = zoo.extract(
-        slides,
-        out=out,
-        encoder=encoder,
-        encoder_options=parse_assignments(encoder_option or []),
-        mpp=mpp,
-        tile_size=tile_size,
-        tissue=tissue,
-        min_tissue=min_tissue,
-        slide_mpp=slide_mpp,
-        overwrite=overwrite,
-        shard=shard,
-        precision=precision,
-        device=device,
-        workers=workers,
-        address=address,
-        cpus_per_worker=cpus_per_worker,
-        gpus_per_worker=gpus_per_worker,
-    )
-    finish(outcomes, fine=["done", "skipped", "no tissue"], as_json=as_json)
+    outcomes = zoo.extract(**keywords(locals(), encoder_options="encoder_option"))
+    if as_json:
+        print_json([asdict(outcome) for outcome in outcomes])
+    else:
+        rows = ([outcome.slide_id, outcome.status, f"{outcome.tiles:,}"] for outcome in outcomes)
+        print_table(["Slide", "Status", "Tiles"], rows)
+    exit_for([outcome.status for outcome in outcomes], fine=["done", "skipped", "no tissue"])

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 import zoo
 from zoo.cli import options
-from zoo.cli.options import AsJson, Device, Out, SlideMpp
+from zoo.cli.options import AsJson, Device, Out, SlideMpp, for_images, keywords
 from zoo.cli.output import print_json, print_tables
 from zoo.cli.publish import print_publication
 from zoo.cli.recipe_flags import with_recipe_flags
@@ -40,7 +40,7 @@ def tune(
 def evaluate(
     model: options.Model,
     recipe: Annotated[
-        str | None, Argument(help="For an image-text model: a YAML file with sources.")
+        str | None, Argument(help="For images: a YAML file with sources.")
     ] = None,
     *,
     out: Out,
@@ -56,22 +56,8 @@ def evaluate(
     reports: options.Reports = None,
     prompts: options.Prompts = None,
     findings: options.Findings = None,
-    probe: Annotated[
-        bool,
-        Option(
-            "--probe",
-            help="Split the patients, and fit a linear probe.",
-            rich_help_panel=options.IMAGE_TEXT,
-        ),
-    ] = False,
-    fine_tune: Annotated[
-        bool,
-        Option(
-            "--fine-tune",
-            help="Also train a copy of the image tower.",
-            rich_help_panel=options.IMAGE_TEXT,
-        ),
-    ] = False,
+    probe: Annotated[bool, for_images("Split the patients, and fit a probe.", "--probe")] = False,
+    fine_tune: Annotated[bool, for_images("Also train the image tower.", "--fine-tune")] = False,
     assignments: options.Assignments = None,
     assume_compatible: options.AssumeCompatible = False,
     encoder_weights: options.EncoderWeights = None,
@@ -79,30 +65,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a saved model on a labelled cohort: writes predictions, figures and a report."""
-    evaluation = zoo.evaluate(
-        model,
-        recipe,
-        out=out,
-        assume_compatible=assume_compatible,
-        device=device,
-        encoder_weights=encoder_weights,
-        labels=labels,
-        features=features,
-        slides=slides,
-        target=target,
-        slide_column=slide_column,
-        case_column=case_column,
-        report_by=report_by,
-        slide_mpp=slide_mpp,
-        images=images,
-        reports=reports,
-        prompts=prompts,
-        findings=findings,
-        probe=probe or None,
-        fine_tune=fine_tune or None,
-        overrides=parse_assignments(assignments or []),
-    )
-    _finish(evaluation, as_json)
+    flags = keywords(locals(), overrides="assignments")
+    switches = {"probe": probe or None, "fine_tune": fine_tune or None}
+    _finish(zoo.evaluate(**flags | switches), as_json)
 
 
 def demo(out: Out = Path("out/demo"), device: Device = None) -> None:

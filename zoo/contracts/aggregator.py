@@ -27,6 +27,8 @@ class Aggregator(nn.Module, Plugin, ABC):
     # "attention": weights, larger where the model looked. "evidence": each tile's own logits.
     score_kind: ClassVar[Literal["attention", "evidence"]] = "attention"
     needs_coords: ClassVar[bool] = False
+    # True if `loss` reads the target's value. On the CPU, it can do so without waiting for a GPU.
+    target_on_cpu: ClassVar[bool] = False
     # Keys of a recipe's `train` section, as the method's paper sets them.
     train_defaults: ClassVar[Mapping[str, Any]] = {}
     # What `zoo tune` varies unless told otherwise, written as a recipe's `search` section.
@@ -43,7 +45,7 @@ class Aggregator(nn.Module, Plugin, ABC):
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         instance = super().__new__(cls)
         # Kept so that an instance from `from_checkpoint` can be saved and built again.
-        given = {name: x for name, x in options.items() if name not in ("in_dim", "num_outputs")}
+        given = {name: options[name] for name in options if name not in ("in_dim", "num_outputs")}
         vars(instance)["given_options"] = given
         return instance
 
@@ -59,10 +61,17 @@ class Aggregator(nn.Module, Plugin, ABC):
     def loss(
         self, output: BagOutput, target: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
     ) -> dict[str, Tensor]:
-        """Named terms, which the engine sums and logs."""
+        """Named terms, which the engine sums and logs.
+
+        Args:
+            output: What `forward` returned for the bag.
+            target: The bag's label, in the form that the criterion takes.
+            criterion: The loss of the run's `Target`, as `criterion(logits, target)`.
+        """
         return {"bag": criterion(output.logits, target)}
 
     def probabilities(self, logits: Tensor) -> Tensor:
+        """Shares that add up to 1 along the last axis of `logits`, for targets that want them."""
         return logits.softmax(dim=-1)
 
     @classmethod

@@ -14,6 +14,12 @@ class PluginRecord(Schema):
     version: str
     options: dict[str, Any]
 
+    @property
+    def summary(self) -> str:
+        """As a model's card gives it."""
+        options = ", ".join(f"{name}={value}" for name, value in self.options.items())
+        return f"{self.name} from {self.distribution} ({options})"
+
 
 class EncoderRecord(Schema):
     """All that determines an encoder's features. A name alone does not."""

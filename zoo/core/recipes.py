@@ -1,4 +1,4 @@
-"""Recipes as YAML: finding them, reading them and overriding their keys."""
+"""Recipes as YAML: finding, reading and writing them, and their dotted keys."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
@@ -8,7 +8,7 @@ import yaml
 
 from zoo.core import limits
 from zoo.core.errors import ZooError, suggest
-from zoo.core.files import PathLike, read_text
+from zoo.core.files import PathLike, read_text, write_text
 from zoo.core.schema import merge
 
 Values = dict[str, Any]
@@ -80,6 +80,14 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return values
 
 
+def as_yaml(values: Mapping[str, Any]) -> str:
+    return yaml.safe_dump(dict(values), sort_keys=False, allow_unicode=True)
+
+
+def write_yaml(path: Path, values: Mapping[str, Any]) -> None:
+    write_text(path, as_yaml(values))
+
+
 def packaged_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_PACKAGED.glob("*.yaml"))}
 
@@ -96,38 +104,10 @@ def find_recipe(recipe: PathLike) -> Path:
     )
 
 
-def read_recipe(recipe: PathLike | None, paths: Iterable[str]) -> tuple[dict[str, Any], str, Path]:
-    """Its values, what to call it in a message, and its folder, at which the keys `paths` start."""
-    if recipe is None:
-        return {}, "The recipe", Path()
-    file = find_recipe(recipe)
-    # A section whose lines are all commented out is no section.
-    values = {key: value for key, value in read_yaml(file).items() if value is not None}
-    for section in (values, values.get("search")):
-        if isinstance(section, dict):
-            section.update({x: located(section[x], file.parent) for x in paths if x in section})
-    return values, f"The recipe {recipe}", file.parent
-
-
 def located(value: Any, folder: Path) -> Any:
     if isinstance(value, list):
-        return [located(each, folder) for each in value]
+        return [located(item, folder) for item in value]
     return folder / Path(value).expanduser() if isinstance(value, str) else value
-
-
-def lay_over(
-    values: dict[str, Any], layer: dict[str, Any], plugins: Mapping[str, str | None]
-) -> dict[str, Any]:
-    """`plugins` are the keys that hold a name, or a name with options; each with its default."""
-    for key in plugins.keys() & layer.keys():
-        if isinstance(layer[key], str | Path | list | tuple):
-            layer[key] = {"name": str(layer[key]) if isinstance(layer[key], Path) else layer[key]}
-        if isinstance(layer[key], Mapping):
-            if "name" in layer[key]:
-                values.pop(key, None)  # one plugin's options mean nothing to another
-            elif plugins[key]:
-                values.setdefault(key, {"name": plugins[key]})
-    return merge(values, layer)
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

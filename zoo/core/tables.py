@@ -7,16 +7,18 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self, Union
 
 from zoo.core import limits
 from zoo.core.errors import ZooError, first_line, listing, suggest
-from zoo.core.files import read_text, write_text
+from zoo.core.files import PathLike, read_text, write_text
 from zoo.core.schema import Schema
 
 if TYPE_CHECKING:
     import numpy as np
+    from pandas import DataFrame
 
+TableLike = Union[PathLike, "DataFrame"]
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
@@ -56,10 +58,25 @@ class ResultTable(Schema):
     columns: list[str]
     rows: list[list[str]]
 
+    @classmethod
+    def of(cls, title: str, method: str, columns: Iterable[str], rows: Iterable[Iterable]) -> Self:
+        """A table whose `method` says how it was measured. Each cell of `rows` becomes text."""
+        cells = [[str(cell) for cell in row] for row in rows]
+        return cls(title=title, method=method, columns=list(columns), rows=cells)
 
-def read_table(path: Path) -> Table:
-    """Read CSV, TSV or the first sheet of an Excel workbook. The first two may be gzipped."""
-    cells = _excel_cells(path) if path.suffix.lower() == ".xlsx" else _delimited_cells(path)
+
+def is_frame(value: Any) -> bool:
+    """Whether it is a DataFrame, found without importing pandas."""
+    return hasattr(value, "to_csv") and hasattr(value, "columns")
+
+
+def read_table(source: Any) -> Table:
+    """Read a DataFrame, or a file: CSV or TSV, perhaps gzipped, or a workbook's first sheet."""
+    path = Path("The DataFrame" if is_frame(source) else source)
+    if path.suffix.lower() == ".xlsx":
+        cells = _excel_cells(path)
+    else:
+        cells = _delimited_cells(frame_text(source) if is_frame(source) else read_text(path), path)
     numbered = ((number, [_clean(cell) for cell in row]) for number, row in enumerate(cells, 1))
     rows = {number: row for number, row in numbered if any(row)}
     if len(rows) < 2:
@@ -73,6 +90,12 @@ def read_table(path: Path) -> Table:
     return Table(
         path, header, {n: row + [""] * (len(header) - len(row)) for n, row in rows.items()}
     )
+
+
+def frame_text(frame: "DataFrame") -> str:
+    """As CSV. A named index becomes a column, and whole numbers beside a gap stay whole."""
+    with_index = any(name and name not in frame.columns for name in frame.index.names)
+    return frame.convert_dtypes().to_csv(index=with_index, quoting=csv.QUOTE_ALL)
 
 
 def read_numbers(path: Path) -> "np.ndarray":
@@ -98,8 +121,7 @@ def _delimiter(text: str) -> str:
     return max(",;\t|", key=re.sub(r'"[^"]*"', "", header).count)
 
 
-def _delimited_cells(path: Path) -> Iterator[list[str]]:
-    text = read_text(path)
+def _delimited_cells(text: str, path: Path) -> Iterator[list[str]]:
     lines, delimiter = io.StringIO(text), _delimiter(text)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     # A first pass that keeps nothing is far quicker than the second, and so is a refusal.
@@ -120,7 +142,7 @@ def _excel_cells(path: Path) -> Iterator[list[str]]:
 
     try:
         with zipfile.ZipFile(path) as parts:
-            limits.TEXT_BYTES.check(sum(each.file_size for each in parts.infolist()), path)
+            limits.TEXT_BYTES.check(sum(part.file_size for part in parts.infolist()), path)
         sheet = openpyxl.load_workbook(path, data_only=True).worksheets[0]
     except (OSError, KeyError, zipfile.BadZipFile) as error:
         raise ZooError(f"{path} cannot be read as a workbook: {first_line(error)}.") from error

@@ -1,20 +1,22 @@
 """Draw, extract, train, reload and predict, by the same calls that a user would make."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from zoo import api
+from zoo.api.files import extract
+from zoo.api.models import load
+from zoo.api.training import train
 from zoo.core.progress import log
 from zoo.core.tables import read_table, write_table
 from zoo.demo.drawing import draw_slide, write_pyramid
-from zoo.engine.results import Run
-from zoo.mil.prediction import Prediction
+from zoo.runs.results import Run
 
 _SLIDES = 32
 
 
-def run_demo(out: Path, device: str | None = None) -> tuple[Run, Prediction, Path]:
+def run_demo(out: Path, device: str | None = None) -> tuple[Run, Any, Path]:
     log.info("1. Drawing %d slides, half of them with a lesion. None is real.", _SLIDES)
     slides, labels = out / "drawn-slides", out / "drawn-labels.csv"
     rows = []
@@ -26,10 +28,10 @@ def run_demo(out: Path, device: str | None = None) -> tuple[Run, Prediction, Pat
     write_table(labels, list(rows[0]), rows)
 
     log.info("2. Finding their tissue, and encoding it with ResNet50.")
-    api.extract(slides, out=out / "features", mpp=1.0, tile_size=64, device=device)
+    extract(slides, out=out / "features", mpp=1.0, tile_size=64, device=device)
 
     log.info("3. Training TransMIL.")
-    run = api.train(
+    run = train(
         out=out / "run",
         features=out / "features",
         labels=labels,
@@ -41,9 +43,7 @@ def run_demo(out: Path, device: str | None = None) -> tuple[Run, Prediction, Pat
     )
 
     log.info("4. Reloading the model, and predicting a slide that it has not seen.")
-    held_out = read_table(run.path / "predictions.csv")
-    label = held_out.columns.index("label")
-    name = next(row[0] for row in held_out.rows.values() if row[label] == "lesion")
-    result = api.load(run.path / "model", device=device).predict(slides / f"{name}.tif")
+    name = run.predictions.query("label == 'lesion'")["slide_id"].iloc[0]
+    result = load(run.path / "model", device=device).predict(slides / f"{name}.tif")
     result.save_heatmap(out / "heatmap.png")
     return run, result, out / "heatmap.png"

@@ -11,6 +11,7 @@ from torch import Tensor
 from zoo.core.errors import ZooError
 from zoo.core.files import atomic_write
 from zoo.core.schema import check_format_version
+from zoo.engine.monitor import Monitor
 from zoo.engine.settings import TrainSettings
 
 FORMAT_VERSION = 1
@@ -22,10 +23,9 @@ class History:
     best_epoch: int = 0  # from 1
     best_weights: dict[str, Tensor] = field(default_factory=dict, repr=False)
 
-    def add(self, figures: dict[str, float], module: torch.nn.Module) -> None:
+    def add(self, figures: dict[str, float], module: torch.nn.Module, monitor: Monitor) -> None:
         self.epochs.append(figures)
-        loss = "validation/loss"
-        if not self.best_epoch or figures[loss] < self.epochs[self.best_epoch - 1][loss]:
+        if not self.best_epoch or monitor.of_epochs.prefers(figures, self.best):
             self.best_epoch = len(self.epochs)
             self.best_weights = {k: v.to("cpu", copy=True) for k, v in module.state_dict().items()}
 

@@ -10,12 +10,12 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 
 from zoo.core.device import has_bfloat16
 from zoo.core.errors import ZooError
 from zoo.core.progress import log, progress_bar
 from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
+from zoo.engine.monitor import Monitor
 from zoo.engine.optimizer import learning_rate, make_optimizer
 from zoo.engine.settings import TrainSettings
 from zoo.engine.task import SHOWN, ReadsAhead, Task
@@ -38,6 +38,7 @@ class Trainer(Generic[SomeTask]):
 
     Randomness is derived from the seed and the epoch, so a run that resumes from `folder` ends
     exactly as one that was never interrupted. `part` names one of several models in a folder.
+    `monitor` says which epoch is the best: by default, that with the lowest validation loss.
     """
 
     def __init__(
@@ -50,8 +51,9 @@ class Trainer(Generic[SomeTask]):
         part: str = "",
         seed: int = 0,
         workers: Workers | None = None,
+        monitor: Monitor | None = None,
     ) -> None:
-        self.task, self.settings = task, settings
+        self.task, self.settings, self.monitor = task, settings, monitor or Monitor()
         self.checkpoint = folder / "checkpoints" / part / "last.pt"
         self.logs = folder / "tensorboard" / part
         self.device, self.seed, self.workers = device, seed, workers or Workers()
@@ -78,15 +80,17 @@ class Trainer(Generic[SomeTask]):
             log.info("Resuming after epoch %d.", len(history.epochs))
         with self._board(history) as board:
             while not history.is_finished(self.settings):
-                history.add(self._epoch(len(history.epochs) + 1), self.module)
+                history.add(self._epoch(len(history.epochs) + 1), self.module, self.monitor)
                 if board:
                     self._report(history, board)
                     save_checkpoint(self.checkpoint, history, parts)
                 yield history
 
-    def _board(self, history: History) -> AbstractContextManager[SummaryWriter | None]:
+    def _board(self, history: History) -> AbstractContextManager:
         if not self.workers.is_leader or history.is_finished(self.settings):
             return nullcontext()
+        from torch.utils.tensorboard import SummaryWriter  # slow to import, and needed only here
+
         # purge_step hides what a killed run logged after its last checkpoint.
         return SummaryWriter(str(self.logs), purge_step=len(history.epochs) + 1)
 
@@ -129,9 +133,8 @@ class Trainer(Generic[SomeTask]):
 
     def _step(self, share: Any, batch_size: int, totals: dict[str, Any]) -> None:
         for terms in self._passes(share):
-            loss = torch.stack(
-                [x.float() for k, x in terms.items() if not k.startswith(SHOWN)]
-            ).sum()
+            learned = [term.float() for name, term in terms.items() if not name.startswith(SHOWN)]
+            loss = torch.stack(learned).sum()
             self.scaler.scale(loss / batch_size).backward()
             for name, term in (terms | {"loss": loss}).items():
                 totals[name.removeprefix(SHOWN)] += term.detach().float()  # no wait for the device
@@ -160,7 +163,7 @@ class Trainer(Generic[SomeTask]):
             figures = self.task.validate(self.workers)
         return {f"validation/{name}": float(value) for name, value in figures.items()}
 
-    def _report(self, history: History, board: SummaryWriter) -> None:
+    def _report(self, history: History, board: Any) -> None:
         epoch, figures = len(history.epochs), history.epochs[-1]
         for name, value in figures.items():
             board.add_scalar(name, value, epoch)

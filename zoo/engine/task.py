@@ -27,7 +27,7 @@ class Task(Protocol):
         """
 
     def validate(self, workers: Workers) -> dict[str, float]:
-        """Validation figures, the same on every worker. The lowest `loss` marks the best epoch."""
+        """Validation figures, the same on every worker. One of them must be `loss`."""
 
 
 @runtime_checkable

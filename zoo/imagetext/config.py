@@ -9,25 +9,23 @@ from zoo.core.schema import Schema
 from zoo.imagetext.towers import TowerRecord
 from zoo.labeler.vocabulary import Vocabulary
 from zoo.store.card import Card, render_card
-from zoo.store.folder import FORMAT_VERSION
+from zoo.store.model import ModelConfig
 
 Side = Literal["image", "text"]
 SIDES: tuple[Side, Side] = ("image", "text")
-_USAGE = """import zoo
-
-model = zoo.load("{}")
-print(model.zero_shot(["chest.png"]).rows())"""
+_USAGE = 'print(model.zero_shot(["chest.png"]).rows())'
 
 
-class ImageTextConfig(Schema):
-    format_version: int = FORMAT_VERSION
+class ImageTextConfig(ModelConfig):
     family: Literal["imagetext"] = "imagetext"
     objective: PluginRecord
     embed_dim: PositiveInt
     towers: dict[Side, TowerRecord]
     stored: tuple[Side, ...]  # the towers that were trained, and so are in the model's folder
-    card: Card
     vocabulary: Vocabulary
+
+    def fetched(self) -> list[Schema]:
+        return [record for side, record in self.towers.items() if side not in self.stored]
 
 
 def model_card(config: ImageTextConfig, model_name: str) -> str:
@@ -38,8 +36,6 @@ def model_card(config: ImageTextConfig, model_name: str) -> str:
             f"{tower.source}, {state}. {tower.dim} features, weights {tower.weights_sha256[:12]}. "
             f"Its licence, {tower.license}, may extend to this model"
         )
-    objective = config.objective
-    options = ", ".join(f"{name}={value}" for name, value in objective.options.items())
-    facts["Objective"] = f"{objective.name} from {objective.distribution} ({options})"
+    facts["Objective"] = config.objective.summary
     facts["Embeddings"] = f"{config.embed_dim} wide, of unit length"
-    return render_card(config.card, facts, _USAGE.format(model_name))
+    return render_card(config.card, facts, model_name, _USAGE)

@@ -19,7 +19,7 @@ from zoo.imagetext.network import Heads, Projection
 from zoo.imagetext.towers import NetworkTower, TextChoice, build_tower
 from zoo.labeler.vocabulary import read_vocabulary
 from zoo.registry.build import build, choose
-from zoo.store.card import Card
+from zoo.store.card import imported_card
 
 _PREFIXES: dict[Side, str] = {"image": "vision_model.", "text": "text_model."}
 _STALE = ("position_ids", "relative_position_index")  # buffers that transformers no longer stores
@@ -33,10 +33,14 @@ class _Architectures(Schema):
     text_tower: str = TextChoice().name
 
 
+def is_medclip(weights: Mapping[str, Tensor]) -> bool:
+    return any(key.startswith("vision_model.model.") for key in weights)
+
+
 def import_medclip(
-    path: Path, weights: Mapping[str, Tensor], options: Mapping[str, Any], license: str
+    path: Path, weights: Mapping[str, Tensor], license: str, options: Mapping | None = None
 ) -> ImageTextModel:
-    names = _Architectures.parse(options, "The options")
+    names = _Architectures.parse(options or {}, "The options")
     if "vision_model.model.fc.weight" in weights:
         raise ZooError(f"{path} is MedCLIP's ResNet checkpoint. Only MedCLIP-ViT can be imported.")
     own = ["logit_scale", *(f"{each}projection_head.weight" for each in _PREFIXES.values())]
@@ -59,24 +63,17 @@ def import_medclip(
         )
     heads = Heads(image, text, build("objective", objective))
     heads.objective.log_scale.data.copy_(weights["logit_scale"].reshape(()))
-    card = Card(
-        name="medclip-imported",
-        summary=f"Imported from a checkpoint with SHA-256 {sha256(path)}.",
-        caveat="Imported from a checkpoint, and not measured here. Research use only.",
-        license=license,
-        limits=[
-            "The weights keep their authors' licence, and the terms of the data behind them.",
-            "Each sentence is embedded as the authors' code embeds it alone. In a batch, theirs "
-            "also averages the padding, and so differs.",
-        ],
-        citations=[heads.objective.citation or ""],
-    )
+    limits = [
+        "The weights keep their authors' licence, and the terms of the data behind them.",
+        "Each sentence is embedded as the authors' code embeds it alone. In a batch, theirs "
+        "also averages the padding, and so differs.",
+    ]
     config = ImageTextConfig(
         objective=objective,
         embed_dim=image.linear.out_features,
         towers={side: each.describe() for side, each in towers.items()},
         stored=tuple(towers),
-        card=card,
+        card=imported_card("medclip", path, license, limits, heads.objective.citation),
         vocabulary=read_vocabulary(),
     )
     return ImageTextModel(config, heads, towers=towers, device="cpu")

@@ -1,7 +1,7 @@
 """An image-text model: images and sentences in one space."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -16,14 +16,14 @@ from zoo.core.files import PathLike
 from zoo.core.schema import comma_list, differences
 from zoo.images.finding import find_images
 from zoo.images.reading import ImageLike
-from zoo.imagetext.config import ImageTextConfig, Side, model_card
+from zoo.imagetext.config import SIDES, ImageTextConfig, Side, model_card
 from zoo.imagetext.network import Heads, Projection
 from zoo.imagetext.prompts import Prompts
 from zoo.imagetext.towers import NetworkTower, build_tower
 from zoo.registry.build import build
 from zoo.store.card import ANY_NAME
 from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights, write_model
-from zoo.store.publishing import Publishable
+from zoo.store.model import Model
 
 Images = ImageLike | Iterable[ImageLike]
 
@@ -41,11 +41,24 @@ class ZeroShot:
         return [dict(zip(self.classes, row, strict=True)) for row in self.scores.tolist()]
 
 
-class ImageTextModel(Publishable):
-    """Get one from `zoo.load` or `zoo.train`. Each tower is loaded when it is first needed.
+class ImageTextModel(Model):
+    """Embeds images and sentences in one space. Get one from `zoo.load` or `zoo.train`.
 
-    Images are files, folders, Pillow images or (H, W[, 3]) arrays: one, or a list of them.
+    Its methods take images as files, folders, Pillow images or (H, W[, 3]) arrays: one, or a list
+    of them. Each tower is loaded when it is first needed.
+
+    Args:
+        config: What the model is, and its card.
+        heads: The projections and the objective.
+        towers: Those that are already in memory, by side.
+        device: Where it computes. By default CUDA, then MPS, then the CPU.
+        encoder_weights: A folder with copies of the frozen towers, for use offline.
+        folder: Where it was loaded from, or trained into.
+        precision: Only float32 is supported.
     """
+
+    config_class = ImageTextConfig
+    config: ImageTextConfig
 
     def __init__(
         self,
@@ -56,44 +69,36 @@ class ImageTextModel(Publishable):
         device: str | torch.device | None = None,
         encoder_weights: PathLike | None = None,
         folder: Path | None = None,
+        precision: str = "auto",
     ) -> None:
-        self.config: ImageTextConfig = config
-        self.folder = folder and folder.resolve()  # where it was loaded from, or trained into
-        self.device = pick_device(device)
-        self.heads = heads.eval().to(self.device)
-        self._towers = {side: x.eval().to(self.device) for side, x in (towers or {}).items()}
-        self._encoder_weights = encoder_weights
+        if precision == "bfloat16":
+            raise ZooError("An image-text model predicts in float32. Leave out the precision.")
+        super().__init__(config, heads, device=device, folder=folder)
+        self.heads, self._encoder_weights = heads, encoder_weights
+        self._towers = {side: net.eval().to(self.device) for side, net in (towers or {}).items()}
 
     @classmethod
-    def from_folder(
-        cls, folder: Path, *, device: str | None = None, encoder_weights: PathLike | None = None
-    ) -> Self:
-        config = ImageTextConfig.parse(read_config(folder), folder / CONFIG)
-        with torch.random.fork_rng(devices=[]):  # loading must not move the caller's generator
-            image, text = (
-                Projection(config.towers[x].dim, config.embed_dim) for x in ("image", "text")
-            )
-            heads = Heads(image, text, build("objective", config.objective))
-        try:
-            heads.load_state_dict(read_weights(folder))
-        except RuntimeError as error:
-            raise ZooError(f"{folder / WEIGHTS} does not fit its config. Copy it again.") from error
-        return cls(config, heads, device=device, encoder_weights=encoder_weights, folder=folder)
+    def build(cls, config: ImageTextConfig) -> Heads:
+        image, text = (Projection(config.towers[side].dim, config.embed_dim) for side in SIDES)
+        return Heads(image, text, build("objective", config.objective))
 
     def __repr__(self) -> str:
         return f"ImageTextModel({self.config.card.name!r})"
 
     @torch.no_grad()
     def encode_images(self, images: Images) -> np.ndarray:
-        """(N, embed_dim), each of unit length. A folder's images come in order of their paths."""
+        """Embed `images` as (N, embed_dim), each of unit length.
+
+        A folder's images come in order of their paths.
+        """
         features = self.tower("image").encode(_listed(images), show=True)
         return self.heads.image(features).cpu().numpy()
 
     @torch.no_grad()
     def encode_texts(self, texts: str | Iterable[str]) -> np.ndarray:
-        """(N, embed_dim), each of unit length, and the same in any company."""
+        """Embed `texts` as (N, embed_dim), each of unit length and unaffected by the others."""
         texts = [texts] if isinstance(texts, str) else list(texts)
-        if wrong := [each for each in texts if not (isinstance(each, str) and each.strip())]:
+        if wrong := [text for text in texts if not (isinstance(text, str) and text.strip())]:
             raise ZooError(f"A text must have words in it, and cannot be {wrong[0]!r}.")
         return self.heads.text(self.tower("text").encode(texts, show=True)).cpu().numpy()
 
@@ -107,15 +112,21 @@ class ImageTextModel(Publishable):
     ) -> ZeroShot:
         """Score images against classes that are described in words; by default, the built-in ones.
 
-        `{"effusion": [...], "normal": [...]}` chooses one class for each image.
-        `{"effusion": {"present": [...], "absent": [...]}}` scores each finding on its own.
-        `findings` keeps some of the classes, and `single_label` makes findings exclude each other.
+        Args:
+            images: One image, a list of them or a folder.
+            prompts: `{"effusion": [...], "normal": [...]}` chooses one class for each image, and
+                `{"effusion": {"present": [...], "absent": [...]}}` scores each finding on its
+                own. A YAML file may hold either.
+            findings: Score only these.
+            single_label: Make the findings exclude each other.
         """
         chosen = self.prompts(prompts, findings=findings, single_label=single_label)
         return self.classify(self.encode_images(images), chosen)
 
+    predict = zero_shot
+
     def search(self, text: str, images: Images, *, top: int = 10) -> list[tuple[Any, float]]:
-        """The images most like a text, best first, each with its cosine."""
+        """The `top` of these `images` by likeness to `text`, best first, each with its cosine."""
         items = _listed(images)
         likeness = self.encode_images(items) @ self.encode_texts(text)[0]
         return [
@@ -138,7 +149,7 @@ class ImageTextModel(Publishable):
             return torch.from_numpy(self.encode_texts(texts)).to(self.device)
 
         odds, choices = prompts.logits(torch.as_tensor(embeddings), embed, self.heads.objective)
-        labels = None if prompts.absent else [prompts.names[x] for x in choices.argmax(dim=1)]
+        labels = None if prompts.absent else [prompts.names[at] for at in choices.argmax(dim=1)]
         return ZeroShot(prompts.names, odds.sigmoid().numpy(), labels, prompts.written())
 
     def tower(self, side: Side) -> NetworkTower:
@@ -155,7 +166,7 @@ class ImageTextModel(Publishable):
             raise ZooError(f"{weights} is missing. It must be a folder with the {side} tower.")
         tower = build_tower(record.choice, weights)
         kept = {"weights_sha256", "preprocessing"}
-        expected, found = (x.model_dump(include=kept) for x in (record, tower.describe()))
+        expected, found = (one.model_dump(include=kept) for one in (record, tower.describe()))
         if changes := differences(expected, found, ("in the model", "now")):
             raise ZooError(
                 f"The {side} tower {weights or record.source} is not the one that the model was "
@@ -167,16 +178,15 @@ class ImageTextModel(Publishable):
         return model_card(self.config, name)
 
     def save(self, folder: PathLike) -> None:
-        config = self.config
-        folders = {f"{side}_tower": self.tower(side).save for side in config.stored}
-        write_model(
-            Path(folder),
-            config.model_dump(mode="json"),
-            self.heads.state_dict(),
-            self.readme(),
-            folders,
-        )
+        super().save(folder)
         self.folder = self.folder or Path(folder).resolve()
+
+    def subfolders(self) -> Mapping[str, Callable[[Path], None]]:
+        return {f"{side}_tower": self.tower(side).save for side in self.config.stored}
+
+    def pull(self) -> None:
+        for side in SIDES:
+            self.tower(side)
 
 
 def _listed(images: Images) -> list[ImageLike]:
@@ -184,5 +194,5 @@ def _listed(images: Images) -> list[ImageLike]:
     is_one = shape is not None and (len(shape) == 2 or (len(shape) == 3 and shape[2] == 3))
     if is_one or isinstance(images, str | os.PathLike | Image.Image):
         images = [images]
-    found = (find_images([x]) if isinstance(x, str | os.PathLike) else [x] for x in images)
-    return [each for some in found for each in some]
+    found = (find_images([one]) if isinstance(one, str | os.PathLike) else [one] for one in images)
+    return [image for group in found for image in group]

@@ -1,5 +1,6 @@
 """`zoo predict` for images: scores, embeddings and the prompts behind them."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,45 +11,61 @@ import torch
 from zoo.core.errors import ZooError
 from zoo.core.files import atomic_write, make_folder
 from zoo.core.progress import log, progress_bar
-from zoo.core.tables import write_table
-from zoo.engine.run_folder import refuse_run_folder, write_recipe
+from zoo.core.recipes import write_yaml
+from zoo.core.results import Predictions, Rows
+from zoo.core.tables import ResultTable, write_table
+from zoo.images.finding import find_images
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.prompts import Prompts
 
 
+_ROWS_SHOWN, _SCORES_SHOWN = 20, 3
+
+
 def predict_images(
-    model: ImageTextModel, files: Sequence[Path], prompts: Prompts, query: str | None, out: Path
-) -> list[dict[str, Any]]:
-    """A row for each file; with a query, the likest first. One that fails stops no other."""
-    refuse_run_folder(out)
+    model: ImageTextModel,
+    inputs: Any,
+    out: Path,
+    *,
+    prompts: Any = None,
+    findings: Sequence[str] | str = (),
+    single_label: bool = False,
+    search: str | None = None,
+) -> Predictions:
+    """A row for each file or, with a `search`, the closest first. One that fails stops no other."""
+    files = find_images([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    chosen = model.prompts(prompts, findings=findings, single_label=single_label)
     make_folder(out)
-    wanted = None if query is None else model.encode_texts(query)[0]
+    wanted = None if search is None else model.encode_texts(search)[0]
     embeddings, faults = _encode(model, files)
-    result = model.classify(embeddings, prompts)
+    result = model.classify(embeddings, chosen)
     likeness = None if wanted is None else embeddings @ wanted
     order = range(len(files)) if likeness is None else np.argsort(-likeness, kind="stable")
-    rows = []
+    rows, shown, scores = [], [], result.rows()
     for at in order:
         answer: dict[str, Any] = {} if likeness is None else {"similarity": float(likeness[at])}
+        best = sorted(scores[at].items(), key=lambda score: -score[1])[:_SCORES_SHOWN]
+        cells = [", ".join(f"{name} {score:.2f}" for name, score in best)]
+        cells += [f"{similarity:.3f}" for similarity in answer.values()]
+        shown.append([files[at], *(["failed"] if at in faults else cells)])
         answer |= {"prediction": result.labels[at]} if result.labels else {}
-        answer |= {
-            f"score_{x}": y for x, y in zip(result.classes, result.scores[at].tolist(), strict=True)
-        }
+        answer |= {f"score_{name}": score for name, score in scores[at].items()}
         about = {"image": str(files[at]), "status": "failed" if at in faults else "done"}
-        rows.append(
-            about
-            | (dict.fromkeys(answer) if at in faults else answer)
-            | {"message": faults.get(at, "")}
-        )
-    write_recipe(out / "prompts.yaml", prompts.written())
+        answer = dict.fromkeys(answer) if at in faults else answer
+        rows.append(about | answer | {"message": faults.get(at, "")})
+    write_yaml(out / "prompts.yaml", chosen.written())
     with atomic_write(out / "embeddings.npy") as path, path.open("wb") as file:
         np.save(file, embeddings[list(order)])
     write_table(out / "predictions.csv", list(rows[0]), rows)
-    return rows
+    method = f"There are {len(rows)} rows in all. Scores rank images, and are not probabilities."
+    columns = ["Image", "Highest scores", *["Similarity"] * (search is not None)]
+    table = ResultTable.of("Scores", method, columns, shown[:_ROWS_SHOWN])
+    failed = [str(files[at]) for at in faults]
+    return Predictions(out, rows, table, failed, rows=Rows(list(rows[0]), rows))
 
 
 def _encode(model: ImageTextModel, files: Sequence[Path]) -> tuple[np.ndarray, dict[int, str]]:
-    """A file that cannot be read has NaN, and a message."""
+    """The embeddings, with NaN for a file that cannot be read, and those files' messages."""
     tower, faults = model.tower("image"), {}
     features = torch.full((len(files), tower.dim), torch.nan)
 

@@ -37,7 +37,7 @@ class ImageTextTask:
     balance: bool
 
     def examples(self, rng: np.random.Generator) -> Sequence[Draw]:
-        """Whole batches only, as a small one is an easier task. Each epoch leaves out others."""
+        """Only whole batches, since a small one is an easier task. The remainder varies by epoch."""
         draws = self._draw(self.training, rng)
         return draws[: len(draws) // self.batch_size * self.batch_size] or draws
 
@@ -51,13 +51,13 @@ class ImageTextTask:
         inputs = [self._inputs(examples[at : at + self.micro_batch]) for at in starts]
         key, in_one_pass = int(torch.randint(2**31, ())), len(inputs) == 1
         with torch.set_grad_enabled(in_one_pass):
-            embedded = [self._embed(each, key, at) for at, each in enumerate(inputs)]
+            embedded = [self._embed(batch, key, at) for at, batch in enumerate(inputs)]
         torch.clear_autocast_cache()  # weights that were cast with no gradient would get none
         device = self.module.heads.image.mean.device
         meeting = "cpu" if self.workers.size > 1 else device
-        shares = self.workers.gather((examples, [each.detach().to(meeting) for each in embedded]))
+        shares = self.workers.gather((examples, [part.detach().to(meeting) for part in embedded]))
         draws = [draw for share, _ in shares for draw in share]
-        whole = torch.cat([each for _, some in shares for each in some])
+        whole = torch.cat([part for _, parts in shares for part in parts])
         whole = send(whole, device).requires_grad_()
         with torch.autocast(whole.device.type, enabled=False):
             output = self._objective(whole[:, 0], whole[:, 1], self.training, draws)
@@ -65,13 +65,13 @@ class ImageTextTask:
         # Each worker's part, since the engine adds up their terms and the temperature's gradients.
         part = len(draws) / self.workers.size
         logs = output.logs | {"temperature": 1 / self.module.heads.objective.scale()}
-        yield {"objective": output.loss * part} | {SHOWN + k: x * part for k, x in logs.items()}
+        yield {"objective": output.loss * part} | {SHOWN + name: logs[name] * part for name in logs}
 
         first = sum(len(share) for share, _ in shares[: self.workers.rank])
         own = slopes[first : first + len(examples)].split(self.micro_batch)
-        for at, each in enumerate(inputs):
-            pull = ((embedded[0] if in_one_pass else self._embed(each, key, at)) * own[at]).sum()
-            yield {"objective": pull - pull.detach()}  # a gradient, and no value
+        for at, batch in enumerate(inputs):
+            pull = ((embedded[0] if in_one_pass else self._embed(batch, key, at)) * own[at]).sum()
+            yield {"objective": pull - pull.detach()}  # adds a gradient, but nothing to the loss
 
     def validate(self, workers: Workers) -> dict[str, float]:
         part, network, heads = self.validation, self.module, self.module.heads
@@ -83,7 +83,8 @@ class ImageTextTask:
             epoch = self._draw(part, rng)
             for start in range(0, len(epoch), self.batch_size):
                 draws = epoch[start : start + self.batch_size]
-                left, right = images[[x.image for x in draws]], texts[[x.text for x in draws]]
+                left = images[[draw.image for draw in draws]]
+                right = texts[[draw.text for draw in draws]]
                 output = self._objective(left, right, part, draws)
                 for name, value in ({"loss": output.loss} | output.logs).items():
                     totals[name] += float(value) * len(draws)
@@ -101,9 +102,9 @@ class ImageTextTask:
         return draw_epoch(part, rng, pairs=pairs, balance=self.balance)
 
     def _inputs(self, draws: Sequence[Draw]) -> tuple[Batch, Batch]:
-        images = [self.training.images.items[each.image] for each in draws]
-        texts = [self.training.texts.items[each.text] for each in draws]
-        seeds = [each.seed for each in draws]
+        images = [self.training.images.items[draw.image] for draw in draws]
+        texts = [self.training.texts.items[draw.text] for draw in draws]
+        seeds = [draw.seed for draw in draws]
         return self.module.image_tower.batch(images, seeds), self.module.text_tower.batch(texts)
 
     def _embed(self, inputs: tuple[Batch, Batch], *keys: int) -> Tensor:
@@ -120,8 +121,8 @@ class ImageTextTask:
         return self.module.heads.objective(
             images,
             texts,
-            image_labels=send(part.images.labels[[x.image for x in draws]], *like),
-            text_labels=send(part.texts.labels[[x.text for x in draws]], *like),
+            image_labels=send(part.images.labels[[draw.image for draw in draws]], *like),
+            text_labels=send(part.texts.labels[[draw.text for draw in draws]], *like),
         )
 
 

@@ -3,22 +3,23 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import read_text
 from zoo.core.progress import log, progress_bar
-from zoo.core.tables import Table, read_table, write_table
+from zoo.core.tables import Table, is_frame, read_table, write_table
 from zoo.labeler.rules import Labeler
 
 # The first of these groups that a table has any of is its text.
 _TEXT_COLUMNS = (("sentence",), ("findings", "impression"), ("report",), ("reports",), ("text",))
 
 
-def read_reports(path: Path) -> Table:
+def read_reports(source: Any) -> Table:
     """A table; or a folder of `.txt` files, as in MIMIC-CXR, or of OpenI's `.xml` files."""
-    if not path.is_dir():
-        return read_table(path)
+    if is_frame(source) or not (path := Path(source)).is_dir():
+        return read_table(source)
     files = sorted(x for x in path.rglob("[!.]*") if x.suffix.lower() in (".txt", ".xml"))
     xml = [file for file in files if file.suffix.lower() == ".xml"]
     rows = [_openi_row(file) for file in xml] or [_text_row(file) for file in files]
@@ -42,10 +43,10 @@ def row_text(row: Sequence[str], columns: Sequence[int]) -> str:
 
 
 def label_table(
-    path: Path, labeler: Labeler, text: Sequence[str], by_sentence: bool, out: Path | None
+    table: Table, labeler: Labeler, text: Sequence[str], by_sentence: bool, out: Path | None
 ) -> list[dict[str, object]]:
     """The input's rows, with a column for each finding."""
-    table, names = read_reports(path), labeler.vocabulary.names
+    path, names = table.path, labeler.vocabulary.names
     if not (columns := text_columns(table, text)):
         raise ZooError(
             f"Which column of {path} holds the reports? Name it with --text. "

@@ -1,12 +1,38 @@
-"""A slide model's README."""
+"""A slide model's card: what it says of a run, and its README."""
 
-from zoo.mil.config import ModelConfig
-from zoo.store.card import render_card
+from zoo.contracts.target import Target
+from zoo.mil.config import SlideConfig
+from zoo.mil.recipe import SlideRecipe
+from zoo.runs.results import Findings
+from zoo.store.card import Card, render_card
 
 
-def model_card(config: ModelConfig, model_name: str) -> str:
-    aggregator, target, preprocessing = config.aggregator, config.target, config.preprocessing
-    options = ", ".join(f"{name}={value}" for name, value in aggregator.options.items())
+def describe_run(recipe: SlideRecipe, target: Target, findings: Findings, is_search: bool) -> Card:
+    train, folds, limits = recipe.train, findings.metrics["folds"], list(findings.cautions)
+    optimizer = f"Lookahead over {train.optimizer}" if train.lookahead else train.optimizer
+    slides = round(sum(fold["slides"]["train"] for fold in folds) / len(folds))
+    epochs = ", ".join(f"{fold['best_epoch']} of {fold['epochs']}" for fold in folds)
+    if len(folds) > 1 and not is_search:
+        limits.append(
+            f"The saved model averages the {len(folds)} folds' models. The figures are those "
+            "members' out-of-fold ones: the average itself has not been measured."
+        )
+    return Card(
+        name=f"{recipe.plugin('aggregator').name}-{recipe.target}",
+        summary=target.wording().summary,
+        caveat=recipe.caveat,
+        training=f"Trained on {slides:,} slides{' a fold' * (len(folds) > 1)}, with {optimizer} at "
+        f"a rate of {train.lr:.3g} and seed {recipe.seed}. The epoch with "
+        f"{recipe.make_monitor().of_epochs.best_of} was kept ({epochs})."
+        + (f" Whole groups by '{recipe.fold_by}' were held out." if recipe.fold_by else ""),
+        results=findings.tables[:1],
+        limits=limits,
+        citations=list(filter(None, [recipe.method_class().citation])),
+    )
+
+
+def model_card(config: SlideConfig, model_name: str) -> str:
+    preprocessing = config.preprocessing
     facts = {"Input": f"Features only, {config.in_dim} a tile: their encoder is not recorded"}
     if preprocessing:
         tiling, encoder = preprocessing.tiling, preprocessing.encoder
@@ -24,18 +50,9 @@ def model_card(config: ModelConfig, model_name: str) -> str:
                 "The tiles and the encoder were declared by the model's maker, not recorded. "
                 "Nothing has checked that they give the features that it was trained on"
             )
-    facts["Aggregator"] = f"{aggregator.name} from {aggregator.distribution} ({options})"
+    facts["Aggregator"] = config.aggregator.summary
     if config.members > 1:
         facts["Members"] = f"{config.members}, whose probabilities and tile scores are averaged"
-    facts["Classes"] = ", ".join(target.classes)
-    if target.threshold is not None:
-        facts["Threshold"] = f"{target.positive} from a probability of {target.threshold:.3g}"
-    usage = [
-        "import zoo\n",
-        f'model = zoo.load("{model_name}")',
-        'result = model.predict("slide.svs")'
-        if preprocessing
-        else "result = model.predict(features)",
-        "print(result.label, result.probabilities)",
-    ]
-    return render_card(config.card, facts, "\n".join(usage))
+    call = 'model.predict("slide.svs")' if preprocessing else "model.predict(features)"
+    usage = f"result = {call}\nprint(result.label, result.probabilities)"
+    return render_card(config.card, {**facts, **config.target.wording().facts}, model_name, usage)

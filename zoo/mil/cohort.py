@@ -1,27 +1,29 @@
-"""The labelled bags of a run, all checked before training starts."""
+"""From a recipe to its labelled bags and their folds, extracting the slides first if need be."""
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
-from zoo.core.errors import ZooError, fault_list, listing
-from zoo.core.progress import log, progress_bar
-from zoo.mil.config import Target
-from zoo.mil.labels import Label, make_target
-from zoo.mil.recipe import Recipe
-from zoo.mil.split_tables import Fold
-from zoo.mil.splits import Splitter, check_leaks
-from zoo.slides.declared import check_declared_width, declare
+from zoo.cluster.compute import Compute
+from zoo.contracts.target import Target
+from zoo.core.errors import ZooError
+from zoo.mil.labels import Label, match_labels
+from zoo.mil.recipe import SlideRecipe
+from zoo.mil.survey import shared_preprocessing, survey_files
+from zoo.runs.splits.folds import make_folds, make_search_folds
+from zoo.runs.splits.roles import Fold, Member, check_leaks
+from zoo.slides.extract_all import extract_slides
 from zoo.slides.features import Bag, read_bag
 from zoo.slides.records import Preprocessing
+from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources
 
 
 @dataclass(frozen=True)
 class LabelledBag:
     label: Label
-    target: int
+    target: Any  # the label as the criterion takes it
     path: Path
 
     def load(self) -> Bag:
@@ -33,101 +35,59 @@ class Cohort:
     bags: list[LabelledBag]
     folds: list[Fold]
     leaked: list[str]  # the patients that the user allowed on two sides
+    failed: list[str]  # the slides that could not be extracted
     target: Target
     dim: int
     preprocessing: Preprocessing | None
-    fingerprint: str  # of features, labels and roles: a run may resume only on the same
+    fingerprint: str  # a hash of the features, labels and roles
 
     def with_role(self, fold: int, role: str) -> list[LabelledBag]:
         return [bag for bag in self.bags if self.folds[fold].get(bag.label.slide_id) == role]
 
-    def without_test(self) -> "Cohort":
-        folds = [{x: role for x, role in fold.items() if role != "test"} for fold in self.folds]
+    def without_test(self) -> Self:
+        folds = [{name: fold[name] for name in fold if fold[name] != "test"} for fold in self.folds]
         kept = set().union(*folds)
-        return replace(self, bags=[x for x in self.bags if x.label.slide_id in kept], folds=folds)
+        bags = [bag for bag in self.bags if bag.label.slide_id in kept]
+        return replace(self, bags=bags, folds=folds)
 
 
-@dataclass(frozen=True)
-class _Survey:
-    path: Path
-    dim: int
-    preprocessing: Preprocessing | None
-    checksum: str
+def gather_cohort(recipe: SlideRecipe, folder: Path, compute: Compute, is_search: bool) -> Cohort:
+    """The cohort whose features are in `folder`, or are to be extracted into it."""
 
+    def divide(labels: Sequence[Label], target: Target) -> tuple[Target, list, list[Fold], list]:
+        values = [label.values for label in labels]
+        target = target.fit(values, f"'{recipe.target}' in {recipe.labels}")
+        truths = target.encode(values)
+        members = [
+            Member(label.slide_id, label.case_id, target.stratum(truth), label.cells)
+            for label, truth in zip(labels, truths, strict=True)
+        ]
+        folds = (make_search_folds if is_search else make_folds)(members, recipe)
+        return target, truths, folds, check_leaks(members, folds, recipe.allow_leaks)
 
-def make_cohort(files: Mapping[Path, Label], recipe: Recipe, split: Splitter) -> Cohort:
-    surveys = _survey(files)
-    labels = [files[each.path] for each in surveys]
-    target = make_target(labels, recipe, recipe.positive)
-    preprocessing = _preprocessing(surveys, recipe)
-    folds = split(labels, recipe)
-    leaked = check_leaks(labels, folds, recipe.allow_leaks)
-    bags, fingerprint = [], hashlib.sha256()
-    for survey, label in zip(surveys, labels, strict=True):
-        index, roles = target.classes.index(label.label), [x.get(label.slide_id) for x in folds]
-        bags.append(LabelledBag(label, index, survey.path))
-        fingerprint.update(f"{label.slide_id} {index} {roles} {survey.checksum}\n".encode())
-    dim = surveys[0].dim
-    return Cohort(bags, folds, leaked, target, dim, preprocessing, fingerprint.hexdigest())
+    target, failed = recipe.new_target(), []
+    suffixes = SLIDE_SUFFIXES if recipe.slides else FEATURE_SUFFIXES
+    sources = find_sources(recipe.slides or folder, suffixes)
+    matched = match_labels(recipe, sources, target, recipe.fold_by, recipe.split.column)
+    files = {source.path: label for source, label in matched.items()}
+    if recipe.slides:
+        # A mistake in the labels must show now, and not after hours of extraction.
+        target = divide(list(matched.values()), target)[0]
+        how = recipe.plugin("encoder"), recipe.tiling, folder, compute
+        outcomes = extract_slides(list(matched), *how, slide_mpp=recipe.slide_mpp)
+        extracted = zip(outcomes, matched.values(), strict=True)
+        files = {outcome.path: label for outcome, label in extracted if outcome.path}
+        failed = [outcome.slide_id for outcome in outcomes if outcome.status == "failed"]
+        if not files:
+            raise ZooError(f"No slide could be read. The first: {outcomes[0].message}")
 
-
-def _survey(files: Mapping[Path, Label]) -> list[_Survey]:
-    """Read every file once, so that all faults are listed now and not one an epoch."""
-    surveys: list[_Survey] = []
-    faults, empty = [], []
-    with progress_bar("Checking features", len(files)) as advance:
-        for path, label in files.items():
-            try:
-                bag = read_bag(path)
-            except ZooError as error:
-                faults.append(str(error))
-            else:
-                if len(bag.features):
-                    made = bag.record.preprocessing if bag.record else None
-                    if surveys and made == surveys[-1].preprocessing:
-                        made = surveys[-1].preprocessing  # one copy, not thousands
-                    checksum = hashlib.sha256(bag.features.data).hexdigest()
-                    surveys.append(_Survey(path, bag.features.shape[1], made, checksum))
-                else:
-                    empty.append(label.slide_id)
-            advance(1)
-    if empty:
-        log.warning("Left out, with no tissue (%d): %s.", len(empty), listing(empty))
-    _warn_of_copies(surveys)
-    for usual, count in Counter(each.dim for each in surveys).most_common(1):
-        others = f"and {count} other files have {usual}"
-        faults += [f"{x.path} has {x.dim} features, {others}." for x in surveys if x.dim != usual]
-    if faults:
-        raise ZooError(fault_list(f"These {len(faults)} files cannot be used:", faults))
-    return surveys
-
-
-def _warn_of_copies(surveys: Sequence[_Survey]) -> None:
-    names = defaultdict(list)
-    for each in surveys:
-        names[each.checksum].append(each.path.name)
-    if copies := [" = ".join(same) for same in names.values() if len(same) > 1]:
-        log.warning(
-            "These files hold the same features, which flatters the results if a split parts "
-            "them: %s.",
-            listing(copies),
-        )
-
-
-def _preprocessing(surveys: Sequence[_Survey], recipe: Recipe) -> Preprocessing | None:
-    first, remedy = surveys[0], "Train on features of one kind."
-    for each in surveys[1:]:
-        pair = f"{first.path} and {each.path}"
-        if first.preprocessing and each.preprocessing:
-            names = ("in the first", "in the second")
-            if changes := first.preprocessing.differences(each.preprocessing, names):
-                raise ZooError(f"{pair} were made differently:\n{changes}\n{remedy}")
-        elif first.preprocessing or each.preprocessing:
-            raise ZooError(f"Of {pair}, only one records how it was made. {remedy}")
-    if recipe.features_from is None:
-        return first.preprocessing
-    if first.preprocessing:
-        raise ZooError(f"{first.path} records how it was made. Leave out --features-from.")
-    declared = declare(recipe.features_from.record("encoder"), recipe.tiling)
-    check_declared_width(declared, first.dim, first.path)
-    return declared
+    surveys = survey_files(files)
+    labels = [files[survey.path] for survey in surveys]
+    target, truths, folds, leaked = divide(labels, target)
+    bags, digest = [], hashlib.sha256()
+    for survey, label, truth in zip(surveys, labels, truths, strict=True):
+        bags.append(LabelledBag(label, truth, survey.path))
+        roles = [fold.get(label.slide_id) for fold in folds]
+        digest.update(f"{label.slide_id} {truth} {roles} {survey.checksum}\n".encode())
+    made = shared_preprocessing(surveys, recipe)
+    return Cohort(bags, folds, leaked, failed, target, surveys[0].dim, made, digest.hexdigest())

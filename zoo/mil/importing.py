@@ -12,54 +12,57 @@ from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import sha256
 from zoo.core.progress import log
-from zoo.mil.config import ModelConfig, Target
-from zoo.mil.labels import choose_positive
+from zoo.mil.config import SlideConfig
+from zoo.targets.classification.target import Classification
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
 from zoo.registry.build import build, choose
 from zoo.registry.plugins import PluginEntry, find_plugin, working_plugins
-from zoo.slides.declared import check_declared_width
-from zoo.slides.records import Preprocessing
-from zoo.store.card import Card
+from zoo.slides.declared import check_declared_tiling, check_declared_width, declare
+from zoo.slides.records import Tiling
+from zoo.store.card import imported_card
 
 
 def import_model(
     path: Path,
     weights: dict[str, Tensor],
-    *,
-    aggregator: str | None,
-    options: Mapping[str, Any],
-    classes: Sequence[str] | None,
-    positive: str | None,
-    preprocessing: Preprocessing | None,
     license: str,
+    *,
+    aggregator: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    classes: Sequence[str] | str | None = None,
+    positive: str | None = None,
+    features_from: str | None = None,
+    encoder_options: Mapping[str, Any] | None = None,
+    mpp: float | None = None,
+    tile_size: int | None = None,
 ) -> SlideModel:
+    """The keywords are those of `zoo.import_checkpoint`."""
+    tiling = {k: size for k, size in (("mpp", mpp), ("tile_size", tile_size)) if size is not None}
+    preprocessing = None
+    if features_from:
+        check_declared_tiling(tiling)
+        encoder = choose("encoder", features_from, encoder_options or {})
+        preprocessing = declare(encoder, Tiling.parse(tiling, "The tiling"))
+    elif tiling or encoder_options:
+        raise ZooError("--mpp, --tile-size and --encoder-option need --features-from.")
     with torch.random.fork_rng(devices=[]):
         entry, found = _recognise(path, weights, aggregator)
-        plugin = choose("aggregator", entry.full_name, found.given_options | dict(options))
+        plugin = choose("aggregator", entry.full_name, found.given_options | dict(options or {}))
         module = _with_options(found, plugin, path)
     if module.checkpoint_note and not options:
         log.warning("%s", module.checkpoint_note)
     if preprocessing:
         check_declared_width(preprocessing, module.in_dim, f"The input of {path}")
-    card = Card(
-        name=f"{entry.name}-imported",
-        summary=f"Imported from a checkpoint with SHA-256 {sha256(path)}.",
-        caveat="Imported from a checkpoint, and not measured here. Research use only.",
-        license=license,
-        limits=[
-            "A checkpoint names neither its classes nor its encoder. These are the importer's.",
-            "The weights keep their authors' licence.",
-        ],
-        citations=[module.citation] if module.citation else [],
-    )
-    config = ModelConfig(
+    limit = "A checkpoint names neither its outputs nor its encoder. These are the importer's."
+    limits = [limit, "The weights keep their authors' licence."]
+    config = SlideConfig(
         in_dim=module.in_dim,
         aggregator=plugin,
         standardize=False,
         preprocessing=preprocessing,
-        target=_target(module.num_outputs, classes, positive),
-        card=card,
+        target=Classification.imported(module.num_outputs, classes, positive),
+        card=imported_card(entry.name, path, license, limits, module.citation),
     )
     return SlideModel(config, [BagNetwork(module, standardize=False)], device="cpu")
 
@@ -86,25 +89,10 @@ def _recognise(
 
 
 def _with_options(found: Aggregator, plugin: PluginRecord, path: Path) -> Aggregator:
-    """Built from the record, as `zoo.load` will build it."""
+    """The aggregator built again from its record, as `zoo.load` will build it."""
     module = build("aggregator", plugin, in_dim=found.in_dim, num_outputs=found.num_outputs)
     try:
         module.load_state_dict(found.state_dict())
     except RuntimeError as error:
         raise ZooError(f"With those options, {path} no longer fits. Leave them out.") from error
     return module
-
-
-def _target(count: int, classes: Sequence[str] | None, positive: str | None) -> Target:
-    if classes is None:
-        classes = [str(index) for index in range(count)]
-        log.warning("The classes are called %s. Name them with --classes.", listing(classes))
-    if len(classes) != count or len(set(classes)) != count:
-        raise ZooError(
-            f"The checkpoint has {count} classes, and --classes gives: {listing(classes)}. "
-            "Name each once, in the order of the training labels."
-        )
-    threshold = 0.5 if count == 2 else None
-    return Target(
-        classes=tuple(classes), positive=choose_positive(classes, positive), threshold=threshold
-    )

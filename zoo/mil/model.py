@@ -1,7 +1,7 @@
 """A slide model: everything between the raw file and the answer."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
@@ -18,7 +18,7 @@ from zoo.core.errors import NoTissueError, ZooError
 from zoo.core.files import PathLike
 from zoo.core.progress import log
 from zoo.mil.card import model_card
-from zoo.mil.config import ModelConfig
+from zoo.mil.config import SlideConfig
 from zoo.mil.network import BagNetwork
 from zoo.mil.prediction import Prediction, SlideView, top_tile_indices
 from zoo.registry.build import build
@@ -28,75 +28,62 @@ from zoo.slides.features import Bag, make_bag, read_bag
 from zoo.slides.records import Geometry, Precision, Preprocessing, Tiling, TissueRule
 from zoo.slides.resolution import check_mpp, resolve_mpp
 from zoo.slides.slide import Slide
-from zoo.slides.sources import Source
+from zoo.slides.sources import INPUT_SUFFIXES, Source, find_sources, names_several
 from zoo.slides.tiling import TilePlan, plan_tiles
 from zoo.store.card import ANY_NAME
 from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights, write_model
-from zoo.store.publishing import Publishable
+from zoo.store.model import Model
 
 
-class SlideModel(Publishable):
-    """Get one from `zoo.load` or `zoo.train`."""
+class SlideModel(Model):
+    """Answers for a slide or its features. Get one from `zoo.load` or `zoo.train`.
+
+    Args:
+        config: What the model is, and its card.
+        networks: One network or, after cross-validation, one for each fold.
+        device: Where it computes. By default CUDA, then MPS, then the CPU.
+        encoder_weights: A folder with a copy of the encoder, for use offline.
+        folder: Where it was loaded from, or trained into.
+        precision: That of the encoder, as in `zoo.extract`.
+    """
+
+    config_class = SlideConfig
+    config: SlideConfig
 
     def __init__(
         self,
-        config: ModelConfig,
-        networks: Sequence[BagNetwork],
+        config: SlideConfig,
+        networks: Iterable[BagNetwork],
         *,
         device: str | torch.device | None = None,
         encoder_weights: PathLike | None = None,
         folder: Path | None = None,
         precision: Precision = "auto",
     ) -> None:
-        self.config: ModelConfig = config
-        self.folder = folder  # where it was loaded from, or trained into
-        self.device = pick_device(device)
-        self.networks = [network.eval().to(self.device) for network in networks]
+        self.networks = list(networks)
+        super().__init__(config, nn.ModuleList(self.networks), device=device, folder=folder)
         self._encoder_weights, self._precision = encoder_weights, precision
 
     @classmethod
-    def from_folder(
-        cls,
-        folder: Path,
-        *,
-        device: str | None = None,
-        encoder_weights: PathLike | None = None,
-        precision: Precision = "auto",
-    ) -> Self:
-        config = ModelConfig.parse(read_config(folder), folder / CONFIG)
-        sizes = {"in_dim": config.in_dim, "num_outputs": len(config.target.classes)}
-        with torch.random.fork_rng(devices=[]):  # loading must not move the caller's generator
-            networks = [
-                BagNetwork(build("aggregator", config.aggregator, **sizes), config.standardize)
-                for _ in range(config.members)
-            ]
-        try:
-            nn.ModuleList(networks).load_state_dict(read_weights(folder))
-        except RuntimeError as error:
-            plugin = config.aggregator
-            raise ZooError(
-                f"{folder / WEIGHTS} does not fit its config. It was saved with "
-                f"{plugin.distribution} {plugin.version}: install that, or copy the folder again."
-            ) from error
-        return cls(
-            config,
-            networks,
-            device=device,
-            encoder_weights=encoder_weights,
-            folder=folder,
-            precision=precision,
+    def build(cls, config: SlideConfig) -> nn.Module:
+        sizes = {"in_dim": config.in_dim, "num_outputs": config.target.num_outputs}
+        return nn.ModuleList(
+            BagNetwork(build("aggregator", config.aggregator, **sizes), config.standardize)
+            for _ in range(config.members)
         )
 
     def __repr__(self) -> str:
-        return f"SlideModel({self.config.card.name!r}, classes={self.classes})"
+        return f"SlideModel({self.config.card.name!r}, {self.config.target!r})"
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.config.target.classes
+        """Those of the model's target, if it has any."""
+        return getattr(self.config.target, "classes", ())
 
     @property
     def threshold(self) -> float | None:
-        return self.config.target.threshold
+        """That of the model's target, if it has one."""
+        return getattr(self.config.target, "threshold", None)
 
     def predict(
         self,
@@ -107,13 +94,26 @@ class SlideModel(Publishable):
         tissue: TissueRule | None = None,
         assume_compatible: bool = False,
         preview: PathLike | None = None,
-    ) -> Prediction:
-        """Classify a slide, a feature file, or an (N, D) array with optional level-0 `coords`.
+    ) -> Prediction | list[Prediction]:
+        """Answer for one slide, or give a list of answers for several.
 
-        `slide_mpp` is used where a slide states no resolution, `tissue` replaces the model's rule
-        for finding tissue, and `preview` is a file in which to draw the tiles kept.
-        `assume_compatible` accepts a feature file that does not record how it was made.
+        The first slide that fails raises a `ZooError`. `zoo.predict` carries on instead.
+
+        Args:
+            slide: One slide, feature file or (N, D) array. Or several: a list of files, a folder,
+                or a table or DataFrame with a `path` column.
+            coords: For an array, each tile's top-left corner in level-0 pixels, as (N, 2).
+            slide_mpp: Microns per pixel, for a slide that does not state its resolution.
+            tissue: A rule for finding tissue, in place of the model's.
+            assume_compatible: Accept a feature file that does not record how it was made.
+            preview: For one slide, a file in which to draw the tiles that were kept.
         """
+        options = slide_mpp, tissue, assume_compatible
+        if names_several(slide):
+            if coords is not None or preview is not None:
+                raise ZooError("coords= and preview= are for one slide, and there are several.")
+            sources = find_sources(slide, INPUT_SUFFIXES)
+            return [self.prepare(source, *options)() for source in sources]
         if isinstance(slide, str | os.PathLike):
             slide = Source(Path(slide), Path(slide).stem)
         if not isinstance(slide, Source):
@@ -122,7 +122,7 @@ class SlideModel(Publishable):
             return self._answer("features", bag, None)
         if coords is not None:
             raise ZooError("coords= goes with an array of features. A file has its own.")
-        return self.prepare(slide, slide_mpp, tissue, assume_compatible, preview)()
+        return self.prepare(slide, *options, preview)()
 
     def prepare(
         self,
@@ -165,12 +165,19 @@ class SlideModel(Publishable):
     def readme(self, name: str = ANY_NAME) -> str:
         return model_card(self.config, name)
 
-    def save(self, folder: PathLike) -> None:
-        weights = nn.ModuleList(self.networks).state_dict()
-        if self.config.weights_dtype == "float16":
-            weights = {k: v.half() if v.is_floating_point() else v for k, v in weights.items()}
-        config = self.config.model_dump(mode="json")
-        write_model(Path(folder), config, weights, self.readme())
+    def stored_weights(self) -> dict[str, torch.Tensor]:
+        weights, dtype = self.module.state_dict(), getattr(torch, self.config.weights_dtype)
+        return weights | {k: w.to(dtype) for k, w in weights.items() if w.dtype == torch.float32}
+
+    def describe(self) -> str:
+        config = self.config
+        takes = "slides" if config.preprocessing else "features only"
+        about = f"a {config.aggregator.name} model for {config.in_dim} features. It takes {takes}."
+        return f"{about} {config.target.wording().summary}".removesuffix(".")
+
+    def pull(self) -> None:
+        if self.config.preprocessing:
+            _ = self.encoder
 
     @property
     def preprocessing(self) -> Preprocessing:
@@ -249,34 +256,28 @@ class SlideModel(Publishable):
 
     @torch.inference_mode()
     def _answer(self, slide_id: str, bag: Bag, geometry: Geometry | None) -> Prediction:
-        aggregator, target = self.networks[0].aggregator, self.config.target
+        first, target = self.networks[0], self.config.target
         outputs = [replace(network(bag), extras={}) for network in self.networks]
-        logits = [output.logits.cpu().double() for output in outputs]
-        probabilities = np.mean([aggregator.probabilities(x).numpy() for x in logits], axis=0)
-        if not np.isfinite(probabilities).all():
+        estimate = np.mean([first.estimate(output, target) for output in outputs], axis=0)
+        if not np.isfinite(estimate).all():
             raise ZooError(f"The model's output for {slide_id} is not finite. Check its features.")
-        label = target.classes[int(target.decide(probabilities))]
-        score_class = target.positive or label
-        column = target.classes.index(score_class)
+        answer, scores = target.answer(estimate), [output.scores.cpu() for output in outputs]
+        if first.aggregator.score_kind == "evidence":
+            scores = [target.evidence(logits, first.aggregator.probabilities) for logits in scores]
+        column = answer.shown_output if scores[0].shape[1] > 1 else 0
         return Prediction(
             slide_id=slide_id,
-            label=label,
-            probabilities=dict(zip(target.classes, probabilities.tolist(), strict=True)),
-            scores=np.mean([self._tile_scores(output, column) for output in outputs], axis=0),
+            label=answer.prediction,
+            probabilities=dict(answer.probabilities),
+            scores=np.mean([member[:, column].numpy() for member in scores], axis=0),
             coords=bag.coords,
             tile_extent=bag.tile_extent,
             in_microns=bag.in_microns,
             embedding=torch.cat([output.embedding for output in outputs]).cpu().numpy(),
-            score_kind=aggregator.score_kind,
-            score_class=score_class,
+            score_kind=first.aggregator.score_kind,
+            score_class=answer.shown_name,
             caveat=self.config.card.caveat,
-            _target=target,
+            estimate=estimate,
+            answer=answer,
             _geometry=geometry,
         )
-
-    def _tile_scores(self, output: BagOutput, class_index: int) -> np.ndarray:
-        aggregator, scores = self.networks[0].aggregator, output.scores.cpu()
-        shared = scores.shape[1] == 1
-        if aggregator.score_kind == "evidence":
-            scores = scores.sigmoid() if shared else aggregator.probabilities(scores)
-        return scores[:, 0 if shared else class_index].numpy()

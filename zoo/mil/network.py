@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.contracts.aggregator import Aggregator, BagOutput
+from zoo.contracts.target import Target
 from zoo.core.device import send
 from zoo.core.errors import ZooError
 from zoo.slides.features import Bag
@@ -60,3 +61,7 @@ class BagNetwork(nn.Module):
             name = type(self.aggregator).__name__
             raise ZooError(f"{name} needs the tiles' coordinates. Give features that have coords.")
         return self.aggregator(features, coords)
+
+    def estimate(self, output: BagOutput, target: Target) -> np.ndarray:
+        """The `target`'s estimate for a bag, in double precision."""
+        return target.estimate(output.logits.cpu().double(), self.aggregator.probabilities).numpy()

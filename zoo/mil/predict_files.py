@@ -1,30 +1,32 @@
-"""Predictions for many files, written to a folder."""
+"""`zoo predict` for slides: a table of answers, and a heatmap and GeoJSON for each slide."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from zoo.core.files import make_folder
-from zoo.core.tables import write_table
-from zoo.engine.run_folder import refuse_run_folder
+from zoo.core.results import Predictions, Rows
+from zoo.core.tables import ResultTable, write_table
 from zoo.mil.model import SlideModel
 from zoo.mil.prediction import Prediction
 from zoo.slides.outcomes import Outcome, for_each_slide
 from zoo.slides.records import TissueRule
 from zoo.slides.resolution import check_mpp
-from zoo.slides.sources import HEATMAP_SUFFIX, PREVIEW_SUFFIX, Source
+from zoo.slides.sources import HEATMAP_SUFFIX, INPUT_SUFFIXES, PREVIEW_SUFFIX, Source, find_sources
 
 
 def predict_files(
     model: SlideModel,
-    sources: Sequence[Source],
+    inputs: Any,
     out: Path,
     *,
     slide_mpp: float | None = None,
     tissue: TissueRule | None = None,
     assume_compatible: bool = False,
-) -> list[Outcome]:
+) -> Predictions:
     check_mpp(slide_mpp, "--slide-mpp")
-    refuse_run_folder(out)
+    sources = find_sources(inputs, INPUT_SUFFIXES)
     make_folder(out)
     if not all(source.is_features for source in sources):
         _ = model.encoder  # a missing encoder is one error, not one for each slide
@@ -32,43 +34,38 @@ def predict_files(
     def prepare(source: Source) -> Callable[[], Outcome]:
         preview = out / f"{source.slide_id}{PREVIEW_SUFFIX}"
         predict = model.prepare(source, slide_mpp, tissue, assume_compatible, preview)
-        return lambda: save(source, predict())
+        return lambda: save(source.slide_id, predict())
 
-    def save(source: Source, result: Prediction) -> Outcome:
+    def save(name: str, result: Prediction) -> Outcome:
         heatmap, message = None, ""
         if result.coords is not None:
-            heatmap = out / f"{source.slide_id}{HEATMAP_SUFFIX}"
-            result.save_heatmap(heatmap)
+            result.save_heatmap(heatmap := out / f"{name}{HEATMAP_SUFFIX}")
             if result.in_microns:
                 message = "No GeoJSON: its coordinates are in microns. Give --slide-mpp."
             else:
-                result.save_geojson(out / f"{source.slide_id}.geojson")
-        return Outcome(
-            source.slide_id,
-            "done",
-            tiles=len(result.scores),
-            path=heatmap,
-            message=message,
-            prediction=result.label,
-            probabilities=result.probabilities,
-        )
+                result.save_geojson(out / f"{name}.geojson")
+        details[name], answer = dict(result.answer.details), (result.label, result.probabilities)
+        return Outcome(name, "done", len(result.scores), heatmap, message, *answer)
 
-    columns = [
-        "slide_id",
-        "prediction",
-        *(f"p_{name}" for name in model.classes),
-        "tiles",
-        "status",
-        "message",
-    ]
-    outcomes, rows = [], []
+    details: dict[str, dict[str, float]] = {}
+    names, outcomes = model.config.target.detail_columns, []
     try:
         for outcome in for_each_slide(sources, prepare):
-            outcomes.append(outcome)
-            probabilities = outcome.probabilities or {}
-            rows.append(vars(outcome) | {f"p_{name}": p for name, p in probabilities.items()})
+            outcomes.append(asdict(outcome))
     finally:
         # An interrupted run keeps its answers, and one that has none keeps the earlier table.
-        if any(outcome.status != "failed" for outcome in outcomes):
+        columns = ["slide_id", "prediction", *names, "tiles", "status", "message"]
+        rows = [outcome | details.get(outcome["slide_id"], {}) for outcome in outcomes]
+        if any(row["status"] != "failed" for row in rows):
             write_table(out / "predictions.csv", columns, rows)
-    return outcomes
+    shown = (
+        [row["slide_id"], row["status"], f"{row['tiles']:,}", *map(_cell, map(row.get, columns[1:-3]))]
+        for row in rows
+    )
+    table = ResultTable.of("Answers", "", ["Slide", "Status", "Tiles", "Prediction", *names], shown)
+    failed = [row["slide_id"] for row in rows if row["status"] != "done"]
+    return Predictions(out, outcomes, table, failed, rows=Rows(columns, rows))
+
+
+def _cell(value: object) -> object:
+    return f"{value:.3f}" if isinstance(value, float) else "" if value is None else value

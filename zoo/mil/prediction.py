@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.mil.config import Target
+from zoo.contracts.target import Answer
 from zoo.render.drawing import save_and_clear
 from zoo.render.geojson import save_tiles
 from zoo.render.heatmap import TOP_TILES, draw_heatmap
@@ -32,18 +32,36 @@ class SlideView:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
+    """A slide model's answer for one slide.
+
+    Attributes:
+        slide_id: The file's name without its extension, or the id that a table gave it.
+        label: The prediction.
+        probabilities: Probabilities by name, if the model's target has any.
+        scores: Each tile's attention, or its evidence for `score_class`, as (N,).
+        coords: Each tile's top-left corner in level-0 pixels, as (N, 2).
+        tile_extent: A tile's side in level-0 pixels.
+        in_microns: Whether those two are in microns instead, as in STAMP's feature files when no
+            `slide_mpp` is given.
+        embedding: The slide as one vector.
+        score_kind: Whether the `scores` are "attention" or "evidence".
+        caveat: The model's one-line warning.
+        estimate: The model's output, from which its target made the `answer`.
+    """
+
     slide_id: str
-    label: str
+    label: Any
     probabilities: dict[str, float]
-    scores: np.ndarray = field(repr=False)  # (N,): attention, or evidence for `score_class`
-    coords: np.ndarray | None = field(repr=False)  # (N, 2): top-left corners in level-0 pixels
-    tile_extent: float | None = field(repr=False)  # a tile's side in level-0 pixels
-    in_microns: bool = field(repr=False)  # both are, for STAMP's files with no `slide_mpp`
+    scores: np.ndarray = field(repr=False)
+    coords: np.ndarray | None = field(repr=False)
+    tile_extent: float | None = field(repr=False)
+    in_microns: bool = field(repr=False)
     embedding: np.ndarray = field(repr=False)
     score_kind: Literal["attention", "evidence"] = field(repr=False)
     score_class: str = field(repr=False)
     caveat: str = field(repr=False)
-    _target: Target = field(repr=False)
+    estimate: np.ndarray = field(repr=False)
+    answer: Answer = field(repr=False)
     _geometry: Geometry | None = field(repr=False)
     _view: SlideView | None = field(default=None, repr=False)
 
@@ -70,11 +88,11 @@ class Prediction:
         )
 
     def save_heatmap(self, path: PathLike) -> None:
-        """Save the heatmap as PNG, JPEG, PDF or SVG."""
+        """Save the heatmap to `path`, as PNG, JPEG, PDF or SVG."""
         save_and_clear(self.heatmap(), Path(path))
 
     def save_geojson(self, path: PathLike) -> None:
-        """Save the tiles and their scores for QuPath."""
+        """Save the tiles and their scores to `path`, for QuPath."""
         if self.in_microns:
             raise ZooError(
                 f"The coordinates of {self.slide_id} are in microns, and GeoJSON needs pixels. "
@@ -89,7 +107,7 @@ class Prediction:
         )
 
     def _corners(self) -> tuple[np.ndarray, float]:
-        """From the corner of the scanned area, where the overview and QuPath both start."""
+        """The tiles' corners and side, from where the overview and QuPath start: the scanned area."""
         if self.coords is None or self.tile_extent is None:
             raise ZooError(
                 f"The tiles of {self.slide_id} have no coordinates, so there is no map to make. "
@@ -104,11 +122,8 @@ class Prediction:
         return evidence_heat(self.scores, self.score_class)
 
     def _title(self) -> str:
-        shown = self._target.positive or self.label
-        detail = f"probability of {shown} {self.probabilities[shown]:.3f}"
-        if self._target.threshold is not None:
-            detail += f", threshold {self._target.threshold:.3f}"
-        return f"{self.slide_id}: {self.label} ({detail})"
+        label = f"{self.label:.4g}" if isinstance(self.label, float) else self.label
+        return f"{self.slide_id}: {label}" + f" ({self.answer.caption})" * bool(self.answer.caption)
 
 
 def top_tile_indices(scores: np.ndarray) -> list[int]:

@@ -1,10 +1,10 @@
-"""Bag classification, as the engine trains it."""
+"""Learning from labelled bags, as the engine runs it."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -13,7 +13,8 @@ from torch.nn import functional as F
 
 from zoo.core.ahead import ahead
 from zoo.engine.workers import Workers
-from zoo.mil.metrics import auc
+from zoo.contracts.target import Target
+from zoo.core.device import send
 from zoo.mil.network import BagNetwork
 from zoo.slides.features import Bag
 
@@ -22,57 +23,43 @@ class Example(Protocol):
     """A labelled bag that is read only when it is needed."""
 
     @property
-    def target(self) -> int: ...
+    def target(self) -> Any: ...
 
     def load(self) -> Bag: ...
 
 
 @dataclass(frozen=True)
 class _Loaded:
-    target: int
+    target: Any
     bag: Bag
 
     def load(self) -> Bag:
         return self.bag
 
 
-class _Target(Tensor):
-    """A class index on a device. `int(target)`, which CLAM asks for, does not wait for it."""
-
-    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
-    known: int
-
-    @classmethod
-    def on(cls, device: torch.device, index: int) -> Tensor:
-        target = torch.full((), index, device=device).as_subclass(cls)
-        target.known = index
-        return target
-
-    def __int__(self) -> int:
-        return self.known
-
-
 def _read_ahead(examples: Iterable[Example]) -> closing[Generator[_Loaded, None, None]]:
-    """One bag ahead, whatever the batch size, so that memory stays that of a few bags."""
-    return closing(ahead(lambda each: _Loaded(each.target, each.load()), examples))
+    """Read one bag ahead, whatever the batch size, so that memory stays that of a few bags."""
+    return closing(ahead(lambda bag: _Loaded(bag.target, bag.load()), examples))
 
 
 class BagTask:
+    """Trains `module` to predict `target` from the `training` bags.
+
+    `balance` weighs each bag's loss as the target says, and `max_tiles` samples large bags down.
+    """
+
     def __init__(
         self,
         module: BagNetwork,
+        target: Target,
         training: Sequence[Example],
         validation: Sequence[Example],
-        *,
-        class_weights: bool = False,
+        balance: bool = False,
         max_tiles: int | None = None,
     ) -> None:
         self.module, self.training, self.validation = module, training, validation
-        self.max_tiles = max_tiles
-        self.weights = np.ones(module.aggregator.num_outputs)
-        if class_weights:
-            counts = np.bincount([example.target for example in training])
-            self.weights = counts.mean() / counts
+        self.target, self.max_tiles = target, max_tiles
+        self.weight = target.balance([bag.target for bag in training]) if balance else lambda _: 1.0
 
     def examples(self, rng: np.random.Generator) -> Sequence[Example]:
         return [self.training[index] for index in rng.permutation(len(self.training))]
@@ -85,38 +72,35 @@ class BagTask:
                 yield islice(loaded, len(share))
 
     def losses(self, examples: Iterable[Example]) -> Iterator[dict[str, Tensor]]:
+        aggregator = self.module.aggregator
         for example in examples:
-            output = self.module(self._capped(example.load()))
-            target = _Target.on(output.logits.device, example.target)
-            terms = self.module.aggregator.loss(output, target, F.cross_entropy)
-            # On every term, so that it also reaches aggregators with losses of their own.
-            weight = float(self.weights[example.target])
-            yield {name: weight * term for name, term in terms.items()}
+            output, truth = self.module(self._capped(example.load())), torch.tensor(example.target)
+            truth = truth if aggregator.target_on_cpu else send(truth, output.logits.device)
+            terms = aggregator.loss(output, truth, self.target.criterion)
+            # Every term is weighted, so that aggregators with losses of their own are balanced too.
+            yield {name: self.weight(example.target) * term for name, term in terms.items()}
 
     def validate(self, workers: Workers) -> dict[str, float]:
-        probabilities = np.stack(self.answers(self.validation, workers))
-        targets = np.array([example.target for example in self.validation])
-        if not np.isfinite(probabilities).all():
+        estimates = np.stack(self.estimates(self.validation, workers))
+        if not np.isfinite(estimates).all():
             return {"loss": np.nan}
-        # From the probabilities, so that aggregators with losses of their own are judged alike.
-        losses = -np.log(probabilities[np.arange(len(targets)), targets].clip(1e-30))
-        loss = float(np.average(losses, weights=self.weights[targets]))
-        return {"loss": loss, "auc": auc(targets, probabilities)}
+        truths = [example.target for example in self.validation]
+        weights = np.array([self.weight(truth) for truth in truths])
+        return self.target.validate(np.array(truths), estimates, weights)
 
-    def answers(self, examples: Sequence[Example], workers: Workers) -> list[np.ndarray]:
-        """Each example's probabilities, on every worker."""
+    def estimates(self, examples: Sequence[Example], workers: Workers) -> list[np.ndarray]:
+        """Each example's estimate. The workers share the work, and all get every result."""
         with _read_ahead(workers.share(examples)) as loaded:
-            return workers.join([self.probabilities(each) for each in loaded])
+            return workers.join([self.estimate(example) for example in loaded])
 
     @torch.no_grad()
-    def probabilities(self, example: Example) -> np.ndarray:
-        logits = self.module(example.load()).logits.cpu().double()
-        return self.module.aggregator.probabilities(logits).numpy()
+    def estimate(self, example: Example) -> np.ndarray:
+        return self.module.estimate(self.module(example.load()), self.target)
 
     def _capped(self, bag: Bag) -> Bag:
         if self.max_tiles is None or len(bag.features) <= self.max_tiles:
             return bag
-        # In their own order, which TransMIL reads as position.
+        # The tiles stay in order, which TransMIL reads as their position.
         kept = torch.randperm(len(bag.features))[: self.max_tiles].sort().values.numpy()
         coords = None if bag.coords is None else bag.coords[kept]
         return replace(bag, features=bag.features[kept], coords=coords)

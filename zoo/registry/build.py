@@ -57,3 +57,19 @@ class PluginChoice(Schema):
 
     def record(self, kind: str) -> PluginRecord:
         return choose(kind, self.name, self.model_extra or {})
+
+
+def create(name: str, /, *, kind: str | None = None, **options: Any) -> Any:
+    """Build any plugin by name.
+
+    Args:
+        name: As `zoo.list_plugins` gives it. An encoder may be `timm:NAME`, `hf:NAME` or a folder.
+        kind: Such as "aggregator", needed only if plugins of two kinds have that name.
+        options: The plugin's options, which `zoo info NAME` lists. An aggregator also needs
+            `in_dim` and `num_outputs`.
+
+    Example:
+        >>> zoo.create("transmil", in_dim=1024, num_outputs=2)
+    """
+    entry, implied = find_choice(name, kind)
+    return entry.create(options | implied)

@@ -10,8 +10,11 @@ from zoo.core.schema import Schema
 
 
 def declared_options(plugin: Any) -> dict[str, inspect.Parameter]:
-    parameters = inspect.signature(plugin.__init__, eval_str=True).parameters
-    return {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
+    if hasattr(plugin, "model_fields"):  # a target, whose fields also hold what it learns
+        fields, learned = inspect.signature(plugin).parameters, plugin.fitted + plugin.calibrated
+        return {name: fields[name] for name in fields if name not in ("kind", *learned)}
+    parameters = inspect.signature(plugin.__init__, eval_str=True).parameters.values()
+    return {option.name: option for option in parameters if option.kind is option.KEYWORD_ONLY}
 
 
 def resolve_options(plugin: type, options: Mapping[str, Any], origin: str) -> dict[str, Any]:

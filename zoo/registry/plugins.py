@@ -9,14 +9,8 @@ from zoo.contracts.plugin import CONTRACT_VERSION
 from zoo.core.errors import ZooError, first_line, suggest
 from zoo.core.progress import log
 
-_BASE_CLASSES = {
-    "aggregator": "Aggregator",
-    "encoder": "Encoder",
-    "objective": "Objective",
-    "evaluator": "Evaluator",
-}
 REQUIRED_ARGUMENTS = {"aggregator": ("in_dim", "num_outputs")}
-KINDS = tuple(_BASE_CLASSES)
+KINDS = ("aggregator", "encoder", "objective", "evaluator", "target")
 
 
 @dataclass(frozen=True)
@@ -42,7 +36,7 @@ class PluginEntry:
             raise ZooError(
                 f"{title} cannot be imported: {first_line(error)}. Reinstall {self.distribution}."
             ) from error
-        base = getattr(import_module(f"zoo.contracts.{self.kind}"), _BASE_CLASSES[self.kind])
+        base = getattr(import_module(f"zoo.contracts.{self.kind}"), self.kind.capitalize())
         if base not in getattr(plugin, "__mro__", ()):
             raise ZooError(f"{title} is not a subclass of zoo.{base.__name__}. Tell its authors.")
         if plugin.contract_version > CONTRACT_VERSION:
@@ -68,20 +62,24 @@ class PluginEntry:
 
 
 def list_plugins(kind: str | None = None) -> list[PluginEntry]:
-    """The installed plugins of one kind, or of all. Imports none of them."""
+    """List the installed plugins, without importing any.
+
+    Args:
+        kind: Only this kind, such as "aggregator" or "target". By default, all kinds.
+    """
     if kind is not None and kind not in KINDS:
         raise ZooError(f"'{kind}' is not a kind of plugin. {suggest(kind, KINDS)}")
     entries = [
-        PluginEntry(each, point.name, point.dist.name, point.dist.version, point)
-        for each in ([kind] if kind else KINDS)
-        for point in metadata.entry_points(group=f"zoo.{each}s")
+        PluginEntry(listed, point.name, point.dist.name, point.dist.version, point)
+        for listed in ([kind] if kind else KINDS)
+        for point in metadata.entry_points(group=f"zoo.{listed}s")
         if point.dist
     ]
     return sorted(entries, key=lambda entry: (entry.kind, entry.name, entry.distribution))
 
 
 def working_plugins(kind: str) -> list[PluginEntry]:
-    """Those that import. A broken one gets a warning, and harms no other."""
+    """The plugins that can be imported. A broken one gets a warning, and harms no other."""
     entries = []
     for entry in list_plugins(kind):
         try:

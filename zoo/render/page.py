@@ -10,18 +10,9 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from zoo.core.files import read_text, write_text
+from zoo.core.results import Block, Plot
 from zoo.core.tables import ResultTable
 from zoo.render.drawing import save_figure
-
-
-@dataclass(frozen=True)
-class Plot:
-    name: str  # of its file
-    figure: Figure
-    caption: str
-
-
-Block = ResultTable | Sequence[Plot]
 
 
 def write_page(out: Path, title: str, notes: Sequence[str], blocks: Sequence[Block]) -> None:

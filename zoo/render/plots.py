@@ -18,6 +18,12 @@ _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 Curve = tuple[np.ndarray, np.ndarray]
 
 
+def roc_curve(is_true: np.ndarray, scores: np.ndarray) -> Curve:
+    from sklearn import metrics  # imported here, so that loading a model is quick
+
+    return metrics.roc_curve(is_true, scores)[:2]
+
+
 def roc_plot(curves: Mapping[str, Sequence[Curve]], *, show_folds: bool) -> Figure:
     """For each name, the mean of its folds' curves."""
     figure, axes = _unit_square("1 - specificity", "Sensitivity")
@@ -26,7 +32,7 @@ def roc_plot(curves: Mapping[str, Sequence[Curve]], *, show_folds: bool) -> Figu
         for x, y in folds if show_folds and len(folds) > 1 else []:
             axes.plot(x, y, color=colour, alpha=0.25, linewidth=0.8)
         grid = np.linspace(0, 1, 1001)
-        mean = np.mean([np.interp(grid, *each) for each in folds], axis=0)
+        mean = np.mean([np.interp(grid, *curve) for curve in folds], axis=0)
         (lines[name],) = axes.plot(np.r_[0, grid], np.r_[0, mean], dashes, color=colour)
     _legend(axes, lines, "lower right")
     return figure
@@ -59,15 +65,15 @@ def calibration_plot(claimed: np.ndarray, observed: np.ndarray, counts: np.ndarr
     return figure
 
 
-def learning_plot(losses: Mapping[str, Sequence[Sequence[float]]], kept: Sequence[int]) -> Figure:
-    """A line for each fold under each name. The last name's lines mark the epochs `kept`."""
+def learning_plot(histories: Sequence[Sequence[Mapping[str, float]]], kept: Sequence[int], name: str = "loss") -> Figure:
+    """The figure `name` by epoch, for each fold's history, with a dot at the epoch that it `kept`."""
     figure, axes = _blank("Epoch", "Loss")
     lines = {}
-    for (name, folds), colour in zip(losses.items(), _COLOURS, strict=False):
-        for each in folds:
-            (lines[name],) = axes.plot(range(1, len(each) + 1), each, color=colour, linewidth=1.2)
-    best = [each[epoch - 1] for each, epoch in zip(list(losses.values())[-1], kept, strict=True)]
-    (lines["Kept"],) = axes.plot(kept, best, "o", color="black", markersize=5)
+    for history, best in zip(histories, kept, strict=True):
+        for title, side, colour in zip(("Training", "Validation"), ("train", "validation"), _COLOURS, strict=False):
+            losses = [epoch[f"{side}/{name}"] for epoch in history]
+            (lines[title],) = axes.plot(range(1, len(losses) + 1), losses, color=colour, lw=1.2)
+        (lines["Kept"],) = axes.plot(best, losses[best - 1], "ko", markersize=5, zorder=3)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_ylim(bottom=0)
     _legend(axes, lines, "best")
@@ -76,10 +82,10 @@ def learning_plot(losses: Mapping[str, Sequence[Sequence[float]]], kept: Sequenc
 
 def interval_plot(estimates: Mapping[str, Estimate], label: str, *, zero: bool = False) -> Figure:
     figure, axes = _blank(label, "")
-    for row, each in enumerate(estimates.values()):
-        if each["value"] is not None:
-            axes.plot(np.array([each["low"], each["high"]]), [row, row], color=_COLOURS[0])
-            axes.plot(each["value"], row, "o", color=_COLOURS[0])
+    for row, value in enumerate(estimates.values()):
+        if value["value"] is not None:
+            axes.plot(np.array([value["low"], value["high"]]), [row, row], color=_COLOURS[0])
+            axes.plot(value["value"], row, "o", color=_COLOURS[0])
     if zero:
         axes.axvline(0, color="0.6", linestyle="--", linewidth=1)
     axes.set_yticks(range(len(estimates)), map(_short, estimates), parse_math=False)
@@ -89,15 +95,18 @@ def interval_plot(estimates: Mapping[str, Estimate], label: str, *, zero: bool =
     return figure
 
 
-def search_plot(points: Mapping[str, Sequence[tuple[int, float]]], label: str) -> Figure:
-    """Scores by trial, in groups. The line follows the best of the first group."""
+def search_plot(points: Mapping[str, Sequence[tuple[int, float]]], label: str, up: float) -> Figure:
+    """Scores by trial, in groups. A line follows the best of the first group.
+
+    `up` is 1 if a higher score is better, and -1 if a lower one is.
+    """
     figure, axes = _blank("Trial", label)
     lines = {}
     for (name, group), colour in zip(points.items(), _COLOURS, strict=False):
         (lines[name],) = axes.plot(*np.transpose(group), "o", color=colour, markersize=5)
     trials, scores = np.transpose(sorted(next(iter(points.values()))))
     last = max(trial for group in points.values() for trial, _ in group)
-    best = np.maximum.accumulate(np.r_[scores, scores[-1]])
+    best = up * np.maximum.accumulate(up * np.r_[scores, scores[-1]])
     (lines["Best so far"],) = axes.step(np.r_[trials, last], best, "0.4", where="post", zorder=1)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     _legend(axes, lines, "best")

@@ -21,7 +21,7 @@ def write_package(name: str, kind: str, out: Path) -> Path:
             f"A plugin cannot be called '{name}'. Start with a letter, and use lower-case letters, "
             "digits and hyphens."
         )
-    if taken := [each for each in list_plugins(kind) if each.name == name]:
+    if taken := [entry for entry in list_plugins(kind) if entry.name == name]:
         raise ZooError(
             f"{taken[0].distribution} already has the {kind} '{name}'. Use another name."
         )

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 import yaml
 
+from zoo.core.files import sha256
 from zoo.core.schema import Schema
 from zoo.core.tables import ResultTable
 
@@ -29,15 +31,32 @@ class Card(Schema):
     citations: list[str] = []  # noqa: RUF012
 
 
-def render_card(card: Card, facts: Mapping[str, str], usage: str) -> str:
-    """A Hub model card. `facts` are the family's own rows: input, preprocessing, classes."""
+def imported_card(
+    method: str, checkpoint: Path, license: str, limits: list[str], citation: str | None
+) -> Card:
+    """The card of a model that was made from an author's `checkpoint`."""
+    return Card(
+        name=f"{method}-imported",
+        summary=f"Imported from a checkpoint with SHA-256 {sha256(checkpoint)}.",
+        caveat="Imported from a checkpoint, and not measured here. Research use only.",
+        license=license,
+        limits=limits,
+        citations=[citation] if citation else [],
+    )
+
+
+def render_card(card: Card, facts: Mapping[str, str], name: str, usage: str = "") -> str:
+    """A Hub model card. `facts` are the family's own rows: its input and its parts.
+
+    Its example loads the model by `name`, and goes on with the lines in `usage`.
+    """
     header = {"library_name": LIBRARY, **_license_fields(card.license), "tags": ["medical"]}
     blocks = [
         f"---\n{yaml.safe_dump(header)}---",
         f"# {_text(card.name)}",
         f"**{_text(card.caveat)}**",
         _text(card.summary),
-        f"```python\n{usage}\n```",
+        f'```python\nimport zoo\n\nmodel = zoo.load("{name}")\n{usage}\n```',
         "## Model",
         _table(["Part", "Value"], [*facts.items(), ("Licence", card.license)]),
     ]
@@ -73,6 +92,6 @@ def _table(columns: list[str], rows: Iterable[Iterable[str]]) -> str:
 
 
 def _text(text: str) -> str:
-    """Class names and the like are the user's text, never Markdown or HTML."""
+    """Names and labels are the user's text, never Markdown or HTML."""
     markup = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"  # an underscore inside a word is plain
     return re.sub(markup, r"\\\g<0>", " ".join(text.split()))

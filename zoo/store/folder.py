@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 from zoo.core.errors import ZooError, first_line
 from zoo.core.files import atomic_write, read_text, write_json, write_text
 from zoo.core.schema import check_format_version
+from zoo.core.tables import read_table
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, CARD = "config.json", "model.safetensors", "README.md"
+DATA_NOTE = "checkpoints/data.sha256"  # in a run's folder: the fingerprint of its data
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -42,9 +44,24 @@ def read_weights(folder: Path) -> "dict[str, Tensor]":
         ) from error
 
 
+def read_splits(model_folder: Path) -> list[list[str]]:
+    """The name, patient and role of file example of the run around a model. Empty outside a run."""
+    if not (file := model_folder.resolve().parent / "splits.csv").is_file():
+        return []
+    table = read_table(file)
+    columns = table.find("slide_id", "image"), table.find("case_id"), table.find("role")
+    return [["" if at is None else row[at] for at in columns] for row in table.rows.values()]
+
+
+def refuse_run_folder(folder: Path) -> None:
+    """For a command that would overwrite a run's own predictions and figures."""
+    if (folder / DATA_NOTE).exists():
+        raise ZooError(f"{folder} holds a training run's results. Use another --out.")
+
+
 def files_in(folder: Path) -> dict[str, Path]:
-    found = sorted(each for each in folder.rglob("*") if each.is_file())
-    return {each.relative_to(folder).as_posix(): each for each in found}
+    found = sorted(file for file in folder.rglob("*") if file.is_file())
+    return {file.relative_to(folder).as_posix(): file for file in found}
 
 
 def write_model(
@@ -75,7 +92,7 @@ def write_model(
             write(renames.enter_context(atomic_write(folder / name)))
         temporary = renames.enter_context(atomic_write(folder / WEIGHTS))
         temporary.write_bytes(
-            save({name: each.cpu().contiguous() for name, each in weights.items()})
+            save({name: weights[name].cpu().contiguous() for name in weights})
         )
         write_json(folder / CONFIG, config)
         write_text(folder / CARD, card)

@@ -25,57 +25,43 @@ _NEEDS_A_COPY = (
 )
 
 
-class Publishable(ABC):
-    config: Any
-    folder: Path | None
+def publish(model: Any, repo: str, public: bool, license: str | None, dry_run: bool) -> Publication:
+    """What `Model.push_to_hub` does."""
+    from zoo.store.upload import repository, upload
 
-    @abstractmethod
-    def save(self, folder: PathLike) -> None: ...
+    repo = repository(repo)
+    if model.folder and (own := model.folder / CARD).is_file() and _is_edited(own, model.readme()):
+        log.warning(
+            "Edits to %s are not published. Make them in %s, or on the Hub.", own, CONFIG
+        )
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        card = _stage(model, folder, repo, license)
+        sums = write_checksums(folder)
+        sizes = {name: file.stat().st_size for name, file in files_in(folder).items()}
+        readme, message = read_text(folder / CARD), f"Publish {card.name}"
+        commit = None if dry_run else upload(folder, repo, message, public=public)
+    address = f"{HUB}{repo}@{commit or 'COMMIT'}"
+    return Publication(address, commit, public, sizes, readme, _entry(address, card, sums))
 
-    @abstractmethod
-    def readme(self, name: str = ANY_NAME) -> str:
-        """The card, with `name` in its example."""
 
-    def push_to_hub(
-        self, repo: str, *, public: bool = False, license: str | None = None, dry_run: bool = False
-    ) -> Publication:
-        """Upload to `org/name` in one commit. A dry run needs no login, and contacts nothing."""
-        from zoo.store.upload import repository, upload
-
-        repo = repository(repo)
-        if self.folder and (own := self.folder / CARD).is_file() and _is_edited(own, self.readme()):
-            log.warning(
-                "Edits to %s are not published. Make them in %s, or on the Hub.", own, CONFIG
-            )
-        with tempfile.TemporaryDirectory() as temporary:
-            folder = Path(temporary)
-            card = self._stage(folder, repo, license)
-            sums = write_checksums(folder)
-            sizes = {name: file.stat().st_size for name, file in files_in(folder).items()}
-            readme, message = read_text(folder / CARD), f"Publish {card.name}"
-            commit = None if dry_run else upload(folder, repo, message, public=public)
-        address = f"{HUB}{repo}@{commit or 'COMMIT'}"
-        return Publication(address, commit, public, sizes, readme, _entry(address, card, sums))
-
-    def _stage(self, folder: Path, repo: str, license: str | None) -> Card:
-        """Written afresh, so that no other file from the model's own folder can go along."""
-        values = withhold_folders(self.config.model_dump(mode="json"))
-        card = values["card"]
-        card |= {"name": repo.partition("/")[2], "license": license or card["license"]}
-        towers = values.get("towers", {})
-        frozen = [x for side, x in towers.items() if side not in values["stored"]]
-        if LOCAL_FOLDER in json.dumps([values.get("preprocessing"), frozen]):
-            log.warning("%s", _NEEDS_A_COPY)
-            card["limits"] = list(dict.fromkeys([*card["limits"], _NEEDS_A_COPY]))
-        if card["license"] == "unknown":
-            log.warning("The model has no licence, so others may not use it. Give one: --license.")
-        check_private(values, cohort_ids(self.folder))
-        staged = copy.copy(self)
-        staged.config = self.config.parse(values, "The model")
-        staged.save(folder)
-        write_text(folder / CARD, staged.readme(HUB + repo))
-        clean_towers(folder)
-        return staged.config.card
+def _stage(model: Any, folder: Path, repo: str, license: str | None) -> Card:
+    """Write the model afresh, so that no other file from the model's own folder can go along."""
+    values = withhold_folders(model.config.model_dump(mode="json"))
+    card = values["card"]
+    card |= {"name": repo.partition("/")[2], "license": license or card["license"]}
+    if LOCAL_FOLDER in repr(model.config.parse(values, "The model").fetched()):
+        log.warning("%s", _NEEDS_A_COPY)
+        card["limits"] = list(dict.fromkeys([*card["limits"], _NEEDS_A_COPY]))
+    if card["license"] == "unknown":
+        log.warning("The model has no licence, so others may not use it. Give one: --license.")
+    check_private(values, cohort_ids(model.folder))
+    staged = copy.copy(model)
+    staged.config = model.config.parse(values, "The model")
+    staged.save(folder)
+    write_text(folder / CARD, staged.readme(HUB + repo))
+    clean_towers(folder)
+    return staged.config.card
 
 
 def _is_edited(file: Path, generated: str) -> bool:

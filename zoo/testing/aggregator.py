@@ -16,8 +16,8 @@ _DIM, _USUAL, _LARGE = 32, 37, 10_000
 
 
 def shapes(subject: Subject) -> None:
-    for classes in (2, 3):
-        model = _make(subject, classes=classes)
+    for outputs in (2, 3):
+        model = _make(subject, outputs=outputs)
         expect(model.score_kind in ("attention", "evidence"), "score_kind is not a known kind.")
         _check_bag(model, _USUAL)
         if not model.needs_coords:
@@ -34,9 +34,9 @@ def large_bag(subject: Subject) -> None:
 
 
 def finite_gradients(subject: Subject) -> None:
-    for classes in (2, 3):
-        model = _train(_make(subject, classes=classes), _USUAL)
-        moved = any(x.grad is not None and x.grad.any() for x in model.parameters())
+    for outputs in (2, 3):
+        model = _train(_make(subject, outputs=outputs), _USUAL)
+        moved = any(weight.grad is not None and weight.grad.any() for weight in model.parameters())
         expect(moved, "Every gradient is zero.")
 
 
@@ -60,8 +60,8 @@ CHECKS = (
 )
 
 
-def _make(subject: Subject, seed: int = 0, classes: int = 2) -> Aggregator:
-    return modules.instance(subject, seed, in_dim=_DIM, num_outputs=classes)
+def _make(subject: Subject, seed: int = 0, outputs: int = 2) -> Aggregator:
+    return modules.instance(subject, seed, in_dim=_DIM, num_outputs=outputs)
 
 
 def _bag(tiles: int) -> tuple[Tensor, Tensor]:

@@ -14,7 +14,13 @@ from zoo.testing.subject import Breach, Subject
 def run_checks(
     name: str, *, kind: str | None = None, options: Mapping[str, Any] | None = None
 ) -> dict[str, str | None]:
-    """What each check found wrong with an installed plugin, or None where it passed."""
+    """What each check found wrong with an installed plugin, or None where it passed.
+
+    Args:
+        name: The plugin's name, or `distribution/name`.
+        kind: Needed only if plugins of two kinds have that name.
+        options: The options to build the plugin with.
+    """
     entry, implied = find_choice(name, kind)
     subject = Subject(entry, entry.resolve_options({**(options or {}), **implied}))
     faults: dict[str, str | None] = {}
@@ -33,7 +39,13 @@ def run_checks(
 def check_plugin(
     name: str, *, kind: str | None = None, options: Mapping[str, Any] | None = None
 ) -> None:
-    """For a plugin's own tests: raises an AssertionError that lists every failed check."""
+    """For a plugin's own tests: raises an AssertionError that lists every failed check.
+
+    Args:
+        name: The plugin's name, or `distribution/name`.
+        kind: Needed only if plugins of two kinds have that name.
+        options: The options to build the plugin with.
+    """
     faults = run_checks(name, kind=kind, options=options)
     if failed := [f"{title}: {fault}" for title, fault in faults.items() if fault]:
         raise AssertionError(fault_list(f"'{name}' breaks its contract:", failed))

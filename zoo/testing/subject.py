@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from zoo.core.errors import listing
@@ -37,9 +38,9 @@ def declared_options(subject: Subject) -> None:
     entry = subject.entry
     required = REQUIRED_ARGUMENTS.get(entry.kind, ())
     constructor = entry.load().__init__
-    if constructor is not object.__init__:
+    if constructor not in (object.__init__, BaseModel.__init__):
         _, *parameters = inspect.signature(constructor).parameters.values()
-        hidden = [x.name for x in parameters[len(required) :] if x.kind is not x.KEYWORD_ONLY]
+        hidden = [one.name for one in parameters[len(required) :] if one.kind != one.KEYWORD_ONLY]
         expect(not hidden, f"A recipe cannot set {listing(hidden)}. Name each option, after a *.")
     back = entry.resolve_options(subject.stored_options())
     changed = [

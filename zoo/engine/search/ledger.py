@@ -11,6 +11,7 @@ from zoo.core.errors import ZooError
 from zoo.core.files import read_text, write_json
 from zoo.core.schema import check_format_version
 from zoo.core.tables import write_table
+from zoo.engine.monitor import Monitor
 from zoo.engine.search.space import value_text
 
 FORMAT_VERSION = 1
@@ -21,16 +22,21 @@ class Trial:
     number: int
     method: str
     values: dict[str, Any]  # by dotted key
-    # "stopped" is by the scheduler, for lagging. An unfinished trial resumes.
+    # The scheduler ends a trial that lags behind as "stopped". An unfinished trial resumes.
     status: Literal["unfinished", "done", "stopped", "failed"] = "unfinished"
     scores: list[tuple[int, float]] = field(default_factory=list)  # (epoch, validation score)
-    loss: float | None = None  # on validation, which parts equal scores
+    loss: float | None = None  # on validation, which breaks a tie between scores
     seconds: float = 0.0
     message: str = ""
 
     @property
     def score(self) -> float | None:
         return self.scores[-1][1] if self.scores and self.status != "failed" else None
+
+    @property
+    def last(self) -> float:
+        """The score, for a trial that is known to have one."""
+        return self.scores[-1][1]
 
     @property
     def epochs(self) -> int:
@@ -46,21 +52,29 @@ def trial_folder(out: Path, number: int) -> Path:
     return out / "trials" / f"{number:03d}"
 
 
-class Ledger:
-    """`method` and `score` are what the family calls them, as columns of trials.csv."""
+def _cell(value: Any) -> float | str:
+    return value if isinstance(value, float) else value_text(value)
 
-    def __init__(self, out: Path, method: str, score: str) -> None:
-        self.out, self.method, self.score = out, method, score
+
+class Ledger:
+    """A search's trials, as stored under `out`.
+
+    `method` heads the column of trials.csv that names each trial's method, and `monitor` ranks
+    the trials.
+    """
+
+    def __init__(self, out: Path, method: str, monitor: Monitor) -> None:
+        self.out, self.method, self.monitor = out, method, monitor
         self._file = out / "trials" / "state.json"
         stored = self._read() if self._file.exists() else {}
-        self.trials = [Trial(**each) for each in stored.get("trials", [])]
+        self.trials = [Trial(**trial) for trial in stored.get("trials", [])]
         self.tested: list[int] = stored.get("tested", [])  # the trials scored on the test
         self._seconds: float = stored.get("seconds", 0.0)
         self._since: float | None = None
 
     @property
     def seconds(self) -> float:
-        """Spent on trials, over all sittings."""
+        """The total time spent on trials, including earlier runs of the same search."""
         return self._seconds + (time.monotonic() - self._since if self._since else 0)
 
     def run_clock(self, running: bool) -> None:
@@ -68,30 +82,32 @@ class Ledger:
 
     def ranked(self) -> list[Trial]:
         """The best first. One that ran to its end beats one that did not."""
-        scored = [each for each in self.trials if each.score is not None]
-        return sorted(scored, key=lambda x: (x.status != "done", -(x.score or 0), x.loss))
+        return sorted(
+            (trial for trial in self.trials if trial.score is not None),
+            key=lambda trial: (trial.status != "done", -self.monitor.merit(trial.last), trial.loss),
+        )
 
     def save(self) -> None:
         state = {"format_version": FORMAT_VERSION, "seconds": self.seconds, "tested": self.tested}
-        write_json(self._file, state | {"trials": [asdict(each) for each in self.trials]})
-        keys = list(dict.fromkeys(key for each in self.trials for key in each.values))
-        figures = ["status", self.score, "validation_loss", "epochs", "seconds"]
+        write_json(self._file, state | {"trials": [asdict(trial) for trial in self.trials]})
+        keys = dict.fromkeys(key for trial in self.trials for key in trial.values)
+        figures = ["status", self.monitor.key, "validation_loss", "epochs", "seconds"]
         rows = (
-            {"trial": x.number, self.method: x.method, "message": x.message}
-            | dict(zip(figures, (x.status, x.score, x.loss, x.epochs, x.seconds), strict=True))
-            | {k: v if isinstance(v, float) else value_text(v) for k, v in x.values.items()}
-            for x in self.trials
+            vars(trial)
+            | {"trial": trial.number, self.method: trial.method, "epochs": trial.epochs}
+            | {self.monitor.key: trial.score, "validation_loss": trial.loss}
+            | {key: _cell(value) for key, value in trial.values.items()}
+            for trial in self.trials
         )
-        write_table(
-            self.out / "trials.csv", ["trial", *figures, self.method, *keys, "message"], rows
-        )
+        columns = dict.fromkeys(["trial", *figures, self.method, *keys, "message"])
+        write_table(self.out / "trials.csv", list(columns), rows)
 
     def drop_checkpoints(self) -> None:
-        """Of the trials that can no longer win or resume."""
+        """Delete the checkpoints of the trials that can no longer win or resume."""
         best = self.ranked()[:1]
-        for each in self.trials:
-            if each.status != "unfinished" and each not in best:
-                shutil.rmtree(trial_folder(self.out, each.number) / "checkpoints", True)
+        for trial in self.trials:
+            if trial.status != "unfinished" and trial not in best:
+                shutil.rmtree(trial_folder(self.out, trial.number) / "checkpoints", True)
 
     def _read(self) -> dict[str, Any]:
         try:

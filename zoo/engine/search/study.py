@@ -4,7 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from zoo.engine.search.ledger import Trial
+from zoo.engine.monitor import Monitor
+from zoo.engine.search.ledger import Ledger, Trial
 from zoo.engine.search.space import Dimension, Space
 
 _METHOD = "method"
@@ -20,50 +21,52 @@ _FEWEST_FOR_IMPORTANCE = 10
 
 
 def propose(
-    space: Space, trials: Sequence[Trial], sampler: str, seed: int
+    space: Space, trials: Sequence[Trial], sampler: str, seed: int, monitor: Monitor
 ) -> tuple[str, dict[str, Any]] | None:
     """A method and its values that have not been tried; None if there are none."""
     rng = np.random.default_rng([seed, len(trials)])
     samplers = {"tpe": optuna.samplers.TPESampler, "random": optuna.samplers.RandomSampler}
     with _quiet():
-        asked = _study(space, trials, samplers[sampler](seed=int(rng.integers(2**31)))).ask()
+        sampling = samplers[sampler](seed=int(rng.integers(2**31)))
+        asked = _study(space, trials, monitor, sampling).ask()
         method = asked.suggest_categorical(_METHOD, list(space))
-        values = {each.key: _suggest(asked, each) for each in space[method]}
-    tried = [(each.method, each.values) for each in trials]
+        values = {dimension.key: _suggest(asked, dimension) for dimension in space[method]}
+    tried = [(trial.method, trial.values) for trial in trials]
     if (method, values) not in tried:
         return method, values
     # Training is seeded, so a repeat would give the same score.
-    untried = (each for each in _shuffled_grid(space, rng) if each not in tried)
-    return next(untried, None)
+    return next((point for point in _shuffled_grid(space, rng) if point not in tried), None)
 
 
-def importances(space: Space, trials: Sequence[Trial], method: str) -> dict[str, float]:
+def importances(space: Space, ledger: Ledger) -> dict[str, float]:
     """Each key's share of what tells the best trials from the rest. Empty with too few trials."""
-    scored = [each for each in trials if each.status != "unfinished" and each.score is not None]
-    if len(scored) < _FEWEST_FOR_IMPORTANCE or len({each.score for each in scored}) < 2:
+    scored = [trial for trial in ledger.trials if trial.status in ("done", "stopped")]
+    if len(scored) < _FEWEST_FOR_IMPORTANCE or len({trial.score for trial in scored}) < 2:
         return {}
-    keys = {_name(x): x.key for dimensions in space.values() for x in dimensions}
-    keys |= {_METHOD: method} if len(space) > 1 else {}
+    keys = {_name(dimension): dimension.key for dimension in chain(*space.values())}
+    keys |= {_METHOD: ledger.method} if len(space) > 1 else {}
     shares: dict[str, float] = defaultdict(float)
     with _quiet():
-        found = optuna.importance.get_param_importances(_study(space, scored, None))
+        found = optuna.importance.get_param_importances(_study(space, scored, ledger.monitor))
     for name in found.keys() & keys.keys():
         shares[keys[name]] += float(found[name])
-    return dict(sorted(shares.items(), key=lambda each: -each[1]))
+    return dict(sorted(shares.items(), key=lambda share: -share[1]))
 
 
-def _study(space: Space, trials: Sequence[Trial], sampler: Any) -> optuna.Study:
+def _study(space: Space, trials: Sequence[Trial], monitor: Monitor, sampler: Any = None) -> optuna.Study:
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    worst = min((each.score for each in trials if each.score is not None), default=0.0)
+    merits = {trial.number: monitor.merit(trial.last) for trial in trials if trial.score is not None}
+    worst = min(merits.values(), default=0.0)
     for trial in trials:
         params: dict[str, Any] = {_METHOD: trial.method}
         distributions: dict[str, Any] = {_METHOD: CategoricalDistribution(list(space))}
-        for each in space[trial.method]:
-            value = trial.values[each.key]
-            params[_name(each)] = each.values.index(value) if each.kind == "choice" else value
-            distributions[_name(each)] = _distribution(each)
+        for dimension in space[trial.method]:
+            value = trial.values[dimension.key]
+            is_choice = dimension.kind == "choice"
+            params[_name(dimension)] = dimension.values.index(value) if is_choice else value
+            distributions[_name(dimension)] = _distribution(dimension)
         # The sampler keeps away from running trials, and from failed ones if they count as bad.
-        outcome: dict[str, Any] = {"value": worst if trial.score is None else trial.score}
+        outcome: dict[str, Any] = {"value": merits.get(trial.number, worst)}
         if trial.status == "unfinished":
             outcome = {"state": TrialState.RUNNING}
         study.add_trial(optuna.create_trial(params=params, distributions=distributions, **outcome))
@@ -94,17 +97,17 @@ def _suggest(asked: optuna.Trial, dimension: Dimension) -> Any:
 
 
 def _shuffled_grid(space: Space, rng: np.random.Generator) -> Iterator[tuple[str, dict[str, Any]]]:
-    def candidates(each: Dimension) -> list[Any]:
-        if each.kind == "choice":
-            return [each.values[index] for index in rng.permutation(len(each.values))]
-        low, high = each.values
-        if each.kind == "int":
+    def candidates(dimension: Dimension) -> list[Any]:
+        if dimension.kind == "choice":
+            return [dimension.values[index] for index in rng.permutation(len(dimension.values))]
+        low, high = dimension.values
+        if dimension.kind == "int":
             return (low + rng.choice(high - low + 1, min(high - low + 1, 1000), False)).tolist()
         share = rng.random()
-        return [low * (high / low) ** share if each.kind == "log" else low + share * (high - low)]
+        return [low * (high / low) ** share if dimension.kind == "log" else low + share * (high - low)]
 
     for method in rng.permutation(list(space)).tolist():
-        keys = [each.key for each in space[method]]
+        keys = [dimension.key for dimension in space[method]]
         for values in product(*map(candidates, space[method])):
             yield method, dict(zip(keys, values, strict=True))
 

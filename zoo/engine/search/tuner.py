@@ -18,12 +18,12 @@ from zoo.engine.search.budget import Budget
 from zoo.engine.search.ledger import Ledger, Trial
 from zoo.engine.search.space import Space, TuneSettings
 from zoo.engine.search.study import propose
-from zoo.engine.search.trial import Subject, run_trial
+from zoo.engine.search.trial import MakeTrainers, run_trial
 
 
 @dataclass(frozen=True)
 class Search:
-    subject: Subject
+    make_trainers: MakeTrainers
     space: Space
     settings: TuneSettings
     seed: int
@@ -33,29 +33,29 @@ def run_search(
     search: Search, budget: Budget, ledger: Ledger, start: Callable[[], Cluster]
 ) -> Trial:
     """Run what the budget still allows, and return the best trial. Ray starts only if need be."""
-    if not ledger.ranked():  # whatever failed them all may have been mended
-        for each in ledger.trials:
-            each.status, each.message, each.scores = "unfinished", "", []
+    if not ledger.ranked():  # if every trial failed, the cause may since have been mended
+        for trial in ledger.trials:
+            trial.status, trial.message, trial.scores = "unfinished", "", []
     if not _is_over(search, budget, ledger):
         _tune(search, budget, ledger, start())
     if ranked := ledger.ranked():
         return ranked[0]
-    first = next(each for each in ledger.trials if each.status == "failed")
+    first = next(trial for trial in ledger.trials if trial.status == "failed")
     raise ZooError(f"No trial gave a result. The first, {first.settings}: {first.message}")
 
 
 def _out_of_time(budget: Budget, ledger: Ledger) -> bool:
-    """Never before there is something to show, as starting the workers may take it all."""
-    has_outcome = any(each.scores or each.status == "failed" for each in ledger.trials)
+    """Time never runs out before a first result, since starting workers may use all of it."""
+    has_outcome = any(trial.scores or trial.status == "failed" for trial in ledger.trials)
     return has_outcome and budget.is_spent(ledger.seconds)
 
 
 def _is_over(search: Search, budget: Budget, ledger: Ledger) -> bool:
     if _out_of_time(budget, ledger):
         return True
-    return all(each.status != "unfinished" for each in ledger.trials) and (
+    return all(trial.status != "unfinished" for trial in ledger.trials) and (
         not budget.allows(len(ledger.trials) + 1)
-        or propose(search.space, ledger.trials, "random", search.seed) is None
+        or propose(search.space, ledger.trials, "random", search.seed, ledger.monitor) is None
     )
 
 
@@ -63,7 +63,7 @@ def _tune(search: Search, budget: Budget, ledger: Ledger, cluster: Cluster) -> N
     size = budget.workers_per_trial
     if cluster.workers < size:
         raise ZooError(f"--workers-per-trial {size} needs at least as many --workers.")
-    shared = {"subject": search.subject, "out": ledger.out, "cluster": cluster, "size": size}
+    shared = {"make": search.make_trainers, "out": ledger.out, "cluster": cluster, "size": size}
     # A trial with several workers only directs them, from the head, and needs no core itself.
     resources = cluster.slot.resources if size == 1 else {"node:__internal_head__": 0.001}
     searcher = _Searcher(search, budget, ledger, cluster)
@@ -106,12 +106,13 @@ def _tune(search: Search, budget: Budget, ledger: Ledger, cluster: Cluster) -> N
 def _scheduler(settings: TuneSettings, ledger: Ledger) -> Any:
     if settings.scheduler == "none":
         return None
-    asha: Any = ASHAScheduler("epoch", "score", "max", 10**6, settings.grace_epochs, 3)
-    for each in ledger.trials:  # so that a resumed search is as strict as before
-        if each.status != "unfinished":
-            earlier = SimpleNamespace(trial_id=f"earlier-{each.number}")
+    mode = ledger.monitor.mode
+    asha: Any = ASHAScheduler("epoch", "score", mode, 10**6, settings.grace_epochs, 3)
+    for trial in ledger.trials:  # so that a resumed search is as strict as before
+        if trial.status != "unfinished":
+            earlier = SimpleNamespace(trial_id=f"earlier-{trial.number}")
             asha.on_trial_add(None, earlier)
-            for epoch, score in each.scores:
+            for epoch, score in trial.scores:
                 asha.on_trial_result(None, earlier, {"epoch": epoch, "score": score})
     return asha
 
@@ -120,18 +121,18 @@ class _Searcher(tune.search.Searcher):
     """Hands out the unfinished trials and then Optuna's, and keeps the ledger."""
 
     def __init__(self, search: Search, budget: Budget, ledger: Ledger, cluster: Cluster) -> None:
-        super().__init__(metric="score", mode="max")
+        super().__init__(metric="score", mode=ledger.monitor.mode)
         self.search, self.budget, self.ledger, self.cluster = search, budget, ledger, cluster
-        self.to_resume = [each for each in ledger.trials if each.status == "unfinished"]
+        self.to_resume = [trial for trial in ledger.trials if trial.status == "unfinished"]
         self.running: dict[str, Trial] = {}
         self.complete: set[str] = set()  # those that have reported their last epoch
 
     def suggest(self, trial_id: str) -> Any:
-        trials, search = self.ledger.trials, self.search
+        trials, search, monitor = self.ledger.trials, self.search, self.ledger.monitor
         if self.to_resume:
             trial = self.to_resume.pop(0)
         elif self.budget.allows(len(trials) + 1) and (
-            proposal := propose(search.space, trials, search.settings.sampler, search.seed)
+            proposal := propose(search.space, trials, search.settings.sampler, search.seed, monitor)
         ):
             trials.append(trial := Trial(len(trials), *proposal))
             self.ledger.save()
@@ -161,7 +162,7 @@ class _Searcher(tune.search.Searcher):
             log.warning("Trial %d failed (%s). %s", trial.number, trial.settings, trial.message)
             return
         best = ", the best so far" * (self.ledger.ranked()[0] is trial)
-        figure = f"validation {self.search.subject.figure} {trial.score:.3f}{best}"
+        figure = f"validation {self.ledger.monitor.figure} {trial.score:.3f}{best}"
         log.info(
             "Trial %d %s after epoch %d: %s (%s).",
             *(trial.number, trial.status, trial.epochs, figure, trial.settings),

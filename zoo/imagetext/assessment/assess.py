@@ -12,9 +12,8 @@ from torch import Tensor, nn
 
 from zoo.core.errors import ZooError
 from zoo.core.progress import log
-from zoo.core.tables import write_table
+from zoo.core.results import Rows
 from zoo.engine.loop import Trainer
-from zoo.engine.run_folder import write_recipe
 from zoo.images.augment import Augmentation
 from zoo.imagetext.assessment.fine_tune import FineTuning
 from zoo.imagetext.assessment.probe import fit_probe
@@ -24,13 +23,14 @@ from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.network import Network
 from zoo.imagetext.prompts import Prompts
-from zoo.imagetext.recipe import DataSettings
+from zoo.imagetext.data.settings import DataSettings
 
 
 @dataclass
 class Assessment:
     prompts: Prompts
     truth: Truth  # of the images
+    names: list[str]  # of the images
     embeddings: np.ndarray
     odds: dict[str, np.ndarray] = field(default_factory=dict)  # each method's log-odds
     figures: dict[str, Any] = field(default_factory=dict)
@@ -40,16 +40,15 @@ class Assessment:
         self.odds[method] = odds.double().numpy()
         self.figures[method] = self.truth.classification(self.odds[method], choices.numpy())
 
-    def write(self, out: Path, names: list[str]) -> None:
-        columns: dict[str, list] = {"image": names, "case_id": self.truth.patients}
+    def rows(self) -> Rows:
+        """The contents of predictions.csv."""
+        columns: dict[str, list] = {"image": self.names, "case_id": self.truth.patients}
         for at, finding in enumerate(self.truth.names):
             columns[f"label_{finding}"] = self.truth.labels[:, at].tolist()
             for method, odds in self.odds.items():
                 columns[f"{method}_{finding}"] = torch.tensor(odds[:, at]).sigmoid().tolist()
-        rows = (dict(zip(columns, x, strict=True)) for x in zip(*columns.values(), strict=True))
-        write_table(out / "predictions.csv", list(columns), rows)
-        if self.prompts.names:
-            write_recipe(out / "prompts.yaml", self.prompts.written())
+        cells = zip(*columns.values(), strict=True)
+        return Rows(list(columns), [dict(zip(columns, row, strict=True)) for row in cells])
 
 
 def assess(
@@ -57,12 +56,12 @@ def assess(
 ) -> Assessment:
     """`network` is the model's, or has cached features in place of its frozen towers."""
     test, prompts = data.parts["test"], data.scorable("test")
-    truth, text_truth = (data.truth(each, prompts) for each in (test.images, test.texts))
+    truth, text_truth = (data.truth(pool, prompts) for pool in (test.images, test.texts))
     features = network.image_tower.encode(test.images.items, show=True)
     with torch.no_grad():
         images = network.heads.image(features).cpu()
     texts = network.embed_texts(test.texts.items).cpu()
-    result = Assessment(prompts, truth, images.numpy())
+    result = Assessment(prompts, truth, test.images.names, images.numpy())
     result.figures = {
         "images": len(images),
         "patients": len(set(truth.patients)),
@@ -86,7 +85,7 @@ def assess(
 
 def _probe(network: Network, data: Data, result: Assessment) -> nn.Linear | None:
     sides = [data.parts[role].images for role in ("train", "validation")]
-    training, validation = (data.truth(each, result.prompts) for each in sides)
+    training, validation = (data.truth(images, result.prompts) for images in sides)
     if lacking := [name for name in training.names if name not in training.scorable]:
         result.notes.append(
             f"There is no probe or fine-tuning: the training images all have or all lack "
@@ -94,7 +93,7 @@ def _probe(network: Network, data: Data, result: Assessment) -> nn.Linear | None
         )
         return None
     log.info("Fitting a linear probe on %d images.", len(sides[0]))
-    features = [network.image_tower.encode(each.items, show=True) for each in sides]
+    features = [network.image_tower.encode(images.items, show=True) for images in sides]
     return fit_probe(features[0], training, features[1], validation)
 
 
@@ -107,7 +106,7 @@ def _fine_tune(
     out: Path,
 ) -> Tensor:
     sides = [data.parts[role].images for role in ("train", "validation")]
-    training, validation = ((each.items, data.truth(each, prompts)) for each in sides)
+    training, validation = ((images.items, data.truth(images, prompts)) for images in sides)
     if not validation[0]:
         raise ZooError("Fine-tuning needs validation images. Raise split.validation.")
     tower = copy.deepcopy(model.tower("image")).freeze(0)

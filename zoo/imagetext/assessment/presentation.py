@@ -1,27 +1,39 @@
 """An assessment as a person reads it: tables and plots."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.manifold import TSNE
-from sklearn.metrics import roc_curve
 
 from zoo.core.intervals import format_estimate
 from zoo.core.tables import ResultTable
 from zoo.imagetext.assessment.assess import Assessment
 from zoo.imagetext.assessment.retrieval import DEPTHS
 from zoo.render import plots
-from zoo.render.page import Block, Plot
+from zoo.core.progress import log
+from zoo.core.recipes import write_yaml
+from zoo.core.results import Plot
+from zoo.runs.results import Findings
 
-METRICS_VERSION = 1
 _METHODS = {"zero_shot": "Zero-shot", "probe": "Linear probe", "fine_tuned": "Fine-tuned"}
 _MOST_POINTS, _FEWEST_POINTS = 2000, 10
 
 
-def result_tables(figures: Mapping[str, Any]) -> list[ResultTable]:
+def describe_test(result: Assessment, out: Path, *more_plots: Plot) -> Findings:
+    """The findings of `result`. Its prompts are also written into `out`, for use elsewhere."""
+    for note in result.notes:
+        log.warning("%s", note)
+    if result.prompts.names:
+        write_yaml(out / "prompts.yaml", result.prompts.written())
+    metrics = {"prompts": result.prompts.written(), "test": result.figures}
+    tables, pictures = _result_tables(result.figures), [*_roc(result), *_tsne(result), *more_plots]
+    return Findings(metrics, result.rows(), tables, [*tables, pictures], [*_prompts_table(result)])
+
+
+def _result_tables(figures: Mapping[str, Any]) -> list[ResultTable]:
     tables = []
-    if methods := [each for each in _METHODS if each in figures]:
+    if methods := [method for method in _METHODS if method in figures]:
         tables.append(_auc_table(figures, methods))
         if "accuracy" in figures["zero_shot"]:
             tables.append(_single_label_table(figures, methods))
@@ -37,14 +49,7 @@ def result_tables(figures: Mapping[str, Any]) -> list[ResultTable]:
     return tables
 
 
-def report_blocks(
-    result: Assessment, history: Sequence[Mapping[str, float]], kept: int
-) -> list[Block]:
-    pictures = [*_roc(result), *_tsne(result), *learning(history, kept)]
-    return [*result_tables(result.figures), pictures]
-
-
-def prompts_table(result: Assessment) -> list[ResultTable]:
+def _prompts_table(result: Assessment) -> list[ResultTable]:
     prompts = result.prompts
     sides = {"Present": prompts.present} | ({"Absent": prompts.absent} if prompts.absent else {})
     table = ResultTable(
@@ -52,27 +57,21 @@ def prompts_table(result: Assessment) -> list[ResultTable]:
         method="The embeddings of each list are averaged. They are in prompts.yaml too.",
         columns=["Finding", *sides],
         rows=[
-            [name, *(" | ".join(each[name]) for each in sides.values())] for name in prompts.names
+            [name, *(" | ".join(side[name]) for side in sides.values())] for name in prompts.names
         ],
     )
     return [table] if prompts.names else []
 
 
-def learning(history: Sequence[Mapping[str, float]], kept: int) -> list[Plot]:
-    if not history:
-        return []
+def learning(history: Sequence[Mapping[str, float]], kept: int) -> Plot:
     figure = "excess" if "train/excess" in history[0] else "loss"
-    losses = {
-        name: [[epoch[f"{side}/{figure}"] for epoch in history]]
-        for name, side in (("Training", "train"), ("Validation", "validation"))
-    }
     caption = "The loss minus the targets' entropy." if figure == "excess" else "The loss."
-    return [Plot("learning", plots.learning_plot(losses, [kept]), caption)]
+    return Plot("learning", plots.learning_plot([history], [kept], figure), caption)
 
 
 def _auc_table(figures: Mapping[str, Any], methods: Sequence[str]) -> ResultTable:
     rows = [
-        [name, f"{count:,}", *(format_estimate(figures[each]["auc"][name]) for each in methods)]
+        [name, f"{count:,}", *(format_estimate(figures[method]["auc"][name]) for method in methods)]
         for name, count in figures["with_finding"].items()
     ]
     return ResultTable(
@@ -80,8 +79,8 @@ def _auc_table(figures: Mapping[str, Any], methods: Sequence[str]) -> ResultTabl
         method=f"On {figures['images']:,} images of {figures['patients']:,} patients, each finding "
         "against all images without it. Uncertain labels are left out. The 95% intervals are from "
         "resampling patients.",
-        columns=["Finding", "Images", *(_METHODS[each] for each in methods)],
-        rows=[*rows, ["Mean", "", *(format_estimate(figures[x]["mean_auc"]) for x in methods)]],
+        columns=["Finding", "Images", *(_METHODS[method] for method in methods)],
+        rows=[*rows, ["Mean", "", *(format_estimate(figures[method]["mean_auc"]) for method in methods)]],
     )
 
 
@@ -92,10 +91,10 @@ def _single_label_table(figures: Mapping[str, Any], methods: Sequence[str]) -> R
         title="Choosing one finding",
         method=f"On the {figures['with_one_finding']:,} images that have exactly one of those "
         f"{count}. Chance is {1 / count:.3f}.",
-        columns=["Figure", *(_METHODS[each] for each in methods)],
+        columns=["Figure", *(_METHODS[method] for method in methods)],
         rows=[
-            [x, *(format_estimate(figures[each][key]) for each in methods)]
-            for key, x in titles.items()
+            [title, *(format_estimate(figures[method][key]) for method in methods)]
+            for key, title in titles.items()
         ],
     )
 
@@ -122,7 +121,7 @@ def _roc(result: Assessment) -> list[Plot]:
         result.truth.names, result.truth.labels.T, result.odds["zero_shot"].T, strict=True
     )
     curves = {
-        name: [roc_curve(labels[labels >= 0], odds[labels >= 0])[:2]]
+        name: [plots.roc_curve(labels[labels >= 0], odds[labels >= 0])]
         for name, labels, odds in columns
         if name in result.truth.scorable
     }
@@ -130,6 +129,8 @@ def _roc(result: Assessment) -> list[Plot]:
 
 
 def _tsne(result: Assessment) -> list[Plot]:
+    from sklearn.manifold import TSNE  # imported here, so that loading a model is quick
+
     shown = np.random.default_rng(0).permutation(len(result.embeddings))[:_MOST_POINTS]
     if len(np.unique(result.embeddings[shown], axis=0)) < _FEWEST_POINTS:
         return []

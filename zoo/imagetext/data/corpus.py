@@ -10,7 +10,7 @@ import numpy as np
 
 from zoo.core.errors import ZooError, fault_list
 from zoo.core.progress import log
-from zoo.core.tables import write_table
+from zoo.core.results import Rows
 from zoo.images.reading import header_fault, in_threads
 from zoo.imagetext.data.sources import Patients, Source, Study, read_source
 from zoo.labeler.rules import Labeler, Labels
@@ -108,9 +108,11 @@ def fingerprint(studies: Sequence[Study]) -> str:
     return digest.hexdigest()
 
 
-def write_splits(out: Path, studies: Sequence[Study]) -> None:
-    rows = (
-        {"source": x.source, "image": x.image and x.name, "case_id": x.patient, "role": x.role}
-        for x in studies
-    )
-    write_table(out / "splits.csv", ["source", "image", "case_id", "role"], rows)
+def split_rows(studies: Sequence[Study]) -> Rows:
+    """The contents of splits.csv."""
+    rows = [
+        vars(study) | {"image": study.image and study.name, "case_id": study.patient}
+        for study in studies
+    ]
+    columns = ["source", "image", "case_id", "role"]
+    return Rows(columns, [{column: row[column] for column in columns} for row in rows])

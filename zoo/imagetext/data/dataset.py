@@ -6,10 +6,10 @@ from typing import Self
 from zoo.core.errors import ZooError, listing
 from zoo.imagetext.data.corpus import Items, Part, make_parts, read_studies
 from zoo.imagetext.data.sources import Study
-from zoo.imagetext.data.splits import assign_roles
+from zoo.runs.splits.by_patient_id import assign_roles
 from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.prompts import Prompts
-from zoo.imagetext.recipe import DataSettings
+from zoo.imagetext.data.settings import DataSettings
 from zoo.labeler.vocabulary import Finding, Vocabulary
 
 
@@ -32,6 +32,13 @@ class Data:
             return Prompts({}, {})
         return self.prompts.only(names, self.vocabulary) if self.prompts.absent else self.prompts
 
+    def inputs(self, side: str) -> list:
+        """All that the tower of this `side` may be asked to encode."""
+        if side == "image":
+            return [file for part in self.parts.values() for file in part.images.items]
+        texts = [text for part in self.parts.values() for text in part.texts.items]
+        return texts + self.prompts.sentences
+
     def without_test(self) -> Self:
         return replace(self, parts={k: x for k, x in self.parts.items() if k != "test"})
 
@@ -48,7 +55,9 @@ def read_data(
     sources = settings.all_sources()
     studies, failed = read_studies(sources, vocabulary, settings.exclude)
     if split:
-        studies = assign_roles(studies, settings.split, settings.seed)
+        examples = [(study.source, study.patient, study.role) for study in studies]
+        roles = assign_roles(examples, settings.split, settings.seed)
+        studies = [replace(study, role=role) for study, role in zip(studies, roles, strict=True)]
     else:
         official = {each.source for each in studies if each.role == "test"}
         studies = [x if x.source in official else replace(x, role="test") for x in studies]

@@ -20,13 +20,8 @@ from zoo.imagetext.data.joins import join, keep_rows
 from zoo.imagetext.data.table_labels import stated_labels
 from zoo.labeler.reports import read_reports, row_text, text_columns
 from zoo.labeler.rules import Labeler, Labels
+from zoo.runs.splits.roles import Role, read_role
 
-Role = Literal["train", "validation", "test"]
-_ROLES: dict[str, Role] = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["validation", "validate", "valid", "val"], "validation"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 _PATH_COLUMNS = ("path", "imgpath", "image_path")
 # `image` comes last: in OpenI's reports it describes the exam.
 _NAME_COLUMNS = ("image index", "filename", "dicom_id", "file", "image_id", "image")
@@ -101,7 +96,9 @@ def _studies(number: int, source: Source, table: Table, labeler: Labeler) -> Ite
         if stated and images is None and sentences:  # another tool's labels are for the whole cell
             labelled = ((" ".join(sentences), given or labeler.report([])),)
         labels = given or (labeler.report(sentences) if sentences else None)
-        role = source.split if isinstance(source.split, str) else _role(table, row_number, split_at)
+        role = source.split if isinstance(source.split, str) else None
+        if not role and split_at is not None and row[split_at]:
+            role = read_role(row[split_at], f"{table.path}, row {row_number}")
         for name, file in own or [(f"row {row_number}", None)] * bool(labelled):
             patient = _patient_in(name) if patient_at is None else without_point(row[patient_at])
             nameless += not patient
@@ -141,15 +138,6 @@ def _images(source: Source, table: Table) -> dict[int, list[tuple[str, Path]]] |
 
 def _column(table: Table, named: str | None, usual: tuple[str, ...]) -> int | None:
     return table.require(named, remedy="") if named else table.find(*usual)
-
-
-def _role(table: Table, number: int, at: int | None) -> Role | None:
-    cell = "" if at is None else table.rows[number][at]
-    if cell and cell.casefold() not in _ROLES:
-        raise ZooError(
-            f"{table.path}, row {number}: the split is '{cell}'. Write train, validation or test."
-        )
-    return _ROLES.get(cell.casefold())
 
 
 def _patient_in(path: str) -> str:

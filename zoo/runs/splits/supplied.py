@@ -1,4 +1,4 @@
-"""Splits that the user supplies: a `split` column, and the files of CLAM, TransMIL and zoo."""
+"""Splits that the user supplies: the files of CLAM, TransMIL and zoo."""
 
 import re
 from collections import defaultdict
@@ -8,17 +8,10 @@ from pathlib import Path
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.core.tables import Table, read_table
-from zoo.mil.labels import Label, bare_id
+from zoo.runs.splits.roles import ROLE_WORDS, Fold, read_role
+from zoo.slides.sources import bare_id
 
-Fold = dict[str, str]  # slide id -> train, validation or test
-
-_ROLES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-_ROLES |= dict.fromkeys(("val", "valid", "validation"), "validation")
 _FILE_NAME = re.compile(r"(?:splits_|fold)(\d+)\.csv", re.IGNORECASE)
-
-
-def fold_of_column(labels: Sequence[Label], column: str, origin: object) -> Fold:
-    return {x.slide_id: _role(x.cells[column], f"{origin}, slide {x.slide_id}") for x in labels}
 
 
 def read_folds(path: Path, slide_ids: Collection[str]) -> list[Fold]:
@@ -42,7 +35,7 @@ def read_folds(path: Path, slide_ids: Collection[str]) -> list[Fold]:
     ):
         if ids:
             log.warning("Left out, with %s (%d): %s.", what, len(ids), listing(sorted(ids)))
-    return [{x: fold[x] for x in slide_ids if x in fold} for fold in named.values()]
+    return [{name: fold[name] for name in slide_ids if name in fold} for fold in named.values()]
 
 
 def _files(path: Path) -> list[Path]:
@@ -61,10 +54,10 @@ def _entries(table: Table) -> Iterator[tuple[str, str, str]]:
         slide = table.require("slide_id", "filename", "slide", remedy="It names each row's slide.")
         for number, row in table.rows.items():
             fold = "" if fold_column is None else row[fold_column]
-            yield fold, row[slide], _role(row[role_column], f"{table.path}, row {number}")
+            yield fold, row[slide], read_role(row[role_column], f"{table.path}, row {number}")
         return
     table.require("train", "training", remedy="A split has the columns train, val and test.")
-    columns = {at: role for name, role in _ROLES.items() if (at := table.find(name)) is not None}
+    columns = {at: role for name, role in ROLE_WORDS.items() if (at := table.find(name)) is not None}
     for row in table.rows.values():
         for position, role in columns.items():
             cell = row[position]
@@ -77,13 +70,7 @@ def _entries(table: Table) -> Iterator[tuple[str, str, str]]:
 def _spellings(slide_ids: Collection[str]) -> dict[str, str]:
     """pandas writes the ids 007 and 12 in a ragged column as 7.0 and 12.0."""
     meanings = defaultdict(list)
-    for each in filter(str.isdecimal, slide_ids):
-        meanings[f"{int(each)}.0"].append(each)
+    for name in filter(str.isdecimal, slide_ids):
+        meanings[f"{int(name)}.0"].append(name)
     clear = {text: ids[0] for text, ids in meanings.items() if len(ids) == 1}
-    return clear | {each: each for each in slide_ids}
-
-
-def _role(cell: str, where: str) -> str:
-    if cell.lower() not in _ROLES:
-        raise ZooError(f"{where}: split is '{cell}'. Write train, validation or test.")
-    return _ROLES[cell.lower()]
+    return clear | {name: name for name in slide_ids}

@@ -1,0 +1,38 @@
+# The public names. Type checkers read this file, and so does `__init__.py`.
+from . import testing as testing
+from .api.files import extract as extract, label as label
+from .api.masks import score as score, score_files as score_files
+from .api.models import import_checkpoint as import_checkpoint
+from .api.models import load as load, publish as publish, pull as pull
+from .api.predicting import evaluate as evaluate, predict as predict
+from .api.training import train as train, tune as tune
+from .contracts.aggregator import Aggregator as Aggregator, BagOutput as BagOutput
+from .contracts.encoder import Encoder as Encoder, weights_hash as weights_hash
+from .contracts.evaluator import Evaluator as Evaluator
+from .contracts.masks import Mask as Mask, MaskPair as MaskPair, Undefined as Undefined
+from .contracts.objective import Objective as Objective, ObjectiveOutput as ObjectiveOutput
+from .contracts.pretrained import explain_failure as explain_failure, read_license as read_license
+from .contracts.pretrained import load_transformers as load_transformers
+from .contracts.pretrained import quiet_transformers as quiet_transformers
+from .contracts.records import EncoderRecord as EncoderRecord
+from .contracts.target import Answer as Answer, HeldOut as HeldOut
+from .contracts.target import Target as Target, Wording as Wording
+from .core.errors import NoTissueError as NoTissueError, ZooError as ZooError
+from .core.results import Evaluation as Evaluation, Predictions as Predictions
+from .core.results import Plot as Plot, Rows as Rows
+from .core.tables import ResultTable as ResultTable
+from .imagetext.model import ImageTextModel as ImageTextModel, ZeroShot as ZeroShot
+from .mil.model import SlideModel as SlideModel
+from .mil.prediction import Prediction as Prediction
+from .registry.build import create as create
+from .registry.models import list_models as list_models
+from .registry.plugins import list_plugins as list_plugins
+from .runs.experiment import Experiment as Experiment
+from .runs.family import Family as Family
+from .runs.recipe import Recipe as Recipe
+from .runs.results import Findings as Findings, Run as Run
+from .store.card import Card as Card
+from .store.model import Model as Model, ModelConfig as ModelConfig
+from .store.publication import Publication as Publication
+
+__version__: str

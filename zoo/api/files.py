@@ -1,0 +1,102 @@
+"""Preparing data: features from slides, and findings from reports."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from zoo.api.arguments import take_compute
+from zoo.core.errors import ZooError
+from zoo.core.files import PathLike
+from zoo.core.schema import comma_list
+from zoo.core.tables import TableLike
+from zoo.labeler.reports import label_table, read_reports
+from zoo.labeler.rules import Labeler
+from zoo.labeler.vocabulary import read_vocabulary
+from zoo.registry.build import choose
+from zoo.slides.outcomes import Outcome
+from zoo.slides.records import Precision, Tiling, TissueRule, check_precision
+from zoo.slides.sources import SLIDE_SUFFIXES, find_sources, take_shard
+
+
+def extract(
+    slides: TableLike | Iterable[PathLike],
+    *,
+    out: PathLike,
+    encoder: PathLike = "resnet50",
+    encoder_options: Mapping[str, Any] | None = None,
+    mpp: float = 0.5,
+    tile_size: int = 256,
+    tissue: TissueRule = "auto",
+    min_tissue: float = 0.25,
+    slide_mpp: float | None = None,
+    overwrite: bool = False,
+    shard: str | None = None,
+    precision: Precision = "auto",
+    device: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    cpus_per_worker: int | None = None,
+    gpus_per_worker: float | None = None,
+) -> list[Outcome]:
+    """Write `<slide_id>.h5` and a preview for each slide. One that fails does not stop the rest.
+
+    Args:
+        slides: Files, folders, or a table or DataFrame with `path` and optionally `slide_id` and
+            `mpp`.
+        out: The folder to write to.
+        encoder: "resnet50", a preset such as "uni", `timm:NAME`, `hf:NAME` or a folder.
+        encoder_options: The encoder's options, such as `{"resize": 224}`.
+        mpp: Microns per pixel of the tiles: 0.5 is 20x.
+        tile_size: A tile's side in pixels.
+        tissue: How tissue is found. "saturation" is TransMIL's rule, and "all" keeps every tile.
+        min_tissue: The least share of a tile that must be tissue.
+        slide_mpp: Microns per pixel, for slides that do not state their resolution.
+        overwrite: Extract again the slides that already have a feature file.
+        shard: "I/N" takes every Nth slide, for one job of an array that shares `out`.
+        precision: "auto" encodes in bfloat16 on a GPU that has it, and otherwise in float32.
+        device: As in `zoo.train`.
+        workers: As in `zoo.train`.
+        address: As in `zoo.train`.
+        cpus_per_worker: As in `zoo.train`.
+        gpus_per_worker: As in `zoo.train`.
+
+    Returns:
+        What became of each slide.
+    """
+    arguments = dict(locals())
+    check_precision(precision)
+    settings = {"mpp": mpp, "tile_size": tile_size, "tissue": tissue, "min_tissue": min_tissue}
+    tiling, sources = Tiling.parse(settings, "The tiling"), find_sources(slides, SLIDE_SUFFIXES)
+    plugin = choose("encoder", str(encoder), encoder_options or {})
+    sources = sources if shard is None else take_shard(sources, shard)
+    from zoo.slides.extract_all import extract_slides
+
+    options = {key: arguments[key] for key in ("slide_mpp", "overwrite", "precision")}
+    with take_compute(arguments) as compute:
+        return extract_slides(sources, plugin, tiling, Path(out), compute, **options)
+
+
+def label(
+    reports: TableLike,
+    *,
+    out: PathLike | None = None,
+    text: Sequence[str] | str = (),
+    by: Literal["report", "sentence"] = "report",
+    vocabulary: PathLike | None = None,
+) -> list[dict[str, object]]:
+    """Find the findings in reports, by rules.
+
+    Args:
+        reports: A table or DataFrame, or a folder of text or OpenI's XML files.
+        out: A CSV file to write the rows to.
+        text: The columns to read. By default they are found by their names.
+        by: Whether a row is a "report" or a "sentence".
+        vocabulary: A YAML file of findings and their terms. By default, those of the chest.
+
+    Returns:
+        The input's rows, with each finding as 1, 0, -1 (uncertain) or None (not mentioned).
+    """
+    if by not in ("report", "sentence"):
+        raise ZooError(f"Labels are by 'report' or by 'sentence', not by '{by}'.")
+    labeler, file = Labeler(read_vocabulary(vocabulary)), None if out is None else Path(out)
+    return label_table(read_reports(reports), labeler, comma_list(text), by == "sentence", file)

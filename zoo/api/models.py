@@ -1,0 +1,141 @@
+"""Loading, fetching, importing and publishing models, and building plugins."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from zoo.api.arguments import call_with_options, known_options
+from zoo.core.errors import ZooError, suggest
+from zoo.core.files import PathLike
+from zoo.core.pickles import load_state_dict
+from zoo.core.progress import log
+from zoo.core.recipes import packaged_recipes
+from zoo.families import family_of_checkpoint, find_family, read_draft
+from zoo.registry.build import create
+from zoo.registry.models import HUB, list_models
+from zoo.registry.plugins import list_plugins
+from zoo.runs.search_plan import downloads
+from zoo.slides.records import Precision, check_precision
+from zoo.store.folder import CONFIG, read_config
+from zoo.store.locate import find_model, is_model
+from zoo.store.model import Model
+from zoo.store.publication import Publication
+
+
+def load(
+    name: PathLike,
+    *,
+    device: str | None = None,
+    encoder_weights: PathLike | None = None,
+    precision: Precision = "auto",
+) -> Model:
+    """Load a model, of any family.
+
+    Args:
+        name: `NAME[.tag]` from `zoo.list_models`, a model's or a run's folder, or
+            `hf://org/name[@revision]`.
+        device: Where it computes. By default CUDA, then MPS, then the CPU.
+        encoder_weights: A folder with a copy of the model's frozen encoder, for use offline. For a
+            model with two towers, it holds them as `image_tower/` and `text_tower/`.
+        precision: That of a tile encoder, as in `zoo.extract`.
+
+    Example:
+        >>> zoo.load("transmil-camelyon16").predict("tumor_001.tif").label
+    """
+    check_precision(precision)
+    folder = find_model(name)
+    kind = find_family(read_config(folder).get("family")).model
+    options = {"encoder_weights": encoder_weights, "precision": precision != "auto" and precision}
+    model = kind.from_folder(folder, device=device, **known_options(kind, options))
+    log.warning("%s: %s", model.config.card.name, model.config.card.caveat)
+    return model
+
+
+def as_model(model: PathLike | Model, **options: Any) -> Model:
+    """`model` itself or, if it is a name, the model loaded with these `options`."""
+    return load(model, **options) if isinstance(model, str | os.PathLike) else model
+
+
+def pull(name: PathLike) -> None:
+    """Fetch pretrained weights into the Hugging Face cache, to work offline.
+
+    Args:
+        name: A model, an encoder such as `timm:NAME`, or a recipe. All that it needs is fetched.
+    """
+    text, encoders = str(name), list_plugins("encoder")
+    is_encoder = any(text.partition(":")[0] in (entry.name, entry.full_name) for entry in encoders)
+    if is_encoder and not text.startswith(HUB):
+        create(text, kind="encoder")
+    elif is_model(text):
+        load(name, device="cpu").pull()
+    elif not (text in packaged_recipes() or Path(text).is_file()):
+        known = [*(entry.name for entry in (*list_models(), *encoders)), *packaged_recipes()]  # type: ignore[attr-defined]
+        raise ZooError(f"'{name}' is not a model, an encoder or a recipe. {suggest(text, known)}")
+    elif needed := downloads(read_draft(name, {})[1]):
+        for fetch in needed:
+            fetch()
+    else:
+        log.info("The recipe %s needs no weights.", name)
+
+
+def publish(
+    model: PathLike | Model,
+    repo: str,
+    *,
+    public: bool = False,
+    license: str | None = None,
+    dry_run: bool = False,
+) -> Publication:
+    """Upload a model to the Hugging Face Hub, in one commit.
+
+    Args:
+        model: A loaded model, or anything that `zoo.load` takes.
+        repo: Where on the Hub, as `org/name`.
+        public: Let anyone see it.
+        license: The weights' terms, such as "cc-by-4.0". By default, the card's.
+        dry_run: Send nothing, and need no login. The result shows what would be sent.
+    """
+    loaded = as_model(model, device="cpu")
+    return loaded.push_to_hub(repo, public=public, license=license, dry_run=dry_run)
+
+
+def import_checkpoint(
+    checkpoint: PathLike,
+    *,
+    out: PathLike | None = None,
+    classes: Sequence[str] | str | None = None,
+    positive: str | None = None,
+    aggregator: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    features_from: str | None = None,
+    encoder_options: Mapping[str, Any] | None = None,
+    mpp: float | None = None,
+    tile_size: int | None = None,
+    license: str = "unknown",
+) -> Model:
+    """Turn an author's checkpoint into a model. No code in the file is run.
+
+    Args:
+        checkpoint: The file.
+        out: A folder to save the model in.
+        classes: The names of its outputs, in the order of its training labels.
+        positive: Which of two `classes` is the positive one.
+        aggregator: The method. By default, it is recognised from the checkpoint's keys.
+        options: The method's options that its weights cannot tell. For MedCLIP, `image_tower` and
+            `text_tower` say where the towers' configs and the tokenizer come from.
+        features_from: The encoder of the features that it was trained on, so that it takes slides.
+        encoder_options: The options of that encoder.
+        mpp: The microns per pixel of those features' tiles.
+        tile_size: Their side in pixels.
+        license: The weights' terms, for the card.
+    """
+    given = {key: value for key, value in locals().items() if key not in ("checkpoint", "out")}
+    weights = load_state_dict(Path(checkpoint))
+    importer = family_of_checkpoint(weights).import_checkpoint
+    model = call_with_options(importer, Path(checkpoint), weights, **given)
+    if out is not None:
+        if Path(out, CONFIG).exists():
+            raise ZooError(f"{out} already holds a model. Use another --out.")
+        model.save(out)
+    return model

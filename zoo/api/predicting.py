@@ -1,0 +1,116 @@
+"""Using a saved model on many inputs, with or without their labels."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from zoo.api.arguments import call_with_options, settings_in
+from zoo.api.models import as_model
+from zoo.core.errors import listing
+from zoo.core.files import PathLike
+from zoo.core.results import Evaluation, Predictions
+from zoo.core.tables import TableLike
+from zoo.families import find_family
+from zoo.runs.draft import Draft
+from zoo.slides.records import Precision, TissueRule
+from zoo.store.folder import refuse_run_folder
+from zoo.store.model import Model
+
+_LOADING = ("model", "device", "encoder_weights", "precision")
+
+
+def predict(
+    model: PathLike | Model,
+    inputs: TableLike | Iterable[PathLike],
+    *,
+    out: PathLike,
+    slide_mpp: float | None = None,
+    tissue: TissueRule | None = None,
+    assume_compatible: bool = False,
+    prompts: Mapping[str, Any] | PathLike | None = None,
+    findings: Sequence[str] | str | None = None,
+    single_label: bool = False,
+    search: str | None = None,
+    device: str | None = None,
+    encoder_weights: PathLike | None = None,
+    precision: Precision = "auto",
+    **settings: Any,
+) -> Predictions:
+    """Answer for many inputs, and write predictions.csv. One that fails does not stop the rest.
+
+    Slides also get a heatmap and GeoJSON each, and images their embeddings.
+
+    Args:
+        model: A loaded model, or anything that `zoo.load` takes.
+        inputs: Files or folders. Slides may also be a table or DataFrame with a `path` column.
+        out: The folder to write to.
+        slide_mpp: Microns per pixel, for slides that do not state their resolution.
+        tissue: A rule for finding tissue, in place of the model's.
+        assume_compatible: Accept feature files that do not record how they were made.
+        prompts: For images: what to score, described in sentences, or a YAML file of that.
+        findings: Score only these among the prompts.
+        single_label: Choose one finding for each image.
+        search: Rank the images by their likeness to this text.
+        device: As in `zoo.load`.
+        encoder_weights: As in `zoo.load`.
+        precision: As in `zoo.load`.
+        settings: Any further options of the model's family.
+
+    Example:
+        >>> zoo.predict("transmil-camelyon16", "slides/", out="answers").predictions
+    """
+    options = settings_in(locals(), "inputs", *_LOADING)
+    refuse_run_folder(Path(out))
+    loaded = as_model(model, device=device, encoder_weights=encoder_weights, precision=precision)
+    family = find_family(loaded.config.family)
+    return call_with_options(family.predict, loaded, inputs, Path(out), **options)
+
+
+def evaluate(
+    model: PathLike | Model,
+    recipe: PathLike | None = None,
+    *,
+    out: PathLike,
+    labels: TableLike | None = None,
+    slides: TableLike | None = None,
+    features: TableLike | None = None,
+    images: PathLike | None = None,
+    reports: TableLike | None = None,
+    target: str | None = None,
+    report_by: Sequence[str] | str | None = None,
+    assume_compatible: bool = False,
+    device: str | None = None,
+    encoder_weights: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Evaluation:
+    """Score a model on a labelled cohort: writes predictions.csv, metrics.json and report.html.
+
+    Args:
+        model: A loaded model, or anything that `zoo.load` takes.
+        recipe: For a model of images: a YAML file whose `sources` are the cohort.
+        out: The folder to write to.
+        labels: A table or DataFrame, with a row for each slide or image.
+        slides: A folder of slides, or a table or DataFrame with a `path` column.
+        features: The same, of feature files.
+        images: The folder of the images that `labels` or `reports` names.
+        reports: A table, DataFrame or folder of reports.
+        target: The column of `labels` to score against. By default, `label`.
+        report_by: Columns by which to break the results down.
+        assume_compatible: Accept feature files that do not record how they were made.
+        device: As in `zoo.load`.
+        encoder_weights: As in `zoo.load`.
+        overrides: Settings by dotted key, as `--set` gives them.
+        settings: Other keys that describe the cohort: `slide_column`, `case_column` and
+            `slide_mpp` or, for images, `sources`, `prompts`, `findings`, `probe` and `fine_tune`.
+    """
+    given = settings_in(locals(), "recipe", "assume_compatible", *_LOADING)
+    refuse_run_folder(out := Path(out))
+    loaded = as_model(model, device=device, encoder_weights=encoder_weights)
+    family, card = find_family(loaded.config.family), loaded.config.card
+    draft = Draft.read(family.recipe, recipe, given)
+    found = call_with_options(family.evaluate, loaded, draft, out, assume_compatible)
+    found.metrics["failed"] = failed = found.failed
+    found.notes += [f"Left out, with no answer ({len(failed)}): {listing(failed)}."] * bool(failed)
+    found.write(out, card.name + found.subject, [card.caveat])
+    return Evaluation(out, found.metrics, found.tables, failed, rows=found.rows)

@@ -1,0 +1,162 @@
+"""Training a model, and searching for its best recipe."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from zoo.api.arguments import settings_in, take_compute
+from zoo.core.errors import ZooError
+from zoo.core.files import PathLike
+from zoo.core.progress import log
+from zoo.core.tables import TableLike
+from zoo.engine.search.budget import Budget
+from zoo.families import read_draft
+from zoo.runs.comparison import compare
+from zoo.runs.results import Run
+from zoo.runs.search_plan import plan_search
+from zoo.runs.training import train_recipe
+
+_NOT_KEYS = ("recipe", "publish", "public", *Budget.model_fields)  # these are no part of a recipe
+
+
+def train(
+    recipe: PathLike | None = None,
+    *,
+    out: PathLike,
+    labels: TableLike | None = None,
+    slides: TableLike | None = None,
+    features: TableLike | None = None,
+    images: PathLike | None = None,
+    reports: TableLike | None = None,
+    target: str | None = None,
+    aggregator: str | Mapping[str, Any] | Sequence[Any] | None = None,
+    folds: int | None = None,
+    train: Mapping[str, Any] | None = None,
+    monitor: str | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    cpus_per_worker: int | None = None,
+    gpus_per_worker: float | None = None,
+    publish: str | None = None,
+    public: bool = False,
+    overrides: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Run:
+    """Train a model, or resume the run that is in `out`.
+
+    Args:
+        recipe: A YAML file, or the name of a packaged one. The keywords override its keys.
+        out: The run's folder. A copy of each DataFrame is kept there, under `tables/`.
+        labels: A table or DataFrame, with a row for each slide or image.
+        slides: A folder of slides to extract, or a table or DataFrame with a `path` column.
+        features: The same, of feature files. With `slides`, the folder in which to keep them.
+        images: The folder of the images that `labels` or `reports` names.
+        reports: A table, DataFrame or folder of reports.
+        target: The column of `labels` to learn. By default, `label`.
+        aggregator: A name, or `{"name": ..., option: ...}`. Several, or "all", are compared.
+        folds: Cross-validate by patient, with this many folds.
+        train: Settings of the training loop, such as `{"lr": 1e-4, "epochs": 20}`.
+        monitor: The validation figure that chooses the epoch, the aggregator and the trial. By
+            default the loss chooses the epoch, and the target's main figure the others.
+        seed: For the split and for training. By default, 0.
+        device: By default CUDA, then MPS, then the CPU.
+        workers: Ray workers in all. With one and no `address`, Ray is not used.
+        address: A Ray cluster to join, as `HOST:PORT` or "auto".
+        cpus_per_worker: By default a share of this machine, or 1 on a cluster.
+        gpus_per_worker: Up to 1, such as 0.25. By default, a share of those present.
+        publish: `org/name` on the Hub. The login is checked first, and the model uploaded last.
+        public: Let anyone see the published model.
+        overrides: Keys of the recipe by dotted name, such as `{"train.lr": 1e-4}`.
+        settings: Any other key of the recipe, such as `target_kind`, `encoder` or `objective`.
+
+    Example:
+        >>> run = zoo.train(features="features/", labels="labels.csv", folds=4, out="runs/first")
+        >>> run.predictions.head()
+    """
+    arguments = dict(locals())
+    finish = _publisher(publish, public)
+    with take_compute(arguments) as compute:
+        family, draft = read_draft(recipe, settings_in(arguments, *_NOT_KEYS))
+        if any("search" in method.values for method in draft.by_method().values()):
+            log.warning("The search is not used: only `zoo tune` reads it.")
+        if len(recipes := draft.recipes()) > 1:
+            run = compare(family, recipes, Path(out), compute)
+        else:
+            run = train_recipe(family, next(iter(recipes.values())), Path(out), compute)
+    return finish(run)
+
+
+def tune(
+    recipe: PathLike | None = None,
+    *,
+    out: PathLike,
+    search: Mapping[str, Any] | None = None,
+    trials: int | None = None,
+    minutes: float | None = None,
+    workers_per_trial: int = 1,
+    device: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    cpus_per_worker: int | None = None,
+    gpus_per_worker: float | None = None,
+    publish: str | None = None,
+    public: bool = False,
+    overrides: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Run:
+    """Search for the best recipe on validation data and test the winner, or resume a search.
+
+    Args:
+        recipe: A YAML file, or the name of a packaged one. The keywords override its keys.
+        out: The run's folder.
+        search: What varies, such as `{"train.lr": {"log": [1e-5, 1e-3]}}`. By default, what the
+            method declares.
+        trials: Stop after this many. By default 20, or no limit if `minutes` is given.
+        minutes: Stop after this long, counting earlier runs of the same search.
+        workers_per_trial: The workers that share each trial's batch.
+        device: As in `zoo.train`.
+        workers: Ray workers in all. By default, enough for one trial at a time.
+        address: As in `zoo.train`.
+        cpus_per_worker: As in `zoo.train`.
+        gpus_per_worker: As in `zoo.train`.
+        publish: As in `zoo.train`.
+        public: As in `zoo.train`.
+        overrides: Keys of the recipe by dotted name. A key that is given is not searched.
+        settings: The data and any other key of the recipe, as `zoo.train` takes them.
+    """
+    arguments = dict(locals())
+    from zoo.runs.tuning import tune_plan  # which imports Ray
+
+    budget = Budget.parse({key: arguments[key] for key in Budget.model_fields}, "The search")
+    if workers is None and address is None:
+        arguments["workers"] = budget.workers_per_trial
+    finish = _publisher(publish, public)
+    with take_compute(arguments, always_ray=True) as compute:
+        family, draft = read_draft(recipe, given := settings_in(arguments, *_NOT_KEYS))
+        run = tune_plan(family, plan_search(draft, given), budget, Path(out), compute)
+    return finish(run)
+
+
+def _publisher(repo: str | None, public: bool) -> Callable[[Run], Run]:
+    """Check the login now, so that a refusal does not come after hours of training."""
+    if repo is None:
+        if public:
+            raise ZooError("--public goes with --publish org/name.")
+        return lambda run: run
+    from zoo.store.upload import check_destination, repository
+
+    check_destination(repository(repo), public=public)
+
+    def finish(run: Run) -> Run:
+        try:
+            return replace(run, published=run.model.push_to_hub(repo, public=public))
+        except ZooError as error:
+            command = shlex.join(["zoo", "publish", str(run.path), repo, *["--public"] * public])
+            remedy = f"The run is finished. To upload it alone: {command}"
+            raise ZooError(f"{error}\n{remedy}") from error
+
+    return finish

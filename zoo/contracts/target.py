@@ -1,0 +1,235 @@
+"""The contract of a target: what is predicted, and how it is read, learned and judged.
+
+Three words recur. A *truth* is a label as the criterion takes it, such as a class's index. An
+*estimate* is a model's output in a form that can be averaged over models or over a patient's
+slides, such as probabilities. A *decision* is what the estimate comes to, such as one class.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from zoo.contracts.plugin import Plugin
+from zoo.core.errors import ZooError
+from zoo.core.results import Plot
+from zoo.core.schema import Schema
+from zoo.core.tables import ResultTable
+
+Cells = tuple[str, ...]  # one example's text under each of the target's columns
+TensorMap = Callable[[Tensor], Tensor]
+Monitored = Mapping[str, tuple[str, Literal["max", "min"]]]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An estimate, as the user gets it.
+
+    Attributes:
+        prediction: The `prediction` column of predictions.csv, and `Prediction.label`.
+        details: Further columns of predictions.csv, named as in `Target.detail_columns`.
+        caption: What a heatmap's title adds after the prediction.
+        shown_output: Which output's tile scores the heatmap shows.
+        shown_name: What those scores are evidence for.
+        probabilities: Probabilities by name, if the target has any.
+    """
+
+    prediction: Any
+    details: Mapping[str, float] = field(default_factory=dict)
+    caption: str = ""
+    shown_output: int = 0
+    shown_name: str = "the prediction"
+    probabilities: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How cards and reports speak of a target.
+
+    Attributes:
+        summary: One sentence that says what the model predicts.
+        titles: The title of each figure, by its name.
+        facts: Rows for the table on the model's card.
+        method: What a reader must know of the figures, printed above them.
+        loss: The name of the validation loss.
+        by_group: The figures that `--report-by` shows. By default, all.
+        compared: The titles of the figures that a comparison shows. By default, all.
+        compared_method: What a reader must know of those.
+    """
+
+    summary: str
+    titles: Mapping[str, str]
+    facts: Mapping[str, str] = field(default_factory=dict)
+    method: str = ""
+    loss: str = "the target's criterion"
+    by_group: Sequence[str] = ()
+    compared: Mapping[str, str] = field(default_factory=dict)
+    compared_method: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    """A labelled example, with the estimate of a model that was not trained on it."""
+
+    name: str
+    patient: str
+    fold: int
+    truth: Any
+    estimate: np.ndarray
+    cells: Mapping[str, str] = field(default_factory=dict)  # of the columns that group results
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Held-out cases, with the target of each fold, since each fold calibrates its own."""
+
+    cases: Sequence[Case]
+    targets: "Mapping[int, Target]"
+
+    @property
+    def target(self) -> "Target":
+        return next(iter(self.targets.values()))
+
+    @cached_property
+    def truths(self) -> np.ndarray:
+        return np.array([case.truth for case in self.cases])
+
+    @cached_property
+    def estimates(self) -> np.ndarray:
+        return np.array([case.estimate for case in self.cases])
+
+    @cached_property
+    def decisions(self) -> np.ndarray:
+        return np.array([self.targets[case.fold].decide(case.estimate) for case in self.cases])
+
+    @cached_property
+    def folds(self) -> dict[int, np.ndarray]:
+        """The positions of each fold's cases."""
+        folds = np.array([case.fold for case in self.cases])
+        return {fold: np.flatnonzero(folds == fold) for fold in sorted(set(folds.tolist()))}
+
+
+class Target(Schema, Plugin, ABC):
+    """What a model predicts.
+
+    A target is a frozen pydantic model, and a saved model stores all of its fields. Those that
+    it does not learn are options, which a recipe can set.
+
+    Attributes:
+        monitored: The validation figures that can choose a model, each with its title and with
+            "max" if higher is better or "min" if lower is. By default the first of them chooses
+            among aggregators and trials. If there are none, the loss does.
+        fitted: The fields that `fit` fills.
+        calibrated: The fields that `calibrate` fills, which metrics.json shows for each fold.
+        kind: The plugin's name, which zoo fills in.
+    """
+
+    monitored: ClassVar[Monitored] = {}
+    fitted: ClassVar[tuple[str, ...]] = ()
+    calibrated: ClassVar[tuple[str, ...]] = ()
+    kind: str = ""
+
+    def label_columns(self, given: str) -> list[str]:
+        """The columns of the labels table to read, from what `--target` says."""
+        return [given]
+
+    def fit(self, labels: Sequence[Cells], origin: str) -> Self:
+        """A copy that has learned what it needs from the labels. `origin` names them in errors."""
+        return self
+
+    @abstractmethod
+    def encode(self, labels: Sequence[Cells]) -> list[Any]:
+        """Each label's truth: a number or a tuple of numbers. A bad label is a `ZooError`."""
+
+    def decode(self, truth: Any) -> Any:
+        """A truth as the `label` column of predictions.csv shows it."""
+        return truth
+
+    def stratum(self, truth: Any) -> str:
+        """The name of the group that splits must balance. By default there is one group."""
+        return "any"
+
+    @property
+    @abstractmethod
+    def num_outputs(self) -> int:
+        """How many logits a model gives for one example."""
+
+    @property
+    @abstractmethod
+    def criterion(self) -> Callable[[Tensor, Tensor], Tensor]:
+        """The loss of one example, from its logits and its truth."""
+
+    def balance(self, truths: Sequence[Any]) -> Callable[[Any], float]:
+        """A truth's weight in the loss under `--class-weights`, given the training `truths`."""
+        raise ZooError(f"The target '{self.kind}' cannot be balanced. Leave out --class-weights.")
+
+    def estimate(self, logits: Tensor, normalise: TensorMap) -> Tensor:
+        """From one example's `logits`. `normalise` is the model's own form of softmax."""
+        return logits
+
+    def evidence(self, tile_logits: Tensor, normalise: TensorMap) -> Tensor:
+        """Each tile's logits (N, K) on the heatmap's scale of 0 to 1."""
+        return tile_logits.sigmoid()
+
+    def validate(
+        self, truths: np.ndarray, estimates: np.ndarray, weights: np.ndarray
+    ) -> dict[str, float]:
+        """The `loss`, weighted by `weights`, and each figure in `monitored`, after an epoch.
+
+        The default gives the estimates to the criterion, so it suits estimates that are logits.
+        """
+        pairs = zip(torch.tensor(estimates), torch.tensor(truths), strict=True)
+        loss = np.average([self.criterion(*pair).item() for pair in pairs], weights=weights)
+        figures = self.figures(truths, estimates, self.decide(estimates), np.ones((1, len(truths))))
+        return {name: values[0] for name, values in figures.items()} | {"loss": float(loss)}
+
+    def calibrate(self, truths: np.ndarray, estimates: np.ndarray) -> Self:
+        """A copy that has learned how to decide, from the validation examples."""
+        return self
+
+    def decide(self, estimates: np.ndarray) -> np.ndarray:
+        """The decision for one estimate, or for each of a stack of them."""
+        return estimates
+
+    @abstractmethod
+    def answer(self, estimate: np.ndarray) -> Answer:
+        """What the user is told of one `estimate`."""
+
+    @property
+    def detail_columns(self) -> list[str]:
+        """The keys of every answer's `details`."""
+        return []
+
+    @abstractmethod
+    def figures(
+        self, truths: np.ndarray, estimates: np.ndarray, decisions: np.ndarray, draws: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Each test figure, once for each row of `draws`; NaN where it is undefined.
+
+        `draws` is (resamples, examples): how often each resample holds each example.
+        """
+
+    @abstractmethod
+    def wording(self, folds: int = 1) -> Wording:
+        """The target's part of a card or report whose figures are means over `folds` folds."""
+
+    def cautions(self, held_out: HeldOut) -> list[str]:
+        """Sentences that a reader must see before trusting the figures of `held_out`."""
+        return []
+
+    def plots(self, held_out: HeldOut) -> list[Plot]:
+        """The pictures in one model's report."""
+        return []
+
+    def tables(self, held_out: HeldOut) -> list[ResultTable]:
+        """Further tables for the end of one model's report."""
+        return []
+
+    def compared_plots(self, methods: Mapping[str, HeldOut]) -> list[Plot]:
+        """The pictures that set several `methods` side by side."""
+        return []

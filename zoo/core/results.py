@@ -1,0 +1,75 @@
+"""What the public functions return, and the pieces that their reports are made of."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from zoo.core.tables import ResultTable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+
+class Plot(NamedTuple):
+    """A picture in a report. It is also saved as `figures/<name>.svg`."""
+
+    name: str
+    figure: "Figure"
+    caption: str
+
+
+Block = ResultTable | Sequence[Plot]  # a table of a report, or a row of its pictures
+
+
+class Rows(NamedTuple):
+    """The contents of a CSV file. The columns are named apart, since there may be no rows."""
+
+    columns: Sequence[str] = ()
+    rows: Sequence[Mapping[str, Any]] = ()
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a command wrote into the folder `path`."""
+
+    path: Path
+    rows: Rows = field(default=Rows(), repr=False, kw_only=True)
+
+    @property
+    def predictions(self) -> "DataFrame":
+        """The rows of `predictions.csv` or, for masks, of `scores.csv`. Ids stay text."""
+        from pandas import DataFrame
+
+        return DataFrame(self.rows.rows, columns=self.rows.columns)
+
+
+@dataclass(frozen=True)
+class Evaluation(Result):
+    """The result of `zoo.evaluate` or `zoo.score_files`.
+
+    Attributes:
+        metrics: Every figure, as `metrics.json` or `summary.json` holds them.
+        tables: The main figures, formatted for reading.
+        failed: The inputs that got no answer and were left out.
+    """
+
+    metrics: dict[str, Any] = field(repr=False)
+    tables: list[ResultTable] = field(repr=False)
+    failed: list[str]
+
+
+@dataclass(frozen=True)
+class Predictions(Result):
+    """The result of `zoo.predict`.
+
+    Attributes:
+        outcomes: What became of each input. Each has a `status` and a `message`.
+        table: The answers, formatted for reading.
+        failed: The inputs that got no answer.
+    """
+
+    outcomes: list[dict[str, Any]] = field(repr=False)
+    table: ResultTable = field(repr=False)
+    failed: list[str]

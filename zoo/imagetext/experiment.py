@@ -1,0 +1,149 @@
+"""Training an image-text model on a recipe's data, and testing it."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from zoo.cluster.compute import Compute
+from zoo.engine.checkpoint import History
+from zoo.engine.loop import seeded
+from zoo.engine.workers import Workers
+from zoo.images.augment import Augmentation
+from zoo.imagetext.assessment.assess import assess
+from zoo.imagetext.assessment.presentation import describe_test, learning
+from zoo.imagetext.cache import CachedTower, FeatureCache, fill_cache
+from zoo.imagetext.config import SIDES, ImageTextConfig, Side
+from zoo.imagetext.data.corpus import fingerprint, split_rows
+from zoo.imagetext.data.dataset import Data, read_data
+from zoo.imagetext.data_checks import check_data
+from zoo.imagetext.model import ImageTextModel
+from zoo.imagetext.network import Heads, Network, Projection
+from zoo.imagetext.recipe import ImageTextRecipe
+from zoo.imagetext.task import ImageTextTask
+from zoo.imagetext.towers import NetworkTower, Tower, build_tower
+from zoo.labeler.vocabulary import read_vocabulary
+from zoo.registry.build import build
+from zoo.runs.experiment import Experiment
+from zoo.runs.results import Findings
+from zoo.store.card import Card
+
+
+class ImageTextExperiment(Experiment):
+    """Holds the data and, for each frozen tower, the cache of its features."""
+
+    def __init__(
+        self, recipes: Sequence[ImageTextRecipe], out: Path, compute: Compute, is_search: bool
+    ) -> None:
+        first = recipes[0]
+        self.data, studies, self.failed = read_data(first, read_vocabulary(first.vocabulary))
+        self.fingerprint, self.splits = fingerprint(studies), split_rows(studies)
+        distinct = {(one.objective.name, repr(one.image_tower), repr(one.text_tower), one.freeze): one for one in recipes}
+        for recipe in distinct.values():
+            check_data(recipe, self.data)
+        uses = [(recipe, side, repr(recipe.tower(side))) for recipe in distinct.values() for side in SIDES]
+        # Every tower is loaded before any encodes, so that a wrong name shows at once.
+        choices = {key: recipe.tower(side) for recipe, side, key in uses}
+        towers = {key: build_tower(choice) for key, choice in choices.items()}
+        self.shared_cache, self.caches = first.cache, dict[str, FeatureCache]()
+        for recipe, side, key in uses:
+            if recipe.is_frozen(side) and key not in self.caches:
+                root, inputs = first.cache or out / "features", self.data.inputs(side)
+                self.caches[key] = fill_cache(root, towers[key], inputs, compute)
+
+    def without_test(self) -> Self:
+        blind = copy.copy(self)
+        blind.data = self.data.without_test()
+        return blind
+
+    def files(self) -> list[Path]:
+        """Even a cached image must be there, since its features are found by its size and time."""
+        cache = [self.shared_cache] if self.shared_cache and self.caches else []
+        return self.data.without_test().inputs("image") + cache
+
+    def checkpoint_name(self, fold: int) -> str:
+        return ""
+
+    def task(self, recipe: ImageTextRecipe, fold: int, workers: Workers) -> ImageTextTask:
+        data, batch_size = self.data.without_test(), recipe.train.batch_size
+        prompts, validation = data.scorable("validation"), data.parts["validation"]
+        return ImageTextTask(
+            module=self._network(recipe, data),
+            training=data.parts["train"],
+            validation=validation,
+            prompts=prompts,
+            truth=data.truth(validation.images, prompts),
+            workers=workers,
+            batch_size=batch_size,
+            micro_batch=batch_size if all(map(recipe.is_frozen, SIDES)) else recipe.micro_batch,
+            balance=recipe.balance,
+        )
+
+    def finish(
+        self, recipe: ImageTextRecipe, folds: Sequence[History], out: Path, device: str | None
+    ) -> tuple[ImageTextModel, Findings]:
+        [history], network = folds, self._network(recipe, self.data)
+        network.load_state_dict(history.best_weights)
+        towers = zip(SIDES, (network.image_tower, network.text_tower), strict=True)
+        trained = {side: tower for side, tower in towers if isinstance(tower, NetworkTower)}
+        records = {
+            side: trained[side].describe() if side in trained else self._cache(recipe, side).record
+            for side in SIDES
+        }
+        config = ImageTextConfig(
+            objective=recipe.plugin("objective"),
+            embed_dim=recipe.embed_dim,
+            towers=records,
+            stored=tuple(trained),
+            card=self._card(recipe, history.best_epoch),
+            vocabulary=self.data.vocabulary,
+        )
+        model = ImageTextModel(config, network.heads, towers=trained, device=device)
+        curves = learning(history.epochs, history.best_epoch)
+        findings = Findings({"test": None}, blocks=[[curves]])
+        if len(self.data.parts["test"].images):
+            result = assess(model, network.eval().to(model.device), self.data, recipe, out)
+            findings = describe_test(result, out, curves)
+            measured = {"results": findings.tables, "limits": config.card.limits + result.notes}
+            model.config = config.model_copy(update={"card": config.card.model_copy(update=measured)})
+        findings.metrics |= {"best_epoch": history.best_epoch, "history": history.epochs}
+        return model, findings
+
+    def _cache(self, recipe: ImageTextRecipe, side: Side) -> FeatureCache:
+        return self.caches[repr(recipe.tower(side))]
+
+    def _network(self, recipe: ImageTextRecipe, data: Data) -> Network:
+        towers, training = [self._tower(recipe, side, data) for side in SIDES], data.parts["train"]
+        with seeded(recipe.seed):
+            image, text = (Projection(one.dim, recipe.embed_dim, recipe.dropout) for one in towers)
+            heads = Heads(image, text, build("objective", recipe.plugin("objective")))
+        pools = training.images, training.texts
+        for tower, head, pool in zip(towers, (image, text), pools, strict=True):
+            if isinstance(tower, CachedTower):
+                head.standardize(tower.encode(pool.items))
+        return Network(towers[0], towers[1], heads)
+
+    def _tower(self, recipe: ImageTextRecipe, side: Side, data: Data) -> Tower:
+        if recipe.is_frozen(side):
+            return CachedTower(self._cache(recipe, side), data.inputs(side))
+        tower = build_tower(recipe.tower(side)).freeze(getattr(recipe.freeze, side))
+        if side == "image" and recipe.augment:
+            tower.augmentation = Augmentation(recipe.flip)
+        return tower
+
+    def _card(self, recipe: ImageTextRecipe, epoch: int) -> Card:
+        part, objective = self.data.parts["train"], recipe.method_class()
+        used = f"{part.images.is_labelled.sum():,} images and {len(part.texts):,} distinct sentences"
+        used = f"{len(part.pairs):,} images with their reports" if objective.needs_pairs else used
+        limits = ["Zero-shot scores rank images. They are not calibrated, and 0.5 is no threshold."]
+        if len(part.texts):
+            limits.append("Findings that a table did not give were found in the text by rules.")
+        best = recipe.make_monitor().of_epochs.best_of
+        return Card(
+            name=f"{recipe.objective.name}-model",
+            summary="Puts images and sentences in one space, to classify and search images by text.",
+            caveat=recipe.caveat,
+            training=f"Trained on {used}. Epoch {epoch} had {best}, and was kept.",
+            limits=limits,
+            citations=[objective.citation] if objective.citation else [],
+        )

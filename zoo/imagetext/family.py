@@ -1,0 +1,14 @@
+"""The family of image-text models: images and sentences are embedded in one space."""
+
+from zoo.imagetext.evaluation import evaluate
+from zoo.imagetext.experiment import ImageTextExperiment
+from zoo.imagetext.importing import import_medclip, is_medclip
+from zoo.imagetext.model import ImageTextModel
+from zoo.imagetext.predict_files import predict_images
+from zoo.imagetext.recipe import ImageTextRecipe
+from zoo.runs.family import Family
+
+FAMILY = Family(
+    *(ImageTextRecipe, ImageTextExperiment, ImageTextModel),
+    *(predict_images, evaluate, is_medclip, import_medclip),
+)

@@ -1,0 +1,182 @@
+"""Training a slide model's folds, and making one model of them."""
+
+import copy
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from zoo.cluster.compute import Compute
+from zoo.contracts.target import Case, HeldOut, Target
+from zoo.core.errors import ZooError, listing
+from zoo.core.progress import log
+from zoo.core.results import Plot, Rows
+from zoo.engine.loop import seeded
+from zoo.engine.workers import Workers
+from zoo.mil.card import describe_run
+from zoo.mil.cohort import Cohort, gather_cohort
+from zoo.mil.config import SlideConfig
+from zoo.runs.held_out import describe_test
+from zoo.mil.model import SlideModel
+from zoo.mil.network import BagNetwork
+from zoo.mil.recipe import SlideRecipe
+from zoo.mil.task import BagTask
+from zoo.registry.build import build
+from zoo.render.plots import learning_plot
+from zoo.runs.experiment import Experiment
+from zoo.runs.results import Findings
+from zoo.runs.splits.roles import ROLES
+from zoo.targets.scoring import averaged
+
+
+@dataclass(frozen=True)
+class TrainedFold:
+    network: BagNetwork
+    target: Target  # calibrated on this fold's validation slides
+    validation: list[Case]
+    test: list[Case]
+    best: dict[str, float]  # the figures of the epoch that was kept
+    record: dict[str, Any]  # its entry in metrics.json
+
+
+class SlideExperiment(Experiment):
+    """Holds one cohort or, if a search varies the features, one for each set of them."""
+
+    def __init__(
+        self, recipes: Sequence[SlideRecipe], out: Path, compute: Compute, is_search: bool
+    ) -> None:
+        sets = {_feature_set(recipe): recipe for recipe in recipes}
+        share_a_folder = len(sets) > 1 and len({recipe.features for recipe in recipes}) == 1
+        self.is_search, self.cohorts = is_search, dict[str, Cohort]()
+        for number, (key, recipe) in enumerate(sets.items()):
+            folder = (recipe.features or out / "features").resolve()
+            folder /= f"set-{number}" if share_a_folder and recipe.slides else ""
+            self.cohorts[key] = cohort = gather_cohort(recipe, folder, compute, is_search)
+            if odd := cohort.folds[0].keys() ^ self.cohort(recipes[0]).folds[0].keys():
+                raise ZooError(
+                    "Trials must be judged on the same slides, and only some of the features "
+                    f"searched have these: {listing(sorted(odd))}. Leave them out of the labels."
+                )
+        self.folds, self.failed, self.splits = len(cohort.folds), cohort.failed, _splits(cohort)
+        self.fingerprint = " ".join(cohort.fingerprint for cohort in self.cohorts.values())
+        if is_search:
+            self.fingerprint = hashlib.sha256(self.fingerprint.encode()).hexdigest()
+            return
+        if len(recipes) > 1 and not any("test" in fold.values() for fold in cohort.folds):
+            raise ZooError("A comparison needs test slides, and this split has none.")
+        for recipe in recipes:
+            self.network(recipe, 0)  # a bad option must show now, and not claim the folder
+
+    def cohort(self, recipe: SlideRecipe) -> Cohort:
+        return self.cohorts[_feature_set(recipe)]
+
+    def without_test(self) -> Self:
+        blind = copy.copy(self)
+        blind.cohorts = {key: cohort.without_test() for key, cohort in self.cohorts.items()}
+        return blind
+
+    def files(self) -> Iterable[Path]:
+        return (bag.path for cohort in self.cohorts.values() for bag in cohort.bags)
+
+    def network(self, recipe: SlideRecipe, fold: int) -> BagNetwork:
+        cohort, plugin = self.cohort(recipe), recipe.plugin("aggregator")
+        with seeded(recipe.seed + fold):
+            sizes = {"in_dim": cohort.dim, "num_outputs": cohort.target.num_outputs}
+            return BagNetwork(build("aggregator", plugin, **sizes), recipe.standardize)
+
+    def task(self, recipe: SlideRecipe, fold: int, workers: Workers) -> BagTask:
+        cohort, network = self.cohort(recipe), self.network(recipe, fold)
+        training, validation = cohort.with_role(fold, "train"), cohort.with_role(fold, "validation")
+        if network.standardizer:
+            network.standardizer.fit(bag.load().features for bag in training)
+        balance, max_tiles = recipe.class_weights, recipe.max_tiles
+        return BagTask(network, cohort.target, training, validation, balance, max_tiles)
+
+    def train_fold(
+        self, recipe: SlideRecipe, fold: int, folder: Path, device: torch.device, workers: Workers
+    ) -> TrainedFold:
+        """Also scores the fold. Its target is calibrated before any test slide is read."""
+        cohort, monitor = self.cohort(recipe), recipe.make_monitor()
+        bags = {role: cohort.with_role(fold, role) for role in ROLES}
+        log.info(
+            "%s, fold %d: %d slides for training, %d for validation, %d for the test.",
+            *(recipe.aggregator.name, fold, *map(len, bags.values())),
+        )
+        trainer = self.trainer(recipe, fold, folder, device, workers)
+        history, task = trainer.fit(), trainer.task
+
+        def cases(examples: Sequence[Any]) -> list[Case]:
+            estimated = zip(examples, task.estimates(examples, workers), strict=True)
+            return [bag.label.case(fold, bag.target, estimate) for bag, estimate in estimated]
+
+        target = _calibrated(cohort.target, validation := cases(bags["validation"]))
+        record = {
+            "slides": {role: len(bags[role]) for role in ROLES},
+            "epochs": len(history.epochs),
+            "best_epoch": history.best_epoch,
+            **target.model_dump(mode="json", include=set(target.calibrated)),
+            monitor.key: monitor.read(history.best),
+            "history": history.epochs,
+        }
+        test = cases(bags["test"])
+        return TrainedFold(task.module.cpu(), target, validation, test, history.best, record)
+
+    def finish(
+        self, recipe: SlideRecipe, folds: Sequence[TrainedFold], out: Path, device: str | None
+    ) -> tuple[SlideModel, Findings]:
+        cohort, records = self.cohort(recipe), [fold.record for fold in folds]
+        # Validation is pooled for the saved model alone: one fold's is another fold's test.
+        target = _calibrated(cohort.target, [case for fold in folds for case in fold.validation])
+        targets = {number: fold.target for number, fold in enumerate(folds)}
+        held_out = HeldOut([case for fold in folds for case in fold.test], targets)
+        if self.is_search:  # its folds share one test, so the saved average can itself be tested
+            tests = zip(*(fold.test for fold in folds), strict=True)
+            held_out = HeldOut([averaged(cases) for cases in tests], {0: target})
+        caption = (
+            f"The training loss is the method's own. The validation loss is {target.wording().loss}."
+        )
+        curves = learning_plot(*([record[k] for record in records] for k in ("history", "best_epoch")))
+        findings = describe_test(target, held_out, recipe.report_by, Plot("learning", curves, caption))
+        findings.metrics |= {"leaked_patients": len(cohort.leaked), "folds": records}
+        findings.subject = f" on {recipe.target}"
+        if cohort.leaked:
+            note = f"The figures flatter: the split has patients on two sides ({len(cohort.leaked)})."
+            findings.cautions.append(note)
+        config = SlideConfig(
+            in_dim=cohort.dim,
+            aggregator=recipe.plugin("aggregator"),
+            members=len(folds),
+            standardize=recipe.standardize,
+            preprocessing=cohort.preprocessing,
+            target=target,
+            card=describe_run(recipe, target, findings, self.is_search),
+        )
+        return SlideModel(config, [fold.network for fold in folds], device=device), findings
+
+    def repeatable(self, recipe: SlideRecipe) -> dict[str, Any]:
+        values = recipe.resolved() | {"splits": "splits.csv", "folds": None, "fold_by": None}
+        if recipe.slides:  # so that they are not extracted again
+            values["features"] = str(self.cohort(recipe).bags[0].path.parent)
+        return values
+
+
+def _feature_set(recipe: SlideRecipe) -> str:
+    return recipe.model_dump_json(include=set(recipe.data_keys))
+
+
+def _calibrated(target: Target, validation: Sequence[Case]) -> Target:
+    held_out = HeldOut(validation, {})
+    return target.calibrate(held_out.truths, held_out.estimates)
+
+
+def _splits(cohort: Cohort) -> Rows:
+    rows = [
+        {"slide_id": name, "case_id": bag.label.case_id, "fold": number, "role": fold[name]}
+        for number, fold in enumerate(cohort.folds)
+        for bag in cohort.bags
+        if (name := bag.label.slide_id) in fold
+    ]
+    return Rows(list(rows[0]), rows)

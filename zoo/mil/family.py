@@ -1,0 +1,13 @@
+"""The family of slide models: tiles are encoded, and an aggregator makes one answer of them."""
+
+from zoo.mil.evaluation import evaluate
+from zoo.mil.experiment import SlideExperiment
+from zoo.mil.importing import import_model
+from zoo.mil.model import SlideModel
+from zoo.mil.predict_files import predict_files
+from zoo.mil.recipe import SlideRecipe
+from zoo.runs.family import Family
+
+FAMILY = Family(
+    SlideRecipe, SlideExperiment, SlideModel, predict_files, evaluate, import_checkpoint=import_model
+)

@@ -1,0 +1,1 @@
+"""What the runs of every family share: recipes, splits, the life cycle and the search."""

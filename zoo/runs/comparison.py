@@ -1,0 +1,115 @@
+"""Several methods on the same folds, and their paired differences."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+from zoo.cluster.compute import Compute
+from zoo.contracts.target import Wording
+from zoo.core.intervals import estimate, format_estimate, mean_of_defined
+from zoo.core.results import Plot
+from zoo.core.tables import ResultTable
+from zoo.engine.monitor import Monitor
+from zoo.render.plots import interval_plot
+from zoo.runs.family import Family
+from zoo.runs.folder import check_recipe, open_run
+from zoo.runs.recipe import Recipe
+from zoo.runs.results import Findings, Run
+from zoo.runs.training import finish_run, train_folds
+from zoo.targets.scoring import resampled
+
+
+def compare(family: Family, recipes: Mapping[str, Recipe], out: Path, compute: Compute) -> Run:
+    """Train each into `out/NAME`. The same command with one more name trains only that one."""
+    first, schema, key = next(iter(recipes.values())), family.recipe, family.recipe.method_key
+    shared = {name: value for name, value in first.resolved().items() if name not in (key, "train")}
+    read = partial(family.experiment, list(recipes.values()), out, compute, False)
+    for name, recipe in recipes.items():
+        check_recipe(out / name, schema, recipe.resolved())
+    with open_run(out, schema, shared, read) as experiment, ExitStack() as held:
+        folders = {out / name: recipe for name, recipe in recipes.items()}
+        for folder, recipe in folders.items():
+            held.enter_context(open_run(folder, schema, recipe.resolved(), lambda: experiment))
+        ended = {
+            folder.name: finish_run(experiment, folders[folder], folds, folder, compute)
+            for folder, folds in train_folds(experiment, folders, compute)
+        }
+        runs, monitor = {name: ended[name][0] for name in recipes}, first.make_monitor()
+        # Validation decides, so that the test figures of the chosen model are not the luckiest.
+        ranked = sorted(runs, key=lambda name: -monitor.merit(runs[name].metrics[monitor.key]))
+        best, findings = runs[ranked[0]], _findings({k: ended[k][1] for k in ranked}, monitor, key)
+        best.model.save(out / "model")
+        findings.write(out, f"{key.capitalize()}s compared{ended[ranked[0]][1].subject}")
+    return replace(best, path=out, metrics=findings.metrics, tables=findings.tables, runs=runs)
+
+
+def _findings(ranked: Mapping[str, Findings], monitor: Monitor, method_key: str) -> Findings:
+    """The comparison's own results, from those of each method, the best first."""
+    best = next(iter(ranked))
+    held_out = {name: found.held_out for name, found in ranked.items() if found.held_out}
+    target, draws = held_out[best].target, {name: resampled(held_out[name]) for name in ranked}
+    # [a][b][figure] is a's minus b's, per slide, with both on the same resamples of patients.
+    gaps: dict[str, dict[str, Any]] = {name: {} for name in ranked}
+    for one, other in permutations(ranked, 2):
+        gaps[one][other] = {
+            figure: estimate(mean_of_defined(values - draws[other][figure]))
+            for figure, values in draws[one].items()
+        }
+    methods = {
+        name: {key: found.metrics[key] for key in (monitor.key, "test")}
+        for name, found in ranked.items()
+    }
+    wording, behind = target.wording(), {name: gaps[name][best] for name in ranked if name != best}
+    titles = wording.compared or {name: wording.titles.get(name, name) for name in draws[best]}
+    tables = _tables(methods, behind, replace(wording, compared=titles), monitor, method_key)
+
+    figure, title = next(iter(titles.items()))
+    values = {name: method["test"]["slide"][figure] for name, method in methods.items()}
+    label = f"{title} minus that of {best}"
+    paired = interval_plot({name: gap[figure] for name, gap in behind.items()}, label, zero=True)
+    plots = [
+        Plot(figure, interval_plot(values, title), f"Test {title}, with 95% intervals."),
+        Plot("differences", paired, "Paired differences, with 95% intervals."),
+        *target.compared_plots(held_out),
+    ]
+    note = (
+        f"{best} had {monitor.best_of}, and is the model in model/. Each {method_key}'s folder has "
+        "its own model and report."
+    )
+    metrics = {"best": best, f"{method_key}s": methods, "differences": gaps}
+    notes = [note, *ranked[best].cautions]
+    return Findings(metrics, tables=tables, blocks=[*tables, plots], notes=notes)
+
+
+def _tables(
+    methods: Mapping[str, Any],
+    behind: Mapping[str, Any],
+    wording: Wording,
+    monitor: Monitor,
+    method_key: str,
+) -> list[ResultTable]:
+    def cells(figures: Mapping[str, Any], sign: str = "") -> list[str]:
+        return [format_estimate(figures[name], sign) for name in wording.compared]
+
+    best, heading, titles = next(iter(methods)), method_key.capitalize(), wording.compared.values()
+    results = ResultTable.of(
+        "Results",
+        f"Per slide, on {methods[best]['test']['slides']:,} test slides, as the mean over the "
+        f"folds and with 95% intervals from resampling patients. {wording.compared_method} In "
+        f"order of validation {monitor.title}.",
+        [heading, f"Validation {monitor.title}", *titles],
+        ([k, f"{got[monitor.key]:.3f}", *cells(got["test"]["slide"])] for k, got in methods.items()),
+    )
+    differences = ResultTable.of(
+        f"Differences from {best}",
+        "Paired: both are scored on the same resamples. An interval that holds 0 shows no "
+        "difference. The intervals leave out the luck of the training seed, and are not corrected "
+        "for the number of comparisons.",
+        [heading, *titles],
+        ([name, *cells(gap, "+")] for name, gap in behind.items()),
+    )
+    return [results, differences]

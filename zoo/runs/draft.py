@@ -1,0 +1,91 @@
+"""How a recipe is put together: the method's defaults, then the file, then flags and keywords."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import Any, Self
+
+from zoo.core.errors import ZooError
+from zoo.core.files import PathLike
+from zoo.core.recipes import Values, find_recipe, nest, read_yaml
+from zoo.core.schema import merge
+from zoo.runs.recipe import Recipe
+
+SEARCH_SECTIONS = ("search", "tune")  # only `zoo tune` reads them
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What the user wrote, in `file` or by flags, and is not yet checked against `schema`."""
+
+    schema: type[Recipe]
+    values: Values
+    file: PathLike | None = None
+
+    @property
+    def origin(self) -> str:
+        """What a message calls it."""
+        return f"The recipe {self.file or ''}".strip()
+
+    @classmethod
+    def read(
+        cls, schema: type[Recipe], file: PathLike | None, overrides: Mapping[str, Any]
+    ) -> Self:
+        """From a `file` or packaged name, with `overrides` by dotted key laid over it."""
+        if file is None:
+            return cls(schema, {}).override(overrides)
+        path = find_recipe(file)
+        # A section whose lines are all commented out is no section.
+        values = {key: value for key, value in read_yaml(path).items() if value is not None}
+        schema.locate(values, path.parent)
+        return cls(schema, {}, file)._with(values).override(overrides)
+
+    def override(self, dotted: Mapping[str, Any]) -> Self:
+        return reduce(type(self)._with, nest(dotted), replace(self, values=dict(self.values)))
+
+    def as_written(self) -> Any:
+        """The checked recipe, without the method's defaults."""
+        values = {key: value for key, value in self.values.items() if key not in SEARCH_SECTIONS}
+        return self.schema.parse(values, self.origin)
+
+    def recipe(self) -> Any:
+        """The finished recipe, for a draft that names one method."""
+        defaults = {"train": self.as_written().method_class().train_defaults}
+        recipe = replace(self, values=merge(defaults, self.values)).as_written()
+        recipe.check(self.values)
+        recipe.make_monitor()  # a mistyped name must show before the data are read
+        return recipe
+
+    def by_method(self) -> dict[str, Self]:
+        """A draft for each method named, under a name that tells it apart and suits a folder."""
+        drafts = [replace(self, values=values) for values in self.schema.split_methods(self.values)]
+        recipes, key = [draft.as_written() for draft in drafts], self.schema.method_key
+        if not recipes or any(recipe in recipes[:at] for at, recipe in enumerate(recipes)):
+            raise ZooError(f"{self.origin} must name at least one {key}, and none twice.")
+        uses = Counter(recipe.method_name for recipe in recipes)
+        named: dict[str, Self] = {}
+        for number, (recipe, draft) in enumerate(zip(recipes, drafts, strict=True), 1):
+            options = getattr(recipe, key).model_extra if uses[recipe.method_name] > 1 else {}
+            words = " ".join([recipe.method_name, *(f"{k}={options[k]}" for k in options)])
+            safe = "".join(sign if sign.isalnum() or sign in "-_=." else " " for sign in words)
+            title = "-".join(safe.split()).replace("=-", "=")
+            named[f"{title}-{number}" if title in named else title] = draft
+        return named
+
+    def recipes(self) -> dict[str, Any]:
+        return {name: draft.recipe() for name, draft in self.by_method().items()}
+
+    def _with(self, layer: Values) -> Self:
+        """This draft with `layer` over it. A plugin may be a bare name, or a name with options."""
+        values, layer = dict(self.values), dict(self.schema.expand(layer))
+        for key in self.schema.plugin_keys.keys() & layer.keys():
+            choice, default = layer[key], self.schema.model_fields[key].default
+            if isinstance(choice, str | Path | list | tuple):
+                layer[key] = choice = {"name": str(choice) if isinstance(choice, Path) else choice}
+            if isinstance(choice, Mapping) and "name" in choice:
+                values.pop(key, None)  # one plugin's options mean nothing to another
+            elif isinstance(choice, Mapping) and hasattr(default, "name"):
+                values.setdefault(key, {"name": default.name})
+        return replace(self, values=merge(values, layer))

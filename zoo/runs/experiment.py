@@ -1,0 +1,95 @@
+"""The part of a run that a family writes: its data, its task and its measurements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from zoo.cluster.compute import Compute
+from zoo.core.results import Rows
+from zoo.engine.loop import Trainer
+from zoo.engine.task import Task
+from zoo.engine.workers import Workers
+from zoo.runs.results import Findings
+from zoo.store.model import Model
+
+
+class Experiment(ABC):
+    """A run's data, read, checked and split. It is sent to workers, so it must be picklable.
+
+    Attributes:
+        fingerprint: A hash of the data and their split. A run resumes only on the same one.
+        splits: The contents of splits.csv. The columns `case_id` and `role`, and `slide_id` or
+            `image`, let zoo warn of an evaluation on training patients, and keep ids off the Hub.
+        failed: The inputs that could not be read, and were left out.
+        folds: How many models a recipe trains.
+    """
+
+    fingerprint: str
+    splits: Rows
+    failed: Sequence[str] = ()
+    folds: int = 1
+
+    @abstractmethod
+    def __init__(self, recipes: Sequence[Any], out: Path, compute: Compute, is_search: bool):
+        """Read and check the data, so that every mistake shows before training starts.
+
+        Args:
+            recipes: All that may be trained. They agree on the examples and their split.
+            out: The run's folder, in which prepared data may be kept.
+            compute: Where to do heavy preparation.
+            is_search: Whether the recipes are a search's, whose folds must share one test set.
+        """
+
+    @abstractmethod
+    def without_test(self) -> Self:
+        """A copy that holds no test example, for the trials of a search."""
+
+    @abstractmethod
+    def task(self, recipe: Any, fold: int, workers: Workers) -> Task:
+        """A new network for `recipe`, with the examples of `fold`, for one of these `workers`."""
+
+    @abstractmethod
+    def finish(
+        self, recipe: Any, folds: Sequence[Any], out: Path, device: str | None
+    ) -> tuple[Model, Findings]:
+        """Make the model from what `train_fold` returned for each fold, and test it."""
+
+    def files(self) -> Iterable[Path]:
+        """The files that every node of a cluster must be able to read."""
+        return ()
+
+    def checkpoint_name(self, fold: int) -> str:
+        """The subfolder for this fold's checkpoints and logs."""
+        return f"fold-{fold}"
+
+    def repeatable(self, recipe: Any) -> dict[str, Any]:
+        """The values of best.yaml, with which `zoo train` repeats the winning `recipe`."""
+        return recipe.resolved()
+
+    def trainer(
+        self, recipe: Any, fold: int, folder: Path, device: torch.device, workers: Workers
+    ) -> Trainer:
+        """The trainer of one fold, which keeps its checkpoints in `folder`."""
+        return Trainer(
+            self.task(recipe, fold, workers),
+            recipe.train,
+            folder=folder,
+            part=self.checkpoint_name(fold),
+            device=device,
+            seed=recipe.seed + fold,
+            workers=workers,
+            monitor=recipe.make_monitor(),
+        )
+
+    def train_fold(
+        self, recipe: Any, fold: int, folder: Path, device: torch.device, workers: Workers
+    ) -> Any:
+        """Train on a worker. The result's `best` holds the kept epoch's validation figures.
+
+        The default returns the trainer's history, which also has `best_weights`, `best_epoch` and
+        the figures of all `epochs`.
+        """
+        return self.trainer(recipe, fold, folder, device, workers).fit()

@@ -1,0 +1,38 @@
+"""What a family of models is made of."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from zoo.core.results import Predictions
+from zoo.runs.experiment import Experiment
+from zoo.runs.recipe import Recipe
+from zoo.runs.results import Findings
+from zoo.store.model import Model
+
+
+@dataclass(frozen=True)
+class Family:
+    """The recipe, experiment and model that go with one kind of data.
+
+    Those three are enough to train, tune, save, load and publish. Each of the others enables one
+    more command. A keyword that `predict` or `import_checkpoint` does not name is refused for it.
+
+    Attributes:
+        recipe: The keys of its recipes.
+        experiment: Reads the data, gives the training loop its task, and tests the result.
+        model: What `zoo.load` returns.
+        predict: `predict(model, inputs, out, **options)`, for `zoo predict`.
+        evaluate: `evaluate(model, draft, out, assume_compatible)`, for `zoo evaluate`. The draft's
+            `values` are the user's settings.
+        recognises: Whether a checkpoint's weights are this family's.
+        import_checkpoint: `import_checkpoint(path, weights, license, **options)`, for `zoo import`.
+    """
+
+    recipe: type[Recipe]
+    experiment: type[Experiment]
+    model: type[Model]
+    predict: Callable[..., Predictions] | None = None
+    evaluate: Callable[..., Findings] | None = None
+    recognises: Callable[[Mapping[str, Any]], bool] = lambda weights: False
+    import_checkpoint: Callable[..., Model] | None = None

@@ -1,0 +1,72 @@
+"""A run's folder belongs to one recipe, and to one process at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from zoo.core.errors import ZooError
+from zoo.core.files import make_folder, read_text, write_text
+from zoo.core.recipes import Values, as_yaml, parse_yaml, read_yaml, write_yaml
+from zoo.core.schema import differences, flatten
+from zoo.core.tables import write_table
+from zoo.runs.draft import Draft
+from zoo.runs.experiment import Experiment
+from zoo.runs.recipe import Recipe
+from zoo.runs.search_plan import plan_search
+from zoo.store.folder import DATA_NOTE
+
+
+@contextmanager
+def open_run(
+    out: Path, schema: type[Recipe], recipe: Values, read: Callable[[], Experiment]
+) -> Iterator[Experiment]:
+    """Hold `out` for the resolved `recipe`, and record the run once `read` has checked its data.
+
+    A folder that holds a run of another recipe, or of other data, is refused.
+    """
+    make_folder(out)
+    try:
+        held = FileLock(out / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise ZooError(f"Another run is writing to {out}. Wait, or use another --out.") from None
+    with held:
+        check_recipe(out, schema, recipe)
+        experiment, note = read(), out / DATA_NOTE
+        if note.exists() and read_text(note) != experiment.fingerprint:
+            raise ZooError(
+                f"The data or labels have changed since the run in {out} began. Use another --out."
+            )
+        write_yaml(out / "recipe.yaml", recipe)
+        write_text(note, experiment.fingerprint)
+        write_table(out / "splits.csv", *experiment.splits)
+        yield experiment
+
+
+def check_recipe(out: Path, schema: type[Recipe], recipe: Values) -> None:
+    """Refuse a folder that holds another recipe's run, or a model that no run here made."""
+    path = out / "recipe.yaml"
+    if not path.exists():
+        if (out / "model").exists() or (out / "checkpoints").exists():
+            raise ZooError(f"{out} holds a model or checkpoints, but no run. Use another --out.")
+        return
+    stored, wanted = flatten(read_yaml(path)), _as_read(recipe)
+    # A key that was added since the run began counts as having had its default. A stored recipe
+    # that can no longer be resolved is compared as it stands.
+    with suppress(ZooError):
+        draft = Draft.read(schema, path, {"family": recipe["family"]})
+        today = plan_search(draft, {}) if "tune" in draft.values else draft.recipe()
+        defaults = _as_read(today.resolved())
+        if ("train" in draft.values) == ("train" in recipe):  # a comparison's own has none
+            stored = {key: defaults[key] for key in wanted if key in defaults} | stored
+    if changes := differences(stored, wanted, ("there", "now")):
+        raise ZooError(
+            f"{out} holds a run with another recipe:\n{changes}\n"
+            "Use another --out, or the same recipe to resume it."
+        )
+
+
+def _as_read(recipe: Values) -> Values:
+    """Through YAML and back, so that it spells its values as a stored recipe does."""
+    return flatten(parse_yaml(as_yaml(recipe), "The recipe"))

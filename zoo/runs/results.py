@@ -1,0 +1,74 @@
+"""What a family reports about a model, and the run that the user gets back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from zoo.contracts.target import HeldOut
+from zoo.core.files import write_json
+from zoo.core.results import Block, Result, Rows
+from zoo.core.tables import ResultTable, write_table
+from zoo.render.page import write_page
+from zoo.store.model import Model
+from zoo.store.publication import Publication
+
+METRICS_VERSION = 1
+
+
+@dataclass
+class Findings:
+    """What a family measured of a model. zoo writes it into the output folder.
+
+    Attributes:
+        metrics: The contents of metrics.json.
+        rows: The contents of predictions.csv.
+        tables: The main results, which the command prints.
+        blocks: The tables and pictures that open report.html.
+        details: Those that close it, after any account of a search.
+        notes: Sentences for the top of the report.
+        cautions: What a reader must know before trusting the figures, if methods are compared.
+        subject: What the report's title adds to the model's name, such as " on grade".
+        failed: The inputs that got no answer, in an evaluation.
+        held_out: The test cases, in a family whose methods can be compared.
+    """
+
+    metrics: dict[str, Any]
+    rows: Rows = field(default_factory=Rows)
+    tables: list[ResultTable] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    details: list[Block] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+    held_out: HeldOut | None = None
+    subject: str = ""
+
+    def write(self, out: Path, title: str, first_notes: Sequence[str] = ()) -> None:
+        """Write predictions.csv, metrics.json and report.html into `out`."""
+        self.metrics = {"format_version": METRICS_VERSION} | self.metrics
+        if self.rows.columns:
+            write_table(out / "predictions.csv", *self.rows)
+        write_json(out / "metrics.json", self.metrics)
+        write_page(out, title, [*first_notes, *self.notes], self.blocks + self.details)
+
+
+@dataclass(frozen=True)
+class Run(Result):
+    """A finished run, as `zoo.train` and `zoo.tune` return it.
+
+    Attributes:
+        model: The trained model. For a comparison, the best one on validation.
+        metrics: Every figure, as metrics.json holds them.
+        tables: The main figures, formatted for reading.
+        failed: The inputs that could not be read, and were left out.
+        runs: For a comparison, each method's own run.
+        published: Where the model was uploaded, if it was.
+    """
+
+    model: Model
+    metrics: dict[str, Any] = field(repr=False)
+    tables: list[ResultTable] = field(repr=False)
+    failed: list[str]
+    runs: dict[str, "Run"] = field(default_factory=dict, repr=False)
+    published: Publication | None = None

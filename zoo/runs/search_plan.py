@@ -1,0 +1,117 @@
+"""What a search may try: each method, with the keys that vary for it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import chain, product
+from typing import Any
+
+from zoo.core.errors import ZooError
+from zoo.core.recipes import Values
+from zoo.core.schema import flatten
+from zoo.engine.search.space import Dimension, Space, TuneSettings, parse_dimensions, take_search
+from zoo.registry.options import declared_options
+from zoo.runs.draft import Draft
+from zoo.runs.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    schema: type[Recipe]
+    candidates: dict[str, Draft]  # what is fixed, for each method
+    space: Space
+    settings: TuneSettings
+
+    def recipe(self, name: str, values: Mapping[str, Any]) -> Any:
+        """The method `name` with these `values`, and the first value of each other searched key."""
+        values = {varied.key: varied.values[0] for varied in self.space[name]} | dict(values)
+        # The keys are sorted so that `encoder` is set before `encoder.resize`.
+        return self.candidates[name].override(dict(sorted(values.items()))).recipe()
+
+    def extremes(self) -> list[Any]:
+        """Recipes that stand for all: every combination of data, and each key's choices or ends.
+
+        Making them checks them, so that a mistyped value shows now and not as a failed trial.
+        """
+        recipes = []
+        for name, dimensions in self.space.items():
+            tried = combinations(dimensions, self.schema.data_keys)
+            tried += [{varied.key: value} for varied in dimensions for value in varied.values[1:]]
+            recipes += [self.recipe(name, values) for values in tried]
+            for varied in (varied for varied in dimensions if varied.kind != "choice"):
+                try:
+                    recipes.append(self.recipe(name, {varied.key: varied.samples[-1]}))
+                except ZooError as error:
+                    raise ZooError(f"{error} For whole numbers, use int or a list.") from None
+        return recipes
+
+    def resolved(self) -> Values:
+        """The search as a run folder keeps it, with every default spelled out."""
+        methods = []
+        for name, draft in self.candidates.items():
+            search = {varied.key: varied.written for varied in self.space[name]}
+            methods.append((self.recipe(name, {}), draft.values, search))
+        return self.schema.resolved_search(methods) | {"tune": self.settings.model_dump()}
+
+
+def combinations(dimensions: Iterable[Dimension], sections: Iterable[str]) -> list[Values]:
+    """Every combination of values for those `dimensions` that lie in `sections`."""
+    varied = {varied.key: varied.values for varied in dimensions if varied.section in sections}
+    return [dict(zip(varied, values, strict=True)) for values in product(*varied.values())]
+
+
+def downloads(draft: Draft) -> list[Callable[[], object]]:
+    """A function that fetches each pretrained part which `draft` or its search may need."""
+    needed = {}
+    searched = take_search(draft.values, {}, draft.origin).values()
+    for values in combinations(searched, draft.schema.data_keys):
+        first, *_ = draft.override(dict(sorted(values.items()))).by_method().values()
+        needed |= first.as_written().downloads()
+    return list(needed.values())
+
+
+def plan_search(draft: Draft, overrides: Mapping[str, Any]) -> SearchPlan:
+    """The search that `draft` describes. The keys in `overrides` are fixed, and not searched."""
+    schema, origin, key = draft.schema, draft.origin, draft.schema.method_key
+    settings = TuneSettings.parse(draft.values.get("tune") or {}, f"{origin}, under 'tune'")
+    shared, drafts = _take_dimensions(draft, overrides), [draft]
+    if methods := shared.pop(key, None):
+        drafts = [draft.override({key: method}) for method in methods.values]
+    candidates, space = {}, {}
+    for number, fixed in enumerate(chain(*(one.by_method().values() for one in drafts)), 1):
+        name = fixed.as_written().method_name
+        name = f"{name}-{number}" if name in space else name
+        space[name] = _dimensions(fixed, shared, _take_dimensions(fixed, overrides))
+        candidates[name] = fixed
+    if unused := shared.keys() - {varied.key for varied in chain(*space.values())}:
+        raise ZooError(f"{origin} searches {min(unused)}, which none of its {key}s has.")
+    schema.check_search(space, origin)
+    return SearchPlan(schema, candidates, space, settings)
+
+
+def _take_dimensions(draft: Draft, overrides: Mapping[str, Any]) -> dict[str, Dimension]:
+    """Take the `search` section out of the draft, and check its keys."""
+    schema, origin = draft.schema, draft.origin
+    found = take_search(draft.values, overrides, origin)
+    for key, varied in found.items():
+        if varied.section in schema.model_fields and varied.section not in schema.searchable:
+            raise ZooError(
+                f"{origin} cannot search '{key}': trials must be judged on the same data and in "
+                "the same way."
+            )
+        if key == schema.method_key:
+            varied.check_is_choice(origin)
+    return found
+
+
+def _dimensions(
+    fixed: Draft, shared: dict[str, Dimension], own: dict[str, Dimension]
+) -> list[Dimension]:
+    """What varies for one method: what the recipe says or, by default, what the method declares."""
+    recipe, key = fixed.as_written(), fixed.schema.method_key
+    method = recipe.method_class()
+    if not (shared or own):
+        declared = parse_dimensions(method.search_space, f"The method '{recipe.method_name}'")
+        return [varied for name, varied in declared.items() if name not in flatten(fixed.values)]
+    options = {f"{key}.{name}" for name in declared_options(method)}
+    usable = {k: varied for k, varied in shared.items() if k in options or varied.section != key}
+    return list((usable | own).values())

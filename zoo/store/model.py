@@ -1,0 +1,122 @@
+"""What the models of every family have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import torch
+from torch import nn
+
+from zoo.core.device import pick_device
+from zoo.core.errors import ZooError
+from zoo.core.files import PathLike
+from zoo.core.schema import Schema
+from zoo.store.card import ANY_NAME, Card, render_card
+from zoo.store.folder import CONFIG, FORMAT_VERSION, WEIGHTS, read_config, read_weights, write_model
+from zoo.store.publication import Publication
+from zoo.store.publishing import publish
+
+
+class ModelConfig(Schema):
+    """A model's `config.json`. A family subclasses it, and adds what rebuilds its network."""
+
+    format_version: int = FORMAT_VERSION
+    family: str = ""
+    card: Card
+
+    def fetched(self) -> list[Schema]:
+        """The records of the pretrained parts that are fetched, and not stored with the model."""
+        return []
+
+
+class Model(ABC):
+    """Everything between a raw input and the answer. Get one from `zoo.load` or `zoo.train`.
+
+    A family's subclass sets `config_class`, and writes `build` and `predict`.
+
+    Args:
+        config: What the model is, and its card.
+        module: The trained weights that the model's folder stores.
+        device: Where it computes. By default CUDA, then MPS, then the CPU.
+        folder: Where it was loaded from, or trained into.
+    """
+
+    config_class: ClassVar[type[ModelConfig]] = ModelConfig
+
+    def __init__(
+        self,
+        config: Any,
+        module: nn.Module,
+        *,
+        device: str | torch.device | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        self.config, self.folder = config, folder and folder.resolve()
+        self.device = pick_device(device)
+        self.module = module.eval().to(self.device)
+
+    if TYPE_CHECKING:  # so that a type checker accepts the methods that a family adds
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    @classmethod
+    @abstractmethod
+    def build(cls, config: Any) -> nn.Module:
+        """The untrained module that `config` describes."""
+
+    @abstractmethod
+    def predict(self, inputs: Any, /, *arguments: Any, **options: Any) -> Any:
+        """The answer for `inputs`: one file, a list of them or a folder."""
+
+    @classmethod
+    def from_folder(cls, folder: Path, **options: Any) -> Self:
+        """Load the model in `folder`. `options`, such as `device`, go to the constructor."""
+        config = cls.config_class.parse(read_config(folder), folder / CONFIG)
+        with torch.random.fork_rng(devices=[]):  # loading must not move the caller's generator
+            module = cls.build(config)
+        try:
+            module.load_state_dict(read_weights(folder))
+        except RuntimeError as error:
+            raise ZooError(
+                f"{folder / WEIGHTS} does not fit its config. Install the versions of the plugins "
+                f"that {CONFIG} names, or copy the folder again."
+            ) from error
+        return cls(config, module, folder=folder, **options)
+
+    def save(self, folder: PathLike) -> None:
+        """Write the model into `folder`, from which `zoo.load` reads it."""
+        config = self.config.model_dump(mode="json")
+        write_model(Path(folder), config, self.stored_weights(), self.readme(), self.subfolders())
+
+    def stored_weights(self) -> dict[str, torch.Tensor]:
+        """The contents of `model.safetensors`."""
+        return self.module.state_dict()
+
+    def subfolders(self) -> Mapping[str, Callable[[Path], None]]:
+        """Further parts of the model's folder by name, each with the function that writes it."""
+        return {}
+
+    def readme(self, name: str = ANY_NAME) -> str:
+        """The model's card in Markdown, with `name` in its example."""
+        return render_card(self.config.card, {}, name)
+
+    def describe(self) -> str:
+        """A phrase that says what the model is, to follow "The folder holds"."""
+        return f"the model {self.config.card.name}"
+
+    def pull(self) -> None:  # noqa: B027 (a model may have nothing to fetch)
+        """Fetch the pretrained parts now, which would otherwise be fetched on first use."""
+
+    def push_to_hub(
+        self, repo: str, *, public: bool = False, license: str | None = None, dry_run: bool = False
+    ) -> Publication:
+        """Upload the model to the Hugging Face Hub, in one commit.
+
+        Args:
+            repo: Where on the Hub, as `org/name`.
+            public: Let anyone see it.
+            license: The weights' terms, such as "cc-by-4.0". By default, the card's.
+            dry_run: Send nothing, and need no login. The result shows what would be sent.
+        """
+        return publish(self, repo, public, license, dry_run)

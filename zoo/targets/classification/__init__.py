@@ -1,0 +1,1 @@
+"""The classification target: each example has one of two or more classes."""

@@ -1,0 +1,112 @@
+"""What a classifier's card and report show: its sentences, curves and worst mistakes."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from zoo.contracts.target import HeldOut, Wording
+from zoo.core.results import Plot
+from zoo.core.tables import ResultTable
+from zoo.render import plots
+from zoo.targets.classification.metrics import TITLES, calibration_bins, calibration_cases
+
+_MISTAKES_SHOWN, _FEW_PATIENTS = 20, 20
+
+
+def wording(
+    classes: Sequence[str], positive: str | None, threshold: float | None, folds: int
+) -> Wording:
+    facts, plain_titles = {"Classes": ", ".join(classes)}, TITLES | {"accuracy": "Accuracy"}
+    if threshold is not None:
+        facts["Threshold"] = f"{positive} from a probability of {threshold:.3g}"
+    method = "The answer is the likeliest class. Figures of one class are macro averages."
+    if positive is not None:
+        which = "each fold's own threshold" if folds > 1 else "the stored threshold"
+        method = f"Balanced accuracy, sensitivity and specificity are at {which}."
+    return Wording(
+        summary=f"Classifies a slide as {' or '.join(classes)}.",
+        titles=plain_titles if positive is None else TITLES,
+        facts=facts,
+        method=method,
+        loss="cross-entropy",
+        by_group=("auc", "balanced_accuracy", "sensitivity", "specificity"),
+        compared={name: plain_titles[name] for name in ("auc", "balanced_accuracy", "accuracy")},
+        compared_method="Balanced accuracy is at each fold's threshold, and accuracy is of the "
+        "likeliest class.",
+    )
+
+
+def too_few_patients(held_out: HeldOut) -> list[str]:
+    counts = Counter(truth for truth, _ in {(case.truth, case.patient) for case in held_out.cases})
+    fewest = min(counts[index] for index in range(held_out.target.num_outputs))
+    note = (
+        f"The smallest class has {fewest} in the test. With under {_FEW_PATIENTS} patients of "
+        "a class, the intervals are too narrow."
+    )
+    return [note] if fewest < _FEW_PATIENTS else []
+
+
+def model_plots(held_out: HeldOut, classes: Sequence[str], positive: int | None) -> list[Plot]:
+    shown = []
+    if curves := _roc_curves(held_out, classes, positive):
+        caption = "ROC per slide, each class shown against the rest."
+        if len(held_out.folds) > 1:
+            caption += " Faint lines are folds, and the bold one their mean."
+        shown.append(Plot("roc", plots.roc_plot(curves, show_folds=True), caption))
+
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, (held_out.truths, held_out.decisions), 1)
+    caption = "Test slides by their true and predicted class, coloured by the share of the row."
+    shown.append(Plot("confusion", plots.confusion_plot(counts, classes), caption))
+
+    cases = calibration_cases(held_out.truths, held_out.estimates, positive)
+    _, bins, sizes = np.unique(calibration_bins(cases[0]), return_inverse=True, return_counts=True)
+    claimed, observed = (np.bincount(bins, values) / sizes for values in cases)
+    caption = (
+        f"Calibration for {'the likeliest class' if positive is None else classes[positive]}. "
+        "A dot is a tenth of the range, and larger with more slides."
+    )
+    return [*shown, Plot("calibration", plots.calibration_plot(claimed, observed, sizes), caption)]
+
+
+def compared_roc(
+    methods: Mapping[str, HeldOut], classes: Sequence[str], positive: int | None
+) -> Plot:
+    curves = {
+        name: [curve for of_class in by_class.values() for curve in of_class]
+        for name, held_out in methods.items()
+        if (by_class := _roc_curves(held_out, classes, positive))
+    }
+    caption = "ROC per slide, as the mean over the folds, and over the classes if more than two."
+    return Plot("roc", plots.roc_plot(curves, show_folds=False), caption)
+
+
+def worst_mistakes(held_out: HeldOut, classes: Sequence[str]) -> ResultTable:
+    answered = zip(held_out.cases, held_out.decisions, strict=True)
+    wrong = [(case, said) for case, said in answered if said != case.truth]
+    wrong.sort(key=lambda mistake: mistake[0].estimate[mistake[0].truth])
+    method = f"{len(wrong):,} of {len(held_out.cases):,} answers are wrong." + bool(wrong) * (
+        " These gave the true class the least probability: check their labels and tissue first."
+    )
+    rows = [
+        [
+            *(case.name, case.patient, case.fold),
+            *(classes[case.truth], classes[said], f"{case.estimate[case.truth]:.3f}"),
+        ]
+        for case, said in wrong[:_MISTAKES_SHOWN]
+    ]
+    columns = ["Slide", "Patient", "Fold", "True", "Predicted", "p(true)"]
+    return ResultTable.of("Worst mistakes", method, columns, rows)
+
+
+def _roc_curves(
+    held_out: HeldOut, classes: Sequence[str], positive: int | None
+) -> dict[str, list[plots.Curve]]:
+    """The curves of the positive class, or else of each class, in the folds that allow one."""
+    curves = {}
+    for index in range(len(classes)) if positive is None else [positive]:
+        is_true, scores = held_out.truths == index, held_out.estimates[:, index]
+        if usable := [rows for rows in held_out.folds.values() if 0 < is_true[rows].mean() < 1]:
+            curves[classes[index]] = [plots.roc_curve(is_true[rows], scores[rows]) for rows in usable]
+    return curves

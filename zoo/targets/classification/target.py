@@ -1,0 +1,180 @@
+"""Reading classes, learning them, and choosing one as the answer."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self
+from unicodedata import normalize
+
+import numpy as np
+from pydantic import Field, model_validator
+from torch import Tensor
+from torch.nn import functional as F
+
+from zoo.contracts.target import Answer, Cells, HeldOut, Monitored, Target, TensorMap, Wording
+from zoo.core.errors import ZooError, listing, suggest
+from zoo.core.progress import log
+from zoo.core.results import Plot
+from zoo.core.schema import comma_list
+from zoo.core.tables import ResultTable
+from zoo.targets.classification import metrics, report
+
+
+class Classification(Target):
+    """Each example has one of two or more classes, which are the values of a column.
+
+    With two classes, the answer is `positive` when its probability reaches a threshold that is
+    chosen on validation examples. By default that class is the second in alphabetical order. With
+    more classes, the answer is the likeliest.
+    """
+
+    monitored: ClassVar[Monitored] = {"auc": ("AUC", "max")}
+    fitted, calibrated = ("classes",), ("threshold",)
+
+    kind: str = "classification"
+    classes: tuple[str, ...] = Field(default=(), min_length=2)
+    positive: str | None = None
+    threshold: float | None = Field(default=None, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _positive_is_a_class(self) -> Self:
+        has_cut = self.classes and (self.positive, self.threshold) != (None, None)
+        if has_cut and (len(self.classes) != 2 or self.positive not in self.classes):
+            raise ValueError(
+                "A positive class and a threshold need two classes, with it among them"
+            )
+        return self
+
+    @classmethod
+    def imported(cls, count: int, given: Any, positive: str | None) -> Self:
+        """For a checkpoint with `count` outputs, whose classes the user has `given`."""
+        classes = [str(name) for name in (range(count) if given is None else comma_list(given))]
+        if given is None:
+            log.warning("The classes are called %s. Name them with --classes.", listing(classes))
+        if len(classes) != count or len(set(classes)) != count:
+            raise ZooError(
+                f"The checkpoint has {count} classes, and --classes gives: {listing(classes)}. "
+                "Name each once, in the order of the training labels."
+            )
+        positive, threshold = _choose_positive(classes, positive), 0.5 if count == 2 else None
+        return cls(classes=tuple(classes), positive=positive, threshold=threshold)
+
+    @property
+    def positive_index(self) -> int | None:
+        return None if self.positive is None else self.classes.index(self.positive)
+
+    def fit(self, labels: Sequence[Cells], origin: str) -> Self:
+        classes = tuple(sorted({name for (name,) in labels}))
+        if len(classes) < 2:
+            raise ZooError(f"Training needs two classes, and {origin} has: {listing(classes)}.")
+        spellings: dict[str, str] = {}
+        for name in classes:
+            if (other := spellings.setdefault(_class_key(name), name)) != name:
+                raise ZooError(f"{origin} has both '{other}' and '{name}'. Spell them alike.")
+        positive = _choose_positive(classes, self.positive)
+        if positive and not self.positive:
+            log.info("The positive class is '%s'. Change it with --positive.", positive)
+        return self.model_copy(update={"classes": classes, "positive": positive})
+
+    def encode(self, labels: Sequence[Cells]) -> list[int]:
+        index = {_class_key(name): position for position, name in enumerate(self.classes)}
+        if unknown := sorted({name for (name,) in labels if _class_key(name) not in index}):
+            raise ZooError(
+                f"The labels hold {listing(unknown)}, and the model's classes are "
+                f"{listing(self.classes)}. Rename them or leave those rows blank, or name another "
+                "column with --target."
+            )
+        return [index[_class_key(name)] for (name,) in labels]
+
+    def decode(self, truth: int) -> str:
+        return self.classes[truth]
+
+    stratum = decode
+
+    @property
+    def num_outputs(self) -> int:
+        return len(self.classes)
+
+    @property
+    def criterion(self) -> Callable[[Tensor, Tensor], Tensor]:
+        return F.cross_entropy
+
+    def balance(self, truths: Sequence[int]) -> Callable[[int], float]:
+        counts = np.bincount(truths)
+        return lambda truth: float(counts.mean() / counts[truth])
+
+    def estimate(self, logits: Tensor, normalise: TensorMap) -> Tensor:
+        return normalise(logits)
+
+    def evidence(self, tile_logits: Tensor, normalise: TensorMap) -> Tensor:
+        return tile_logits.sigmoid() if tile_logits.shape[1] == 1 else normalise(tile_logits)
+
+    def validate(
+        self, truths: np.ndarray, estimates: np.ndarray, weights: np.ndarray
+    ) -> dict[str, float]:
+        # The loss comes from the probabilities, so that models with losses of their own compare.
+        losses = -np.log(estimates[np.arange(len(truths)), truths].clip(1e-30))
+        return {"loss": np.average(losses, weights=weights), "auc": metrics.auc(truths, estimates)}
+
+    def calibrate(self, truths: np.ndarray, estimates: np.ndarray) -> Self:
+        if (positive := self.positive_index) is None:
+            return self
+        threshold = metrics.choose_threshold(truths == positive, estimates[:, positive])
+        return self.model_copy(update={"threshold": threshold})
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """From probabilities (..., classes), the index of each answer."""
+        positive = self.positive_index
+        if positive is None or self.threshold is None:
+            return probabilities.argmax(axis=-1)
+        return np.where(probabilities[..., positive] >= self.threshold, positive, 1 - positive)
+
+    def answer(self, estimate: np.ndarray) -> Answer:
+        label = self.classes[int(self.decide(estimate))]
+        probabilities = dict(zip(self.classes, estimate.tolist(), strict=True))
+        shown = self.positive or label
+        caption = f"probability of {shown} {probabilities[shown]:.3f}"
+        if self.threshold is not None:
+            caption += f", threshold {self.threshold:.3f}"
+        details = dict(zip(self.detail_columns, probabilities.values(), strict=True))
+        return Answer(label, details, caption, self.classes.index(shown), shown, probabilities)
+
+    @property
+    def detail_columns(self) -> list[str]:
+        return [f"p_{name}" for name in self.classes]
+
+    def figures(
+        self, truths: np.ndarray, estimates: np.ndarray, decisions: np.ndarray, draws: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        return metrics.figures(truths, estimates, decisions, self.positive_index, draws)
+
+    def wording(self, folds: int = 1) -> Wording:
+        return report.wording(self.classes, self.positive, self.threshold, folds)
+
+    def cautions(self, held_out: HeldOut) -> list[str]:
+        return report.too_few_patients(held_out)
+
+    def plots(self, held_out: HeldOut) -> list[Plot]:
+        return report.model_plots(held_out, self.classes, self.positive_index)
+
+    def tables(self, held_out: HeldOut) -> list[ResultTable]:
+        return [report.worst_mistakes(held_out, self.classes)]
+
+    def compared_plots(self, methods: Mapping[str, HeldOut]) -> list[Plot]:
+        return [report.compared_roc(methods, self.classes, self.positive_index)]
+
+
+def _choose_positive(classes: Sequence[str], positive: str | None) -> str | None:
+    if positive is None:
+        return classes[1] if len(classes) == 2 else None
+    if len(classes) > 2:
+        raise ZooError(f"--positive is for two classes, and there are more: {listing(classes)}.")
+    spellings = {_class_key(name): name for name in classes}
+    if _class_key(positive) not in spellings:
+        raise ZooError(f"'{positive}' is not a class. {suggest(positive, classes)}")
+    return spellings[_class_key(positive)]
+
+
+def _class_key(name: str) -> str:
+    """Equal for spellings that are surely one class: Tumor and tumor, 1.0 and 1."""
+    words = normalize("NFKC", name).casefold().split()
+    return re.sub(r"(?<=\d)[.,]0+$|\.$", "", " ".join(words))
