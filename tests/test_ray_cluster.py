@@ -17,8 +17,8 @@ from benchmarks import damage
 from tests.chest import all_weights
 from tests.helpers import assert_same_weights, needle_cohort, read_csv, vessel_tree
 from zoo.cluster.compute import Compute
-from zoo.cluster.pool import Pool
 from zoo.cluster.private import confined
+from zoo.cluster.work import Work
 from zoo.core.environment import environment
 from zoo.slides.features import read_bag
 
@@ -105,9 +105,37 @@ def test_what_the_cluster_lacks_is_named_before_any_work(on_cluster, needles, in
 
 
 def test_a_job_that_always_kills_its_worker_fails_alone(on_cluster, tmp_path):
-    with Compute(tmp_path, **on_cluster) as compute, Pool(compute.cluster([], []), 2) as pool:
-        results = dict(pool.run([partial(abs, -1), partial(os._exit, 1), partial(abs, -3)]))
-    assert (results[0], results[2]) == (1, 3) and "died 3 times" in str(results[1])
+    class Calls(Work):
+        def run(self, item):
+            return item()
+
+        def lost(self, item, error):
+            return str(error)
+
+    jobs = [partial(abs, -1), partial(os._exit, 1), partial(abs, -3)]
+    with Compute(tmp_path, **on_cluster) as compute:
+        results = dict(compute.map(Calls(), jobs, names="abc"))
+        abandoned = compute.map(Calls(), jobs[::2])
+        next(abandoned)
+    assert (results[0], results[2]) == (1, 3) and "worker for b died 3 times" in results[1]
+    assert not list(abandoned) and not ray.is_initialized()
+
+
+def test_a_worker_gets_no_item_until_its_report_is_accepted(on_cluster, tmp_path):
+    class Refused(Work):
+        def start(self, device, threads):
+            return device, threads
+
+        def check(self, report):
+            raise zoo.ZooError(f"refused {report}")
+
+        def run(self, item):
+            item.touch()
+
+    refused = pytest.raises(zoo.ZooError, match=r"refused \('cpu', 1\)")
+    with refused, Compute(tmp_path, **on_cluster) as compute:
+        list(compute.map(Refused(), [tmp_path / "ran"]))
+    assert not (tmp_path / "ran").exists()
 
 
 def test_extraction_survives_a_lost_node(cluster, on_cluster, cohort, notes, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 import zoo
 from tests.helpers import needle_cohort
-from zoo.cluster.compute import Request
+from zoo.cluster.request import Request
 from zoo.cluster.slots import plan_workers
 
 ONE = [{"CPU": 16}]

@@ -139,7 +139,7 @@ def extract(
     plugin = choose("encoder", str(encoder), encoder_options or {})
     if shard is not None:
         sources = take_shard(sources, shard)
-    from zoo.slides.extract_all import extract_slides
+    from zoo.slides.extract import extract_slides
 
     with Compute(
         Path(out),

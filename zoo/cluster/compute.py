@@ -1,30 +1,27 @@
 """Where a command's work runs. Ray is imported only if it is wanted, and only once it is needed."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from pydantic import NonNegativeFloat, PositiveInt
-
+from zoo.cluster.request import Request
+from zoo.cluster.work import Item, Result, Work
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
-from zoo.core.schema import Schema
 
 if TYPE_CHECKING:
     from zoo.cluster.connection import Cluster
 
 
-class Request(Schema):
-    device: str | None = None
-    workers: PositiveInt | None = None  # in all; with an address, by default as many as fit
-    address: str | None = None
-    cpus_per_worker: PositiveInt | None = None
-    gpus_per_worker: NonNegativeFloat | None = None
-
-
 class Compute(ExitStack):
-    """Holds a command's connection to Ray, if it comes to make one."""
+    """Runs work in this process or on Ray. Use it in a `with` block, which ends the connection.
+
+    Args:
+        out: The command's output folder. Every node must share it, and Ray's logs go there.
+        always_ray: Use Ray even for one worker.
+        request: The fields of a `Request`.
+    """
 
     def __init__(self, out: Path, *, always_ray: bool = False, **request: object) -> None:
         super().__init__()
@@ -41,12 +38,40 @@ class Compute(ExitStack):
 
     @property
     def device(self) -> str | None:
-        """For this process, which need not have the GPU that its workers have."""
+        """The device for this process, which may lack the GPU that its workers have."""
         device = self.request.device
         return None if self.uses_ray and device == "cuda" else device
 
+    def map(
+        self,
+        work: Work[Item, Result],
+        items: Sequence[Item],
+        *,
+        files: Iterable[Path] = (),
+        plugins: Iterable[PluginRecord] = (),
+        names: Sequence[str] = (),
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield each item's index and result as it ends: in order here, in any order on Ray.
+
+        Args:
+            work: What to do with an item.
+            items: The items. For Ray they must be picklable, and their paths absolute.
+            files: The files that every node must be able to read. Not iterated without Ray.
+            plugins: The plugins that every node must have. Not iterated without Ray.
+            names: A name for each item, shown before the messages of its Ray worker.
+        """
+        if not (self.uses_ray and items):
+            work.check(work.start(self.device, None))
+            return enumerate(work.run_in_order(items))
+        from zoo.cluster.pool import run_on_pool
+
+        results = run_on_pool(self.cluster(files, plugins), work, items, names or [""] * len(items))
+        # If the caller stops early, the pool must end before Ray does: a call to a stopped Ray
+        # would start a new one, with Ray's default settings.
+        return self.enter_context(closing(results))
+
     def cluster(self, paths: Iterable[Path], plugins: Iterable[PluginRecord]) -> "Cluster":
-        """Ray, once every node has been seen to have these files and plugins."""
+        """Connect to Ray once, and check that every node has these `paths` and `plugins`."""
         from zoo.cluster.connection import connect
         from zoo.cluster.nodes import check_nodes
 

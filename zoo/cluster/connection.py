@@ -11,9 +11,9 @@ from pathlib import Path
 
 import ray
 
-from zoo.cluster.compute import Request
 from zoo.cluster.messages import Inbox, receive_messages
 from zoo.cluster.private import private_ray
+from zoo.cluster.request import Request
 from zoo.cluster.slots import Slot, plan_workers
 from zoo.core.errors import ZooError, first_line
 from zoo.core.files import make_folder

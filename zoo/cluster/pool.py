@@ -1,101 +1,108 @@
-"""Separate jobs, side by side on Ray actors.
+"""Running independent items side by side on Ray actors.
 
-Actors rather than tasks, so that a worker keeps its GPU and whatever it has loaded. Ray's own
-ActorPool would wait for ever on an actor whose node has gone, and hand it more work.
+Actors are used rather than tasks, so that a worker keeps its GPU and whatever it has loaded. Ray's
+own ActorPool is not used because it waits for ever on an actor whose node has gone.
 """
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from collections.abc import Generator, Sequence
+from typing import Any
 
 import ray
 from ray.exceptions import OutOfMemoryError, RayActorError, RayTaskError
 
 from zoo.cluster.connection import Cluster
-from zoo.cluster.messages import Inbox, send_messages
+from zoo.cluster.messages import send_messages
+from zoo.cluster.work import Item, Result, Work
 from zoo.core.errors import ZooError
 from zoo.core.progress import log
 
 ATTEMPTS = 3
 _CHECK_EVERY = 30  # seconds
-Result = TypeVar("Result")
+
+# For each awaited answer: the worker, and the index of its item (None while it is starting).
+_Busy = dict[ray.ObjectRef, tuple[Any, int | None]]
 
 
 class WorkerLostError(ZooError):
-    """A job's worker died at every attempt."""
+    """A worker died at every attempt. `name` says what it was working on, if that is known."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, name: str = "") -> None:
         super().__init__(
-            f"Its worker died {ATTEMPTS} times. If memory ran out, use fewer --workers. "
-            f"Ray's log is in {cluster.logs}."
+            f"{f'The worker for {name}' if name else 'Its worker'} died {ATTEMPTS} times. "
+            f"If memory ran out, use fewer --workers. Ray's log is in {cluster.logs}."
         )
 
 
 class _Worker:
-    def run(self, job: Callable[[], Any], inbox: Inbox, prefix: str) -> Any:
-        with send_messages(inbox, prefix):
-            return job()
+    def start(self, work: Work, cluster: Cluster) -> Any:
+        self._work, self._inbox = work, cluster.inbox
+        with send_messages(self._inbox):
+            return work.start(cluster.slot.device, cluster.slot.cpus)
 
-    def is_ready(self) -> bool:
-        return True
+    def run(self, item: Any, name: str) -> Any:
+        with send_messages(self._inbox, f"[{name}] " if name else ""):
+            return self._work.run(item)
 
 
-class Pool(AbstractContextManager):
-    def __init__(self, cluster: Cluster, size: int) -> None:
-        self._cluster = cluster
-        self._idle: list[Any] = []
-        self._busy: dict[Any, tuple[Any, int | None]] = {}  # answer -> worker, and its job if any
-        for _ in range(min(size, cluster.workers)):
-            self._add_worker()
+def run_on_pool(
+    cluster: Cluster, work: Work[Item, Result], items: Sequence[Item], names: Sequence[str]
+) -> Generator[tuple[int, Result], None, None]:
+    """The Ray half of `Compute.map`, which describes the arguments. Dead workers are replaced."""
+    actor = ray.remote(_Worker).options(num_cpus=cluster.slot.cpus, num_gpus=cluster.slot.gpus)
+    waiting, deaths = deque(range(len(items))), Counter[int | None]()
+    idle: list[Any] = []
+    busy: _Busy = {}
 
-    def __exit__(self, *exception: object) -> None:
-        for worker in self._idle + [worker for worker, _ in self._busy.values()]:
-            ray.kill(worker)
+    def add_worker() -> None:
+        # It gets no item until it has started, since the cluster may never have room for it.
+        worker: Any = actor.remote()
+        busy[worker.start.remote(work, cluster)] = worker, None
 
-    def run(
-        self, jobs: Sequence[Callable[[], Result]], prefixes: Sequence[str] = ()
-    ) -> Iterator[tuple[int, Result | WorkerLostError]]:
-        """Each job's position and result, as it ends. `prefixes` go before its messages."""
-        waiting, deaths, left = deque(range(len(jobs))), Counter[int | None](), len(jobs)
-        while left:
-            while waiting and self._idle:
-                worker, start = self._idle.pop(), waiting.popleft()
-                prefix = prefixes[start] if prefixes else ""
-                answer = worker.run.remote(jobs[start], self._cluster.inbox, prefix)
-                self._busy[answer] = worker, start
-            answer = self._next_answer()
-            worker, index = self._busy.pop(answer)
+    try:
+        for _ in range(min(len(items), cluster.workers)):
+            add_worker()
+        while waiting or _has_items(busy):
+            while waiting and idle:
+                worker, given = idle.pop(), waiting.popleft()
+                busy[worker.run.remote(items[given], names[given])] = worker, given
+            answer = _next_answer(busy, cluster)
+            worker, index = busy.pop(answer)
+            idle.append(worker)
             try:
                 result = ray.get(answer)
             except RayTaskError as error:
-                self._idle.append(worker)
                 raise error.cause if isinstance(error.cause, ZooError) else error from None
             except (RayActorError, OutOfMemoryError):
                 log.warning("A worker was lost. Its work goes to another.")
+                ray.kill(idle.pop())
                 deaths[index] += 1
-                self._add_worker()
-                result = WorkerLostError(self._cluster)
-                if deaths[None] > ATTEMPTS * self._cluster.workers:  # they die on starting
-                    raise result from None
-                if index is not None and deaths[index] < ATTEMPTS:
+                add_worker()
+                if index is None:
+                    if deaths[None] > ATTEMPTS * cluster.workers:
+                        lost = WorkerLostError(cluster)
+                        raise ZooError(f"The work cannot be started. {lost}") from None
+                elif deaths[index] < ATTEMPTS:
                     waiting.append(index)
-                    continue
+                else:
+                    yield index, work.lost(items[index], WorkerLostError(cluster, names[index]))
+                continue
+            if index is None:
+                work.check(result)
             else:
-                self._idle.append(worker)
-            if index is not None:
-                left -= 1
                 yield index, result
+    finally:
+        for worker in idle + [worker for worker, _ in busy.values()]:
+            ray.kill(worker)
 
-    def _add_worker(self) -> None:
-        """It gets no job until it has started, which it may never find room to do."""
-        slot = self._cluster.slot
-        worker: Any = ray.remote(_Worker).options(num_cpus=slot.cpus, num_gpus=slot.gpus).remote()
-        self._busy[worker.is_ready.remote()] = worker, None
 
-    def _next_answer(self) -> Any:
-        while not (ready := ray.wait(list(self._busy), timeout=_CHECK_EVERY)[0]):
-            if all(index is None for _, index in self._busy.values()):
-                self._cluster.slot.check_room()
-                log.info("Waiting for the cluster to free a worker.")
-        return ready[0]
+def _has_items(busy: _Busy) -> bool:
+    return any(index is not None for _, index in busy.values())
+
+
+def _next_answer(busy: _Busy, cluster: Cluster) -> ray.ObjectRef:
+    while not (ready := ray.wait(list(busy), timeout=_CHECK_EVERY)[0]):
+        if not _has_items(busy):
+            cluster.slot.check_room()
+            log.info("Waiting for a worker to start, or for the cluster to free one.")
+    return ready[0]

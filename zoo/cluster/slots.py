@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import ray
 
-from zoo.cluster.compute import Request
+from zoo.cluster.request import Request
 from zoo.core.errors import ZooError
 
 Resources = Mapping[str, float]  # of one node

@@ -21,9 +21,10 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
         ) from error
 
 
-def claim_device(name: str | torch.device, threads: int) -> torch.device:
-    """For a worker, which must keep to its share of the cores."""
-    torch.set_num_threads(threads)
+def claim_device(name: str | torch.device | None, threads: int | None) -> torch.device:
+    """Pick the device `name`, and limit torch to a worker's share of `threads`, if one is given."""
+    if threads:
+        torch.set_num_threads(threads)
     return pick_device(name)
 
 

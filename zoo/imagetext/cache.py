@@ -5,7 +5,6 @@ import uuid
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,9 @@ import torch
 from torch import Tensor
 
 from zoo.cluster.compute import Compute
+from zoo.cluster.work import Work
 from zoo.contracts.records import PluginRecord
-from zoo.core.device import claim_device, pick_device
+from zoo.core.device import claim_device
 from zoo.core.errors import ZooError
 from zoo.core.files import atomic_write
 from zoo.core.progress import log, progress_bar
@@ -48,7 +48,7 @@ class FeatureCache:
     def add(self, tower: NetworkTower, items: Sequence[Any]) -> int:
         features = tower.encode(items).numpy()
         with atomic_write(self.folder / f"{uuid.uuid4().hex}.npz") as path, path.open("wb") as file:
-            np.savez(file, keys=np.array([_key(each) for each in items]), features=features)
+            np.savez(file, keys=np.array([_key(item) for item in items]), features=features)
         return len(items)
 
 
@@ -73,7 +73,7 @@ class CachedTower(Tower):
             raise ZooError(f"{item} changed during the run. The same command resumes it.")
 
     def prepare(self, items: Sequence[Any], seeds: Sequence[int] | None = None) -> Batch:
-        return {"features": self._features[[self._rows[each] for each in items]]}
+        return {"features": self._features[[self._rows[item] for item in items]]}
 
     def forward(self, features: Tensor) -> Tensor:
         return features
@@ -85,44 +85,39 @@ def fill_cache(
     """Encode what is not there yet, on the workers if there are any."""
     cache = FeatureCache(root.resolve(), tower.describe())
     known = {key for keys, _ in cache.read() for key in keys}
-    wanted = [each for each in dict.fromkeys(items) if _key(each) not in known]
+    wanted = [item for item in dict.fromkeys(items) if _key(item) not in known]
     if not wanted:
         return cache
     log.info("Encoding %d inputs with %s, once.", len(wanted), cache.record.source)
     size = _SHARD_BATCHES * tower.batch_size
     shards = [wanted[start : start + size] for start in range(0, len(wanted), size)]
-    if compute.uses_ray:
-        counts = _on_workers(cache, shards, compute)
-    else:
-        counts = (cache.add(tower.to(pick_device(compute.device)), each) for each in shards)
+    choice = cache.record.choice
+    counts = compute.map(
+        _Encoding(cache, None if compute.uses_ray else tower),
+        shards,
+        files=(item for item in wanted if isinstance(item, Path)),
+        plugins=[choice] if isinstance(choice, PluginRecord) else [],
+    )
     with progress_bar("Encoding", len(wanted)) as advance:
-        for count in counts:
+        for _, count in counts:
             advance(count)
     return cache
 
 
-def _on_workers(cache: FeatureCache, shards: Sequence[list], compute: Compute) -> Iterator[int]:
-    from zoo.cluster.pool import Pool
+@dataclass
+class _Encoding(Work[Sequence[Any], int]):
+    cache: FeatureCache
+    loaded: NetworkTower | None  # None for Ray workers, which each build their own
 
-    choice = cache.record.choice
-    files = [each for shard in shards for each in shard if isinstance(each, Path)]
-    cluster = compute.cluster(files, [choice] if isinstance(choice, PluginRecord) else [])
-    jobs = [partial(_add, cache, each, cluster.slot.device, cluster.slot.cpus) for each in shards]
-    with Pool(cluster, len(jobs)) as pool:
-        for _, result in pool.run(jobs):
-            if isinstance(result, ZooError):
-                raise ZooError(f"Encoding failed. {result}")
-            yield result
+    def start(self, device: str | None, threads: int | None) -> None:
+        tower = self.loaded or build_tower(self.cache.record.choice)
+        self.tower = tower.to(claim_device(device, threads))
 
+    def run(self, item: Sequence[Any]) -> int:
+        return self.cache.add(self.tower, item)
 
-def _add(cache: FeatureCache, items: list, device: str, threads: int) -> int:
-    tower = _loaded(cache.record.model_dump_json())
-    return cache.add(tower.to(claim_device(device, threads)), items)
-
-
-@lru_cache(maxsize=1)
-def _loaded(record: str) -> NetworkTower:
-    return build_tower(TowerRecord.model_validate_json(record).choice)
+    def lost(self, item: Sequence[Any], error: ZooError) -> int:
+        raise ZooError(f"Encoding failed. {error}")
 
 
 def _key(item: Path | str) -> bytes:

@@ -1,18 +1,16 @@
 """A set of files to score, here or on workers."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from zoo.cluster.compute import Compute
+from zoo.cluster.work import Work
 from zoo.core.errors import ZooError
 from zoo.core.progress import progress_bar
 from zoo.masks.pairing import pair_files
 from zoo.masks.scoring import Scored, Scorer
-
-_MOST_IN_A_JOB = 16
 
 
 @dataclass(frozen=True)
@@ -55,46 +53,29 @@ def find_cases(
 def score_cases(
     scorer: Scorer, cases: Sequence[Case], compute: Compute
 ) -> dict[Case, Scored | str]:
-    """Each case's figures, or why it failed."""
-    results: dict[Case, Scored | str] = {}
-    some = (
-        _on_workers(scorer, cases, compute)
-        if compute.uses_ray
-        else (_score(scorer, [x]) for x in cases)
-    )
+    """Score `cases` wherever `compute` says. A case that fails gets the reason as its result."""
+    files = (file for case in cases for file in case.files)
+    results = {}
+    scored = compute.map(_Scoring(scorer), cases, files=files, plugins=scorer.plugins)
     with progress_bar("Scoring", len(cases)) as advance:
-        for each in some:
-            results |= each
-            advance(len(each))
-    return {case: results[case] for case in cases}
+        for index, result in scored:
+            results[index] = result
+            advance(1)
+    return {case: results[index] for index, case in enumerate(cases)}
 
 
-def _on_workers(
-    scorer: Scorer, cases: Sequence[Case], compute: Compute
-) -> Iterator[dict[Case, Scored | str]]:
-    from zoo.cluster.pool import Pool
+@dataclass
+class _Scoring(Work[Case, Scored | str]):
+    scorer: Scorer
 
-    cluster = compute.cluster((file for each in cases for file in each.files), scorer.plugins)
-    size = min(_MOST_IN_A_JOB, len(cases) // (4 * cluster.workers) or 1)
-    jobs = [cases[start : start + size] for start in range(0, len(cases), size)]
-    with Pool(cluster, len(jobs)) as pool:
-        for at, result in pool.run([partial(_score, scorer, each) for each in jobs]):
-            lost = (
-                {x: f"{x.prediction}: {result}" for x in jobs[at]}
-                if isinstance(result, ZooError)
-                else None
-            )
-            yield lost or result  # type: ignore[misc]
-
-
-def _score(scorer: Scorer, cases: Sequence[Case]) -> dict[Case, Scored | str]:
-    results: dict[Case, Scored | str] = {}
-    for case in cases:
+    def run(self, item: Case) -> Scored | str:
         try:
-            results[case] = scorer.score(scorer.pair(*case.files))
+            return self.scorer.score(self.scorer.pair(*item.files))
         except ZooError as error:
-            results[case] = str(error)
-    return results
+            return str(error)
+
+    def lost(self, item: Case, error: ZooError) -> str:
+        return f"{item.prediction}: {error}"
 
 
 def _method_names(folders: Sequence[Path]) -> list[str]:

@@ -9,7 +9,7 @@ from zoo.mil.cohort import Cohort, make_cohort
 from zoo.mil.labels import Label, make_target, match_labels
 from zoo.mil.recipe import Recipe
 from zoo.mil.splits import Splitter, check_leaks, make_folds
-from zoo.slides.extract_all import extract_slides
+from zoo.slides.extract import extract_slides
 from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,13 +22,12 @@ from zoo.mil.network import BagNetwork
 from zoo.mil.prediction import Prediction, SlideView, top_tile_indices
 from zoo.registry.build import build
 from zoo.slides.encoding import TileEncoder
-from zoo.slides.extract import no_tissue, write_preview
 from zoo.slides.features import Bag, make_bag, read_bag
 from zoo.slides.records import Geometry, Precision, Preprocessing, Tiling, TissueRule
-from zoo.slides.resolution import check_mpp, resolve_mpp
+from zoo.slides.resolution import check_mpp
 from zoo.slides.slide import Slide
 from zoo.slides.sources import Source
-from zoo.slides.tiling import TilePlan, plan_tiles
+from zoo.slides.tiling import TilePlan, no_tissue, open_tiled, write_preview
 from zoo.store.card import ANY_NAME
 from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights, write_model
 from zoo.store.publishing import Publishable
@@ -136,11 +134,7 @@ class SlideModel(Publishable):
         if not source.is_features:
             tiling = self.preprocessing.tiling
             tiling = Tiling.parse(dict(tiling) | {"tissue": tissue or tiling.tissue}, "predict")
-            with ExitStack() as opened:
-                slide = opened.enter_context(Slide(source.path))
-                mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
-                plan = plan_tiles(slide, mpp, tiling)
-                opened.pop_all()  # it stays open, since opening a plain image decodes it
+            slide, plan = open_tiled(source, tiling, slide_mpp)
             return partial(self._predict_slide, source, slide, plan, preview)
         for given in (source.mpp, slide_mpp):
             check_mpp(given, f"The resolution given for {source.path}")

@@ -1,75 +1,135 @@
-"""One slide to its feature file, unless that is done."""
+"""Turning slides into feature files, and skipping those that are already done."""
 
 import hashlib
 import math
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from zoo.core.errors import NoTissueError, ZooError
-from zoo.render.preview import save_preview
+from zoo.cluster.compute import Compute
+from zoo.cluster.work import Work
+from zoo.contracts.records import PluginRecord
+from zoo.core.device import claim_device
+from zoo.core.errors import ZooError
+from zoo.core.files import make_folder
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.features import FORMAT_VERSION, read_record, write_features
-from zoo.slides.outcomes import Outcome
-from zoo.slides.records import FeatureRecord, Preprocessing
-from zoo.slides.resolution import resolve_mpp
+from zoo.slides.outcomes import Outcome, announce, attempt_slides
+from zoo.slides.records import FeatureRecord, Precision, Preprocessing, Tiling
+from zoo.slides.resolution import check_mpp, resolve_mpp
 from zoo.slides.slide import Slide
 from zoo.slides.sources import PREVIEW_SUFFIX, Source
-from zoo.slides.tiling import TilePlan, plan_tiles
+from zoo.slides.tiling import TilePlan, no_tissue, open_tiled
 
 _REMEDY = "Use another --out, or `zoo extract --overwrite` to replace it."
 
 
-def write_preview(path: Path, title: str, plan: TilePlan) -> None:
-    geometry, overview = plan.geometry, plan.overview
-    corners = (plan.coords - geometry.bounds[:2]) / overview.downsample
-    side, mpp = geometry.tile_extent / overview.downsample, geometry.mpp * overview.downsample
-    save_preview(path, overview.pixels, corners, side, mpp, title)
+def extract_slides(
+    sources: Sequence[Source],
+    plugin: PluginRecord,
+    tiling: Tiling,
+    out: Path,
+    compute: Compute,
+    *,
+    slide_mpp: float | None = None,
+    overwrite: bool = False,
+    precision: Precision = "auto",
+) -> list[Outcome]:
+    """Write each slide's features and tissue preview, and return the outcomes in the order given.
+
+    Args:
+        sources: The slides.
+        plugin: The encoder.
+        tiling: How tiles are cut and which are kept.
+        out: The folder to write to.
+        compute: Where the work runs.
+        slide_mpp: The resolution of slides that state none.
+        overwrite: Replace existing feature files, rather than check and skip them.
+        precision: The precision of the encoder's arithmetic.
+    """
+    check_mpp(slide_mpp, "--slide-mpp")
+    if compute.uses_ray:  # workers have another working directory
+        sources = [replace(source, path=source.path.absolute()) for source in sources]
+        make_folder(out := out.resolve())
+    work = _Extraction(plugin, tiling, precision, out, slide_mpp, overwrite)
+    # A slide that is missing here too is not the nodes' fault. It fails alone, as without workers.
+    files = [out, *(source.path for source in sources if source.path.exists())]
+    outcomes: dict[int, Outcome] = {}
+    for index, outcome in compute.map(work, sources, files=files, plugins=[plugin]):
+        outcomes[index] = announce(outcome, len(outcomes) + 1, len(sources))
+    return [outcomes[index] for index in range(len(sources))]
 
 
-def no_tissue(path: Path) -> NoTissueError:
-    return NoTissueError(f"No tissue was found in {path}. If it has some, try --tissue all.")
+@dataclass
+class _Extraction(Work[Source, Outcome]):
+    plugin: PluginRecord
+    tiling: Tiling
+    precision: Precision
+    out: Path
+    slide_mpp: float | None
+    overwrite: bool
+    first_report: Preprocessing | None = None
 
+    def start(self, device: str | None, threads: int | None) -> Preprocessing:
+        claimed = claim_device(device, threads)
+        self.encoder = TileEncoder(self.plugin, self.tiling, claimed, self.precision)
+        return self.encoder.preprocessing
 
-def prepare_slide(
-    source: Source, encoder: TileEncoder, out: Path, slide_mpp: float | None, overwrite: bool
-) -> Callable[[], Outcome]:
-    """Find the tissue and draw the preview. What is returned encodes the tiles."""
-    file = out / f"{source.slide_id}.h5"
+    def check(self, report: Preprocessing) -> None:
+        """The first worker must match the files in the folder, and the others must match it."""
+        if self.first_report is None:
+            self.first_report = report
+            make_folder(self.out)
+            for file in [] if self.overwrite else sorted(self.out.glob("*.h5")):
+                _check_same_settings(file, report)
+        elif changes := self.first_report.differences(report, ("on one", "on another")):
+            raise ZooError(
+                f"The nodes have different encoders:\n{changes}\nRun `zoo pull` on each."
+            )
 
-    def outcome(status: Literal["done", "skipped"], tiles: int) -> Outcome:
-        if not tiles:
-            return Outcome(source.slide_id, "no tissue", 0, file, str(no_tissue(source.path)))
-        return Outcome(source.slide_id, status, tiles, file)
+    def run(self, item: Source) -> Outcome:
+        [outcome] = self.run_in_order([item])
+        return outcome
 
-    with ExitStack() as opened:
-        slide = opened.enter_context(Slide(source.path))
-        mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
-        fingerprint = _fingerprint(source.path)
-        if file.exists() and not overwrite:
-            return partial(outcome, "skipped", _check_same_slide(file, mpp, fingerprint))
-        plan = plan_tiles(slide, mpp, encoder.preprocessing.tiling)
-        write_preview(out / f"{source.slide_id}{PREVIEW_SUFFIX}", source.slide_id, plan)
-        opened.pop_all()  # it stays open, since opening a plain image decodes it
-    record = FeatureRecord(
-        format_version=FORMAT_VERSION,
-        preprocessing=encoder.preprocessing,
-        geometry=plan.geometry,
-        slide_fingerprint=fingerprint,
-    )
+    def run_in_order(self, items: Sequence[Source]) -> Iterator[Outcome]:
+        return attempt_slides(items, self._prepare)
 
-    def encode() -> Outcome:
-        with slide, closing(encoder.encode_slide(slide, plan)) as batches:
+    def lost(self, item: Source, error: ZooError) -> Outcome:
+        return Outcome(item.slide_id, "failed", message=str(error))
+
+    def _prepare(self, source: Source) -> Callable[[], Outcome]:
+        """Find the tissue and draw the preview. The returned function encodes the tiles."""
+        file = self.out / f"{source.slide_id}.h5"
+        if file.exists() and not self.overwrite:
+            tiles = _check_same_slide(file, source, self.slide_mpp)
+            return partial(_outcome, source, file, "skipped", tiles)
+        preview = self.out / f"{source.slide_id}{PREVIEW_SUFFIX}"
+        slide, plan = open_tiled(source, self.tiling, self.slide_mpp, preview)
+        return partial(self._encode, source, file, slide, plan)
+
+    def _encode(self, source: Source, file: Path, slide: Slide, plan: TilePlan) -> Outcome:
+        with slide, closing(self.encoder.encode_slide(slide, plan)) as batches:
+            record = FeatureRecord(
+                format_version=FORMAT_VERSION,
+                preprocessing=self.encoder.preprocessing,
+                geometry=plan.geometry,
+                slide_fingerprint=_fingerprint(source.path),
+            )
             write_features(file, batches, plan.coords, record)
-        return outcome("done", len(plan.coords))
-
-    return encode
+        return _outcome(source, file, "done", len(plan.coords))
 
 
-def check_same_settings(file: Path, wanted: Preprocessing) -> None:
-    """Before any work, so that a folder never ends up with features of two kinds."""
+def _outcome(source: Source, file: Path, status: Literal["done", "skipped"], tiles: int) -> Outcome:
+    if not tiles:
+        return Outcome(source.slide_id, "no tissue", 0, file, str(no_tissue(source.path)))
+    return Outcome(source.slide_id, status, tiles, file)
+
+
+def _check_same_settings(file: Path, wanted: Preprocessing) -> None:
+    """Refuse a file made with other settings, so that a folder never mixes two kinds of feature."""
     try:
         record, _ = read_record(file)
     except ZooError:
@@ -82,13 +142,15 @@ def check_same_settings(file: Path, wanted: Preprocessing) -> None:
         raise ZooError(f"{file} was made with other settings:\n{lines}\n{_REMEDY}")
 
 
-def _check_same_slide(file: Path, mpp: float, fingerprint: str) -> int:
+def _check_same_slide(file: Path, source: Source, slide_mpp: float | None) -> int:
     """The number of tiles in `file`, if it was made from this slide at this resolution."""
+    with Slide(source.path) as slide:
+        mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
     try:
         record, tiles = read_record(file)
     except ZooError as error:
         raise ZooError(f"{error} {_REMEDY}") from error
-    if record is None or record.slide_fingerprint != fingerprint:
+    if record is None or record.slide_fingerprint != _fingerprint(source.path):
         raise ZooError(f"{file} was made from another file with the same id. {_REMEDY}")
     if not math.isclose(record.geometry.mpp, mpp):
         raise ZooError(
@@ -99,7 +161,7 @@ def _check_same_slide(file: Path, mpp: float, fingerprint: str) -> int:
 
 
 def _fingerprint(path: Path, sample: int = 2**20) -> str:
-    """The size and both ends of a file: unchanged by copying, and quick for gigabytes."""
+    """Hash a file's size and both its ends. This survives copying, and is quick for gigabytes."""
     size = path.stat().st_size
     with path.open("rb") as file:
         start = file.read(sample)

@@ -31,15 +31,20 @@ Prepare = Callable[[Source], Callable[[], Outcome]]
 
 
 def for_each_slide(sources: Sequence[Source], prepare: Prepare) -> Iterator[Outcome]:
-    """A thread prepares the next slide while this one is finished."""
-    with closing(ahead(lambda x: _guarded(partial(prepare, x), x), sources)) as prepared:
-        for number, (source, rest) in enumerate(zip(sources, prepared, strict=True), 1):
-            outcome = rest if isinstance(rest, Outcome) else _guarded(rest, source)
-            yield announce(outcome, number, len(sources))
+    """Like `attempt_slides`, and log each outcome."""
+    for number, outcome in enumerate(attempt_slides(sources, prepare), 1):
+        yield announce(outcome, number, len(sources))
 
 
-def attempt(prepare: Prepare, source: Source) -> Outcome:
-    return _guarded(lambda: prepare(source)(), source)
+def attempt_slides(sources: Sequence[Source], prepare: Prepare) -> Iterator[Outcome]:
+    """Yield the outcome of each of `sources`, in order. An error becomes a failed outcome.
+
+    A thread calls `prepare` on the next slide while the current one is being finished.
+    """
+    prepared = ahead(lambda source: _guarded(partial(prepare, source), source), sources)
+    with closing(prepared):
+        for source, finish in zip(sources, prepared, strict=True):
+            yield finish if isinstance(finish, Outcome) else _guarded(finish, source)
 
 
 def _guarded(work: Callable[[], Result], source: Source) -> Result | Outcome:

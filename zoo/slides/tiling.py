@@ -1,18 +1,23 @@
 """Which tiles of a slide to take, and reading them ahead of their use."""
 
 from collections.abc import Generator
+from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 from zoo.core import limits
 from zoo.core.ahead import ahead
-from zoo.core.errors import ZooError
+from zoo.core.errors import NoTissueError, ZooError
 from zoo.core.progress import log
 from zoo.core.units import Mpp
+from zoo.render.preview import save_preview
 from zoo.slides.records import Geometry, Tiling
+from zoo.slides.resolution import resolve_mpp
 from zoo.slides.slide import Overview, Slide
+from zoo.slides.sources import Source
 from zoo.slides.tissue import tissue_mask
 
 
@@ -21,6 +26,42 @@ class TilePlan:
     coords: np.ndarray  # (N, 2): x and y of each top-left corner in level 0, row by row
     geometry: Geometry
     overview: Overview
+
+
+def open_tiled(
+    source: Source, tiling: Tiling, slide_mpp: float | None, preview: Path | None = None
+) -> tuple[Slide, TilePlan]:
+    """Open a slide and find its tiles. The caller closes the slide.
+
+    It is left open because opening a plain image decodes it, which should happen only once.
+
+    Args:
+        source: The slide.
+        tiling: How tiles are cut and which are kept.
+        slide_mpp: The resolution to assume if the slide states none.
+        preview: A file in which to draw the tiles that are kept.
+    """
+    with ExitStack() as close_on_error:
+        slide = close_on_error.enter_context(Slide(source.path))
+        mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
+        plan = plan_tiles(slide, mpp, tiling)
+        if preview:
+            write_preview(preview, source.slide_id, plan)
+        close_on_error.pop_all()
+    return slide, plan
+
+
+def write_preview(path: Path, title: str, plan: TilePlan) -> None:
+    """Draw the tiles of `plan` on the slide's overview, under `title`, and save it at `path`."""
+    geometry, overview = plan.geometry, plan.overview
+    corners = (plan.coords - geometry.bounds[:2]) / overview.downsample
+    side, mpp = geometry.tile_extent / overview.downsample, geometry.mpp * overview.downsample
+    save_preview(path, overview.pixels, corners, side, mpp, title)
+
+
+def no_tissue(path: Path) -> NoTissueError:
+    """The error for the slide at `path`, if none of its tiles was kept."""
+    return NoTissueError(f"No tissue was found in {path}. If it has some, try --tissue all.")
 
 
 def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
