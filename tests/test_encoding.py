@@ -2,7 +2,9 @@
 
 import gc
 import threading
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -81,19 +83,36 @@ def test_an_unknown_precision_is_refused(slides, tmp_path):
         zoo.load("medclip-chestxray14", precision="bfloat16")
 
 
-def test_only_an_encoder_that_allows_it_gets_bfloat16_unasked(slides, tmp_path, monkeypatch):
-    forward, lowered = ColourEncoder.forward, []
-    monkeypatch.setattr(encoding, "has_bfloat16", lambda device: True)
-    monkeypatch.setattr(
-        ColourEncoder,
-        "forward",
-        lambda *x: lowered.append(torch.is_autocast_enabled("cpu")) or forward(*x),
-    )
-    for allows, precision in [(False, "auto"), (True, "float32"), (True, "auto")]:
-        monkeypatch.setattr(ColourEncoder, "allows_bfloat16", allows)
-        options = {"precision": precision, "overwrite": True, "device": "cpu"}
-        zoo.extract(slides / "0.tif", out=tmp_path, **options, **SETTINGS)
-        assert lowered[-1] == (allows and precision == "auto")
+@pytest.mark.parametrize(
+    ("allows", "device", "precision", "expected"),
+    [
+        (True, "cuda:1", "auto", True),
+        (True, "cuda:0", "auto", False),
+        (True, "cpu", "auto", False),
+        (False, "cuda:1", "auto", False),
+        (True, "cuda:1", "float32", False),
+        (False, "cpu", "bfloat16", True),
+    ],
+)
+def test_bfloat16_is_the_default_only_if_the_encoder_and_the_chosen_gpu_allow_it(
+    allows, device, precision, expected, monkeypatch
+):
+    """The mock machine has two GPUs. The first can only emulate bfloat16."""
+    current = [0]
+
+    @contextmanager
+    def select(gpu):
+        current.append(gpu.index)
+        yield
+        current.pop()
+
+    def is_supported(including_emulation=True):
+        return including_emulation or current[-1] == 1
+
+    monkeypatch.setattr(torch.cuda, "device", select)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", is_supported)
+    encoder = SimpleNamespace(allows_bfloat16=allows)
+    assert encoding._uses_bfloat16(encoder, torch.device(device), precision) == expected
 
 
 def test_a_slide_is_opened_once(slides, tmp_path, monkeypatch, marker_model):

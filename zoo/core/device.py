@@ -28,11 +28,6 @@ def claim_device(name: str | torch.device | None, threads: int | None) -> torch.
     return pick_device(name)
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether it is a GPU that computes in bfloat16, as NVIDIA's do from Ampere on."""
-    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-
-
 def pinned(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
     """As a tensor in memory that `device` can copy from by itself."""
     tensor = torch.as_tensor(values, dtype=dtype)

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
-from zoo.core.device import has_bfloat16
 from zoo.core.errors import ZooError
 from zoo.core.progress import log, progress_bar
 from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
@@ -185,5 +184,7 @@ def _without_denormals() -> Iterator[None]:
 def _compute_dtype(precision: str, device: torch.device) -> torch.dtype | None:
     """The type to autocast to, or None for plain float32."""
     if precision == "auto" and device.type == "cuda":
-        return torch.bfloat16 if has_bfloat16(device) else torch.float16
+        with torch.cuda.device(device):
+            is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if is_native else torch.float16
     return {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(precision)

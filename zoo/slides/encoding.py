@@ -12,7 +12,7 @@ from torch import Tensor
 from zoo.contracts.encoder import Encoder
 from zoo.contracts.records import PluginRecord
 from zoo.core.ahead import ahead
-from zoo.core.device import has_bfloat16, pinned, send
+from zoo.core.device import pinned, send
 from zoo.core.errors import ZooError
 from zoo.core.progress import log, progress_bar
 from zoo.registry.build import build
@@ -34,8 +34,7 @@ class TileEncoder:
         self._encoder: Encoder = build("encoder", plugin).eval().to(device)
         self._encoder.optimize_for_inference()
         self._device = device
-        by_default = self._encoder.allows_bfloat16 and has_bfloat16(device)
-        self._in_bfloat16 = by_default if precision == "auto" else precision == "bfloat16"
+        self._in_bfloat16 = _uses_bfloat16(self._encoder, device, precision)
         record = self._encoder.record
         self.preprocessing = Preprocessing(tiling=tiling, plugin=plugin, encoder=record)
         side = max(record.resize or 0, tiling.tile_size)
@@ -99,6 +98,13 @@ class TileEncoder:
                 f"The encoder {self.preprocessing.encoder_name} cannot encode a tile of {size} "
                 f"pixels: {error}. Change --tile-size or the encoder's resize option."
             ) from error
+
+
+def _uses_bfloat16(encoder: Encoder, device: torch.device, precision: Precision) -> bool:
+    if precision == "auto" and encoder.allows_bfloat16 and device.type == "cuda":
+        with torch.cuda.device(device):  # torch answers for the current GPU
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+    return precision == "bfloat16"
 
 
 def _is_out_of_memory(error: RuntimeError) -> bool:
