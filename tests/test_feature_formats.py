@@ -8,6 +8,7 @@ import torch
 import zoo
 from tests.helpers import needle_cohort, read_csv
 from zoo.slides.features import read_bag
+from zoo.slides.records import Tiling
 from zoo.slides.sources import FEATURE_SUFFIXES, find_sources
 
 FEATURES = (np.arange(18).reshape(3, 6) / 8).astype(np.float32)  # exact in float16
@@ -119,3 +120,19 @@ def test_declared_features_give_a_model_that_takes_slides(recipe, cohort, tmp_pa
         zoo.train(out=tmp_path / "other", **recipe | declared | {"features_from": "uni"})
     with pytest.raises(zoo.ZooError, match="Leave out --features-from"):
         zoo.train(out=tmp_path / "other", **declared | recipe)
+
+
+def test_a_new_tiling_key_is_compared_without_being_listed(cohort):
+    class LaterTiling(Tiling):
+        stain: str = "as scanned"
+
+    recorded = read_bag(cohort / "features" / "000.h5").record.preprocessing
+    usual, restained, stricter = (
+        recorded.model_copy(update={"tiling": LaterTiling(**changes)})
+        for changes in ({}, {"stain": "macenko"}, {"tissue": "all", "min_tissue": 0.9})
+    )
+    names = ("there", "now")
+    assert usual.differences(restained, names) == "  stain: as scanned there, macenko now"
+    assert not usual.tissue_differences(restained, names)
+    assert not usual.differences(stricter, names)
+    assert len(usual.tissue_differences(stricter, names).splitlines()) == 2

@@ -11,6 +11,8 @@ from zoo.core.units import Mpp, SlidePixels, TilePixels
 
 TissueRule = Literal["auto", "saturation", "all"]
 Precision = Literal["auto", "float32", "bfloat16"]  # of the encoder's arithmetic
+# These Tiling keys only choose which tiles are kept. Any other is taken to change their features.
+_TISSUE_KEYS = {"tissue", "min_tissue"}
 
 
 def check_precision(precision: str) -> None:
@@ -47,8 +49,7 @@ class Preprocessing(Schema):
 
     def tissue_differences(self, other: "Preprocessing", names: tuple[str, str]) -> str:
         """What would keep other tiles."""
-        keys = {"tissue", "min_tissue"}
-        mine, theirs = (each.tiling.model_dump(include=keys) for each in (self, other))
+        mine, theirs = (side.tiling.model_dump(include=_TISSUE_KEYS) for side in (self, other))
         return differences(mine, theirs, names)
 
     @property
@@ -57,7 +58,7 @@ class Preprocessing(Schema):
         return f"{self.plugin.name}:{source}" if source else self.plugin.name
 
     def _identity(self) -> dict[str, object]:
-        tile = self.tiling.model_dump(include={"mpp", "tile_size"})
+        tile = self.tiling.model_dump(exclude=_TISSUE_KEYS)
         return tile | self.encoder.model_dump(exclude={"license"})
 
 
