@@ -1,10 +1,11 @@
 import numpy as np
 import pydicom
 import pytest
-from PIL import Image
+from PIL import Image, ImageEnhance, ImageOps
 from pydicom.uid import RLELossless
 
 import zoo
+from zoo.images.augment import Augmentation
 from zoo.images.finding import find_images
 from zoo.images.reading import read_image, read_square
 
@@ -87,3 +88,21 @@ def test_real_radiographs_have_white_bones(data, name):
     pixels = np.asarray(read_image(data / "chest" / name).resize((100, 100)))[..., 0]
     spine, lung = pixels[45:75, 47:53], pixels[30:50, 25:35]
     assert spine.mean() > lung.mean() + 50
+
+
+@pytest.mark.parametrize("flip", [False, True])
+def test_a_seed_gives_the_augmentation_that_the_first_release_gave(flip):
+    """The expected image is made as that release made it, with Pillow alone."""
+    pixels = np.random.default_rng(0).integers(0, 256, (48, 48, 3), np.uint8)
+    for seed in range(20):
+        rng, image = np.random.default_rng(seed), Image.fromarray(pixels)
+        if rng.random() < 0.5 and flip:
+            image = ImageOps.mirror(image)
+        for change in (ImageEnhance.Brightness, ImageEnhance.Contrast):
+            image = change(image).enhance(rng.uniform(0.8, 1.2))
+        angle, scale = np.radians(rng.uniform(-10, 10)), rng.uniform(0.8, 1.1)
+        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) / scale
+        origin = 48 * (0.5 + rng.uniform(-0.0625, 0.0625, 2) - turn.sum(axis=1) / 2)
+        matrix = np.column_stack([turn, origin]).ravel().tolist()
+        expected = image.transform((48, 48), Image.AFFINE, matrix, Image.BILINEAR)
+        np.testing.assert_array_equal(Augmentation(flip)(pixels, seed), expected)

@@ -1,27 +1,33 @@
-"""MedCLIP's changes to a training image."""
+"""Random changes to a training image, with the ranges that MedCLIP uses."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image
+from torchvision.transforms.v2 import InterpolationMode
+from torchvision.transforms.v2 import functional as F
 
 
 @dataclass(frozen=True)
 class Augmentation:
-    flip: bool  # which turns a report's left into right
+    """Mirrors an image, changes its brightness and contrast, then rotates, scales and shifts it.
+
+    Args:
+        flip: Mirror half of the images. This swaps the left and right that a report speaks of.
+    """
+
+    flip: bool
 
     def __call__(self, pixels: np.ndarray, seed: int) -> np.ndarray:
-        """The same for the same seed, on whichever worker."""
-        rng, image, side = np.random.default_rng(seed), Image.fromarray(pixels), len(pixels)
+        """Change uint8 `pixels` (side, side, 3). One `seed` gives one result on every worker."""
+        rng, image = np.random.default_rng(seed), Image.fromarray(pixels)
         if rng.random() < 0.5 and self.flip:
-            image = ImageOps.mirror(image)
-        for change in (ImageEnhance.Brightness, ImageEnhance.Contrast):
-            image = change(image).enhance(rng.uniform(0.8, 1.2))
-        angle, scale = np.radians(rng.uniform(-10, 10)), rng.uniform(0.8, 1.1)
-        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) / scale
-        origin = side * (0.5 + rng.uniform(-0.0625, 0.0625, 2) - turn.sum(axis=1) / 2)
-        matrix = np.column_stack([turn, origin]).ravel().tolist()  # from the output to the input
-        moved = image.transform(
-            image.size, Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
-        )
-        return np.array(moved)
+            image = F.horizontal_flip(image)
+        image = F.adjust_brightness(image, rng.uniform(0.8, 1.2))
+        image = F.adjust_contrast(image, rng.uniform(0.8, 1.2))
+        angle, scale = rng.uniform(-10, 10), rng.uniform(0.8, 1.1)
+        # The shift is drawn in the input's frame, and torchvision takes it in the output's.
+        shift = complex(*rng.uniform(-0.0625, 0.0625, 2)) * len(pixels)
+        moved = -shift * scale * np.exp(1j * np.radians(angle))  # x + iy, rotated and scaled
+        translate, bilinear = [moved.real, moved.imag], InterpolationMode.BILINEAR
+        return np.array(F.affine(image, angle, translate, scale, [0, 0], bilinear))
