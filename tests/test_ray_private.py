@@ -7,10 +7,14 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+from contextlib import suppress
 from functools import partial
+from os.path import basename
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import ray
@@ -30,17 +34,36 @@ def is_loopback(address):
 
 def running(processes):
     _, alive = psutil.wait_procs(processes, timeout=30)
-    return [each.cmdline() for each in alive if each.status() != psutil.STATUS_ZOMBIE]
+    return [process.cmdline() for process in alive if process.status() != psutil.STATUS_ZOMBIE]
 
 
-def listeners(processes):
-    sockets = [x for each in processes if each.is_running() for x in each.net_connections()]
-    return {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
+def addresses_in_use(processes):
+    """The IP addresses at both ends of every TCP and UDP socket that these processes hold."""
+    sockets = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            sockets += process.net_connections("inet")
+    return {end.ip for held in sockets for end in (held.laddr, held.raddr) if end}
+
+
+def assert_only_loopback(addresses):
+    assert addresses, "no socket was seen, so nothing was checked"
+    assert not [address for address in addresses if not is_loopback(address)]
+
+
+def assert_guarded(settings):
+    """Check the environment of a head process for what stops its short-lived connections."""
+    assert settings.get("RAY_USAGE_STATS_ENABLED") == "0"
+    assert settings.get("RAY_USAGE_STATS_REPORT_URL", "").startswith("http://127.0.0.1:")
+    assert settings.get("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER") == "0"
+    assert settings.get("AWS_EC2_METADATA_DISABLED") == "true"
+    assert settings.get("GLOO_SOCKET_IFNAME") in ("lo", "lo0")
+    assert Path(settings["HOME"], "ray_bootstrap_config.yaml").is_file()
 
 
 @pytest.fixture
 def command(far_lab, tmp_path):
-    """Starts zoo on a small cohort, with a home of its own that must stay empty."""
+    """Starts zoo on a small cohort, in a home folder where Ray must leave nothing."""
     needles, home = needle_cohort(tmp_path, 20), tmp_path / "home"
     home.mkdir()
     own = {"HOME": str(home), "PYTHONPATH": str(far_lab), "RAY_ADDRESS": "127.0.0.1:9"}
@@ -57,9 +80,41 @@ def command(far_lab, tmp_path):
         return started[-1]
 
     yield start
-    for each in started:
-        each.kill()
+    for process in started:
+        process.kill()
     assert not [file for file in home.iterdir() if "ray" in file.name]
+
+
+def test_the_socket_check_sees_a_real_connection():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()),
+    ):
+        assert "127.0.0.1" in addresses_in_use([psutil.Process()])
+
+
+@pytest.mark.parametrize(
+    "ends",
+    [("0.0.0.0", None), ("::", None), ("127.0.0.1", "192.0.2.1"), (None, None)],
+    ids=["any IPv4 interface", "any IPv6 interface", "another host", "nothing seen"],
+)
+def test_the_socket_check_can_fail(ends):
+    """The process and its socket are mocks, so nothing is opened."""
+    local, remote = (ip and SimpleNamespace(ip=ip) for ip in ends)
+    held = SimpleNamespace(laddr=local, raddr=remote)
+    process = SimpleNamespace(net_connections=lambda kind: [held])
+    with pytest.raises(AssertionError):
+        assert_only_loopback(addresses_in_use([process]))
+
+
+def test_the_guard_check_can_fail(tmp_path):
+    """Only copies of the environment are changed, and no Ray is started."""
+    with confined() as folder:
+        guarded = os.environ | {"HOME": str(folder)}
+        assert_guarded(guarded)
+        for change in ({"HOME": str(tmp_path)}, {"RAY_USAGE_STATS_ENABLED": "1"}):
+            with pytest.raises(AssertionError):
+                assert_guarded(guarded | change)
 
 
 def test_rays_internals_still_obey(monkeypatch):
@@ -93,7 +148,7 @@ def test_two_workers_end_with_the_weights_of_one_process(tmp_path, caplog):
     epochs = (run.metrics["folds"][0]["history"] for run in (shared, alone))
     for ours, theirs in zip(*epochs, strict=True):
         assert ours == pytest.approx(theirs, abs=1e-5)
-    assert sum(each.startswith("Epoch") for each in caplog.messages) == 3
+    assert sum(message.startswith("Epoch") for message in caplog.messages) == 3
     assert not running(set(psutil.Process().children(recursive=True)) - before)
 
 
@@ -108,12 +163,16 @@ def test_workers_share_a_gpu(folds, tmp_path):
 
 def test_training_listens_on_loopback_and_ctrl_c_leaves_no_process(command, tmp_path):
     slow = ["aggregator.pause=1", "train.batch_size=2", "train.patience=null"]
-    process = command("train", *(f"--set={each}" for each in slow))
+    process = command("train", *(f"--set={setting}" for setting in slow))
     checkpoint = tmp_path / "run" / "checkpoints" / "fold-0" / "last.pt"
     wait_until(lambda: checkpoint.exists() or process.poll())
     assert process.poll() is None, process.stderr.read()
     family = psutil.Process(process.pid).children(recursive=True)
-    assert (addresses := listeners(family)) and all(map(is_loopback, addresses))
+    assert_only_loopback(addresses_in_use([psutil.Process(process.pid), *family]))
+    # Ray's usage reporter runs in dashboard.py, even when the dashboard is off.
+    for program in ("gcs_server", "dashboard.py"):
+        [head] = [child for child in family if program in map(basename, child.cmdline()[:3])]
+        assert_guarded(head.environ())
     process.send_signal(signal.SIGINT)
     _, messages = process.communicate(timeout=60)
     assert process.returncode == 130 and "Traceback" not in messages, messages
@@ -124,18 +183,19 @@ def test_a_search_resumes_after_its_driver_is_killed_and_contacts_nothing(comman
     table, notes = tmp_path / "run" / "trials.csv", tmp_path / "notes"
     notes.mkdir()
     settings = ["aggregator.pause=0.3", f"aggregator.notes={notes}", "train.epochs=4"]
-    flags = ["--trials", "7", "--json", *(f"--set={each}" for each in settings)]
+    flags = ["--trials", "7", "--json", *(f"--set={setting}" for setting in settings)]
 
     def ended():
-        return [x for x in read_csv(table) if x["status"] != "unfinished"] if table.exists() else []
+        trials = read_csv(table) if table.exists() else []
+        return [trial for trial in trials if trial["status"] != "unfinished"]
 
     first = command("tune", *flags)
     wait_until(lambda: len(ended()) >= 2 or first.poll())
     family = psutil.Process(first.pid).children(recursive=True)
-    agents = [each for each in family if "Agent" in each.cmdline()[0]]
+    agents = [child for child in family if "Agent" in child.cmdline()[0]]
     first.kill()
     # Ray's two agents do no work, and take a minute to give up on their head.
-    assert not running([each for each in family if each not in agents])
+    assert not running([child for child in family if child not in agents])
     before = ended()
     assert len(before) < 7
 
@@ -143,17 +203,25 @@ def test_a_search_resumes_after_its_driver_is_killed_and_contacts_nothing(comman
     strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto", "-o", trace]
     can_trace = shutil.which("strace") and subprocess.run([*strace, "true"]).returncode == 0
     second = command("tune", *flags, prefix=strace if can_trace else [])
-    results, messages = second.communicate(timeout=240)
+    seen = set()
+    for _ in range(480):  # watch its sockets twice a second, which needs no strace
+        driver = psutil.Process(second.pid)
+        seen |= addresses_in_use([driver, *driver.children(recursive=True)])
+        with suppress(subprocess.TimeoutExpired):
+            results, messages = second.communicate(timeout=0.5)
+            break
+    assert_only_loopback(seen)
     assert second.returncode == 0, messages
     assert json.loads(results)["metrics"]["search"]["trials"] == len(ended()) == 7
-    assert all(x in ended() and f"Trial {x['trial']} {x['status']}" not in messages for x in before)
+    for trial in before:
+        assert trial in ended() and f"Trial {trial['trial']} {trial['status']}" not in messages
     steps = sum(file.read_text().count("step") for file in notes.iterdir())
     # Each worker may lose the epoch it was in, and ASHA may stop a trial that is one further on.
-    assert steps <= sum(int(x["epochs"]) + (x["status"] == "stopped") for x in ended()) + 2
+    assert steps <= sum(int(row["epochs"]) + (row["status"] == "stopped") for row in ended()) + 2
     assert not re.search("INFO|WARNING|Traceback|pid=|run_trial", messages)
-    if can_trace:
+    if can_trace:  # a trace also shows connections too brief to be seen open
         addresses = re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"(.+?)"', trace.read_text())
-        assert addresses and all(map(is_loopback, addresses))
+        assert_only_loopback(addresses)
 
     # A finished search needs no Ray, and its stored recipe is the same search.
     run = zoo.tune(tmp_path / "run" / "recipe.yaml", out=tmp_path / "run", trials=7, device="cpu")
