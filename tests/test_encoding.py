@@ -1,4 +1,4 @@
-"""How an encoder is run: folded, in batches that fit, and beside the next slide's preparation."""
+"""Running an encoder: folded batch norms, batches that fit in memory, and looking ahead."""
 
 import gc
 import threading
@@ -30,7 +30,7 @@ def features_in(file):
 
 
 def norms_of(network):
-    return [each for each in network.modules() if isinstance(each, torch.nn.BatchNorm2d)]
+    return [layer for layer in network.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
 
 
 @pytest.fixture
@@ -117,7 +117,9 @@ def test_bfloat16_is_the_default_only_if_the_encoder_and_the_chosen_gpu_allow_it
 
 def test_a_slide_is_opened_once(slides, tmp_path, monkeypatch, marker_model):
     opened, open_backend = [], slide.open_backend
-    monkeypatch.setattr(slide, "open_backend", lambda x: opened.append(x) or open_backend(x))
+    monkeypatch.setattr(
+        slide, "open_backend", lambda path: opened.append(path) or open_backend(path)
+    )
     zoo.extract(slides / "0.tif", out=tmp_path, **SETTINGS)
     marker_model.predict(slides / "1.tif")
     assert opened == [slides / "0.tif", slides / "1.tif"]
@@ -147,7 +149,9 @@ def test_out_of_memory_halves_the_batch_for_good_and_loses_no_tile(
     zoo.extract(slides, out=tmp_path / "tight", **SETTINGS)
     assert [size for size in sizes if size > 5] == [36, 18, 9]
     for name in ("0.h5", "2.h5"):
-        torch.testing.assert_close(*(features_in(tmp_path / x / name) for x in ("roomy", "tight")))
+        torch.testing.assert_close(
+            *(features_in(tmp_path / run / name) for run in ("roomy", "tight"))
+        )
 
 
 def test_no_memory_for_one_tile_is_explained(slides, tmp_path, monkeypatch):
@@ -192,7 +196,7 @@ def test_the_next_slide_is_prepared_while_this_one_encodes(
     monkeypatch.setattr(TileEncoder, "encode_slide", waiting)
     how = [marker_model.folder] if command == "predict" else ["--encoder=colour", "--tile-size=64"]
     assert cli(command, *how, slides, "--out", tmp_path / "out").status == 0
-    assert len(seen) == 3 and seen[0] == 2  # and no further ahead
+    assert len(seen) == 3 and seen[0] == 2  # only one slide is prepared ahead
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="counts open files as Linux does")
@@ -206,7 +210,7 @@ def test_slides_leave_no_file_open_and_no_thread(tmp_path):
     cut.write_bytes(cut.read_bytes()[:-2000])
     zoo.extract(tmp_path / "slides" / "0.tif", out=tmp_path / "warm", **SETTINGS)
     gc.collect()
-    gc.disable()  # what only the collector closes is a leak
+    gc.disable()  # a slide that only the garbage collector would close counts as a leak
     try:
         before = in_use()
         outcomes = zoo.extract(tmp_path / "slides", out=tmp_path / "out", **SETTINGS)

@@ -26,7 +26,7 @@ def out(tmp_path):
 
 
 def statuses(result):
-    return {each["slide_id"]: each["status"] for each in result.json}
+    return {outcome["slide_id"]: outcome["status"] for outcome in result.json}
 
 
 def test_the_file_is_as_clam_reads_it(slide, out):
@@ -111,8 +111,8 @@ def test_bfloat16_keeps_resnet50s_features_of_real_tissue(data):
     with Slide(data / "slides" / "CMU-1-Small-Region.svs") as slide:
         tiles = np.stack([slide.read(1000, y, 192, 96) for y in range(700, 2500, 192)])
     exact, quick = (
-        zoo.load("transmil-camelyon16", device="cpu", precision=each).encode_tiles(tiles)
-        for each in ("float32", "bfloat16")
+        zoo.load("transmil-camelyon16", device="cpu", precision=precision).encode_tiles(tiles)
+        for precision in ("float32", "bfloat16")
     )
     assert 0 < max(cosine(*pair) for pair in zip(exact, quick, strict=True)) < 1e-4
 
@@ -120,7 +120,8 @@ def test_bfloat16_keeps_resnet50s_features_of_real_tissue(data):
 @pytest.mark.realdata
 def test_real_slides_of_each_kind(data, out):
     slides = [path for path in (data / "slides").iterdir() if path.is_file()]
-    outcomes = {x.slide_id: x for x in zoo.extract(slides, out=out, encoder="colour")}
+    extracted = zoo.extract(slides, out=out, encoder="colour")
+    outcomes = {outcome.slide_id: outcome for outcome in extracted}
     assert 30 <= outcomes["CMU-1-Small-Region"].tiles <= 45  # of 88
     assert "no resolution" in outcomes["tcga-cr-7395-01a-01-ts1"].message
     assert "implausible" in outcomes["panimg_valid_tiff"].message

@@ -88,7 +88,8 @@ def test_microns_never_pass_for_pixels_in_geojson(run, tmp_path, cli):
 def test_a_tools_whole_output_folder_gives_each_slide_once(tmp_path, wanted, others):
     for name in [wanted, *others]:
         hdf5(tmp_path / name)
-    assert [x.path for x in find_sources(tmp_path, FEATURE_SUFFIXES)] == [tmp_path / wanted]
+    sources = find_sources(tmp_path, FEATURE_SUFFIXES)
+    assert [source.path for source in sources] == [tmp_path / wanted]
 
 
 def test_empty_bags_and_copies_are_listed_and_slide_vectors_refused(tmp_path, caplog):

@@ -1,4 +1,4 @@
-"""Stored JPEG tiles, decoded directly, against OpenSlide."""
+"""Decoding stored JPEG tiles directly must give the pixels that OpenSlide gives."""
 
 import io
 import weakref
@@ -44,7 +44,7 @@ def without_markers(stored):
 def write_slide(
     path, coding="rgb", *, aperio=False, shared=True, missing=(), size=(328, 232), change=None
 ):
-    """Two levels, a quarter apart, of tiles 48 wide and 32 high, which divide neither."""
+    """Write two levels, 4 times apart. Their 48 x 32 tiles overhang the edges of both."""
     options, rng = CODINGS[coding], np.random.default_rng(0)
     blank = np.zeros((32, 48, 3), np.uint8)
     with tifffile.TiffWriter(path) as tiff:
@@ -89,7 +89,7 @@ def assert_reads_as_openslide(path, level, corners, side=56):
 
 
 def forbid_openslide(slide, level=0):
-    slide.read(0, 0, 4**level, 1)  # a level's first read checks one tile against it
+    slide.read(0, 0, 4**level, 1)  # a level's first read checks one tile against OpenSlide
     slide._backend.read_region = None
 
 
@@ -142,7 +142,7 @@ def test_the_tiffs_colour_space_overrules_a_tiles_own(tmp_path):
 
 def test_a_level_that_decodes_differently_is_left_to_openslide(tmp_path, monkeypatch):
     decode = JpegLevel.decode
-    monkeypatch.setattr(JpegLevel, "decode", lambda *x: decode(*x)[..., ::-1])
+    monkeypatch.setattr(JpegLevel, "decode", lambda *args: decode(*args)[..., ::-1])
     assert_reads_as_openslide(write_slide(tmp_path / "a.tif"), 0, [(0, 0), (100, 100)])
 
 
@@ -158,7 +158,9 @@ def test_a_level_that_decodes_differently_is_left_to_openslide(tmp_path, monkeyp
     ids=["cut", "ends early", "zeroed", "too small", "too large"],
 )
 def test_a_damaged_tile_is_an_error_and_never_grey(tmp_path, damage):
-    path = write_slide(tmp_path / "a.tif", change=lambda _, n, x: damage(x) if n == 30 else x)
+    path = write_slide(
+        tmp_path / "a.tif", change=lambda _, number, tile: damage(tile) if number == 30 else tile
+    )
     with Slide(path) as slide, pytest.raises(ZooError, match="cannot be read as a slide"):
         slide.read(80, 120, 64, 64)
 

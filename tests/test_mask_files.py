@@ -52,7 +52,7 @@ FORMS = {
     "near.gif": lambda path: with_palette(path, TREE, [(3, 3, 3), (253, 253, 253)]),
     "reversed.gif": lambda path: with_palette(path, ~TREE, [(255, 255, 255), (0, 0, 0)]),
     "shades.png": lambda path: with_palette(
-        path, TREE * 2 + np.eye(160, dtype=int), [(x,) * 3 for x in (0, 4, 250, 255)]
+        path, TREE * 2 + np.eye(160, dtype=int), [(grey,) * 3 for grey in (0, 4, 250, 255)]
     ),
     "voc.png": lambda path: with_palette(path, TREE, [(0, 0, 0), (128, 0, 0)]),
     "fax.tif": lambda path: tifffile.imwrite(path, ~TREE, photometric="miniswhite"),
@@ -146,7 +146,10 @@ def paired(tmp_path, predictions, references):
 )
 def test_files_pair_by_their_shared_id(tmp_path, predictions, references, ids):
     found = paired(tmp_path, predictions, references)
-    names = {found.ids[k]: x.relative_to(tmp_path / "p").as_posix() for k, x in found.pairs.items()}
+    names = {
+        found.ids[reference]: prediction.relative_to(tmp_path / "p").as_posix()
+        for reference, prediction in found.pairs.items()
+    }
     assert names == dict(zip(ids.split(), predictions.split(), strict=True))
 
 
@@ -167,9 +170,11 @@ def test_what_is_unpaired_or_ambiguous_is_listed(tmp_path):
     found = paired(
         tmp_path, "1.png 1.npy 2.png 3.png ._2.png notes.txt", "1_gt.png 2_gt.png 4_gt.png"
     )
-    assert [each.name for each in found.pairs] == ["2_gt.png"]
-    assert [each.name for each in found.unpaired] == ["3.png", "4_gt.png"]
-    assert [[each.name for each in x] for x in found.ambiguous] == [["1.npy", "1.png", "1_gt.png"]]
+    assert [file.name for file in found.pairs] == ["2_gt.png"]
+    assert [file.name for file in found.unpaired] == ["3.png", "4_gt.png"]
+    assert [[file.name for file in group] for group in found.ambiguous] == [
+        ["1.npy", "1.png", "1_gt.png"]
+    ]
 
 
 @pytest.fixture
@@ -180,7 +185,7 @@ def folders(tmp_path):
         save(tmp_path / "good" / f"={number}<b>.png", damage.specks(TREE, number))
         save(tmp_path / "poor" / f"={number}<b>.png", damage.gaps(TREE, 10 * number))
         save(tmp_path / "fov" / f"={number}<b>_mask.gif", np.indices(TREE.shape)[0] < 150)
-    return [tmp_path / each for each in ("good", "poor", "real")]
+    return [tmp_path / name for name in ("good", "poor", "real")]
 
 
 def test_the_command_compares_methods_and_says_what_it_left_out(cli, folders, tmp_path):
@@ -196,7 +201,7 @@ def test_the_command_compares_methods_and_says_what_it_left_out(cli, folders, tm
     summary = json.loads((tmp_path / "out" / "summary.json").read_text(encoding="utf-8"))
     ratio = summary["methods"]["good"]["means"]["node_ratio"]
     assert (ratio["cases"], ratio["left_out"], ratio["value"]) == (3, 1, 1)
-    scores = [float(each["zoo_structure"]) for each in rows[:7]]
+    scores = [float(row["zoo_structure"]) for row in rows[:7]]
     difference = summary["differences"]["good"]["poor"]["zoo_structure"]
     assert difference["value"] == pytest.approx(np.mean(scores[:3]) - np.mean(scores[4:]))
     assert summary["settings"]["region"] == str(tmp_path / "fov")

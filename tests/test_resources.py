@@ -1,4 +1,4 @@
-"""What must not grow: handles and memory over many slides, and memory within a large bag."""
+"""Handles and memory must not pile up over many slides, nor memory explode on a large bag."""
 
 import gc
 import tracemalloc
@@ -26,7 +26,7 @@ def test_slides_good_and_broken_leave_no_handle_or_pixels_behind(tmp_path):
         for number in range(count):
             (folder / f"{number}.tif").write_bytes(whole[: len(whole) // (1 + number % 2)])
         outcomes = zoo.extract(folder, out=folder / "out", encoder="colour", mpp=1, tile_size=128)
-        assert [each.status for each in outcomes].count("done") == count // 2
+        assert [outcome.status for outcome in outcomes].count("done") == count // 2
         handles = len(list(HANDLES.iterdir()))  # before the collector can close any
         gc.collect()
         return handles, tracemalloc.get_traced_memory()[0]
@@ -45,7 +45,7 @@ class LargestTensor(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         result = operation(*args, **kwargs or {})
-        sizes = [each.numel() for each in tree_leaves(result) if isinstance(each, torch.Tensor)]
+        sizes = [leaf.numel() for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor)]
         self.elements = max([self.elements, *sizes])
         return result
 
@@ -70,7 +70,7 @@ def test_a_pictures_pixels_are_freed_without_the_collector(cohort, marker_model,
     try:
         draw()
         traces = tracemalloc.take_snapshot().traces
-        arrays = [each.size for each in traces if each.domain == np.lib.tracemalloc_domain]
+        arrays = [trace.size for trace in traces if trace.domain == np.lib.tracemalloc_domain]
         assert sum(arrays) < 1e6  # a third of the preview's pixels
     finally:
         tracemalloc.stop()

@@ -178,7 +178,8 @@ def test_folders_are_searched_and_our_own_pictures_passed_over(tmp_path):
 def test_a_table_gives_paths_ids_and_resolutions(tmp_path):
     table = tmp_path / "slides.csv"
     table.write_text("Path;Slide ID;MPP\na.svs;007;0,25\ndeep/b.svs;;\n")
-    found = [(x.path, x.slide_id, x.mpp) for x in find_sources(table, SLIDE_SUFFIXES)]
+    sources = find_sources(table, SLIDE_SUFFIXES)
+    found = [(source.path, source.slide_id, source.mpp) for source in sources]
     assert found == [(tmp_path / "a.svs", "007", 0.25), (tmp_path / "deep/b.svs", "b", None)]
     for row, message in [
         ("a.svs,../up,", "cannot be a file name"),

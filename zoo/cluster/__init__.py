@@ -1,1 +1,1 @@
-"""Starts or joins Ray, and maps work over it. No torch."""
+"""Starts or joins Ray, and maps work over it. Nothing here imports torch."""

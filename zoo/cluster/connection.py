@@ -1,4 +1,4 @@
-"""Starting, joining or reusing Ray, with its chatter sent to a file."""
+"""Starting, joining or reusing Ray, with its own log sent to a file."""
 
 import logging
 import signal
@@ -24,17 +24,18 @@ LOGS = "ray-logs"
 
 @dataclass(frozen=True)
 class Cluster:
-    """All that it holds can be sent to a worker."""
+    """A running Ray and how its workers are sized. It can be pickled and sent to a worker."""
 
     workers: int
     slot: Slot
     inbox: Inbox
     logs: Path
-    private_folder: Path | None  # if this Ray is our own, and so on one machine
+    private_folder: Path | None  # set only if zoo started this Ray, on this one machine
 
 
 @contextmanager
 def connect(request: Request, out: Path) -> Iterator[Cluster]:
+    """Run or join the Ray that `request` asks for during the block. Its logs go under `out`."""
     with ExitStack() as stack:
         stack.enter_context(_log_to(out / LOGS))
         stack.enter_context(_keep_signal_handlers())
@@ -87,7 +88,7 @@ def _log_to(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _keep_signal_handlers() -> Iterator[None]:
-    """Ray, Train and Tune each leave their own behind."""
+    """Restore the signal handlers afterwards, because Ray, Train and Tune leave theirs in place."""
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield

@@ -17,6 +17,7 @@ Inbox = Queue
 
 @contextmanager
 def receive_messages() -> Iterator[Inbox]:
+    """In the driver: yield a queue, and log each message that a worker puts in it."""
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     inbox = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
 
@@ -38,7 +39,7 @@ def receive_messages() -> Iterator[Inbox]:
 
 @contextmanager
 def send_messages(inbox: Inbox, prefix: str = "") -> Iterator[None]:
-    """In a worker."""
+    """In a worker: send zoo's log messages to the driver's `inbox`, each after `prefix`."""
 
     class Sender(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:

@@ -1,4 +1,4 @@
-"""Before any work: does every node see the data, the output folder and the plugins?"""
+"""Checking, before any work, that every node has the data, the output folder and the plugins."""
 
 import tempfile
 from collections.abc import Callable, Iterable
@@ -19,14 +19,22 @@ _PATIENCE = 120  # seconds
 def check_nodes(
     slot: Slot, out: Path, paths: Iterable[Path], plugins: Iterable[PluginRecord]
 ) -> None:
+    """Raise one error that lists what each node lacks.
+
+    Args:
+        slot: A worker's size. Nodes too small to hold one are not checked.
+        out: The folder that all nodes must share and be able to write to.
+        paths: The files that they must be able to read.
+        plugins: The plugins whose packages they must have, in the same versions.
+    """
     files = sorted({str(path.absolute()) for path in paths})
     packages = {"medzoo": metadata.version("medzoo")}
-    packages |= {each.distribution: each.version for each in plugins}
+    packages |= {plugin.distribution: plugin.version for plugin in plugins}
     nodes = _hosts(slot)
     faults = []
-    # A folder of the same name on a node's own disk would not hold this file.
+    # A node sees this file only if it really shares the folder, and has not just one of that name.
     with tempfile.NamedTemporaryFile(dir=out, prefix=".seen-") as token:
-        answers = _ask(nodes, _looker(), token.name, files, list(packages))
+        answers = _ask(nodes, _node_check(), token.name, files, list(packages))
         for node, answer in zip(nodes, answers, strict=True):
             name = node["NodeManagerHostname"]
             try:
@@ -49,7 +57,10 @@ def check_nodes(
 
 
 def wait_for_losses(slot: Slot) -> None:
-    """Ray counts a dead node as alive for a while. Wait until each answers or is struck off."""
+    """Wait until every node with room for `slot` has answered or been declared dead.
+
+    Ray goes on counting a dead node as alive for a while.
+    """
     _ask(_hosts(slot), lambda: None)
 
 
@@ -65,8 +76,11 @@ def _ask(nodes: list[dict], function: Callable, *arguments: object) -> list[ray.
     return answers
 
 
-def _looker() -> Callable:
-    """An inner function travels whole, so it also runs on a node that lacks zoo."""
+def _node_check() -> Callable:
+    """Return the check to run on a node.
+
+    Ray pickles an inner function with its code, so it also runs on a node that lacks zoo.
+    """
 
     def look(token: str, files: list[str], packages: list[str]) -> tuple:
         import os

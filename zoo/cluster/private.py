@@ -1,6 +1,7 @@
-"""A Ray of our own, which listens on loopback and contacts nothing: patients' data is here.
+"""The Ray that zoo starts itself, which listens only on loopback and contacts no other host.
 
-Ray's defaults do otherwise. What stops them rests on its internals, and is all in `confined`.
+This matters because the machine holds patients' data. Ray's defaults do reach out, and the settings
+that stop them depend on Ray's internals, so they are all kept in `confined`.
 """
 
 import os
@@ -25,7 +26,7 @@ def confined() -> Iterator[Path]:
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     settings = {
         "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",  # even "disabled" may be reported
+        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",  # Ray reports even "disabled"
         ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # loopback, on Linux too
         "GLOO_SOCKET_IFNAME": loopback,
         "NCCL_SOCKET_IFNAME": loopback,
@@ -34,7 +35,7 @@ def confined() -> Iterator[Path]:
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),  # the caller's plugins
     }
     before = ray_constants.ENABLE_RAY_CLUSTER, auto_init_hook.enable_auto_connect
-    # Not TMPDIR, which on macOS and in batch jobs is too long for the paths of Ray's sockets.
+    # TMPDIR is avoided: on macOS and in batch jobs it is too long for Ray's socket paths.
     parent = os.environ.get("RAY_TMPDIR", "/tmp" if os.name == "posix" else None)
     with (
         tempfile.TemporaryDirectory(prefix="zoo", dir=parent, ignore_cleanup_errors=True) as folder,
@@ -54,9 +55,9 @@ def confined() -> Iterator[Path]:
 
 @contextmanager
 def private_ray(logs: Path) -> Iterator[Path]:
-    """Run Ray for the length of the block, yield its private folder, and keep its logs."""
+    """Run Ray during the block and yield its private folder. Then copy its logs to `logs`."""
     with confined() as folder:
-        workers_home = {"env_vars": {"HOME": str(Path.home())}}  # with its cache and its logins
+        workers_home = {"env_vars": {"HOME": str(Path.home())}}  # for the user's caches and logins
         try:
             with environment(HOME=str(folder)):
                 ray.init(
@@ -81,7 +82,10 @@ def _allotted_cores() -> int | None:
 
 
 def _choose_token() -> None:
-    """Ray keeps a process's first token for good, so this setting stays. No file is written."""
+    """Choose Ray's authentication token without writing a file.
+
+    The variable is never unset, because Ray keeps using the first token that a process had.
+    """
     if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
         usual = Path.home() / ".ray" / "auth_token"
         if usual.exists():

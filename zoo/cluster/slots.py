@@ -14,6 +14,8 @@ Resources = Mapping[str, float]  # of one node
 
 @dataclass(frozen=True)
 class Slot:
+    """The CPUs, the share of a GPU and the device that one worker gets."""
+
     cpus: int
     gpus: float
     device: str
@@ -26,6 +28,7 @@ class Slot:
         return {"CPU": self.cpus} | ({"GPU": self.gpus} if self.gpus else {})
 
     def count_on(self, node: Resources) -> int:
+        """How many such workers fit on a `node` with these resources."""
         by_cpu = int(node.get("CPU", 0) // self.cpus)
         if not self.gpus:
             return by_cpu
@@ -36,6 +39,7 @@ class Slot:
         return sum(map(self.count_on, _live_nodes()))
 
     def check_room(self, wanted: int = 1) -> None:
+        """Raise if the live nodes cannot hold `wanted` such workers."""
         if self.room() < wanted:
             raise ZooError(
                 f"Nodes have left, and the rest have no room for a worker with {self}. When they "
@@ -44,9 +48,10 @@ class Slot:
 
 
 def plan_workers(request: Request, nodes: Sequence[Resources] | None = None) -> tuple[int, Slot]:
+    """The number of workers and the size of each, for `request` on `nodes` (by default Ray's)."""
     nodes = _live_nodes() if nodes is None else nodes
     cpus, gpus = (int(sum(node.get(kind, 0) for node in nodes)) for kind in ("CPU", "GPU"))
-    # A machine of our own is shared out whole. On someone's cluster, only what is asked is taken.
+    # On this machine the workers divide all the cores. On a cluster each gets one unless asked.
     wanted = request.workers or (None if request.address else 1)
     threads = request.cpus_per_worker or 1
     if wanted and not request.address and len(nodes) == 1:

@@ -9,7 +9,7 @@ from zoo.core.errors import ZooError, first_line
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device or, by default, CUDA, then MPS, then the CPU."""
+    """The device called `name` or, by default, CUDA, then MPS, then the CPU."""
     if name is None:
         mps_or_cpu = "mps" if torch.backends.mps.is_available() else "cpu"
         name = "cuda" if torch.cuda.is_available() else mps_or_cpu
@@ -29,7 +29,7 @@ def claim_device(name: str | torch.device | None, threads: int | None) -> torch.
 
 
 def pinned(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
-    """As a tensor in memory that `device` can copy from by itself."""
+    """`values` as a tensor of `dtype`, page-locked if `device` is a GPU for a direct copy."""
     tensor = torch.as_tensor(values, dtype=dtype)
     if device.type != "cuda" or not tensor.is_cpu:
         return tensor
@@ -38,5 +38,5 @@ def pinned(values: Any, device: torch.device, dtype: torch.dtype | None = None) 
 
 
 def send(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
-    """As a tensor on `device`. A plain copy would wait for all the work queued on a GPU."""
+    """Copy `values` to `device` as `dtype`, without waiting for the work queued on a GPU."""
     return pinned(values, device, dtype).to(device, non_blocking=device.type == "cuda")

@@ -1,4 +1,4 @@
-"""Several workers on one model, through Ray Train."""
+"""Training one model on several workers, through Ray Train."""
 
 import shutil
 import uuid
@@ -30,8 +30,8 @@ Job = Callable[[torch.device, Workers], Any]
 
 
 def share_batches(job: Job, cluster: Cluster, batch_size: int) -> Any:
-    """On as many of the cluster's workers as divide the batch."""
-    size = max(n for n in range(1, cluster.workers + 1) if batch_size % n == 0)
+    """Run `job` on the largest number of `cluster`'s workers that divides `batch_size`."""
+    size = max(count for count in range(1, cluster.workers + 1) if batch_size % count == 0)
     log.info("Workers that share each batch of %d: %d.", batch_size, size)
     return train_data_parallel(job, cluster, size)
 
@@ -39,10 +39,17 @@ def share_batches(job: Job, cluster: Cluster, batch_size: int) -> Any:
 def train_data_parallel(
     job: Job, cluster: Cluster, size: int, *, callbacks: Sequence[Any] = (), quiet: bool = False
 ) -> Any:
-    """Run `job` on `size` workers, and return the leader's result.
+    """Run `job` on several workers, and return the leader's result.
 
-    After a failure it is run again, and resumes from its checkpoint. If a node has gone, that is
-    on fewer workers, which changes nothing but the time: the batch is global.
+    After a failure the job is run again, and resumes from its checkpoint. If a node has gone, it
+    continues on fewer workers. The result is the same, because the batch size is global.
+
+    Args:
+        job: What every worker runs.
+        cluster: The Ray to run on.
+        size: The number of workers.
+        callbacks: Callbacks for Ray Train.
+        quiet: Hide the leader's messages.
     """
     deaths = 0
     while True:
@@ -86,12 +93,12 @@ def _fit(job: Job, cluster: Cluster, size: int, callbacks: Sequence[Any], quiet:
         ),
     )
     try:
-        # A report waits to be collected, by default for up to 2 s an epoch.
+        # Workers wait until Ray polls for their report, by default up to 2 s in every epoch.
         with environment(RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="0.5"):
             return trainer.fit().return_value
     except KeyboardInterrupt:
         if trainer.controller:
-            ray.kill(trainer.controller)  # and its workers with it
+            ray.kill(trainer.controller)  # this also ends its workers
         raise
     finally:
         shutil.rmtree(cluster.logs / name, ignore_errors=True)
@@ -116,7 +123,7 @@ class _Trainer(TorchTrainer):
 
 @dataclass
 class _OneMachine(TorchConfig):
-    """The workers meet at a file, as torch's usual meeting place listens on every interface."""
+    """Workers find each other through a file, since torch's TCP store listens on all interfaces."""
 
     meeting_place: Path = Path()
 

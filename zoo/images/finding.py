@@ -13,26 +13,32 @@ from zoo.images.reading import IMAGE_SUFFIXES, header_fault
 
 
 def bare_name(name: str) -> str:
-    """Without image extensions, of which OpenI's `.dcm.png` has two."""
+    """`name` without its image extensions. There may be two, as in OpenI's `.dcm.png`."""
     stem, dot, suffix = name.rpartition(".")
     return bare_name(stem) if dot + suffix.lower() in IMAGE_SUFFIXES else name
 
 
 class ImageFolder:
+    """Finds the images under `root` that the cells of a table refer to."""
+
     def __init__(self, root: Path) -> None:
         if not root.is_dir():
             raise ZooError(f"The folder of images {root} does not exist.")
         self.root = root
 
     def find(self, cell: str) -> Path | None:
-        """By a path from this folder or one above it; or by a name, in any subfolder."""
+        """The file that `cell` names, or None.
+
+        A cell holds a path from this folder or one above it, or the name of a file in any
+        subfolder.
+        """
         parts = PurePosixPath(cell.replace("\\", "/")).parts
         for skipped in range(len(parts)):
             inside = parts[:skipped] == self.root.parts[len(self.root.parts) - skipped :]
             if inside and (path := self.root.joinpath(*parts[skipped:])).is_file():
                 return path
         found = self._by_name.get(bare_name(parts[0]), []) if len(parts) == 1 else []
-        found = [each for each in found if each.name == cell] or found
+        found = [file for file in found if file.name == cell] or found
         if len(found) > 1:
             raise ZooError(f"'{cell}' could be any of {listing(found, 3)}. Give its path.")
         return found[0] if found else None
@@ -47,7 +53,7 @@ class ImageFolder:
 
 
 def find_images(inputs: Iterable[PathLike]) -> list[Path]:
-    """Files as they are, and every image under each folder."""
+    """Each file among `inputs`, and every image under each folder among them."""
     found: list[Path] = []
     for path in map(Path, inputs):
         inside = list(filter(_is_image, _files(path))) if path.is_dir() else [path]

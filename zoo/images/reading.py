@@ -23,7 +23,10 @@ Result = TypeVar("Result")
 
 
 def read_image(image: ImageLike) -> Image.Image:
-    """8-bit RGB. Deeper pixels go through the file's window or else span their own range."""
+    """Read `image` as 8-bit RGB.
+
+    Deeper pixels are scaled by the file's display window or, if it has none, by their own range.
+    """
     if isinstance(image, Image.Image):
         return _from_picture(image)
     if hasattr(image, "__array__"):
@@ -37,17 +40,17 @@ def read_image(image: ImageLike) -> Image.Image:
 
 
 def read_square(image: ImageLike, side: int) -> np.ndarray:
-    """uint8 (side, side, 3): the whole image, centred on black."""
+    """Fit the whole `image` into uint8 (side, side, 3), centred on black."""
     picture = read_image(image)
-    size = [max(1, round(length * side / max(picture.size))) for length in picture.size]
+    width, height = (max(1, round(length * side / max(picture.size))) for length in picture.size)
     square = Image.new("RGB", (side, side))
-    resized = picture.resize((size[0], size[1]), Image.Resampling.BICUBIC)
-    square.paste(resized, ((side - size[0]) // 2, (side - size[1]) // 2))
+    resized = picture.resize((width, height), Image.Resampling.BICUBIC)
+    square.paste(resized, ((side - width) // 2, (side - height) // 2))
     return np.array(square)
 
 
 def header_fault(path: Path) -> str | None:
-    """Why a file is no image, as far as can be told without decoding it."""
+    """Why the file at `path` is not a usable image, judged by its header alone; None if it is."""
     try:
         with _explained(path):
             if path.suffix.lower() in PICTURE_SUFFIXES:
@@ -60,7 +63,7 @@ def header_fault(path: Path) -> str | None:
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Decoders release the interpreter's lock."""
+    """Apply `function` to `items` in threads. This helps because decoders release the GIL."""
     with ThreadPoolExecutor(8) as threads:
         return list(threads.map(function, items))
 
@@ -69,14 +72,14 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # decoders meet a damaged file with errors of many kinds
+    except Exception as error:  # decoders raise many kinds of error for a damaged file
         cause = getattr(error, "strerror", None) or first_line(error)
         raise ZooError(f"{path} cannot be read as PNG, JPEG or DICOM: {cause}.") from error
 
 
 def _from_picture(picture: Image.Image) -> Image.Image:
     upright = ImageOps.exif_transpose(picture)
-    is_deep = upright.mode.startswith(("I", "F"))  # which convert() would clip at 255
+    is_deep = upright.mode.startswith(("I", "F"))  # convert() would clip these at 255
     return _from_array(np.asarray(upright)) if is_deep else upright.convert("RGB")
 
 
@@ -101,16 +104,15 @@ def _open_dicom(path: Path, **options: Any) -> pydicom.Dataset:
         raise ZooError("it holds no pixels")
     if int(dataset.get("NumberOfFrames") or 1) > 1:
         raise ZooError(f"it holds {dataset.NumberOfFrames} frames, and only one can be used")
-    limits.IMAGE_PIXELS.check(
-        int(dataset.get("Rows") or 0) * int(dataset.get("Columns") or 0), "it"
-    )
+    rows, columns = (int(dataset.get(key) or 0) for key in ("Rows", "Columns"))
+    limits.IMAGE_PIXELS.check(rows * columns, "it")
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
     return dataset
 
 
 def _from_dicom(dataset: pydicom.Dataset) -> Image.Image:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of harmless padding
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # padding is harmless
         pixels = dataset.pixel_array
     kind = dataset.PhotometricInterpretation
     if not kind.startswith("MONOCHROME"):

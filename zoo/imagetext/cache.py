@@ -21,13 +21,13 @@ from zoo.core.files import atomic_write
 from zoo.core.progress import log, progress_bar
 from zoo.imagetext.towers import Batch, NetworkTower, Tower, TowerRecord, build_tower
 
-_FORMAT_VERSION = 1  # part of a folder's name, so that another release starts its own
+_FORMAT_VERSION = 1  # part of a folder's name, so that another format gets its own folder
 _SHARD_BATCHES = 32
 
 
 @dataclass(frozen=True)
 class FeatureCache:
-    """Shards in a folder named by the tower's record. Several runs may share one."""
+    """Files of features, in a folder named by a hash of the tower. Runs may share it."""
 
     root: Path
     record: TowerRecord
@@ -64,10 +64,9 @@ class CachedTower(Tower):
         self._features = torch.empty(len(self._rows), self.dim)
         missing = {_key(item): row for item, row in self._rows.items()}
         for keys, features in cache.read():
-            held = [at for at, key in enumerate(keys) if key in missing]
-            self._features[[missing.pop(keys[at]) for at in held]] = torch.from_numpy(
-                features[held]
-            )
+            held = [index for index, key in enumerate(keys) if key in missing]
+            rows = [missing.pop(keys[index]) for index in held]
+            self._features[rows] = torch.from_numpy(features[held])
         if missing:
             item = list(self._rows)[min(missing.values())]
             raise ZooError(f"{item} changed during the run. The same command resumes it.")
@@ -82,7 +81,14 @@ class CachedTower(Tower):
 def fill_cache(
     root: Path, tower: NetworkTower, items: Sequence[Any], compute: Compute
 ) -> FeatureCache:
-    """Encode what is not there yet, on the workers if there are any."""
+    """Encode the items that are not cached yet.
+
+    Args:
+        root: The folder that holds the caches of all towers.
+        tower: The frozen tower.
+        items: Image paths or texts.
+        compute: Where the encoding runs.
+    """
     cache = FeatureCache(root.resolve(), tower.describe())
     known = {key for keys, _ in cache.read() for key in keys}
     wanted = [item for item in dict.fromkeys(items) if _key(item) not in known]

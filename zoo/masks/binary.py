@@ -1,4 +1,4 @@
-"""Deciding what is foreground, without ever guessing at a score map or a label map."""
+"""Deciding what is foreground. A score map needs a threshold, and a label map needs classes."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,21 @@ import numpy as np
 from zoo.core.errors import ZooError, listing
 from zoo.masks.reading import Raster
 
-_NEARLY = 25  # black or white, of 255
+_NEARLY = 25  # a value this close to 0 or 255 counts as black or white
 _MOST_CLASSES_SHOWN = 20
 
 
 def foreground(
     raster: Raster, threshold: float | None, classes: Sequence[int | str], flags: str
 ) -> np.ndarray:
-    """`flags` is what comes before `threshold` and `class` in this side's flags."""
+    """The foreground of a mask, as booleans.
+
+    Args:
+        raster: The mask as it was read.
+        threshold: The least value that is foreground, for a score map.
+        classes: The class numbers that are foreground, or "any", for a label map.
+        flags: The prefix of this mask's flags in error messages: "--" or "--reference-".
+    """
     values = raster.values
     if values.dtype == bool:
         return values != 0  # Pillow's True is the byte 255
@@ -41,8 +48,8 @@ def foreground(
         return values >= _on_scale(raster, threshold, high, flags)
     if (
         raster.colours
-        and not ((values > _NEARLY) & (values < 255 - _NEARLY)).any()
         and high > _NEARLY
+        and ((values <= _NEARLY) | (values >= 255 - _NEARLY)).all()
     ):
         return values > 127
     kinds = np.unique(raster.classes)
@@ -57,9 +64,7 @@ def foreground(
 
 def _on_scale(raster: Raster, threshold: float, high: float, flags: str) -> float:
     kind = raster.values.dtype
-    if (
-        kind.kind == "u" and 0 < threshold < 1
-    ):  # a probability, of a map that was saved as a picture
+    if kind.kind == "u" and 0 < threshold < 1:  # probabilities that were saved as a picture
         return threshold * np.iinfo(kind).max
     if kind.kind == "f" and threshold > 1 >= high and raster.values.min() >= 0:
         raise ZooError(

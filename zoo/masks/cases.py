@@ -1,4 +1,4 @@
-"""A set of files to score, here or on workers."""
+"""Finding the cases to score, and scoring them in this process or on workers."""
 
 import os
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ from zoo.masks.scoring import Scored, Scorer
 
 @dataclass(frozen=True)
 class Case:
+    """One method's prediction for one reference."""
+
     id: str
     method: str
     prediction: Path
@@ -29,12 +31,18 @@ class Case:
 def find_cases(
     predictions: Sequence[Path], references: Path, region: Path | None
 ) -> tuple[list[Case], list[str]]:
-    """The cases, and a line for each file that is left out. One region file serves them all."""
+    """Return the cases, and a message for each file that is left out.
+
+    Args:
+        predictions: A folder or file for each method.
+        references: The folder or file of reference masks.
+        region: A folder with a region for each reference, one file for them all, or None.
+    """
     regions = pair_files(region, references).pairs if region and not region.is_file() else None
     cases, faults = [], []
     for method, folder in zip(_method_names(predictions), predictions, strict=True):
         found = pair_files(folder, references)
-        faults += [f"These share one id: {', '.join(map(str, each))}." for each in found.ambiguous]
+        faults += [f"These share one id: {', '.join(map(str, same))}." for same in found.ambiguous]
         for file in found.unpaired:
             lack = f"prediction in {folder}" if file in found.ids else "reference"
             faults += [f"{file} has no {lack}."] * (folder.is_dir() or file not in found.ids)
@@ -43,10 +51,8 @@ def find_cases(
                 faults.append(f"{reference} has no region in {region}, or has several.")
                 continue
             own = region if regions is None else regions[reference]
-            files = [each.absolute() for each in (prediction, reference)]
-            cases.append(
-                Case(found.ids[reference], method, files[0], files[1], own and own.absolute())
-            )
+            files = prediction.absolute(), reference.absolute(), own and own.absolute()
+            cases.append(Case(found.ids[reference], method, *files))
     return cases, list(dict.fromkeys(faults))
 
 
@@ -80,9 +86,9 @@ class _Scoring(Work[Case, Scored | str]):
 
 def _method_names(folders: Sequence[Path]) -> list[str]:
     """Each folder's name or, where two have the same, as much of its path as tells them apart."""
-    paths = [Path(os.path.abspath(each)) for each in folders]  # noqa: PTH100 (a link keeps its name)
+    paths = [Path(os.path.abspath(path)) for path in folders]  # noqa: PTH100 (a link keeps its name)
     if not paths or len(set(paths)) < len(paths):
         raise ZooError("Give each method's predictions once, and then the references.")
-    if len({each.name for each in paths}) == len(paths):
-        return [each.name for each in paths]
-    return [each.relative_to(os.path.commonpath(paths)).as_posix() for each in paths]
+    if len({path.name for path in paths}) == len(paths):
+        return [path.name for path in paths]
+    return [path.relative_to(os.path.commonpath(paths)).as_posix() for path in paths]

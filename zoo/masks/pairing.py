@@ -5,34 +5,36 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from zoo.core.errors import ZooError, listing
 from zoo.masks.reading import mask_stem
 
-# Whole words first, so that `manual1` is not the id 1. Then `pred7` may meet `gt007`.
+# Names are first split into whole words, so that `manual1` does not give the id 1. If that pairs
+# nothing, digits are split from letters, so that `pred7` matches `gt007`.
 _WORDS = (r"[^\W_]+", r"\d+|[^\W\d_]+")
 
 
 @dataclass(frozen=True)
 class Pairing:
-    pairs: dict[Path, Path]  # by reference
+    pairs: dict[Path, Path]  # from each reference to its partner
     ids: dict[Path, str]  # of each reference
     unpaired: list[Path]  # on either side
-    ambiguous: list[list[Path]]  # each is all the files with one id
+    ambiguous: list[list[Path]]  # groups of files that share one id
 
 
 def find_masks(path: Path) -> dict[Path, str]:
-    """Each file, with its name below the folder."""
+    """The mask files at or under `path`, each with its relative name without extensions."""
     if path.is_file():
         return {path: mask_stem(path.name) or path.stem}
     if not path.is_dir():
         raise ZooError(f"{path} does not exist.")
-    below = {file: file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file()}
-    shown = {k: x for k, x in below.items() if not any(part.startswith(".") for part in x.parts)}
-    names = {
-        k: (x.parent / stem).as_posix() for k, x in shown.items() if (stem := mask_stem(x.name))
-    }
+    names = {}
+    for file in filter(Path.is_file, sorted(path.rglob("*"))):
+        below, stem = file.relative_to(path), mask_stem(file.name)
+        if stem and not any(part.startswith(".") for part in below.parts):
+            names[file] = (below.parent / stem).as_posix()
     if not names:
         raise ZooError(
             f"{path} holds no masks. They are PNG, GIF, TIFF, PPM, NumPy or NIfTI files."
@@ -41,7 +43,11 @@ def find_masks(path: Path) -> dict[Path, str]:
 
 
 def pair_files(others: Path, references: Path) -> Pairing:
-    """An id is a name less its tags: words that most on its side have, and the other lacks."""
+    """Pair the masks in `others` with those in `references` by id.
+
+    A file's id is its name without tags. A tag is a word, such as `pred`, that most names on one
+    side have and no name on the other side has.
+    """
     sides = [find_masks(others), find_masks(references)]
     if others.is_file() and references.is_file():
         return Pairing({references: others}, sides[1], [], [])
@@ -59,37 +65,30 @@ def _pair(sides: Sequence[dict[Path, str]], pattern: str) -> Pairing:
     def key(word: str) -> str:
         return str(int(word)) if word.isdecimal() and pattern != _WORDS[0] else word.casefold()
 
-    words = [
-        {
-            file: re.findall(pattern, unicodedata.normalize("NFC", name))
-            for file, name in each.items()
-        }
-        for each in sides
+    def split(name: str) -> list[str]:
+        return re.findall(pattern, unicodedata.normalize("NFC", name))
+
+    words = [{file: split(name) for file, name in names.items()} for names in sides]
+    counts = [
+        Counter(word for name in own.values() for word in set(map(key, name))) for own in words
     ]
-    counts = [Counter(k for x in each.values() for k in set(map(key, x))) for each in words]
     groups: dict[object, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
     ids = {}
     for side, own in enumerate(words):
         most = max(len(own) / 2, min(2, len(own)))
-        tags = {
-            x for x, count in counts[side].items() if count >= most and x not in counts[1 - side]
-        }
+        common = {word for word, count in counts[side].items() if count >= most}
+        tags = common - counts[1 - side].keys()
         for file, all_words in own.items():
             kept = [word for word in all_words if key(word) not in tags]
-            # A lone file's own number looks like a tag, and what is left of it is then no id.
-            lost_number = (
-                len(own) <= 2 and kept != all_words and not re.search(r"\d", "".join(kept))
-            )
-            lost_number &= any(re.search(r"\d", word) for word in all_words)
-            is_id = bool(kept) and not lost_number
+            # With one or two files, a case number looks like a tag. A name that loses it has no id.
+            had_number, has_number = (re.search(r"\d", "".join(name)) for name in (all_words, kept))
+            is_id = bool(kept) and not (len(own) <= 2 and had_number and not has_number)
             groups[tuple(map(key, kept)) if is_id else file][side].append(file)
             ids[file] = sides[side][file] if kept == all_words or not is_id else "_".join(kept)
-    met = [each for each in groups.values() if all(each)]
+    met = [group for group in groups.values() if all(group)]
     return Pairing(
         pairs={real[0]: other[0] for other, real in met if len(other) == len(real) == 1},
         ids={file: ids[file] for file in sides[1]},
-        unpaired=[
-            x for other, real in groups.values() if not (other and real) for x in other + real
-        ],
+        unpaired=[file for group in groups.values() if not all(group) for file in chain(*group)],
         ambiguous=[other + real for other, real in met if len(other) + len(real) > 2],
     )

@@ -13,31 +13,18 @@ from PIL import Image, ImageSequence
 from zoo.core import limits
 from zoo.core.errors import ZooError, first_line
 
-_SUFFIXES = (
-    "png",
-    "gif",
-    "tif",
-    "tiff",
-    "bmp",
-    "jpg",
-    "jpeg",
-    "ppm",
-    "pgm",
-    "pbm",
-    "npy",
-    "npz",
-    "nii",
-)
+_PICTURE_SUFFIXES = ("png", "gif", "tif", "tiff", "bmp", "jpg", "jpeg", "ppm", "pgm", "pbm")
+_SUFFIXES = (*_PICTURE_SUFFIXES, "npy", "npz", "nii")
 
 
 @dataclass(frozen=True)
 class Raster:
-    name: str  # for a message
-    values: np.ndarray  # 2-D or 3-D; of a picture in colour, its brightest channel
-    classes: np.ndarray  # the same, or a palette's indices
-    colours: int = 0  # how many show, in a picture that is not stored as grey
-    is_tinted: bool = False  # whether any of them is not a grey
-    affine: np.ndarray | None = None  # a NIfTI file's
+    name: str  # what error messages call it
+    values: np.ndarray  # 2-D or 3-D; for a colour picture, each pixel's brightest channel
+    classes: np.ndarray  # the palette indices if there is a palette, otherwise `values` itself
+    colours: int = 0  # the number of visible colours; 0 for arrays and greyscale pictures
+    is_tinted: bool = False  # whether any of those colours is not a grey
+    affine: np.ndarray | None = None  # only for NIfTI files
 
     @property
     def spacing(self) -> tuple[float, ...] | None:
@@ -47,19 +34,19 @@ class Raster:
 
 
 def mask_stem(name: str) -> str | None:
-    """A mask file's name without its extensions; None if it is no mask."""
+    """A mask's file `name` without its extensions, or None if it is not a mask's name."""
     stem, _, suffix = (name[:-3] if name.lower().endswith(".gz") else name).rpartition(".")
     return stem if suffix.lower() in _SUFFIXES else None
 
 
 def read_raster(given: Any, role: str) -> Raster:
-    """From a file, an array, a tensor or a Pillow image."""
+    """Read `given`: a file, array, tensor or Pillow image. `role` names a non-file in errors."""
     if isinstance(given, str | os.PathLike):
         try:
             return _from_file(Path(given))
         except ZooError:
             raise
-        except Exception as error:  # decoders meet a damaged file with errors of many kinds
+        except Exception as error:  # decoders raise many kinds of error for a damaged file
             cause = getattr(error, "strerror", None) or first_line(error)
             raise ZooError(f"{given} cannot be read as a mask: {cause}.") from error
     if isinstance(given, Image.Image):
@@ -70,14 +57,13 @@ def read_raster(given: Any, role: str) -> Raster:
 
 
 def oriented_like(raster: Raster, other: Raster) -> Raster:
-    """Two NIfTI files may store the same volume with their axes flipped or swapped."""
+    """Flip and swap the axes of `raster` to match `other`, if both are NIfTI volumes."""
     if raster.affine is None or other.affine is None or raster.values.ndim == 2:
         return raster
     from nibabel import orientations
 
-    turn = orientations.ornt_transform(
-        *map(orientations.io_orientation, (raster.affine, other.affine))
-    )
+    own, wanted = map(orientations.io_orientation, (raster.affine, other.affine))
+    turn = orientations.ornt_transform(own, wanted)
     values = np.asarray(orientations.apply_orientation(raster.values, turn))
     affine = raster.affine @ orientations.inv_ornt_aff(turn, raster.values.shape)
     return replace(raster, values=values, classes=values, affine=affine)
@@ -106,7 +92,7 @@ def _from_file(path: Path) -> Raster:
 
 
 def _from_picture(name: str, picture: Image.Image) -> Raster:
-    """Several pages are a volume."""
+    """A picture with several pages is read as a volume."""
     limits.MASK_VOXELS.check(getattr(picture, "n_frames", 1) * math.prod(picture.size), name)
     values, classes, colours = [], [], set()
     for page in ImageSequence.Iterator(picture):
@@ -114,21 +100,19 @@ def _from_picture(name: str, picture: Image.Image) -> Raster:
             rgba = page.convert("RGBA")
             values.append(_brightness(np.asarray(rgba)))
             used: Any = rgba.getcolors(min(page.width * page.height, 2**24)) or []
-            colours |= {each[:3] if each[3] else (0, 0, 0) for _, each in used}
+            colours |= {colour[:3] if colour[3] else (0, 0, 0) for _, colour in used}
         else:
             values.append(np.asarray(page))
         classes.append(np.asarray(page) if page.mode == "P" else values[-1])
     whole = values[0] if len(values) == 1 else np.stack(values)
     indices = whole if classes[0] is values[0] else np.reshape(classes, whole.shape)
-    return Raster(name, whole, indices, len(colours), any(len(set(x)) > 1 for x in colours))
+    return Raster(name, whole, indices, len(colours), any(len(set(rgb)) > 1 for rgb in colours))
 
 
 def _brightness(rgba: np.ndarray) -> np.ndarray:
-    """What is transparent is background, and a drawing in one colour on it is all foreground."""
-    brightest, alpha = (
-        np.maximum(np.maximum(rgba[..., 0], rgba[..., 1]), rgba[..., 2]),
-        rgba[..., 3],
-    )
+    """Transparent pixels are background. If the rest have one brightness, alpha is the mask."""
+    red, green, blue, alpha = np.moveaxis(rgba, -1, 0)
+    brightest = np.maximum(np.maximum(red, green), blue)
     if alpha.min() == 255:
         return brightest
     drawn = brightest[alpha > 0]

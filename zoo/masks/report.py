@@ -1,6 +1,7 @@
 """`report.html` of a scoring: the means, the settings, and the worst cases drawn."""
 
 import json
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from zoo.masks.summary import summary_tables
 from zoo.render.page import Block, Plot, write_page
 from zoo.render.skeletons import skeleton_plot
 
-_WORST = 4  # of each method
+_WORST = 4  # cases drawn for each method
 _USUAL_TOLERANCE = 2.0
 
 
@@ -26,51 +27,56 @@ def write_report(
     summary: Mapping[str, Any],
     notes: Sequence[str],
 ) -> None:
+    """Write `report.html` and its figures.
+
+    Args:
+        out: The folder to write to.
+        scorer: Reads the worst cases again, to draw them.
+        scored: The figures of each case.
+        summary: The contents of `summary.json`.
+        notes: Warnings to show at the top.
+    """
     for stale in out.glob("figures/worst-*.svg"):
         stale.unlink()
     blocks: list[Block] = list(summary_tables(summary))
     ideals = summary["ideals"]
-    column = next(x for x in ("zoo_structure", "dice", *ideals) if x in ideals)
-    tolerances = (
-        each.options["tolerance"] for each in scorer.plugins if "tolerance" in each.options
-    )
-    tolerance = next(tolerances, _USUAL_TOLERANCE)
+    column = next(name for name in ("zoo_structure", "dice", *ideals) if name in ideals)
+    options = ChainMap(*(plugin.options for plugin in scorer.plugins))
+    tolerance = options.get("tolerance", _USUAL_TOLERANCE)
 
     def shortfall(case: Case) -> float:
         return np.nan_to_num(abs(scored[case].figures.get(column, np.nan) - ideals[column]), nan=-1)
 
     for number, method in enumerate(summary["methods"], 1):
-        worst = sorted((x for x in scored if x.method == method), key=shortfall, reverse=True)
+        cases = [case for case in scored if case.method == method]
+        plots = []
+        for rank, case in enumerate(sorted(cases, key=shortfall, reverse=True)[:_WORST], 1):
+            drawing = _draw(scorer.pair(*case.files), tolerance)
+            plots.append(
+                Plot(f"worst-{number}-{rank}", drawing, _caption(case, scored[case], column))
+            )
         about = (
             f"By {column}. A centerline is missed or extra where the other is more than "
             f"{tolerance:g} pixels away. A volume is seen along its shortest axis."
         )
-        blocks.append(
-            ResultTable(title=f"Worst cases of {method}", method=about, columns=[], rows=[])
-        )
-        blocks.append(
-            [
-                Plot(
-                    f"worst-{number}-{rank}",
-                    _draw(scorer.pair(*case.files), tolerance),
-                    _caption(case, scored[case], column),
-                )
-                for rank, case in enumerate(worst[:_WORST], 1)
-            ]
-        )
+        title = f"Worst cases of {method}"
+        blocks += [ResultTable(title=title, method=about, columns=[], rows=[]), plots]
     write_page(out, "Mask scores", notes, [*blocks, _settings(summary["settings"])])
 
 
 def _caption(case: Case, scored: Scored, column: str) -> str:
-    shown = [x for x in scored.figures if x in (column, "dice") or x.startswith("structure_")]
-    figures = (f"{x.removeprefix('structure_')} {scored.figures[x]:.2f}" for x in shown)
+    figures = (
+        f"{name.removeprefix('structure_')} {value:.2f}"
+        for name, value in scored.figures.items()
+        if name in (column, "dice") or name.startswith("structure_")
+    )
     return f"{case.id}: {', '.join(figures).replace(' nan', ' undefined')}."
 
 
 def _draw(pair: MaskPair, tolerance: float) -> Any:
     said, real = pair.prediction, pair.reference
     shape = np.array(real.pixels.shape) * real.scale
-    axes = [at for at in range(pair.ndim) if pair.ndim == 2 or at != shape.argmin()]
+    axes = [axis for axis in range(pair.ndim) if pair.ndim == 2 or axis != shape.argmin()]
     found = real.centerline.are_near(said.centerline, tolerance)
     right = said.centerline.are_near(real.centerline, tolerance)
     lines = {
@@ -80,15 +86,18 @@ def _draw(pair: MaskPair, tolerance: float) -> Any:
         "Extra": said.centerline.coords[~right],
     }
     nodes = {"Reference's nodes": real.nodes.coords, "Prediction's nodes": said.nodes.coords}
-    flat = [{name: each[:, axes] for name, each in group.items()} for group in (lines, nodes)]
+    flat = [{name: points[:, axes] for name, points in group.items()} for group in (lines, nodes)]
     return skeleton_plot(flat[0], flat[1], shape[axes])
 
 
 def _settings(settings: Mapping[str, Any]) -> ResultTable:
-    given = {k: x for k, x in settings.items() if k != "evaluators" and x not in (None, [])}
-    rows = [[key, x if isinstance(x, str) else json.dumps(x)] for key, x in given.items()]
-    for each in settings["evaluators"]:
-        options = "".join(f", {key}={value}" for key, value in each["options"].items())
-        rows.append([each["name"], f"{each['distribution']} {each['version']}{options}"])
+    rows = [
+        [key, value if isinstance(value, str) else json.dumps(value)]
+        for key, value in settings.items()
+        if key != "evaluators" and value not in (None, [])
+    ]
+    for plugin in settings["evaluators"]:
+        options = "".join(f", {key}={value}" for key, value in plugin["options"].items())
+        rows.append([plugin["name"], f"{plugin['distribution']} {plugin['version']}{options}"])
     about = "Each figure is of a whole image, with no clean-up. summary.json has these too."
     return ResultTable(title="Settings", method=about, columns=["Setting", "Value"], rows=rows)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -31,29 +32,44 @@ def score_files(
     out: Path,
     compute: Compute,
 ) -> Evaluation:
+    """Score every prediction, and write the table, the summary and the report.
+
+    Args:
+        scorer: The evaluators and their settings.
+        predictions: A folder or file for each method.
+        references: The folder or file of reference masks.
+        region: A folder with a region for each reference, one file for them all, or None.
+        out: The folder to write to.
+        compute: Where the scoring runs.
+    """
     refuse_run_folder(out)
     ideals = scorer.ideals
     cases, unpaired = find_cases(predictions, references, region)
     make_folder(out)
-    results = score_cases(scorer, cases, compute) if cases else {}
-    scored = {case: each for case, each in results.items() if isinstance(each, Scored)}
-    faults = list(dict.fromkeys(x for x in results.values() if isinstance(x, str))) + unpaired
-    if not any(each.figures for each in scored.values()):
+    results = score_cases(scorer, cases, compute)
+    scored = {case: result for case, result in results.items() if isinstance(result, Scored)}
+    failures = (result for result in results.values() if isinstance(result, str))
+    faults = [*dict.fromkeys(failures), *unpaired]
+    computed = {name for result in scored.values() for name in result.figures}
+    if not computed:
         raise ZooError(fault_list("Nothing could be scored:", faults, 3))
-    columns = [name for name in ideals if any(name in each.figures for each in scored.values())]
+    columns = [name for name in ideals if name in computed]
     methods: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
-    for case, each in scored.items():
-        methods[case.method][str(case.reference)] = each.figures
+    for case, result in scored.items():
+        methods[case.method][str(case.reference)] = result.figures
     notes = _notes(scored)
     summary = {
         "format_version": FORMAT_VERSION,
         "settings": scorer.settings.model_dump(mode="json", exclude={"metrics", "options"})
         | {
             "region": str(region or "the whole image"),
-            "evaluators": [x.model_dump() for x in scorer.plugins],
+            "evaluators": [plugin.model_dump() for plugin in scorer.plugins],
         },
         "ideals": {name: ideals[name] for name in columns},
-        "methods": {k: {"cases": len(x), "means": means(x, columns)} for k, x in methods.items()},
+        "methods": {
+            method: {"cases": len(figures), "means": means(figures, columns)}
+            for method, figures in methods.items()
+        },
         "differences": differences(methods, columns),
         "notes": notes,
         "not_scored": faults,
@@ -64,7 +80,7 @@ def score_files(
         log.warning("%s", fault_list(f"Not scored ({len(faults)}):", faults, _FAULTS_SHOWN))
         notes = [*notes, f"Not scored, and so in no mean ({len(faults)}): {listing(faults, 3)}"]
     header = ["id", "method", *columns, "notes", "prediction", "reference"]
-    write_table(out / "scores.csv", header, (_row(case, each) for case, each in results.items()))
+    write_table(out / "scores.csv", header, starmap(_row, results.items()))
     write_json(out / "summary.json", summary)
     write_report(out, scorer, scored, summary, notes)
     return Evaluation(out, summary, summary_tables(summary), faults)
@@ -82,9 +98,9 @@ def _remarks(scored: Scored) -> list[str]:
 
 def _notes(scored: Mapping[Case, Scored]) -> list[str]:
     """Each remark once, with the cases that it is about."""
-    cases, several = defaultdict(list), len({each.method for each in scored}) > 1
-    for case, each in scored.items():
-        for remark in _remarks(each):
+    cases, several = defaultdict(list), len({case.method for case in scored}) > 1
+    for case, result in scored.items():
+        for remark in _remarks(result):
             cases[remark].append(f"{case.id} of {case.method}" if several else case.id)
     return [f"{listing(ids, 5)}: {remark}." for remark, ids in cases.items()]
 

@@ -37,11 +37,13 @@ class ScoreSettings(Schema):
 @dataclass(frozen=True)
 class Scored:
     figures: dict[str, float]
-    cautions: list[str]  # of masks that may be wrong, or whose figures are by convention
+    cautions: list[str]  # warnings about masks that look wrong or are empty
     skipped: list[str]  # the evaluators that do not apply
 
 
 class Scorer:
+    """The evaluators that `settings` choose. They are not pickled: each worker builds its own."""
+
     def __init__(self, settings: ScoreSettings) -> None:
         self.settings, self.plugins = settings, _choose_plugins(settings)
 
@@ -50,20 +52,24 @@ class Scorer:
 
     @cached_property
     def evaluators(self) -> list[Evaluator]:
-        return [build("evaluator", each) for each in self.plugins]
+        return [build("evaluator", plugin) for plugin in self.plugins]
 
     @cached_property
     def ideals(self) -> dict[str, float]:
-        columns = [name for each in self.evaluators for name in each.ideals]
-        if twice := [name for name in columns if columns.count(name) > 1]:
-            raise ZooError(f"Two evaluators give '{twice[0]}'. Choose one, with --metrics.")
-        return {name: ideal for each in self.evaluators for name, ideal in each.ideals.items()}
+        """The best possible value of each column."""
+        ideals: dict[str, float] = {}
+        for evaluator in self.evaluators:
+            if twice := [name for name in ideals if name in evaluator.ideals]:
+                raise ZooError(f"Two evaluators give '{twice[0]}'. Choose one, with --metrics.")
+            ideals |= evaluator.ideals
+        return ideals
 
     def pair(self, prediction: Any, reference: Any, region: Any = None) -> MaskPair:
+        """Read `prediction`, `reference` and `region` (files or arrays) as binary masks."""
         settings, real = self.settings, read_raster(reference, "reference")
-        said, inside = _beside(real, prediction, "prediction"), None
+        said, inside = _read_on_grid(real, prediction, "prediction"), None
         if region is not None:
-            inside = foreground(field := _beside(real, region, "region"), 0.5, (), "")
+            inside = foreground(field := _read_on_grid(real, region, "region"), 0.5, (), "")
             if not inside.any():
                 raise ZooError(f"{field.name} is empty, so there is nothing to score.")
         if settings.spacing and len(settings.spacing) != real.values.ndim:
@@ -77,12 +83,13 @@ class Scorer:
         )
 
     def score(self, pair: MaskPair) -> Scored:
+        """Run every evaluator that applies to `pair`."""
         figures: dict[str, float] = {}
         skipped = []
         for plugin, evaluator in zip(self.plugins, self.evaluators, strict=True):
             if pair.ndim in evaluator.dimensions:
-                found = evaluator(pair).items()
-                figures |= {k: x if isinstance(x, Undefined) else float(x) for k, x in found}
+                for name, value in evaluator(pair).items():
+                    figures[name] = value if isinstance(value, Undefined) else float(value)
             elif self.settings.metrics:
                 reason = f"{plugin.name} does not apply in {pair.ndim}-D"
                 figures |= dict.fromkeys(evaluator.ideals, Undefined(reason))
@@ -94,12 +101,13 @@ class Scorer:
 
 
 def scorer_for(given: Mapping[str, Any]) -> Scorer:
+    """The scorer for the `given` fields of `ScoreSettings`."""
     return _scorer(ScoreSettings.parse(given, "The scoring").model_dump_json(), tuple(sys.path))
 
 
 @lru_cache(maxsize=8)
 def _scorer(settings: str, import_path: tuple[str, ...]) -> Scorer:
-    """Finding the plugins takes longer than scoring, and a training loop asks at every step."""
+    """Cached, because finding the plugins takes longer than scoring one pair in a training loop."""
     return Scorer(ScoreSettings.model_validate_json(settings))
 
 
@@ -109,17 +117,19 @@ def _choose_plugins(settings: ScoreSettings) -> list[PluginRecord]:
 
     plugins = [chosen(name) for name in dict.fromkeys(settings.metrics)]
     if not plugins:
-        order: Mapping[str, int] = {name: at for at, name in enumerate(_USUAL_ORDER)}
-        entries = sorted(working_plugins("evaluator"), key=lambda x: order.get(x.name, len(order)))
+        order: Mapping[str, int] = {name: rank for rank, name in enumerate(_USUAL_ORDER)}
+        entries = list(working_plugins("evaluator"))
+        entries.sort(key=lambda entry: order.get(entry.name, len(order)))
         plugins = [chosen(entry.full_name) for entry in entries]
-    if unused := settings.options.keys() - {each.name for each in plugins}:
+    if unused := settings.options.keys() - {plugin.name for plugin in plugins}:
         raise ZooError(f"There are options for '{min(unused)}', which is not among the metrics.")
     return plugins
 
 
-def _beside(reference: Raster, given: Any, role: str) -> Raster:
+def _read_on_grid(reference: Raster, given: Any, role: str) -> Raster:
+    """Read `given`, and check that it has the size and spacing of `reference`."""
     raster = oriented_like(read_raster(given, role), reference)
-    sizes: Sequence[Any] = [each.values.shape for each in (raster, reference)]
+    sizes: Sequence[Any] = [raster.values.shape, reference.values.shape]
     what = "size"
     if sizes[0] == sizes[1] and raster.spacing and reference.spacing:
         # A file written with no geometry has a spacing of 1.
@@ -127,7 +137,7 @@ def _beside(reference: Raster, given: Any, role: str) -> Raster:
             return raster
         sizes, what = [raster.spacing, reference.spacing], "spacing"
     if sizes[0] != sizes[1]:
-        first, second = (" × ".join(map(str, each)) for each in sizes)
+        first, second = (" × ".join(map(str, size)) for size in sizes)
         raise ZooError(
             f"{raster.name} has the {what} {first}, and {reference.name} has {second}. "
             "Nothing is resampled here: bring it back to the reference's grid."
@@ -144,6 +154,6 @@ def _cautions(pair: MaskPair) -> list[str]:
             cautions.append(f"the {name} is empty")
         elif mask.area > pair.size / 2:
             cautions.append(f"the {name} is mostly foreground, and may be inverted")
-        if vars(mask).get("vanished"):  # only if an evaluator has asked
+        if vars(mask).get("vanished"):  # cached only if an evaluator needed the skeleton
             cautions.append(f"some pieces of the {name} have no skeleton")
     return cautions

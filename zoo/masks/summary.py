@@ -14,34 +14,42 @@ Figures = Mapping[str, Mapping[str, float]]  # by case, then by column
 
 
 def means(figures: Figures, columns: Sequence[str]) -> dict[str, Any]:
+    """The mean of each of `columns` over `figures`, with the reasons why cases were left out."""
     summary = {}
     for column in columns:
-        values = [each.get(column, np.nan) for each in figures.values()]
-        reasons = (getattr(x, "reason", "it does not apply") for x in values if not np.isfinite(x))
+        values = [case.get(column, np.nan) for case in figures.values()]
+        undefined = (value for value in values if not np.isfinite(value))
+        reasons = (getattr(value, "reason", "it does not apply") for value in undefined)
         summary[column] = _mean(values) | {"reasons": dict(Counter(reasons))}
     return summary
 
 
 def differences(methods: Mapping[str, Figures], columns: Sequence[str]) -> dict[str, Any]:
-    """The first minus the second, over the cases that both have."""
+    """For each pair of `methods`, the mean difference in `columns` over the cases both have."""
     found: dict[str, Any] = {}
     for (name, first), (other, second) in combinations(methods.items(), 2):
-        shared = [(first[case], second[case]) for case in first if case in second]
+        shared = [case for case in first if case in second]
         found.setdefault(name, {})[other] = {
-            column: _mean([a.get(column, np.nan) - b.get(column, np.nan) for a, b in shared])
+            column: _mean(
+                [
+                    first[case].get(column, np.nan) - second[case].get(column, np.nan)
+                    for case in shared
+                ]
+            )
             for column in columns
         }
     return found
 
 
 def summary_tables(summary: Mapping[str, Any]) -> list[ResultTable]:
+    """The tables of means and of differences in `summary`, the contents of `summary.json`."""
     ideals, methods = summary["ideals"], summary["methods"]
-    counts = ", ".join(f"{each['cases']:,} of {name}" for name, each in methods.items())
+    counts = ", ".join(f"{method['cases']:,} of {name}" for name, method in methods.items())
     ours = " zoo_structure is this project's own score, not a published one; its parts follow it."
 
     def table(title: str, method: str, columns: Mapping[str, Any], sign: str) -> ResultTable:
         rows = [
-            [name, f"{ideal:g}", *(_cell(each[name], sign) for each in columns.values())]
+            [name, f"{ideal:g}", *(_cell(column[name], sign) for column in columns.values())]
             for name, ideal in ideals.items()
         ]
         return ResultTable(
@@ -52,8 +60,12 @@ def summary_tables(summary: Mapping[str, Any]) -> list[ResultTable]:
         f"Cases: {counts}. Region: {summary['settings']['region']}. The 95% intervals are from "
         "resampling cases." + ours * ("zoo_structure" in ideals)
     )
-    tables = [table("Means", about, {name: each["means"] for name, each in methods.items()}, "")]
-    pairs = {f"{a} - {b}": x for a, each in summary["differences"].items() for b, x in each.items()}
+    tables = [table("Means", about, {name: methods[name]["means"] for name in methods}, "")]
+    pairs = {
+        f"{first} - {second}": figures
+        for first, others in summary["differences"].items()
+        for second, figures in others.items()
+    }
     if pairs:
         about = "On the cases that both have. An interval that holds 0 does not tell the two apart."
         tables.append(table("Paired differences", about, pairs, "+"))
@@ -61,7 +73,7 @@ def summary_tables(summary: Mapping[str, Any]) -> list[ResultTable]:
 
 
 def _mean(values: Sequence[float]) -> dict[str, Any]:
-    defined = np.array([each for each in values if np.isfinite(each)])
+    defined = np.array([value for value in values if np.isfinite(value)])
     draws = resample(len(defined)) @ defined / len(defined) if len(defined) else np.array([np.nan])
     return {**estimate(draws), "cases": len(defined), "left_out": len(values) - len(defined)}
 

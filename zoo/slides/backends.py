@@ -37,12 +37,14 @@ class PlainImage:
 
 
 def on_white(region: Image.Image) -> Image.Image:
+    """An RGBA `region` as RGB, with white where it is transparent."""
     image = Image.new("RGB", region.size, "white")
     image.paste(region, mask=region)
     return image
 
 
 def open_backend(path: Path) -> Any:
+    """Open `path` with OpenSlide if it knows the format, and otherwise as a `PlainImage`."""
     if openslide.OpenSlide.detect_format(path):
         return openslide.OpenSlide(path)
     if path.suffix.lower() in (".tif", ".tiff") and (image := _map_tiff(path)):
@@ -59,17 +61,12 @@ def _map_tiff(path: Path) -> PlainImage | None:
             return None
         limits.UNTILED_PIXELS.check(page.imagewidth * page.imagelength, path)
         unit = _MICRONS_PER_TIFF_UNIT.get(page.resolutionunit)
-        if tiff.is_imagej and (tiff.imagej_metadata or {}).get("unit") in (
-            "micron",
-            "um",
-            r"\u00B5m",
-        ):
+        if (tiff.imagej_metadata or {}).get("unit") in ("micron", "um", r"\u00B5m"):
             unit = 1  # ImageJ keeps its unit outside the TIFF tags
         x, y = page.resolution
         stated = "XResolution" in page.tags and x and y
-        return PlainImage(
-            page.asarray(out="memmap"), (unit / x, unit / y) if unit and stated else None
-        )
+        pixel_size = (unit / x, unit / y) if unit and stated else None
+        return PlainImage(page.asarray(out="memmap"), pixel_size)
 
 
 def _load_image(path: Path) -> PlainImage:

@@ -1,4 +1,4 @@
-"""Taking the user's word for how another tool made their features."""
+"""Recording how another tool made its features, as the user declares it."""
 
 from collections.abc import Mapping
 
@@ -9,12 +9,14 @@ from zoo.slides.records import Preprocessing, Tiling
 
 
 def declare(plugin: PluginRecord, tiling: Tiling) -> Preprocessing:
+    """The record of features that the user says were made by `plugin` with `tiling`."""
     encoder = recorded_plugin("encoder", plugin).load()
     record = encoder.describe(**plugin.options) or build("encoder", plugin).record
     return Preprocessing(tiling=tiling, plugin=plugin, encoder=record, declared=True)
 
 
 def check_declared_tiling(given: Mapping[str, object]) -> None:
+    """Raise unless the `given` tiling settings include the resolution and the tile size."""
     if not {"mpp", "tile_size"} <= given.keys():
         raise ZooError(
             "--features-from needs the tiling that made the features, which is never guessed: "
@@ -23,6 +25,7 @@ def check_declared_tiling(given: Mapping[str, object]) -> None:
 
 
 def check_declared_width(declared: Preprocessing, dim: int, origin: object) -> None:
+    """Raise unless the `declared` encoder gives `dim` features, as those in `origin` have."""
     if dim != declared.encoder.dim:
         raise ZooError(
             f"{origin} has {dim} features a tile, and {declared.encoder_name} gives "

@@ -22,7 +22,14 @@ from zoo.slides.tiling import TilePlan, read_tiles
 
 
 class TileEncoder:
-    """An encoder plugin on a device, with the tiling that feeds it."""
+    """An encoder plugin on a device, with the tiling that feeds it.
+
+    Args:
+        plugin: The encoder and its options.
+        tiling: How its tiles are cut.
+        device: Where it runs.
+        precision: "auto" means bfloat16 if both the encoder and the GPU support it.
+    """
 
     def __init__(
         self,
@@ -51,9 +58,9 @@ class TileEncoder:
         return features
 
     def encode_slide(self, slide: Slide, plan: TilePlan) -> Generator[np.ndarray, None, None]:
-        """The features of the planned tiles, a batch at a time."""
+        """Yield the features of the tiles of `slide` that are in `plan`, a batch at a time."""
         size = self.preprocessing.tiling.tile_size
-        # One reader outruns any encoder on a CPU. A GPU needs the cores.
+        # Reading is never the bottleneck for a CPU encoder, but a GPU needs many readers.
         readers = 2 if self._device.type == "cpu" else min(8, max(2, torch.get_num_threads()))
         with (
             closing(read_tiles(slide, plan, size, self._batch_size, readers)) as read,
@@ -65,14 +72,14 @@ class TileEncoder:
                 advance(len(tiles))
 
     def _encode(self, tiles: Tensor) -> np.ndarray:
-        """In smaller batches from then on, if the device runs out of memory."""
+        """Encode `tiles`. If the device runs out of memory, halve the batch size for good."""
         while True:
             try:
-                return np.concatenate([self._forward(x) for x in tiles.split(self._batch_size)])
+                return np.concatenate(list(map(self._forward, tiles.split(self._batch_size))))
             except RuntimeError as error:
                 if not _is_out_of_memory(error):
                     raise
-            # Outside the handler, whose error holds the failed pass's tensors.
+            # Retry outside `except`, because the error keeps the failed pass's tensors alive.
             if (failed := min(self._batch_size, len(tiles))) == 1:
                 raise ZooError(
                     f"{self._device} has too little free memory to encode one tile. Stop what else "
@@ -84,8 +91,8 @@ class TileEncoder:
     @torch.inference_mode()
     def _forward(self, tiles: Tensor) -> np.ndarray:
         """Tiles travel as uint8, a quarter of the bytes, and are normalised on the device."""
-        lower = self._in_bfloat16 and torch.autocast(self._device.type, torch.bfloat16)
-        with lower or nullcontext():
+        autocast = self._in_bfloat16 and torch.autocast(self._device.type, torch.bfloat16)
+        with autocast or nullcontext():
             return self._encoder(send(tiles, self._device)).float().cpu().numpy()
 
     def _check_tile_size(self) -> None:
@@ -108,13 +115,13 @@ def _uses_bfloat16(encoder: Encoder, device: torch.device, precision: Precision)
 
 
 def _is_out_of_memory(error: RuntimeError) -> bool:
-    """cuBLAS, cuDNN and MPS say so only in words."""
+    """cuBLAS, cuDNN and MPS raise a plain RuntimeError, so the message is checked too."""
     in_words = re.search("out of memory|ALLOC(ATION)?_FAILED", str(error))
     return isinstance(error, torch.OutOfMemoryError) or bool(in_words)
 
 
 def _batch_pixels(device: torch.device) -> int:
-    """A CPU is fastest while a batch's activations fit its cache. A GPU wants to be filled."""
+    """Pixels in a batch: few enough to stay in a CPU's cache, or enough to keep a GPU busy."""
     if device.type == "cuda":
         return min(2**24, torch.cuda.get_device_properties(device).total_memory // 2**11)
     return 2**17 if device.type == "cpu" else 2**22

@@ -28,17 +28,24 @@ class Bag:
     coords: np.ndarray | None = None  # (N, 2): top-left corners in level-0 pixels
     tile_extent: float | None = None  # a tile's side in level-0 pixels, wherever there are coords
     record: FeatureRecord | None = None
-    in_microns: bool = False  # the coords and the extent are, as STAMP writes them
+    in_microns: bool = False  # whether coords and tile_extent are in microns, as STAMP's are
 
     def in_pixels(self, mpp: float | None) -> "Bag":
-        """With coordinates in microns converted, if the slide's resolution is known."""
+        """Convert coordinates in microns to pixels, if the slide's resolution `mpp` is known."""
         if not (self.in_microns and mpp and self.coords is not None and self.tile_extent):
             return self
         return Bag(self.features, self.coords / mpp, self.tile_extent / mpp)
 
 
 def make_bag(features: Any, coords: Any, origin: object, tile_extent: float | None = None) -> Bag:
-    """Check arrays or tensors that claim to be a bag."""
+    """Check arrays or tensors, and make a bag of them.
+
+    Args:
+        features: Shape (N, D).
+        coords: Shape (N, 2), or None.
+        origin: What to call them in an error.
+        tile_extent: A tile's side. By default, the most common step between coordinates.
+    """
     features = _as_numbers(features, origin)
     if features.shape == (0,):  # TRIDENT's slide with no tissue
         features = features.reshape(0, 0)
@@ -59,6 +66,7 @@ def make_bag(features: Any, coords: Any, origin: object, tile_extent: float | No
 
 
 def read_bag(path: Path) -> Bag:
+    """Read and check the feature file at `path`, in any supported format."""
     with _explain_failure(path):
         if path.suffix.lower() in (".npy", ".pt", ".csv"):
             stored, record = read_array(path), None
@@ -70,7 +78,7 @@ def read_bag(path: Path) -> Bag:
 
 
 def read_record(path: Path) -> tuple[FeatureRecord | None, int]:
-    """An HDF5 file's record and its number of tiles, without reading the features."""
+    """The record and number of tiles of the HDF5 file at `path`, without reading its features."""
     with _explain_failure(path), h5py.File(path, "r") as file:
         return _record(file, path), len(file.get("features", ()))
 
@@ -78,7 +86,14 @@ def read_record(path: Path) -> tuple[FeatureRecord | None, int]:
 def write_features(
     path: Path, batches: Iterable[np.ndarray], coords: np.ndarray, record: FeatureRecord
 ) -> None:
-    """Write batches as they arrive, in the layout that CLAM and TRIDENT read."""
+    """Write a feature file in the layout that CLAM and TRIDENT read.
+
+    Args:
+        path: The file.
+        batches: The features. Each batch is written as it arrives.
+        coords: The tiles' corners, in the same order.
+        record: How the features were made.
+    """
     with atomic_write(path) as temporary, h5py.File(temporary, "w") as file:
         file.attrs["zoo"] = record.model_dump_json()
         extent = record.geometry.tile_extent

@@ -26,12 +26,13 @@ class Stored:
 
 
 def check_bag_size(shape: tuple[int, ...], origin: object) -> None:
+    """Raise if a bag of this `shape` is over the limits. `origin` names it in the error."""
     limits.BAG_TILES.check(shape[0] if shape else 0, origin)
     limits.BAG_NUMBERS.check(math.prod(shape), origin)
 
 
 def read_array(path: Path) -> Stored:
-    """`.npy`, CLAM's and TRIDENT's `.pt`, or DSMIL's CSV. None has coordinates."""
+    """Read a `.npy` file, CLAM's or TRIDENT's `.pt`, or DSMIL's CSV. None has coordinates."""
     match path.suffix.lower():
         case ".npy":
             check_bag_size(np.lib.format.open_memmap(path, "r").shape, path)
@@ -43,10 +44,11 @@ def read_array(path: Path) -> Stored:
 
 
 def read_hdf5(file: h5py.File, path: Path) -> Stored:
+    """Read the open `file` in zoo's, CLAM's, TRIDENT's or STAMP's layout. Errors name `path`."""
     for name in file.keys() & {"coords", "features", "feats"}:
         check_bag_size(getattr(file[name], "shape", ()), path)
     coords = file["coords"][()] if "coords" in file else None
-    if "features" in file:  # ours, CLAM's, which has no attributes, and TRIDENT's
+    if "features" in file:  # zoo, TRIDENT or CLAM; CLAM does not store the tile's side
         side = None if coords is None else file["coords"].attrs.get("patch_size_level0")
         return Stored(file["features"][()], coords, None if side is None else float(side))
     if "feats" in file:
@@ -62,6 +64,6 @@ def _stamp(file: h5py.File, coords: np.ndarray | None, path: Path) -> Stored:
         if not re.fullmatch("[uµ]m", unit := str(file.attrs.get("unit", "um"))):
             raise ZooError(f"{path} has coordinates in '{unit}', and STAMP's are in microns.")
         return Stored(features, coords, float(side), in_microns=True)
-    if np.allclose(np.round(coords / 224) * 224, coords):  # the oldest: 224 px for 256 µm
+    if np.allclose(np.round(coords / 224) * 224, coords):  # early STAMP: 224 px are 256 µm
         return Stored(features, coords * (256 / 224), 256.0, in_microns=True)
     return Stored(features, coords)

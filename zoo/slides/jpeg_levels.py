@@ -14,20 +14,22 @@ _VENDORS = ("aperio", "generic-tiff")
 
 
 def open_jpeg_level(path: Path, backend: Any, number: int) -> JpegLevel | None:
-    """None leaves the level to OpenSlide, which also has the last word on a damaged file."""
+    """Open level `number` of the slide at `path` for direct decoding, if that is safe.
+
+    Returns None if the level must be read by `backend`, the OpenSlide of the same file. That
+    includes damaged files, so that the error comes from OpenSlide.
+    """
     vendor = backend.properties.get(openslide.PROPERTY_NAME_VENDOR)
-    # At any other downsample OpenSlide interpolates.
+    # OpenSlide interpolates if the downsample is not a whole number.
     if vendor not in _VENDORS or backend.level_downsamples[number] % 1:
         return None
     level = None
     try:
         with tifffile.TiffFile(path) as tiff:
             pages = [_page_of_size(tiff, size) for size in backend.level_dimensions[: number + 1]]
-            # OpenSlide paints over Aperio's missing tiles, in coarser levels, from finer ones.
-            is_repainted = (
-                vendor == "aperio" and number and any(0 in x.databytecounts for x in pages)
-            )
-            if is_repainted or not JpegLevel.can_decode(pages[-1]):
+            # Where an Aperio slide lacks tiles, OpenSlide fills the coarser levels from finer ones.
+            refilled = number and any(0 in page.databytecounts for page in pages)
+            if (vendor == "aperio" and refilled) or not JpegLevel.can_decode(pages[-1]):
                 return None
             level = JpegLevel(path, pages[-1])
         if _agrees(level, backend, number):
@@ -40,13 +42,15 @@ def open_jpeg_level(path: Path, backend: Any, number: int) -> JpegLevel | None:
 
 
 def _page_of_size(tiff: tifffile.TiffFile, size: tuple[int, int]) -> tifffile.TiffPage:
-    pages = (each.aspage() for each in tiff.pages)
-    [page] = [x for x in pages if x.is_tiled and (x.imagewidth, x.imagelength) == size]
-    return page
+    pages = (frame.aspage() for frame in tiff.pages)
+    [match] = [
+        page for page in pages if page.is_tiled and (page.imagewidth, page.imagelength) == size
+    ]
+    return match
 
 
 def _agrees(level: JpegLevel, backend: Any, number: int) -> bool:
-    """On the tile with the most detail. Scanners bend the format in more ways than are known."""
+    """Compare the most detailed tile with OpenSlide's, as scanners bend the format in many ways."""
     x, y = level.corner(int(level.lengths.argmax()))
     side, downsample = min(level.tile_shape[:2]), int(backend.level_downsamples[number])
     ours = Squares(level, [], side).read(x, y)  # first, as OpenSlide never recovers from an error

@@ -49,7 +49,7 @@ class JpegLevel:
         return column * self.tile_shape[1], row * self.tile_shape[0]
 
     def tiles_under(self, x: int, y: int, side: int) -> Iterator[int]:
-        """The stored tiles that a square touches. A scanner may leave some out."""
+        """The stored tiles that the square of `side` at (x, y) touches. Some may be absent."""
         right, bottom = min(x + side, self.width), min(y + side, self.height)
         if x >= right or y >= bottom:
             return
@@ -60,11 +60,11 @@ class JpegLevel:
                     yield tile
 
     def decode(self, tile: int) -> np.ndarray:
-        """A damaged tile is a ValueError. Most decoders would fill it with grey, and not say."""
+        """Decode tile number `tile`. Damage raises ValueError, rather than silently giving grey."""
         with self._seeking:
             self._file.seek(self.offsets[tile])
             stored = self._file.read(self.lengths[tile])
-        # Without the tile's own application markers, which could name another colour space.
+        # Skip the tile's own application markers, which could name another colour space.
         start = len(_START)
         while b"\xff\xe0" <= stored[start : start + 2] <= b"\xff\xef":
             start += 2 + int.from_bytes(stored[start + 2 : start + 4])
@@ -90,12 +90,14 @@ class Squares:
 
     def __init__(self, level: JpegLevel, corners: Iterable[tuple[int, int]], side: int) -> None:
         self._level, self._side = level, side
-        self._uses_left = Counter(t for x, y in corners for t in level.tiles_under(x, y, side))
+        self._uses_left = Counter(
+            tile for x, y in corners for tile in level.tiles_under(x, y, side)
+        )
         self._held: dict[int, _Held] = defaultdict(_Held)
         self._counting = threading.Lock()
 
     def read(self, x: int, y: int, out: np.ndarray | None = None) -> np.ndarray:
-        """uint8 (side, side, 3), white where nothing is stored."""
+        """The square at (x, y) as uint8 (side, side, 3), in `out` if given. Gaps are white."""
         level, side = self._level, self._side
         # Tiles at the right and bottom edges are padded beyond the image.
         right, bottom = min(x + side, level.width), min(y + side, level.height)

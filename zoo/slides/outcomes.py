@@ -17,6 +17,8 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Outcome:
+    """What happened to one slide."""
+
     slide_id: str
     status: Literal["done", "skipped", "no tissue", "failed"]
     tiles: int = 0
@@ -26,7 +28,7 @@ class Outcome:
     probabilities: dict[str, float] | None = None
 
 
-# Does the part of a slide's work that needs no encoder, and returns the rest to be called.
+# Does the part of a slide's work that needs no encoder, and returns a function that finishes it.
 Prepare = Callable[[Source], Callable[[], Outcome]]
 
 
@@ -54,13 +56,14 @@ def _guarded(work: Callable[[], Result], source: Source) -> Result | Outcome:
         return Outcome(source.slide_id, "no tissue", message=str(error))
     except ZooError as error:
         return Outcome(source.slide_id, "failed", message=str(error))
-    except Exception as error:  # hours of other slides are at stake
+    except Exception as error:  # even a bug must not stop the remaining slides
         log.debug("%s failed unexpectedly", source.path, exc_info=True)
         message = f"{source.path}: unexpected {type(error).__name__}: {first_line(error)}."
         return Outcome(source.slide_id, "failed", message=message)
 
 
 def announce(outcome: Outcome, number: int, total: int) -> Outcome:
+    """Log and return `outcome`, which is the `number`th to end out of `total`."""
     say = log.warning if outcome.message else log.info
     detail = outcome.message or f"{outcome.tiles:,} tiles."
     say("[%d/%d] %s: %s. %s", number, total, outcome.slide_id, outcome.status, detail)

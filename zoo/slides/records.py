@@ -16,15 +16,18 @@ _TISSUE_KEYS = {"tissue", "min_tissue"}
 
 
 def check_precision(precision: str) -> None:
+    """Raise unless `precision` is one of the values of `Precision`."""
     if precision not in (known := get_args(Precision)):
         raise ZooError(f"The precision cannot be {precision!r}. {suggest(str(precision), known)}")
 
 
 class Tiling(Schema):
+    """The resolution and size at which tiles are cut, and the rule for which are kept."""
+
     mpp: Annotated[Mpp, Field(ge=0.05, le=50)] = 0.5
     tile_size: Annotated[TilePixels, Field(ge=16, le=4096)] = 256
     tissue: TissueRule = "auto"
-    min_tissue: Annotated[float, Field(gt=0, le=1)] = 0.25  # the share of a tile, to keep it
+    min_tissue: Annotated[float, Field(gt=0, le=1)] = 0.25  # the least share of a kept tile
 
 
 class Preprocessing(Schema):
@@ -33,10 +36,13 @@ class Preprocessing(Schema):
     tiling: Tiling
     plugin: PluginRecord
     encoder: EncoderRecord
-    declared: bool = False  # by the user, for features that another tool made
+    declared: bool = False  # true if another tool made the features and the user described how
 
     def differences(self, other: "Preprocessing", names: tuple[str, str]) -> str:
-        """What would give one tile other features. Names, versions and paths would not."""
+        """List the settings in which `other` would give the same tile different features.
+
+        Plugin names, versions and paths do not count. `names` label this side and the other.
+        """
         mine, theirs = self._identity(), other._identity()
         if None in (self.encoder.weights_sha256, other.encoder.weights_sha256):
             # With no hash to compare, only the name tells two networks of one width apart.
@@ -48,7 +54,7 @@ class Preprocessing(Schema):
         return lines
 
     def tissue_differences(self, other: "Preprocessing", names: tuple[str, str]) -> str:
-        """What would keep other tiles."""
+        """List the settings in which `other` would keep other tiles. `names` label the sides."""
         mine, theirs = (side.tiling.model_dump(include=_TISSUE_KEYS) for side in (self, other))
         return differences(mine, theirs, names)
 

@@ -13,6 +13,7 @@ _EXAMPLES = "about 0.25 for a 40x scan and 0.5 for 20x"
 
 
 def check_mpp(mpp: float | None, origin: str) -> None:
+    """Raise if `mpp` is given and implausible. `origin` names it in the error."""
     if mpp is not None and not _FINEST <= mpp <= _COARSEST:
         raise ZooError(
             f"{origin} is {mpp:g}, outside {_FINEST:g} to {_COARSEST:g}. "
@@ -21,7 +22,7 @@ def check_mpp(mpp: float | None, origin: str) -> None:
 
 
 def resolve_mpp(slide: Slide, *, override: float | None, fallback: float | None) -> Mpp:
-    """A table's `override`, else the file's own plausible resolution, else `fallback`."""
+    """The resolution of `slide`: `override`, else its own if plausible, else `fallback`."""
     check_mpp(override, f"The mpp listed for {slide.path}")
     check_mpp(fallback, "--slide-mpp")
     if override is not None:

@@ -1,4 +1,4 @@
-"""A slide, read in one frame: pixels of level 0."""
+"""Reading a slide. All positions and extents are in pixels of level 0."""
 
 import math
 import threading
@@ -69,9 +69,12 @@ class Slide:
         return self.reader([(x, y)], extent, size)([(x, y)])[0]
 
     def reader(self, corners: Corners, extent: int, size: int) -> Callable[[Corners], np.ndarray]:
-        """A function that reads some of these squares, as uint8 (N, size, size, 3).
+        """Return a function that reads any of the given squares, as uint8 (N, size, size, 3).
 
-        Knowing them all lets neighbours share what they decode.
+        Args:
+            corners: All squares that will be read, so that neighbours can share decoded tiles.
+            extent: A square's side in the slide.
+            size: The side to which it is resized.
         """
         level, downsample = self._level_for(extent / size)
         side, step = extent / downsample, int(downsample)
@@ -87,7 +90,7 @@ class Slide:
         def read_one(x: int, y: int, out: np.ndarray) -> None:
             image = None
             if squares and is_aligned(x, y):
-                with suppress(ValueError):  # OpenSlide reads the odd tile, or says why it cannot
+                with suppress(ValueError):  # if decoding fails, OpenSlide is tried below
                     if side == size:
                         squares.read(x // step, y // step, out)
                         return
@@ -108,7 +111,7 @@ class Slide:
         return read
 
     def overview(self) -> Overview:
-        """Built block by block, so that a slide with a single level needs no more memory."""
+        """Read a small copy of the scanned area, block by block so that memory use stays low."""
         left, top, width, height = self.bounds
         # A power of two, because pyramids have their levels there.
         downsample = 2 ** max(0, math.ceil(math.log2(width * height / _OVERVIEW_PIXELS) / 2))
@@ -136,14 +139,14 @@ class Slide:
     def _level_for(self, downsample: float) -> tuple[int, float]:
         """The coarsest level that has the detail asked for, and its downsample."""
         levels = self._backend.level_downsamples
-        level = max(0, sum(each <= downsample * _LEVEL_TOLERANCE for each in levels) - 1)
+        level = max(0, sum(step <= downsample * _LEVEL_TOLERANCE for step in levels) - 1)
         return level, levels[level]
 
     @contextmanager
     def _explain_failure(self) -> Iterator[None]:
         try:
             yield
-        # Decoders meet a damaged file with errors of many kinds.
+        # Decoders raise many kinds of error for a damaged file.
         except (openslide.OpenSlideError, OSError, ValueError, RuntimeError, LookupError) as error:
             raise ZooError(
                 f"{self.path} cannot be read as a slide: {first_line(error)}. "

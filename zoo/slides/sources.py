@@ -34,7 +34,12 @@ class Source:
 
 
 def find_sources(inputs: PathLike | Iterable[PathLike], suffixes: Collection[str]) -> list[Source]:
-    """Expand files, folders (recursively) and tables with a `path` column."""
+    """Find the files that `inputs` name, and refuse two with the same id.
+
+    Args:
+        inputs: Files, folders (searched recursively) and tables with a `path` column.
+        suffixes: The file extensions to look for in folders.
+    """
     paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else map(Path, inputs)
     by_id: dict[str, dict[Path, Source]] = defaultdict(dict)
     for path in paths:
@@ -54,12 +59,12 @@ def find_sources(inputs: PathLike | Iterable[PathLike], suffixes: Collection[str
 
 
 def take_shard(sources: list[Source], shard: str) -> list[Source]:
-    """Part I of N. N is the same part as 0, so an array of jobs may count from either."""
+    """The part of `sources` that `shard`, "I/N", names. I may run from 0 or from 1: N means 0."""
     match = re.fullmatch(r"\s*(\d+)\s*/\s*([1-9]\d*)\s*", shard)
     if not match or int(match[1]) > int(match[2]):
         raise ZooError(f"--shard cannot be '{shard}'. Write I/N, such as 3/10, with I at most N.")
     index, count = map(int, match.groups())
-    return sorted(sources, key=lambda each: each.slide_id)[index % count :: count]
+    return sorted(sources, key=lambda source: source.slide_id)[index % count :: count]
 
 
 def _expand(path: Path, suffixes: Collection[str]) -> list[Source]:
@@ -79,26 +84,25 @@ def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
         if path.name.startswith(".") or path.name.endswith((PREVIEW_SUFFIX, HEATMAP_SUFFIX)):
             continue
         if path.is_dir():
-            if not folder.resolve().is_relative_to(path.resolve()):  # a link back up
+            if not folder.resolve().is_relative_to(path.resolve()):  # skip links to a parent
                 yield from _walk(path, _wanted_in(path, suffixes))
-        elif path.suffix.lower() in suffixes and (
-            path.suffix.lower() != ".csv" or _holds_features(path)
+        elif (suffix := path.suffix.lower()) in suffixes and (
+            suffix != ".csv" or _holds_features(path)
         ):
             yield path
 
 
 def _wanted_in(folder: Path, suffixes: Collection[str]) -> Collection[str]:
-    """Beside its features, CLAM or TRIDENT leaves coordinates, copies and pictures."""
-    if not re.fullmatch(
-        "patches|pt_files|masks|stitches|visualization|slide_features_.*", folder.name
-    ):
+    """No suffix, if `folder` has only the by-products that CLAM or TRIDENT put beside features."""
+    by_products = "patches|pt_files|masks|stitches|visualization|slide_features_.*"
+    if not re.fullmatch(by_products, folder.name):
         return suffixes
     features = (*folder.parent.glob("h5_files"), *folder.parent.glob("features_*"))
-    return () if any(each.is_dir() and any(each.iterdir()) for each in features) else suffixes
+    return () if any(path.is_dir() and any(path.iterdir()) for path in features) else suffixes
 
 
 def _holds_features(path: Path) -> bool:
-    """DSMIL's CSV files are headed 0,1,2..., as no table of slides or labels is."""
+    """Whether it is one of DSMIL's CSV files, whose header 0,1,2... no table of slides has."""
     if path.suffix.lower() != ".csv" or not path.is_file():
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:

@@ -65,7 +65,13 @@ def no_tissue(path: Path) -> NoTissueError:
 
 
 def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
-    """The whole tiles, on a grid from the scanned area's corner, that hold enough tissue."""
+    """Choose the tiles that hold enough tissue, on a grid from the scanned area's corner.
+
+    Args:
+        slide: The open slide.
+        slide_mpp: Its resolution.
+        tiling: How tiles are cut and which are kept.
+    """
     left, top, width, height = slide.bounds
     extent = max(1, round(tiling.tile_size * tiling.mpp / slide_mpp))
     if min(width, height) < extent:
@@ -95,15 +101,24 @@ def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
 def read_tiles(
     slide: Slide, plan: TilePlan, size: int, batch_size: int, threads: int = 4
 ) -> Generator[np.ndarray, None, None]:
-    """Batches of uint8 (B, size, size, 3). Each thread reads a later one while this is in use."""
+    """Yield batches of uint8 (B, size, size, 3), reading later ones while the caller uses this.
+
+    Args:
+        slide: The open slide.
+        plan: The tiles to read.
+        size: The side to which tiles are resized.
+        batch_size: The number of tiles in a batch.
+        threads: The number of batches read at the same time.
+    """
     corners = plan.coords.tolist()
     read = slide.reader(corners, plan.geometry.tile_extent, size)
-    batches = (corners[at : at + batch_size] for at in range(0, len(corners), batch_size))
+    starts = range(0, len(corners), batch_size)
+    batches = (corners[start : start + batch_size] for start in starts)
     return ahead(read, batches, threads)
 
 
 def _coverage(mask: np.ndarray, step: float, rows: int, columns: int) -> np.ndarray:
-    """The mask's mean in each cell of a grid. Exact for a fractional `step`, by a summed table."""
+    """The mask's mean in each grid cell. A summed-area table makes it exact for any `step`."""
     summed = np.pad(mask, ((1, 0), (1, 0))).cumsum(0, np.int32).cumsum(1, np.int32)
     corners = np.mgrid[: rows + 1, : columns + 1] * step
     at_corners = ndimage.map_coordinates(summed, corners, np.float64, order=1, mode="nearest")

@@ -16,7 +16,13 @@ _PAPER_SATURATION = 15  # of 255
 
 
 def tissue_mask(pixels: np.ndarray, mpp: float, rule: TissueRule) -> tuple[np.ndarray, int]:
-    """The tissue in an RGB overview at `mpp`, and how many times smaller than it the mask is."""
+    """Return a mask of the tissue, and the factor by which it is smaller than `pixels`.
+
+    Args:
+        pixels: An RGB overview of the slide.
+        mpp: The overview's resolution.
+        rule: How tissue is recognised.
+    """
     reduction = max(1, int(_GRAIN_UM / mpp))
     image = Image.fromarray(pixels).reduce(reduction)
     if rule == "all":
@@ -27,9 +33,9 @@ def tissue_mask(pixels: np.ndarray, mpp: float, rule: TissueRule) -> tuple[np.nd
 
 
 def _stained_tissue(image: Image.Image, mpp: float) -> np.ndarray:
-    """Fixed colour limits, not Otsu's: that splits an all-tissue image, and loses pale tissue."""
+    """Uses fixed colour limits. Otsu's would split an all-tissue image, and lose pale tissue."""
     rgb = np.asarray(image).astype(np.int16)
-    # Coloured beside white, which fills unscanned areas, and beside the glass, which has a tint.
+    # A pixel is stained if its colour differs from white (unscanned areas) and from tinted glass.
     stained = np.minimum(_chroma(rgb), _chroma(rgb - _glass_colour(rgb))) >= _MIN_CHROMA
     ink = _ink(image, stained)
     mask = morphology.closing(stained & ~ink, morphology.disk(max(1, round(_CLOSING_UM / mpp))))
@@ -67,7 +73,7 @@ def _ink(image: Image.Image, stained: np.ndarray) -> np.ndarray:
     strokes = morphology.opening(green | blue | red | black, np.ones((3, 3), bool))
     if not strokes.any():
         return strokes
-    # Thin ink has its stroke's hue and any saturation.
+    # Grow each stroke into its faint edges, which have the ink's hue but little saturation.
     thin = stained & (hue_within(70, 243) | ~hue_within(12, 350))
     strokes = ndimage.binary_dilation(strokes, mask=strokes | thin, iterations=12)
     return ndimage.binary_dilation(strokes, iterations=2)
