@@ -1,8 +1,10 @@
-"""How an encoder is run: folded, in batches that fit, and beside the next slide's preparation."""
+"""Running an encoder: folded batch norms, batches that fit in memory, and looking ahead."""
 
 import gc
 import threading
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -28,7 +30,7 @@ def features_in(file):
 
 
 def norms_of(network):
-    return [each for each in network.modules() if isinstance(each, torch.nn.BatchNorm2d)]
+    return [layer for layer in network.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
 
 
 @pytest.fixture
@@ -81,24 +83,43 @@ def test_an_unknown_precision_is_refused(slides, tmp_path):
         zoo.load("medclip-chestxray14", precision="bfloat16")
 
 
-def test_only_an_encoder_that_allows_it_gets_bfloat16_unasked(slides, tmp_path, monkeypatch):
-    forward, lowered = ColourEncoder.forward, []
-    monkeypatch.setattr(encoding, "has_bfloat16", lambda device: True)
-    monkeypatch.setattr(
-        ColourEncoder,
-        "forward",
-        lambda *x: lowered.append(torch.is_autocast_enabled("cpu")) or forward(*x),
-    )
-    for allows, precision in [(False, "auto"), (True, "float32"), (True, "auto")]:
-        monkeypatch.setattr(ColourEncoder, "allows_bfloat16", allows)
-        options = {"precision": precision, "overwrite": True, "device": "cpu"}
-        zoo.extract(slides / "0.tif", out=tmp_path, **options, **SETTINGS)
-        assert lowered[-1] == (allows and precision == "auto")
+@pytest.mark.parametrize(
+    ("allows", "device", "precision", "expected"),
+    [
+        (True, "cuda:1", "auto", True),
+        (True, "cuda:0", "auto", False),
+        (True, "cpu", "auto", False),
+        (False, "cuda:1", "auto", False),
+        (True, "cuda:1", "float32", False),
+        (False, "cpu", "bfloat16", True),
+    ],
+)
+def test_bfloat16_is_the_default_only_if_the_encoder_and_the_chosen_gpu_allow_it(
+    allows, device, precision, expected, monkeypatch
+):
+    """The mock machine has two GPUs. The first can only emulate bfloat16."""
+    current = [0]
+
+    @contextmanager
+    def select(gpu):
+        current.append(gpu.index)
+        yield
+        current.pop()
+
+    def is_supported(including_emulation=True):
+        return including_emulation or current[-1] == 1
+
+    monkeypatch.setattr(torch.cuda, "device", select)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", is_supported)
+    encoder = SimpleNamespace(allows_bfloat16=allows)
+    assert encoding._uses_bfloat16(encoder, torch.device(device), precision) == expected
 
 
 def test_a_slide_is_opened_once(slides, tmp_path, monkeypatch, marker_model):
     opened, open_backend = [], slide.open_backend
-    monkeypatch.setattr(slide, "open_backend", lambda x: opened.append(x) or open_backend(x))
+    monkeypatch.setattr(
+        slide, "open_backend", lambda path: opened.append(path) or open_backend(path)
+    )
     zoo.extract(slides / "0.tif", out=tmp_path, **SETTINGS)
     marker_model.predict(slides / "1.tif")
     assert opened == [slides / "0.tif", slides / "1.tif"]
@@ -128,7 +149,9 @@ def test_out_of_memory_halves_the_batch_for_good_and_loses_no_tile(
     zoo.extract(slides, out=tmp_path / "tight", **SETTINGS)
     assert [size for size in sizes if size > 5] == [36, 18, 9]
     for name in ("0.h5", "2.h5"):
-        torch.testing.assert_close(*(features_in(tmp_path / x / name) for x in ("roomy", "tight")))
+        torch.testing.assert_close(
+            *(features_in(tmp_path / run / name) for run in ("roomy", "tight"))
+        )
 
 
 def test_no_memory_for_one_tile_is_explained(slides, tmp_path, monkeypatch):
@@ -173,7 +196,7 @@ def test_the_next_slide_is_prepared_while_this_one_encodes(
     monkeypatch.setattr(TileEncoder, "encode_slide", waiting)
     how = [marker_model.folder] if command == "predict" else ["--encoder=colour", "--tile-size=64"]
     assert cli(command, *how, slides, "--out", tmp_path / "out").status == 0
-    assert len(seen) == 3 and seen[0] == 2  # and no further ahead
+    assert len(seen) == 3 and seen[0] == 2  # only one slide is prepared ahead
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="counts open files as Linux does")
@@ -187,7 +210,7 @@ def test_slides_leave_no_file_open_and_no_thread(tmp_path):
     cut.write_bytes(cut.read_bytes()[:-2000])
     zoo.extract(tmp_path / "slides" / "0.tif", out=tmp_path / "warm", **SETTINGS)
     gc.collect()
-    gc.disable()  # what only the collector closes is a leak
+    gc.disable()  # a slide that only the garbage collector would close counts as a leak
     try:
         before = in_use()
         outcomes = zoo.extract(tmp_path / "slides", out=tmp_path / "out", **SETTINGS)

@@ -8,6 +8,7 @@ import torch
 import zoo
 from tests.helpers import needle_cohort, read_csv
 from zoo.slides.features import read_bag
+from zoo.slides.records import Tiling
 from zoo.slides.sources import FEATURE_SUFFIXES, find_sources
 
 FEATURES = (np.arange(18).reshape(3, 6) / 8).astype(np.float32)  # exact in float16
@@ -87,7 +88,8 @@ def test_microns_never_pass_for_pixels_in_geojson(run, tmp_path, cli):
 def test_a_tools_whole_output_folder_gives_each_slide_once(tmp_path, wanted, others):
     for name in [wanted, *others]:
         hdf5(tmp_path / name)
-    assert [x.path for x in find_sources(tmp_path, FEATURE_SUFFIXES)] == [tmp_path / wanted]
+    sources = find_sources(tmp_path, FEATURE_SUFFIXES)
+    assert [source.path for source in sources] == [tmp_path / wanted]
 
 
 def test_empty_bags_and_copies_are_listed_and_slide_vectors_refused(tmp_path, caplog):
@@ -119,3 +121,19 @@ def test_declared_features_give_a_model_that_takes_slides(recipe, cohort, tmp_pa
         zoo.train(out=tmp_path / "other", **recipe | declared | {"features_from": "uni"})
     with pytest.raises(zoo.ZooError, match="Leave out --features-from"):
         zoo.train(out=tmp_path / "other", **declared | recipe)
+
+
+def test_a_new_tiling_key_is_compared_without_being_listed(cohort):
+    class LaterTiling(Tiling):
+        stain: str = "as scanned"
+
+    recorded = read_bag(cohort / "features" / "000.h5").record.preprocessing
+    usual, restained, stricter = (
+        recorded.model_copy(update={"tiling": LaterTiling(**changes)})
+        for changes in ({}, {"stain": "macenko"}, {"tissue": "all", "min_tissue": 0.9})
+    )
+    names = ("there", "now")
+    assert usual.differences(restained, names) == "  stain: as scanned there, macenko now"
+    assert not usual.tissue_differences(restained, names)
+    assert not usual.differences(stricter, names)
+    assert len(usual.tissue_differences(stricter, names).splitlines()) == 2

@@ -69,7 +69,7 @@ def extract(
     tiling, sources = Tiling.parse(settings, "The tiling"), find_sources(slides, SLIDE_SUFFIXES)
     plugin = choose("encoder", str(encoder), encoder_options or {})
     sources = sources if shard is None else take_shard(sources, shard)
-    from zoo.slides.extract_all import extract_slides
+    from zoo.slides.extract import extract_slides
 
     options = {key: arguments[key] for key in ("slide_mpp", "overwrite", "precision")}
     with take_compute(arguments) as compute:

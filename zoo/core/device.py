@@ -9,7 +9,7 @@ from zoo.core.errors import ZooError, first_line
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device or, by default, CUDA, then MPS, then the CPU."""
+    """The device called `name` or, by default, CUDA, then MPS, then the CPU."""
     if name is None:
         mps_or_cpu = "mps" if torch.backends.mps.is_available() else "cpu"
         name = "cuda" if torch.cuda.is_available() else mps_or_cpu
@@ -21,19 +21,15 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
         ) from error
 
 
-def claim_device(name: str | torch.device, threads: int) -> torch.device:
-    """For a worker, which must keep to its share of the cores."""
-    torch.set_num_threads(threads)
+def claim_device(name: str | torch.device | None, threads: int | None) -> torch.device:
+    """Pick the device `name`, and limit torch to a worker's share of `threads`, if one is given."""
+    if threads:
+        torch.set_num_threads(threads)
     return pick_device(name)
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether it is a GPU that computes in bfloat16, as NVIDIA's do from Ampere on."""
-    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-
-
 def pinned(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
-    """As a tensor in memory that `device` can copy from by itself."""
+    """`values` as a tensor of `dtype`, page-locked if `device` is a GPU for a direct copy."""
     tensor = torch.as_tensor(values, dtype=dtype)
     if device.type != "cuda" or not tensor.is_cpu:
         return tensor
@@ -42,5 +38,5 @@ def pinned(values: Any, device: torch.device, dtype: torch.dtype | None = None) 
 
 
 def send(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
-    """As a tensor on `device`. A plain copy would wait for all the work queued on a GPU."""
+    """Copy `values` to `device` as `dtype`, without waiting for the work queued on a GPU."""
     return pinned(values, device, dtype).to(device, non_blocking=device.type == "cuda")

@@ -14,7 +14,7 @@ from zoo.mil.recipe import SlideRecipe
 from zoo.mil.survey import shared_preprocessing, survey_files
 from zoo.runs.splits.folds import make_folds, make_search_folds
 from zoo.runs.splits.roles import Fold, Member, check_leaks
-from zoo.slides.extract_all import extract_slides
+from zoo.slides.extract import extract_slides
 from zoo.slides.features import Bag, read_bag
 from zoo.slides.records import Preprocessing
 from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources

@@ -1,18 +1,23 @@
 """Which tiles of a slide to take, and reading them ahead of their use."""
 
 from collections.abc import Generator
+from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 from zoo.core import limits
 from zoo.core.ahead import ahead
-from zoo.core.errors import ZooError
+from zoo.core.errors import NoTissueError, ZooError
 from zoo.core.progress import log
 from zoo.core.units import Mpp
+from zoo.render.preview import save_preview
 from zoo.slides.records import Geometry, Tiling
+from zoo.slides.resolution import resolve_mpp
 from zoo.slides.slide import Overview, Slide
+from zoo.slides.sources import Source
 from zoo.slides.tissue import tissue_mask
 
 
@@ -23,8 +28,50 @@ class TilePlan:
     overview: Overview
 
 
+def open_tiled(
+    source: Source, tiling: Tiling, slide_mpp: float | None, preview: Path | None = None
+) -> tuple[Slide, TilePlan]:
+    """Open a slide and find its tiles. The caller closes the slide.
+
+    It is left open because opening a plain image decodes it, which should happen only once.
+
+    Args:
+        source: The slide.
+        tiling: How tiles are cut and which are kept.
+        slide_mpp: The resolution to assume if the slide states none.
+        preview: A file in which to draw the tiles that are kept.
+    """
+    with ExitStack() as close_on_error:
+        slide = close_on_error.enter_context(Slide(source.path))
+        mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
+        plan = plan_tiles(slide, mpp, tiling)
+        if preview:
+            write_preview(preview, source.slide_id, plan)
+        close_on_error.pop_all()
+    return slide, plan
+
+
+def write_preview(path: Path, title: str, plan: TilePlan) -> None:
+    """Draw the tiles of `plan` on the slide's overview, under `title`, and save it at `path`."""
+    geometry, overview = plan.geometry, plan.overview
+    corners = (plan.coords - geometry.bounds[:2]) / overview.downsample
+    side, mpp = geometry.tile_extent / overview.downsample, geometry.mpp * overview.downsample
+    save_preview(path, overview.pixels, corners, side, mpp, title)
+
+
+def no_tissue(path: Path) -> NoTissueError:
+    """The error for the slide at `path`, if none of its tiles was kept."""
+    return NoTissueError(f"No tissue was found in {path}. If it has some, try --tissue all.")
+
+
 def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
-    """The whole tiles, on a grid from the scanned area's corner, that hold enough tissue."""
+    """Choose the tiles that hold enough tissue, on a grid from the scanned area's corner.
+
+    Args:
+        slide: The open slide.
+        slide_mpp: Its resolution.
+        tiling: How tiles are cut and which are kept.
+    """
     left, top, width, height = slide.bounds
     extent = max(1, round(tiling.tile_size * tiling.mpp / slide_mpp))
     if min(width, height) < extent:
@@ -54,15 +101,24 @@ def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
 def read_tiles(
     slide: Slide, plan: TilePlan, size: int, batch_size: int, threads: int = 4
 ) -> Generator[np.ndarray, None, None]:
-    """Batches of uint8 (B, size, size, 3). Each thread reads a later one while this is in use."""
+    """Yield batches of uint8 (B, size, size, 3), reading later ones while the caller uses this.
+
+    Args:
+        slide: The open slide.
+        plan: The tiles to read.
+        size: The side to which tiles are resized.
+        batch_size: The number of tiles in a batch.
+        threads: The number of batches read at the same time.
+    """
     corners = plan.coords.tolist()
     read = slide.reader(corners, plan.geometry.tile_extent, size)
-    batches = (corners[at : at + batch_size] for at in range(0, len(corners), batch_size))
+    starts = range(0, len(corners), batch_size)
+    batches = (corners[start : start + batch_size] for start in starts)
     return ahead(read, batches, threads)
 
 
 def _coverage(mask: np.ndarray, step: float, rows: int, columns: int) -> np.ndarray:
-    """The mask's mean in each cell of a grid. Exact for a fractional `step`, by a summed table."""
+    """The mask's mean in each grid cell. A summed-area table makes it exact for any `step`."""
     summed = np.pad(mask, ((1, 0), (1, 0))).cumsum(0, np.int32).cumsum(1, np.int32)
     corners = np.mgrid[: rows + 1, : columns + 1] * step
     at_corners = ndimage.map_coordinates(summed, corners, np.float64, order=1, mode="nearest")
