@@ -1,0 +1,329 @@
+"""What release 0.1.0 stored and promised, which every later release must still honour.
+
+Only the public interface is used, so no change to the internals is a reason to edit this file.
+"""
+
+import csv
+import re
+import shutil
+from functools import reduce
+
+import h5py
+import numpy as np
+import pytest
+import yaml
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import zoo
+from tests.released import cases
+from tests.released.cases import command, optimizer_steps, read_json, settings
+
+INTERFACE = read_json(cases.STORED / "interface.json")
+ANSWERS = read_json(cases.STORED / "answers.json")
+FAMILIES = ["slide", "image-text"]
+# Other CPUs round differently, so the last digits are not compared.
+RELATIVE, ABSOLUTE = 1e-4, 1e-5
+# A softmax cancels these weights, wholly or in part. Their gradient is then only rounding, which
+# Adam scales up to a whole step. The metrics still show any change that matters.
+CANCELLED = re.compile(r"\.score\.bias$|\.key\.(bias|weight)$")
+COMPUTE = {"workers": 1, "address": None, "cpus_per_worker": None, "gpus_per_worker": None}
+POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+NAMED = ("POSITIONAL_OR_KEYWORD", "KEYWORD_ONLY")
+
+
+@pytest.fixture
+def root(tmp_path):
+    return cases.unpack(tmp_path / "released")
+
+
+@pytest.fixture
+def outside(monkeypatch):
+    monkeypatch.syspath_prepend(cases.SITE)
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(cases.SITE)
+        return cases.examples(cases.unpack(tmp_path_factory.mktemp("examples") / "released"))
+
+
+def assert_holds(found, released, where="the result"):
+    """All that the release gave is still given. A mapping may have gained keys."""
+    if isinstance(released, dict):
+        for key in released.keys() - {"format_version", "seconds"}:
+            assert key in found, f"{where} has lost {key}"
+            assert_holds(found[key], released[key], f"{where}.{key}")
+    elif isinstance(released, list):
+        assert len(found) == len(released), where
+        for index, item in enumerate(released):
+            assert_holds(found[index], item, f"{where}[{index}]")
+    elif isinstance(released, float):
+        assert found == pytest.approx(released, rel=RELATIVE, abs=ABSOLUTE), where
+    else:
+        assert found == released, where
+
+
+def read_rows(file):
+    def typed(cell):
+        return float(cell) if re.fullmatch(r"-?\d+(\.\d+)?(e-?\d+)?", cell) else cell
+
+    with file.open(encoding="utf-8", newline="") as opened:
+        return [{key: typed(cell) for key, cell in row.items()} for row in csv.DictReader(opened)]
+
+
+def assert_same_run(folder, released):
+    """The weights, the metrics, and each table that was stored with them."""
+    found, expected = cases.weights(folder), cases.weights(released)
+    assert expected
+    assert found.keys() >= expected.keys()
+    for name, tensor in expected.items():
+        if not CANCELLED.search(name):
+            np.testing.assert_allclose(found[name], tensor, RELATIVE, ABSOLUTE, err_msg=name)
+    assert_holds(read_json(folder / "metrics.json"), read_json(released / "metrics.json"))
+    for table in released.glob("*.csv"):
+        assert_holds(read_rows(folder / table.name), read_rows(table), table.name)
+
+
+def test_the_fixtures_are_as_the_release_left_them():
+    assert cases.checksums(cases.STORED) == read_json(cases.STORED / "checksums.json")
+
+
+@pytest.mark.parametrize("source", ["inputs/slide.tif", "features/slide.h5"])
+def test_a_slide_model_gives_the_same_answer(root, source):
+    model = zoo.load(root / "models" / "slide", device="cpu")
+    assert_holds(cases.slide_answers(model, root / source), ANSWERS["models/slide"])
+
+
+@pytest.mark.parametrize("folder", ["models/frozen-towers", "finished/image-text/model"])
+def test_an_image_text_model_gives_the_same_answers(root, folder):
+    model = zoo.load(root / folder, device="cpu")
+    assert_holds(cases.image_text_answers(model, root), ANSWERS[folder])
+
+
+def test_a_feature_file_is_up_to_date(root):
+    file = root / "features" / "slide.h5"
+    before = file.read_bytes()
+    [outcome] = zoo.extract(root / "inputs/slide.tif", out=file.parent, **cases.extraction(root))
+    assert (outcome.status, outcome.tiles) == ("skipped", len(ANSWERS["models/slide"]["coords"]))
+    assert file.read_bytes() == before
+
+
+def test_a_slide_gives_the_same_features(root):
+    [outcome] = zoo.extract(root / "inputs/slide.tif", out=root / "new", **cases.extraction(root))
+    with h5py.File(outcome.path) as found, h5py.File(root / "features" / "slide.h5") as released:
+        for name in ("features", "coords"):
+            assert found[name].dtype == released[name].dtype
+            assert_holds(found[name][:].tolist(), released[name][:].tolist(), name)
+            assert_holds(dict(found[name].attrs), dict(released[name].attrs), name)
+
+
+@pytest.mark.parametrize("name", [*FAMILIES, "comparison"])
+def test_a_finished_run_trains_nothing(root, name):
+    released = cases.STORED / "finished" / name
+    with optimizer_steps() as steps:
+        run = zoo.train(out=root / "finished" / name, **settings(name, root))
+    assert not steps
+    assert_same_run(run.path, released)
+    assert_holds(run.metrics, read_json(released / "metrics.json"))
+    assert list(run.runs) == (["abmil", "mean"] if name == "comparison" else [])
+    for method, compared in run.runs.items():
+        assert_same_run(compared.path, released / method)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_killed_run_resumes(root, name):
+    """Every recipe key is given, since only a call shows that `**settings` accepts it."""
+    folder = root / "killed" / name
+    keywords = yaml.safe_load((folder / "recipe.yaml").read_text(encoding="utf-8"))
+    if name == "slide":
+        keywords |= {"encoder": "resnet50", "tiling": {"mpp": 0.5}}
+    with optimizer_steps() as steps:
+        zoo.train(out=folder, device="cpu", **COMPUTE, **keywords)
+    assert len(steps) == read_json(root / "killed" / "steps_left.json")[name]
+    assert_same_run(folder, cases.STORED / "finished" / name)
+
+
+def search_settings(family, root):
+    """Copied images have new times. A search would start Ray only to encode them again."""
+    keywords = settings(f"{family}-search", root)
+    if "cache" in keywords:
+        brief = {"search": None, "train": {"epochs": 1, "batch_size": 4}, "probe": False}
+        zoo.train(out=root / "encoding", **keywords | brief)
+    return keywords
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_finished_search_trains_nothing(root, family):
+    """With no trial left to run, Ray is not started."""
+    name = f"{family}-search"
+    keywords = search_settings(family, root)
+    with optimizer_steps() as steps:
+        run = zoo.tune(out=root / "finished" / name, trials=2, **keywords)
+    assert not steps
+    assert not (run.path / "ray-logs").exists()
+    assert_same_run(run.path, cases.STORED / "finished" / name)
+
+
+@pytest.mark.ray
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_killed_search_resumes(root, family):
+    name = f"{family}-search"
+    run = zoo.tune(out=root / "killed" / name, trials=2, **search_settings(family, root))
+    assert_same_run(run.path, cases.STORED / "finished" / name)
+    # The fixtures have no TensorBoard logs, so these show just what the workers have now trained.
+    trained = {
+        (file.relative_to(run.path).parts[1], event.step)
+        for file in (run.path / "trials").rglob("*tfevents*")
+        for event in EventAccumulator(str(file)).Reload().Scalars("train/loss")
+    }
+    assert trained == {("001", 2), ("001", 3)}
+
+
+@pytest.mark.parametrize("name", cases.SEEDED)
+def test_a_seeded_training_gives_the_same_run(root, name):
+    run = zoo.train(out=root / "new", **settings(name, root))
+    assert_same_run(run.path, cases.STORED / "seeded" / name)
+    if name == "cross-validated":
+        assert_card_holds(run.path / "model/README.md", root / "seeded" / name / "model/README.md")
+
+
+def assert_card_holds(found, released):
+    """Each line is still there, in order. Lines may be added, and a table may gain columns."""
+
+    def lines(card):
+        text = re.sub(r"medzoo \d[\w.+]*", "medzoo", card.read_text(encoding="utf-8"))
+        return [line for line in text.splitlines() if line]
+
+    def holds(line, wanted):
+        cells = iter(line.split("|"))
+        return all(cell in cells for cell in wanted.split("|"))
+
+    remaining = iter(lines(found))
+    for wanted in lines(released):
+        assert any(holds(line, wanted) for line in remaining), f"The card has lost: {wanted}"
+
+
+@pytest.mark.parametrize("name", [*cases.OUTSIDE, "outside-grid", "outside-ratio"])
+def test_an_outside_plugin_passes_its_checks(outside, name):
+    status, output = command("plugin", "check", name)
+    assert status == 0, output
+    assert "passed" in output
+
+
+@pytest.mark.parametrize("name", cases.OUTSIDE)
+def test_an_outside_plugin_trains_the_same(outside, root, name):
+    run = zoo.train(out=root / "new", **settings(name, root))
+    assert_same_run(run.path, cases.STORED / "seeded" / name)
+
+
+def test_models_with_outside_plugins_give_the_same_answers(outside, root):
+    slide_model = zoo.load(root / "models" / "outside-slide", device="cpu")
+    answers = cases.slide_answers(slide_model, root / "inputs" / "slide.tif")
+    assert_holds(answers, ANSWERS["models/outside-slide"])
+    image_text_model = zoo.load(root / "models" / "outside-match", device="cpu")
+    assert_holds(cases.image_text_answers(image_text_model, root), ANSWERS["models/outside-match"])
+
+
+def test_an_outside_evaluator_scores(outside):
+    masks = np.eye(4, dtype=bool), np.ones((4, 4), bool)
+    assert zoo.score(*masks, metrics="outside-ratio") == {"area_ratio": 0.25}
+    figures = zoo.score(
+        *masks, metrics="outside-ratio", options={"outside-ratio": {"min_area": 17}}
+    )
+    assert figures["area_ratio"].reason == "the reference is too small"
+
+
+def broken_calls(function, released, keywords=()):
+    """The ways in which a call that the release took would now be refused or misread."""
+    current = cases.parameters(function)
+
+    def names(parameters, *kinds):
+        return [parameter["name"] for parameter in parameters if parameter["kind"] in kinds]
+
+    faults, positions = [], names(current, *POSITIONAL)
+    for index, parameter in enumerate(released):
+        name, kind = parameter["name"], parameter["kind"]
+        if kind == "POSITIONAL_OR_KEYWORD" and positions[index : index + 1] != [name]:
+            faults.append(f"{name} is no longer at position {index}")
+        if kind == "POSITIONAL_ONLY" and index >= len(positions):
+            faults.append(f"nothing is taken at position {index}")
+        if kind == "VAR_POSITIONAL" and not names(current, kind):
+            faults.append(f"*{name} is gone")
+    if not names(current, "VAR_KEYWORD"):
+        lost = {*names(released, *NAMED), *keywords} - set(names(current, *NAMED))
+        faults += [f"{name}= is gone" for name in sorted(lost)]
+    always_given = {parameter["name"] for parameter in released if parameter["required"]}
+    always_given.update(positions[: len(names(released, "POSITIONAL_ONLY"))])
+    return faults + [
+        f"{parameter['name']} is now required"
+        for parameter in current
+        if parameter["required"] and parameter["name"] not in always_given
+    ]
+
+
+def test_public_names_are_kept():
+    for module in (zoo, zoo.testing):
+        names = INTERFACE["names"][module.__name__]
+        assert set(names) <= set(module.__all__) & set(dir(module))
+        assert [name for name in names if not callable(getattr(module, name))] == []
+    assert re.match(r"\d+\.\d+", zoo.__version__)
+    assert issubclass(zoo.NoTissueError, zoo.ZooError)
+    assert issubclass(zoo.Undefined, float)
+
+
+def test_built_in_plugins_are_kept():
+    installed = {f"{plugin.kind} {plugin.full_name}" for plugin in zoo.list_plugins()}
+    assert set(INTERFACE["plugins"]) <= installed
+
+
+@pytest.mark.parametrize("name", INTERFACE["functions"])
+def test_a_function_takes_the_same_calls(name):
+    function, keywords = reduce(getattr, name.split("."), zoo), INTERFACE["keywords"].get(name, ())
+    assert broken_calls(function, INTERFACE["functions"][name], keywords) == []
+
+
+def test_classes_and_results_keep_their_members(examples):
+    faults = []
+    for owner, members in INTERFACE["members"].items():
+        assert isinstance(examples[owner], getattr(zoo, owner, object))
+        for name, parameters in members.items():
+            if not hasattr(examples[owner], name):
+                faults.append(f"{owner}.{name} is gone")
+            elif parameters is not None:
+                method = cases.member(owner, examples[owner], name)
+                faults += [f"{owner}.{name}: {fault}" for fault in broken_calls(method, parameters)]
+    assert faults == []
+
+
+def test_every_scoring_key_is_still_a_keyword(tmp_path):
+    (tmp_path / "masks").mkdir()
+    Image.fromarray(np.eye(8, dtype=np.uint8)).save(tmp_path / "masks" / "01.png")
+    shutil.copytree(tmp_path / "masks", tmp_path / "references")
+    shared = {"metrics": "pixel", "options": {}, "spacing": (1, 1)}
+    by_threshold = shared | {"threshold": 0.5, "reference_threshold": 0.5}
+    by_class = shared | {"classes": [1], "reference_classes": [1]}
+    assert {*by_threshold, *by_class} == set(INTERFACE["keywords"]["score"])
+    for keywords in (by_threshold, by_class):
+        assert zoo.score(np.eye(8), np.eye(8), **keywords)["dice"] == 1
+    folders = tmp_path / "masks", tmp_path / "references"
+    scored = zoo.score_files(*folders, out=tmp_path / "out", workers=1, address=None, **by_class)
+    assert scored.failed == []
+
+
+@pytest.mark.parametrize("name", INTERFACE["commands"])
+def test_a_command_takes_the_same_calls(name):
+    released, words = INTERFACE["commands"][name], name.split()[1:]
+    # Flags are parsed before the help is shown, so one that is gone is refused and nothing runs.
+    flags = [f"{flag}=1" if kind == "value" else flag for flag, kind in released["flags"].items()]
+    for ordered in (flags, flags[::-1]):
+        assert command(*words, "--help", *ordered)[0] == 0
+    current = cases.usage(words)
+    assert set(current["required"]) <= set(released["required"])
+    kept = len(released["arguments"])
+    for found, argument in zip(current["arguments"][:kept], released["arguments"], strict=True):
+        assert found["name"] == argument["name"]
+        assert found["required"] <= argument["required"]
+        assert found["repeats"] >= argument["repeats"]
+    assert not any(argument["required"] for argument in current["arguments"][kept:])
