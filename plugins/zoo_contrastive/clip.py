@@ -11,9 +11,12 @@ from zoo import Objective, ObjectiveOutput, ZooError
 class CLIP(Objective):
     """Each image must pick its own text out of the batch, and each text its image (Radford 2021).
 
-    This is symmetric InfoNCE. Another patient's text is a negative, even if it says the same.
-    The training defaults are `medclip`'s, so that the two compare: CLIP's own are for batches of
-    32,768.
+    The loss is symmetric InfoNCE. Another patient's text counts as a negative even if it says the
+    same thing. The training defaults are those of `medclip`, so that the two can be compared;
+    CLIP's own defaults are meant for batches of 32,768.
+
+    Args:
+        temperature: The initial value of the learned temperature, from 0.01 to 1.
     """
 
     citation = (
@@ -42,6 +45,6 @@ class CLIP(Objective):
         if len(images) != len(texts):
             raise ZooError(f"clip needs pairs, not {len(images)} images and {len(texts)} texts.")
         logits = self.logits(images, texts)
-        # Down the columns in place, as a transposed copy costs more than the softmax.
+        # The columns' softmax uses dim 0, because a transposed copy costs more than the softmax.
         to_texts, to_images = (logits.log_softmax(dim).diagonal().mean() for dim in (1, 0))
         return ObjectiveOutput(-(to_texts + to_images) / 2)

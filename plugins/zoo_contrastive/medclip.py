@@ -17,12 +17,21 @@ _UNCERTAIN_AS = {"present": 1.0, "half": 0.5, "absent": 0.0}
 class MedCLIP(Objective):
     """Match images to texts by how alike their findings are, with no pairs (Wang et al. 2022).
 
-    Each image's target over the texts, and each text's over the images, is a softmax of the
-    cosines between their label vectors. `similarity="dot"` is what the authors' code does.
+    Each image's target over the texts, and each text's target over the images, is a softmax of the
+    similarities between their label vectors. An image or text with no finding is equally similar to
+    all the others.
 
-    Those targets are nearly uniform, so the loss can fall only a little. `excess`, which is
-    logged, is the loss minus their entropy, and falls to 0. A `target_temperature` under the
-    paper's 1 sharpens them. A row with no finding is equally like everything.
+    The targets are nearly uniform, so the loss can fall only a little. The logged term `excess` is
+    easier to read: it is the loss minus the targets' entropy, and can fall to 0.
+
+    Args:
+        temperature: The initial value of the learned temperature, from 0.01 to 1.
+        similarity: How label vectors are compared. The paper uses "cosine", and the authors' code
+            uses "dot".
+        target_temperature: Divides the similarities before the softmax. A value below the paper's 1
+            sharpens the targets.
+        uncertain: Whether an uncertain finding counts as "present" (1), "half" (0.5) or "absent"
+            (0).
     """
 
     citation = (
@@ -30,7 +39,7 @@ class MedCLIP(Objective):
         "EMNLP 2022."
     )
     needs_labels = True
-    train_defaults: ClassVar[Mapping[str, Any]] = CLIP.train_defaults  # the authors' code's
+    train_defaults: ClassVar[Mapping[str, Any]] = CLIP.train_defaults  # from the authors' code
     search_space: ClassVar[Mapping[str, Any]] = {
         **Objective.search_space,
         "objective.target_temperature": {"log": (0.05, 1)},
@@ -70,6 +79,6 @@ class MedCLIP(Objective):
         return ObjectiveOutput(loss, {"excess": loss.detach() - entropy})
 
     def _vectors(self, labels: Tensor, like: Tensor) -> Tensor:
-        labels = labels.to(like).nan_to_num()  # a table's blank
+        labels = labels.to(like).nan_to_num()  # a blank cell in a table counts as absent
         vectors = torch.where(labels < 0, self.uncertain_as, labels)
         return F.normalize(vectors, dim=1) if self.similarity == "cosine" else vectors

@@ -10,7 +10,15 @@ from zoo_encoders.shared import Pooling, Resize
 
 
 class LocalEncoder(zoo.Encoder):
-    """A folder saved by timm or by transformers. A bare path given as the encoder means this."""
+    """A folder saved by timm or by transformers. A bare path given as the encoder means this.
+
+    Args:
+        source: The folder. Its `config.json` shows which library saved it.
+        pooling: How tokens become one feature: "cls", "mean" or "cls+mean". "auto" is the default
+            of the `timm` or `hf` encoder.
+        resize: The side in pixels that tiles are resized to. "auto" is the model's input size, and
+            None leaves tiles as they are.
+    """
 
     allows_bfloat16 = True
 

@@ -21,7 +21,7 @@ class Preset:
     title: str
     source: str
     library: Literal["timm", "hf", "resnet50"]
-    width: int  # of one token
+    width: int  # the number of features in one token
     license: str
     gated: bool = False
     pooling: str = "cls"
@@ -30,7 +30,7 @@ class Preset:
     interpolation: str = "bilinear"
     mean: _Colour = (0.485, 0.456, 0.406)
     std: _Colour = (0.229, 0.224, 0.225)
-    arguments: dict[str, Any] = field(default_factory=dict)  # for timm, beside the Hub's config
+    arguments: dict[str, Any] = field(default_factory=dict)  # given to `timm.create_model`
 
 
 class PresetEncoder(zoo.Encoder):
@@ -99,7 +99,9 @@ def _plugin(*cells: Any, **more: Any) -> type[PresetEncoder]:
     gate = " It is gated: ask for access on its Hub page, then run `hf auth login`." * preset.gated
     about = (
         f"{preset.title}, from {preset.source}. Licence: {preset.license}.{gate}\n\n"
-        "`source` is a folder that holds a copy of its files."
+        "Args:\n    source: A folder that holds a copy of its files, to use in place of the Hub.\n"
+        '    pooling: "cls", "mean" or "cls+mean" of the tokens. "auto" follows the authors.\n'
+        '    resize: The side in pixels to resize tiles to, or None. "auto" follows the authors.'
     )
     return type("PresetEncoder", (PresetEncoder,), {"preset": preset, "__doc__": about})
 

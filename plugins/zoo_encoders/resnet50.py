@@ -13,8 +13,12 @@ from zoo_encoders.timm_model import load_timm, timm_record
 class ResNet50(Encoder):
     """An ImageNet ResNet50 cut after layer 3 and averaged: 1024 features, with no resizing.
 
-    `resnet50:SOURCE` takes other weights of the same network, by timm name or from a folder.
-    CLAM and TransMIL used `resnet50.tv_in1k`, whose features differ from the default's.
+    CLAM and TransMIL used the weights `resnet50.tv_in1k`, whose features differ from those of the
+    default weights.
+
+    Args:
+        source: The weights of a ResNet50, as a timm name or a folder. `resnet50:SOURCE` sets it.
+        resize: The side in pixels that tiles are resized to. None leaves them as they are.
     """
 
     citation = "He et al. Deep Residual Learning for Image Recognition. CVPR 2016."
@@ -37,7 +41,7 @@ class ResNet50(Encoder):
 
 
 def mean_of_layer_3(network: Any, images: Tensor) -> Tensor:
-    # Nearly all the error of bfloat16 would arise in these first layers.
+    # The first layers run in float32, because they cause nearly all the error of bfloat16.
     with torch.autocast(images.device.type, enabled=False):
         maps = network.layer1(network.maxpool(network.act1(network.bn1(network.conv1(images)))))
     return network.layer3(network.layer2(maps)).float().mean(dim=(2, 3))

@@ -16,6 +16,13 @@ class TimmEncoder(Encoder):
     """Any timm model: `timm:resnet18.a1_in1k`, `timm:ORG/REPO` on the Hub, or `timm:FOLDER`.
 
     By default tiles are resized whole to the model's input size, and pooled as the model pools.
+
+    Args:
+        source: A timm name, a repository on the Hub, or a folder saved by timm.
+        pooling: How tokens become one feature: "cls", "mean" or "cls+mean". "auto" is the model's
+            own pooling.
+        resize: The side in pixels that tiles are resized to. "auto" is the model's input size, and
+            None leaves tiles as they are.
     """
 
     allows_bfloat16 = True
@@ -56,7 +63,7 @@ class TimmEncoder(Encoder):
 
 
 def load_timm(source: str, **arguments: Any) -> Any:
-    """The pretrained network without its classifier."""
+    """Load a pretrained network without its classifier."""
     prefix = "local-dir:" if Path(source).is_dir() else "hf-hub:" if "/" in source else ""
     with explain_failure(source):
         name = prefix + source.removeprefix("hf-hub:")

@@ -26,6 +26,12 @@ class TransformersEncoder(Encoder):
 
     By default tiles are resized whole to the model's input size, with no crop, and the feature is
     the class token or, where there is none, the mean. Code in the model's repository is never run.
+
+    Args:
+        source: A repository on the Hub, or a folder saved by transformers.
+        pooling: How tokens become one feature: "cls", "mean", "cls+mean" or "auto".
+        resize: The side in pixels that tiles are resized to. "auto" is the model's input size, and
+            None leaves tiles as they are.
     """
 
     allows_bfloat16 = True
@@ -69,9 +75,8 @@ class TransformersEncoder(Encoder):
         tokens = self.network(pixel_values=images).last_hidden_state
         if tokens.ndim == 4:
             tokens = tokens.flatten(2).mT
-        return pool_tokens(
-            tokens, self.pooling, self.prefix_tokens, has_class=self.prefix_tokens > 0
-        )
+        has_class = self.prefix_tokens > 0
+        return pool_tokens(tokens, self.pooling, self.prefix_tokens, has_class)
 
 
 def load_vision_model(source: str) -> Any:

@@ -13,8 +13,15 @@ from zoo_mil.options import Size
 class ABMIL(Aggregator):
     """Classify a weighted mean of the tiles, with learned weights (Ilse et al. 2018).
 
-    `gated=True` is the paper's gated attention. Tile scores (N, 1) are the weights.
-    The paper's one sigmoid output is a softmax here, which also serves more than two classes.
+    Tile scores (N, 1) are the attention weights. The paper's single sigmoid output is a softmax
+    here, so that the model also serves more than two classes.
+
+    Args:
+        in_dim: The number of features of a tile.
+        num_outputs: The number of classes.
+        hidden_dim: The width of a tile's embedding.
+        attention_dim: The width of the attention network's hidden layer.
+        gated: Whether to use the paper's gated attention.
     """
 
     citation = "Ilse et al. Attention-based Deep Multiple Instance Learning. ICML 2018."

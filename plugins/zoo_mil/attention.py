@@ -21,8 +21,8 @@ class AttentionScorer(nn.Module):
     def forward(self, tiles: Tensor) -> Tensor:
         if self.training or not tiles.is_cpu:
             return self._score(tiles)
-        # Small temporaries are reused. Each large one is fetched from the system, page by page.
-        return torch.cat([self._score(some) for some in tiles.split(_TILES_AT_ONCE)])
+        # Chunks are faster on a CPU: small temporaries reuse memory, and large ones need new pages.
+        return torch.cat([self._score(chunk) for chunk in tiles.split(_TILES_AT_ONCE)])
 
     def _score(self, tiles: Tensor) -> Tensor:
         inner = self.dropout(self.content(tiles).tanh_())

@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def rename(state_dict: Mapping[str, Tensor], names: Mapping[str, str]) -> dict[str, Tensor]:
-    """Replace the start of each key by the first pattern that matches. Others stay as they are."""
+    """Rewrite the start of each key with the first pattern in `names` that matches it, if any."""
 
     def renamed(key: str) -> str:
         for pattern, ours in names.items():

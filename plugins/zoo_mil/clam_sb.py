@@ -6,10 +6,23 @@ from zoo_mil.clam import CLAM
 class CLAMSingleBranch(CLAM):
     """Gated attention pooling, whose tile features must also cluster (Lu et al. 2021).
 
-    A second loss has the true class's head tell the `cluster_tiles` most attended tiles from the
-    least attended. `subtyping=True`, for classes that exclude each other, also has the other
-    classes' heads reject the most attended. `instance_loss="svm"` is the paper's smooth SVM; the
-    default is that of the authors' code. Tile scores (N, 1) are the attention.
+    A second, clustering loss trains a head for the true class to tell the most attended tiles from
+    the least attended ones. Tile scores (N, 1) are the attention weights.
+
+    Args:
+        in_dim: The number of features of a tile.
+        num_outputs: The number of classes.
+        hidden_dim: The width of a tile's embedding.
+        attention_dim: The width of the attention network's hidden layer.
+        gated: Whether the attention is gated.
+        dropout: The dropout rate after the embedding and inside the attention network.
+        cluster_tiles: How many of the most and of the least attended tiles the clustering loss
+            uses.
+        subtyping: Whether the other classes' heads also learn to reject the most attended tiles.
+            Use it for classes that exclude each other.
+        instance_loss: The clustering loss. "svm" is the paper's smooth SVM, and "cross-entropy" is
+            the default of the authors' code.
+        bag_weight: The weight of the slide's loss. The clustering loss gets 1 minus this.
     """
 
     branch_for_each_class = False

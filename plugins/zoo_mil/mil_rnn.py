@@ -13,10 +13,19 @@ class MILRNN(Aggregator):
     """Rank the tiles, and feed the top ones to a recurrent network (Campanella et al. 2019).
 
     This is an adaptation. The paper first trains a ResNet34 on each slide's top tile, and then
-    the recurrence on that network's features, for two classes. Here the features are frozen, so
-    a linear layer and a tile classifier stand in for the ResNet34, and both stages train at once:
-    the first on each class's top tile alone, the second without a gradient into the first.
-    Tiles rank by their highest logit. Tile scores (N, classes) are the first stage's logits.
+    trains the recurrent network on that ResNet's features, for two classes. Here the features are
+    frozen, so a linear layer and a tile classifier stand in for the ResNet34, and both stages train
+    at once. The first stage learns only from each class's top tile, and receives no gradient from
+    the second.
+
+    Tiles are ranked by their highest logit. Tile scores (N, classes) are the first stage's logits.
+
+    Args:
+        in_dim: The number of features of a tile.
+        num_outputs: The number of classes.
+        hidden_dim: The width of a tile's embedding.
+        state_dim: The width of the recurrent network's state.
+        top_tiles: How many of the highest-ranked tiles the recurrent network reads.
     """
 
     citation = (
@@ -29,7 +38,7 @@ class MILRNN(Aggregator):
         "nesterov": True,
         "lr": 0.1,
         "weight_decay": 1e-4,
-        # Ours: the paper's rate is for large batches, and diverges on single slides.
+        # Our choice: the paper's learning rate needs large batches, and diverges on single slides.
         "batch_size": 32,
         "clip_norm": 1.0,
         "epochs": 100,

@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 
 def attend(layer: NystromAttention, tokens: Tensor, legacy: bool = False) -> Tensor:
-    """The layer's output (n, dim) for one sequence (n, dim).
+    """Return the layer's output (n, dim) for one sequence (n, dim).
 
     `legacy` keeps the first n rows of the padded output, as version 0.0.9 does, not the last.
     """
@@ -31,7 +31,7 @@ def attend(layer: NystromAttention, tokens: Tensor, legacy: bool = False) -> Ten
     padded = _pad(layer, tokens)
     query_marks, key_marks = _landmarks(layer, padded)
     values = F.linear(padded, to_value)
-    # From the right, and fused: no n x m matrix is ever held.
+    # Multiplying from the right, with fused attention, avoids ever holding an n x m matrix.
     keys = _split_heads(layer, F.linear(padded, to_key))
     summary = _fused_attention(query_marks, keys, _split_heads(layer, values))
     del padded, keys
@@ -45,7 +45,7 @@ def attend(layer: NystromAttention, tokens: Tensor, legacy: bool = False) -> Ten
 def attend_first(
     layer: NystromAttention, tokens: Tensor, legacy: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """The layer's output (dim,) for the first token alone, and its attention (heads, n)."""
+    """Return the layer's output (dim,) and attention (heads, n) for the first token alone."""
     count = len(tokens)
     if legacy:
         output, weights = attend_first(layer, _pad(layer, tokens))
@@ -61,11 +61,11 @@ def attend_first(
         between_marks = _softmax(layer, query_marks, key_marks)
         mixture = _invert(between_marks.mT, to_marks.mT, layer.pinv_iterations).mT
         keys = _split_heads(layer, F.linear(padded, to_key))
-        # One head at a time, so that one m x n matrix is held rather than all of them.
+        # The heads are computed in turn, so that only one m x n matrix is held at a time.
         heads = zip(mixture, query_marks, keys, strict=True)
         rows = [share @ _softmax(layer, marks, key) for share, marks, key in heads]
         weights = torch.cat(rows)[:, -count:]
-    # At one position the convolution is a few more weights, and (a X) Wᵥ never forms V.
+    # For one token, the convolution just adds to the weights a. Taking (a X) Wᵥ avoids forming V.
     kernel = layer.res_conv.weight.flatten(1)
     taps = kernel[:, kernel.shape[1] // 2 :][:, :count]
     pooled = (weights + F.pad(taps, (0, count - taps.shape[1]))) @ tokens
@@ -82,7 +82,7 @@ def _short_attention(layer: NystromAttention, queries: Tensor, keys: Tensor) -> 
     """
     count = len(queries)
     with torch.autocast(queries.device.type, enabled=False):
-        queries, keys = (_split_heads(layer, _precise(x)) for x in (queries, keys))
+        queries, keys = (_split_heads(layer, _precise(rows)) for rows in (queries, keys))
         logits = F.pad(layer.scale * queries @ keys.mT, (1, 0, 1, 0))
         weight = F.pad(logits.new_ones(count), (1, 0), value=layer.num_landmarks - count)
         distinct = (logits + weight.log()).softmax(dim=-1) / weight
@@ -92,13 +92,13 @@ def _short_attention(layer: NystromAttention, queries: Tensor, keys: Tensor) -> 
 
 
 def _invert(matrix: Tensor, thin: Tensor, iterations: int, norm: Tensor | None = None) -> Tensor:
-    """A⁺ · thin, without forming A⁺. Never in half precision, where the iteration diverges.
+    """Compute A⁺ · thin without forming A⁺. Autocast is off, as half precision would diverge.
 
     The library repeats Z ← p(ZA) Z from Z = Aᵀ / norm, with p(M) = (13 - 15M + 7M² - M³) / 4:
     four m x m products a step. Following M = ZA itself, as M ← p(M) M, takes two.
     """
     with torch.autocast(matrix.device.type, enabled=False):
-        if norm is None:  # over all heads, as in the library
+        if norm is None:  # the maxima are taken over all heads, as the library does
             norm = matrix.sum(dim=-1).max() * matrix.sum(dim=-2).max()
         start = matrix.mT / norm
         product, result = start @ matrix, start @ _precise(thin)
@@ -114,7 +114,7 @@ def _invert(matrix: Tensor, thin: Tensor, iterations: int, norm: Tensor | None =
 
 
 def _landmarks(layer: NystromAttention, padded: Tensor) -> tuple[Tensor, Tensor]:
-    """Q̃ and K̃. Means commute with the projection, so only m rows are projected."""
+    """Return Q̃ and K̃. Averaging commutes with the projection, so only m rows are projected."""
     means = padded.unflatten(0, (layer.num_landmarks, -1)).mean(dim=1)
     to_query, to_key, _ = layer.to_qkv.weight.chunk(3)
     queries, keys = F.linear(means, to_query), F.linear(means, to_key)
@@ -122,7 +122,7 @@ def _landmarks(layer: NystromAttention, padded: Tensor) -> tuple[Tensor, Tensor]
 
 
 def _convolve(layer: NystromAttention, values: Tensor) -> Tensor:
-    """Each head's convolution along (n, dim) values, as a depthwise one that needs no copy."""
+    """Convolve (n, dim) values with each head's kernel. The depthwise form needs no copy."""
     dim = values.shape[1]
     kernels = layer.res_conv.weight.repeat_interleave(dim // layer.heads, dim=0)
     image = values[None, :, None].permute(0, 3, 1, 2)
@@ -133,7 +133,7 @@ def _convolve(layer: NystromAttention, values: Tensor) -> Tensor:
 def _convolution_matrix(layer: NystromAttention, count: int) -> Tensor:
     """The same convolution as a banded matrix (heads, n, n), which is quicker for few tokens."""
     kernel = layer.res_conv.weight.flatten(1)
-    margin = count - 1 - kernel.shape[1] // 2  # negative cuts the taps that reach no token
+    margin = count - 1 - kernel.shape[1] // 2  # if negative, padding trims the unused taps
     return F.pad(kernel, (margin, margin)).unfold(1, count, 1).flip(1)
 
 

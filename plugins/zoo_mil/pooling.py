@@ -11,7 +11,7 @@ from zoo_mil.options import Size
 
 class Pooling(Aggregator):
     score_kind = "evidence"
-    # They have no paper of their own, so they take TransMIL's rate, decay and stopping rule.
+    # The baselines have no paper, so they use TransMIL's learning rate, decay and stopping rule.
     train_defaults: ClassVar[Mapping[str, Any]] = {
         "optimizer": "adam",
         "lr": 2e-4,

@@ -23,9 +23,9 @@ class PPEG(nn.Module):
         # The convolutions and the identity are linear, so they sum to a single kernel.
         radius = self.kernel_size // 2
         kernel, bias = F.pad(tiles.new_ones(dim, 1, 1, 1), [radius] * 4), tiles.new_zeros(dim)
-        for each in self.convolutions:
-            kernel = kernel + F.pad(each.weight, [radius - each.padding[0]] * 4)
-            bias = bias + each.bias
+        for conv in self.convolutions:
+            kernel = kernel + F.pad(conv.weight, [radius - conv.padding[0]] * 4)
+            bias = bias + conv.bias
         grid = tiles.view(1, side, side, dim).permute(0, 3, 1, 2)  # channels-last, with no copy
         if side <= 12:  # on a small grid, the channels-last backward pass is up to 20x slower
             grid = grid.contiguous()

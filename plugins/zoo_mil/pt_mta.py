@@ -16,11 +16,17 @@ class PTMTA(Aggregator):
 
     Each head weighs every tile on its own; there is no attention between pairs. The weighted
     copies are joined, projected and added to the tiles. The paper then pools once for each of
-    several tags; a slide has one here. Tile scores (N, 1) are that pooling's weights.
+    several tags. Here a slide has one tag, and tile scores (N, 1) are that pooling's weights.
 
     This is a re-implementation that rests on second-hand detail: no official code is known, and
     it has not been checked against the paper's full text. With thousands of tiles the heads'
     weights are near 1/N, so expect it to behave much like ABMIL.
+
+    Args:
+        in_dim: The number of features of a tile.
+        num_outputs: The number of classes.
+        heads: The number of attention heads that transform the tiles.
+        attention_dim: The width of the hidden layer in each head and in the pooling attention.
     """
 
     citation = (
@@ -43,7 +49,7 @@ class PTMTA(Aggregator):
         self.head = nn.Linear(in_dim, num_outputs)
 
     def forward(self, features: Tensor, coords: Tensor | None = None) -> BagOutput:
-        # The projection of the joined copies, a head at a time, so that no copy is held.
+        # Projecting one head at a time equals projecting the joined copies, and saves memory.
         tiles = features.clone()  # (N, in_dim)
         for head, part in zip(self.heads, self.join.weight.chunk(len(self.heads), 1), strict=True):
             tiles.addcmul_(head(features).softmax(dim=0), F.linear(features, part))

@@ -30,18 +30,27 @@ _AUTHORS_KEYS = {
 class TransMIL(Aggregator):
     """Let tiles attend to each other, then classify from a class token (Shao et al. 2021).
 
-    The N tiles are made up to a square number by repeating the first ones, and follow a class
-    token through two Nyström attention blocks with a position encoding between them. That
+    The first tiles are repeated until the number of tiles is a square. A class token and the tiles
+    then pass through two Nyström attention blocks, with a position encoding between them. That
     encoding sees the order of the tiles, not their coordinates.
 
-    Tile scores (N, 1) are the class token's attention in the last block, averaged over heads
-    and over a repeated tile's two copies (a sum would light up the first row of every slide). The
-    paper names no rule for this. Nyström attention is approximate, so a score can be negative.
+    Tile scores (N, 1) are the class token's attention in the last block, averaged over heads and
+    over a repeated tile's two copies (a sum would light up the first row of every slide). The paper
+    names no rule for this. Nyström attention is approximate, so a score can be negative.
 
-    The paper's ablations are `position_encoding="none"` or `"sinusoidal"`, and a single kernel
-    such as `kernel_sizes=[3]`. `legacy_slicing=True` repeats a fault of nystrom-attention 0.0.9,
-    which keeps the padding's output rows and drops the last tokens'. It is only for weights that
-    were trained with that version; the tile scores are then a padding row's attention.
+    Args:
+        in_dim: The number of features of a tile.
+        num_outputs: The number of classes.
+        hidden_dim: The width of a token. It must be a multiple of `heads`.
+        heads: The number of attention heads.
+        landmarks: The number of landmarks with which Nyström attention approximates full attention.
+        dropout: The dropout rate on each attention block's output.
+        position_encoding: "ppeg" is the paper's method; "sinusoidal" and "none" are its ablations.
+        kernel_sizes: The odd sizes of PPEG's convolutions. The paper's ablations use a single one,
+            such as [3].
+        legacy_slicing: Whether to repeat a fault of nystrom-attention 0.0.9, which keeps the
+            padding's output rows and drops those of the last tokens. Use it only for weights that
+            were trained with that version. The tile scores are then a padding row's attention.
     """
 
     citation = (
@@ -132,7 +141,7 @@ class TransMIL(Aggregator):
             len(weights["head.weight"]),
             hidden_dim=hidden_dim,
             heads=len(weights["attentions.0.res_conv.weight"]),
-            landmarks=hidden_dim // 2,  # the authors' rule, which no weight records
+            landmarks=hidden_dim // 2,  # the authors' rule; the weights do not show it
         )
         model.load_state_dict(weights)
         return model

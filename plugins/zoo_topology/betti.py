@@ -12,11 +12,13 @@ from zoo import Evaluator, Mask, MaskPair
 class Betti(Evaluator):
     """The errors in the counts of pieces (0), loops (1) and, in 3-D, cavities (2).
 
-    Each is counted over the whole image, so it does not compare with a mean over patches. They are
-    counts alone: a lost piece here and a false one there cancel.
+    Each number is counted over the whole image, so it cannot be compared with a mean over patches.
+    Only the counts are compared, so a lost piece in one place cancels a false piece in another.
 
-    With `connectivity="corners"`, foreground pixels that touch at a corner are connected, and
-    background ones are not (8 and 4; in 3-D, 26 and 6). `"sides"` is the opposite.
+    Args:
+        connectivity: With "corners", foreground pixels that touch at a corner are connected and
+            background pixels are not (8- and 4-connectivity; in 3-D, 26 and 6). "sides" is the
+            opposite.
     """
 
     ideals: ClassVar[Mapping[str, float]] = {

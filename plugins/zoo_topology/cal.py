@@ -14,9 +14,13 @@ from zoo import Evaluator, MaskPair
 class CAL(Evaluator):
     """The product of agreement in connectivity, area and length (Gegúndez-Arias et al. 2012).
 
-    Area and length forgive a distance of `alpha` and `beta` pixels. Connectivity divides the
-    difference in pieces by the reference's pixels, so it is nearly always above 0.99.
-    The definition follows two independent implementations, and is not checked against the paper.
+    Connectivity divides the difference in the number of pieces by the reference's area, so it is
+    nearly always above 0.99. The definition follows two independent implementations, and has not
+    been checked against the paper.
+
+    Args:
+        alpha: The distance in pixels within which the two masks' areas count as agreeing.
+        beta: The distance in pixels within which a skeleton counts as lying on the other mask.
     """
 
     dimensions = (2,)
@@ -30,7 +34,7 @@ class CAL(Evaluator):
             return dict.fromkeys(self.ideals, pair.if_empty)
         said, real = pair.prediction, pair.reference
         grown = {
-            radius: [binary_dilation(each.pixels, disk(radius)) for each in (said, real)]
+            radius: [binary_dilation(mask.pixels, disk(radius)) for mask in (said, real)]
             for radius in {self.alpha, self.beta}
         }
         connectivity = 1 - min(1, abs(said.components[1] - real.components[1]) / real.area)
@@ -47,6 +51,5 @@ class CAL(Evaluator):
 def _agreement(
     said: np.ndarray, real: np.ndarray, near_said: np.ndarray, near_real: np.ndarray
 ) -> float:
-    return float(
-        np.count_nonzero(said & near_real | real & near_said) / np.count_nonzero(said | real)
-    )
+    agreed = said & near_real | real & near_said
+    return float(np.count_nonzero(agreed) / np.count_nonzero(said | real))

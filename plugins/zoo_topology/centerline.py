@@ -10,8 +10,13 @@ from zoo_topology.shared import Pixels, harmonic_mean
 class Centerline(Evaluator):
     """How much of each centerline is within `tolerance` pixels of the other.
 
-    `correctness` is the share of the prediction's, and `completeness` that of the reference's.
-    `node_f1` matches branch points and crossings one to one, within `node_tolerance`.
+    `correctness` is the share of the prediction's centerline that is near the reference's, and
+    `completeness` is the share of the reference's that is near the prediction's. `node_f1` matches
+    branch points and crossings one to one.
+
+    Args:
+        tolerance: The greatest distance in pixels at which two centerlines count as near.
+        node_tolerance: The greatest distance in pixels between two matched nodes.
     """
 
     ideals: ClassVar[Mapping[str, float]] = {

@@ -10,8 +10,11 @@ from zoo_topology.shared import harmonic_mean
 class CLDice(Evaluator):
     """How much of each mask's skeleton lies inside the other mask (Shit et al. 2021).
 
-    Precision is of the prediction's skeleton, sensitivity of the reference's, and `cldice` their
-    harmonic mean. The default skeleton is the authors'; `thin` is MATLAB's, and scores lower.
+    Precision is the share of the prediction's skeleton inside the reference, and sensitivity is the
+    share of the reference's skeleton inside the prediction. `cldice` is their harmonic mean.
+
+    Args:
+        skeleton: "skeletonize" is the authors' method. "thin" is MATLAB's, and gives lower scores.
     """
 
     citation = (

@@ -12,9 +12,8 @@ def two_by_two(
     prediction: np.ndarray, reference: np.ndarray, size: int
 ) -> tuple[int, int, int, int]:
     """True positives, false positives, false negatives and true negatives, among `size` pixels."""
-    both, said, real = (
-        int(np.count_nonzero(x)) for x in (prediction & reference, prediction, reference)
-    )
+    masks = prediction & reference, prediction, reference
+    both, said, real = (int(np.count_nonzero(mask)) for mask in masks)
     return both, said - both, real - both, size - said - real + both
 
 

@@ -11,26 +11,29 @@ from zoo_topology.shared import Pixels
 class Structure(Evaluator):
     """zoo's own combined score, not a published metric: the geometric mean of four parts.
 
-    - `found`: the share of the reference's centerline near the prediction's. Lost branches.
-    - `real`: the share of the prediction's centerline near the reference's. Invented ones.
-    - `nodes`: the F1 of branch points matched by position. Spurs, bridges and pinholes.
+    - `found`: the share of the reference's centerline near the prediction's. It falls when
+      branches are lost.
+    - `real`: the share of the prediction's centerline near the reference's. It falls when
+      branches are invented.
+    - `nodes`: the F1 of branch points matched by position. Spurs, bridges and pinholes lower it.
     - `unbroken`: K / (K + loose ends), where K counts the reference's nodes and ends. A loose end
-      is one that the reference lacks: a gap makes two, and a spur or a speck one.
+      is an end that the reference lacks: a gap makes two, and a spur or a speck makes one.
 
-    Everything is matched by position, so one fault cannot make up for another. It does not see a
-    vessel's width: read Dice beside it.
+    Everything is matched by position, so one fault cannot make up for another. The score ignores
+    a vessel's width, so read Dice beside it.
+
+    Args:
+        tolerance: The greatest distance in pixels at which two centerlines count as near.
+        node_tolerance: The greatest distance in pixels between two matched nodes or ends.
     """
 
-    ideals: ClassVar[Mapping[str, float]] = dict.fromkeys(
-        [
-            "zoo_structure",
-            "structure_found",
-            "structure_real",
-            "structure_nodes",
-            "structure_unbroken",
-        ],
-        1,
-    )
+    ideals: ClassVar[Mapping[str, float]] = {
+        "zoo_structure": 1,
+        "structure_found": 1,
+        "structure_real": 1,
+        "structure_nodes": 1,
+        "structure_unbroken": 1,
+    }
 
     def __init__(self, *, tolerance: Pixels = 2.0, node_tolerance: Pixels = 5.0) -> None:
         self.tolerance, self.node_tolerance = tolerance, node_tolerance
@@ -41,7 +44,7 @@ class Structure(Evaluator):
         said, real = pair.prediction, pair.reference
         matched = said.nodes.matches(real.nodes, self.node_tolerance)
         loose = len(said.ends) - said.ends.matches(real.ends, self.node_tolerance)
-        # Each 1 keeps a single fault in a shape with few nodes from making the whole score 0.
+        # Adding 1 to the counts keeps a single fault from zeroing the score of a simple shape.
         landmarks = len(real.nodes) + len(real.ends) + 1
         parts = [
             float(real.centerline.are_near(said.centerline, self.tolerance).mean()),

@@ -13,7 +13,8 @@ class Topology(Evaluator):
 
     `nmi` is (H(A) + H(B)) / H(A, B), from 1 to 2. `correlation` is Pearson's, over pixels. Both
     come from one two-by-two table, so they move together, and both punish a shift of one pixel.
-    `node_ratio` is the prediction's branch points and crossings over the reference's: best at 1.
+    `node_ratio` divides the prediction's count of branch points and crossings by the reference's,
+    so it is best at 1.
     """
 
     citation = (
@@ -27,11 +28,10 @@ class Topology(Evaluator):
         if not fp + fn:
             return dict(self.ideals)
         joint = _entropy(tp, fp, fn, tn)
+        separate = _entropy(tp + fp, fn + tn) + _entropy(tp + fn, fp + tn)
         spread = math.sqrt((tp + fp) * (fn + tn) * (tp + fn) * (fp + tn))
         return {
-            "nmi": (_entropy(tp + fp, fn + tn) + _entropy(tp + fn, fp + tn)) / joint
-            if joint
-            else 1.0,
+            "nmi": separate / joint if joint else 1.0,
             "correlation": (tp * tn - fp * fn) / spread if spread else 0.0,
             "node_ratio": _node_ratio(pair),
         }
@@ -45,4 +45,4 @@ def _node_ratio(pair: MaskPair) -> float:
 
 
 def _entropy(*counts: int) -> float:
-    return -sum(each / sum(counts) * math.log(each / sum(counts)) for each in counts if each)
+    return -sum(count / sum(counts) * math.log(count / sum(counts)) for count in counts if count)
