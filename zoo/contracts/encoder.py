@@ -15,9 +15,10 @@ from zoo.core.device import send
 
 
 class Encoder(nn.Module, Plugin, ABC):
-    """Turns tiles into features, and states in `record` all that determines them.
+    """Turns tiles into features. Its `record` states everything that determines those features.
 
-    An option named `source` is where the weights come from; `NAME:SOURCE` sets it.
+    If the constructor has an option named `source`, that option says where the weights come from,
+    and users can set it by writing `NAME:SOURCE`.
     """
 
     record: EncoderRecord
@@ -26,25 +27,42 @@ class Encoder(nn.Module, Plugin, ABC):
 
     @abstractmethod
     def forward(self, tiles: Tensor) -> Tensor:
-        """uint8 (B, H, W, 3) -> (B, record.dim)."""
+        """Encode a batch of tiles as features of shape (B, record.dim).
+
+        Args:
+            tiles: RGB pixels, as uint8 (B, H, W, 3).
+        """
 
     @classmethod
     def describe(cls, **options: Any) -> EncoderRecord | None:
-        """The record, without its hash, if it is known without the weights."""
+        """Return the record without its hash, or None if it cannot be known without the weights.
+
+        Args:
+            **options: The options that the constructor would be given.
+        """
         return None
 
     def save(self, folder: Path) -> None:
-        """Write weights that `source=folder` reads. Without this it cannot be trained."""
+        """Write weights that `source=folder` loads. An encoder needs this to be trained.
+
+        Args:
+            folder: The folder to write the weights to.
+        """
         raise NotImplementedError
 
     def optimize_for_inference(self) -> None:
-        """Rearrange itself for speed, such as by folding batch norm, with the same features.
+        """Make the encoder faster without changing its features, such as by folding batch norm.
 
-        Called once, in eval mode and on its device. It is never trained or saved afterwards.
+        This is called once, when the encoder is in eval mode and on its device. The encoder is
+        never trained or saved afterwards.
         """
 
     def preprocess(self, tiles: Tensor) -> Tensor:
-        """uint8 (B, H, W, 3) -> float (B, 3, H, W), resized and normalised as `record` says."""
+        """Resize, crop and normalise tiles as `record` says, giving float (B, 3, H, W).
+
+        Args:
+            tiles: RGB pixels, as uint8 (B, H, W, 3).
+        """
         record = self.record
         images = tiles.permute(0, 3, 1, 2) / 255
         if record.resize and images.shape[2:] != (size := (record.resize, record.resize)):
@@ -58,9 +76,12 @@ class Encoder(nn.Module, Plugin, ABC):
 
 
 def weights_hash(module: nn.Module) -> str:
-    """SHA-256 of a module's weights, whatever file they came from.
+    """Return the SHA-256 of a module's weights, whatever file they came from.
 
     Names and their order are left out, because libraries rename layers between releases.
+
+    Args:
+        module: The module whose floating-point parameters and buffers are hashed.
     """
     digests = sorted(
         hashlib.sha256(tensor.to("cpu", torch.float32).contiguous().numpy().data).digest()

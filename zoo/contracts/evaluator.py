@@ -16,4 +16,9 @@ class Evaluator(Plugin, ABC):
 
     @abstractmethod
     def __call__(self, pair: MaskPair) -> dict[str, float]:
-        """A figure for each column, or an `Undefined` with the reason that there is none."""
+        """Return a figure for each column, or an `Undefined` that says why there is none.
+
+        Args:
+            pair: The prediction and its reference. Other evaluators share the masks, so they must
+                not be changed.
+        """

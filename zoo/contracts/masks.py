@@ -12,11 +12,15 @@ from scipy.spatial import KDTree
 
 from zoo.core.thinning import thin
 
-_MOST_VANISHED = 0.01  # of a mask's voxels
+_MOST_VANISHED = 0.01  # the share of a mask's voxels that may be left with no skeleton
 
 
 class Undefined(float):
-    """NaN, with the reason that there is no figure."""
+    """NaN, with the reason that there is no figure.
+
+    Args:
+        reason: Why the figure cannot be computed, such as "the reference is empty".
+    """
 
     reason: str
 
@@ -44,24 +48,30 @@ class Points:
         return KDTree(self.coords)
 
     def are_near(self, others: "Points", distance: float) -> np.ndarray:
-        """For each of these, whether any of the others is within the distance."""
+        """Return, for each of these points, whether any of `others` is within `distance`."""
         return np.isfinite(others._tree.query(self.coords, distance_upper_bound=distance + 1e-9)[0])
 
     def matches(self, others: "Points", distance: float) -> int:
-        """The most pairs within the distance, with no point in two of them."""
+        """Count the pairs in the largest one-to-one matching with `others` within `distance`."""
         close = self._tree.sparse_distance_matrix(
             others._tree, distance + 1e-9, output_type="ndarray"
         )
-        links = sparse.csr_array(
-            (np.ones(len(close)), (close["i"], close["j"])), (len(self), len(others))
-        )
+        shape = len(self), len(others)
+        links = sparse.csr_array((np.ones(len(close)), (close["i"], close["j"])), shape)
         return int((maximum_bipartite_matching(links) >= 0).sum()) if len(close) else 0
 
 
 @dataclass(frozen=True, eq=False)
 class Mask:
-    pixels: np.ndarray  # bool, 2-D or 3-D
-    scale: np.ndarray  # each axis's step, over the finest axis's
+    """A binary mask, whose skeleton, components and nodes are computed on first use.
+
+    Args:
+        pixels: A boolean array, 2-D or 3-D.
+        scale: The pixel spacing along each axis, divided by the smallest spacing.
+    """
+
+    pixels: np.ndarray
+    scale: np.ndarray
 
     @cached_property
     def area(self) -> int:
@@ -69,7 +79,7 @@ class Mask:
 
     @cached_property
     def components(self) -> tuple[np.ndarray, int]:
-        """Their labels and their count. Pixels that touch at a corner are connected."""
+        """The image of component labels, and their count. Touching corners count as connected."""
         return ndimage.label(self.pixels, np.ones((3,) * self.pixels.ndim))
 
     @cached_property
@@ -81,7 +91,7 @@ class Mask:
 
     @cached_property
     def thinned(self) -> np.ndarray:
-        """As MATLAB's `bwmorph` thins. That is 2-D only, so in 3-D this is `skeleton`."""
+        """The mask thinned as by MATLAB's `bwmorph`. That is 2-D only, so 3-D uses `skeleton`."""
         return thin(self.pixels) if self.pixels.ndim == 2 else self.skeleton
 
     @cached_property
@@ -129,7 +139,14 @@ class Mask:
 
 @dataclass(frozen=True, eq=False)
 class MaskPair:
-    """Both masks are already cleared outside the region. Make one with `MaskPair.of`."""
+    """A prediction and its reference. Make one with `MaskPair.of`.
+
+    Args:
+        prediction: The predicted mask, already cleared outside the region.
+        reference: The true mask, already cleared outside the region.
+        region: The pixels that are scored, or None for the whole image.
+        spacing: The size of a pixel along each axis.
+    """
 
     prediction: Mask
     reference: Mask
@@ -144,11 +161,19 @@ class MaskPair:
         region: np.ndarray | None = None,
         spacing: tuple[float, ...] | None = None,
     ) -> Self:
-        """From boolean arrays of one shape."""
+        """Make a pair from boolean arrays of the same shape.
+
+        Args:
+            prediction: The predicted mask.
+            reference: The true mask.
+            region: The pixels to score. Both masks are cleared outside it. By default, all.
+            spacing: The size of a pixel along each axis. By default, 1.
+        """
         spacing = spacing or (1.0,) * reference.ndim
         scale = np.divide(spacing, min(spacing))
-        masks = [Mask(x if region is None else x & region, scale) for x in (prediction, reference)]
-        return cls(masks[0], masks[1], region, spacing)
+        if region is not None:
+            prediction, reference = prediction & region, reference & region
+        return cls(Mask(prediction, scale), Mask(reference, scale), region, spacing)
 
     @property
     def ndim(self) -> int:
@@ -156,24 +181,27 @@ class MaskPair:
 
     @cached_property
     def size(self) -> int:
-        """The pixels that are scored."""
+        """The number of pixels that are scored."""
         whole = self.reference.pixels.size
         return whole if self.region is None else int(np.count_nonzero(self.region))
 
     @property
     def if_empty(self) -> float | None:
-        """What a score from 0 to 1 is, if a mask is empty: 1 for both, and 0 for one alone."""
-        empty = [not each.area for each in (self.prediction, self.reference)]
+        """The score to give for empty masks: 1 if both are empty, 0 if one is, otherwise None."""
+        empty = [not mask.area for mask in (self.prediction, self.reference)]
         return float(all(empty)) if any(empty) else None
 
     @property
     def if_no_skeleton(self) -> float | None:
-        """`if_empty`, or else an `Undefined` if more than specks have lost their skeleton."""
+        """The score to give when the skeletons cannot be compared, or None when they can.
+
+        It is `if_empty` for an empty mask, and an `Undefined` if over 1% of a 3-D mask lies in
+        components that have no skeleton.
+        """
         if self.if_empty is not None:
             return self.if_empty
         for name, mask in (("prediction", self.prediction), ("reference", self.reference)):
             if mask.vanished > _MOST_VANISHED:
-                return Undefined(
-                    f"the skeleton of {mask.vanished:.0%} of the {name} vanishes in 3-D"
-                )
+                reason = f"the skeleton of {mask.vanished:.0%} of the {name} vanishes in 3-D"
+                return Undefined(reason)
         return None

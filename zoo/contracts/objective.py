@@ -17,17 +17,28 @@ LOWEST_TEMPERATURE, HIGHEST_TEMPERATURE = 0.01, 1.0
 
 @dataclass
 class ObjectiveOutput:
-    loss: Tensor  # a mean over the batch
-    logs: dict[str, Tensor] = field(default_factory=dict)  # scalars that are shown, not trained on
+    """What an objective returns for one batch.
+
+    Args:
+        loss: The scalar to minimise, as a mean over the batch.
+        logs: Named scalars that are shown during training, but not trained on.
+    """
+
+    loss: Tensor
+    logs: dict[str, Tensor] = field(default_factory=dict)
 
 
 class Objective(nn.Module, Plugin, ABC):
-    """A loss over the embeddings of one whole batch, which owns its learned temperature.
+    """A loss over the embeddings of one whole batch. It holds its own learned temperature.
 
-    The engine gathers the batch from all workers and micro-batches, so an objective sees neither.
+    The engine gathers the embeddings from all workers and micro-batches first, so an objective does
+    not need to know how the batch was divided.
+
+    Args:
+        temperature: The initial value of the learned temperature, from 0.01 to 1.
     """
 
-    needs_pairs: ClassVar[bool] = False  # text i must be of image i
+    needs_pairs: ClassVar[bool] = False  # whether text i must describe image i
     needs_labels: ClassVar[bool] = False
     # Keys of a recipe's `train` section, as the method's paper sets them.
     train_defaults: ClassVar[Mapping[str, Any]] = {}
@@ -56,17 +67,27 @@ class Objective(nn.Module, Plugin, ABC):
         image_labels: Tensor | None = None,
         text_labels: Tensor | None = None,
     ) -> ObjectiveOutput:
-        """`images` (N, D) and `texts` (M, D) have unit length.
+        """Compute the loss of one batch.
 
-        Labels are (N, F) and (M, F): 1 present, 0 absent or unmentioned, -1 uncertain.
+        Args:
+            images: Image embeddings (N, D) of unit length.
+            texts: Text embeddings (M, D) of unit length.
+            image_labels: The images' findings (N, F): 1 present, 0 absent or unmentioned, and -1
+                uncertain.
+            text_labels: The texts' findings (M, F), coded in the same way.
         """
 
     def logits(self, images: Tensor, texts: Tensor) -> Tensor:
-        """(N, M). They also serve zero-shot classification."""
+        """Return (N, M) scores of images against texts. Zero-shot classification uses them too.
+
+        Args:
+            images: Image embeddings (N, D) of unit length.
+            texts: Text embeddings (M, D) of unit length.
+        """
         return self.scale() * images @ texts.T
 
     def scale(self) -> Tensor:
         """One over the temperature."""
-        # The parameter itself is clamped. A clamped copy would have no gradient to come back by.
+        # Clamp in place: a clamped copy has no gradient past a limit, so it would be stuck there.
         self.log_scale.data.clamp_(-math.log(HIGHEST_TEMPERATURE), -math.log(LOWEST_TEMPERATURE))
         return self.log_scale.exp()

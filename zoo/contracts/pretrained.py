@@ -12,7 +12,11 @@ LOCAL_FOLDER = "(a local folder)"  # what a published model has in place of a pa
 
 @contextmanager
 def explain_failure(source: str) -> Iterator[None]:
-    """Turn whatever goes wrong in fetching or building a model into advice."""
+    """Turn whatever goes wrong in fetching or building a model into advice.
+
+    Args:
+        source: The name or folder of the model being loaded, which the `ZooError` quotes.
+    """
     if source == LOCAL_FOLDER:
         raise ZooError(
             "This model's publisher loaded frozen weights from a local folder, and they are not "
@@ -32,7 +36,11 @@ def explain_failure(source: str) -> Iterator[None]:
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Hide its bars, and its table of unused weights: a classifier's head is always among them."""
+    """Hide the progress bars and warnings of transformers inside a `with` block.
+
+    Its table of unused weights would otherwise appear whenever a classifier is loaded without its
+    head.
+    """
     from transformers import logging
 
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -47,15 +55,20 @@ def quiet_transformers() -> Iterator[None]:
 
 
 def load_transformers(source: str, part: str) -> Any:
-    """In float32, without its pooler. `part` is the attribute to keep of a two-tower model.
+    """Load a transformers model in float32 and eval mode, without its pooler.
 
     Code in the model's repository is never run.
+
+    Args:
+        source: A repository on the Hub, or a folder.
+        part: The attribute to keep if the model has two towers, such as "vision_model". A model
+            without that attribute is returned whole.
     """
     import transformers
 
     with explain_failure(source), quiet_transformers():
         config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
-        is_half = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING  # as T5's encoder is
+        is_half = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING  # T5, for example
         builder = transformers.AutoModelForTextEncoding if is_half else transformers.AutoModel
         network, report = builder.from_pretrained(
             source, trust_remote_code=False, dtype="float32", output_loading_info=True
@@ -70,7 +83,11 @@ def load_transformers(source: str, part: str) -> Any:
 
 
 def read_license(source: str) -> str:
-    """From the card of a model on the Hub or in a folder."""
+    """Return the licence stated on a model's card, or "unknown".
+
+    Args:
+        source: A repository on the Hub, or a folder.
+    """
     from huggingface_hub import ModelCard, hf_hub_download
 
     try:

@@ -16,13 +16,25 @@ class PluginRecord(Schema):
 
 
 class EncoderRecord(Schema):
-    """All that determines an encoder's features. A name alone does not."""
+    """Everything that determines an encoder's features, which its name alone does not.
 
-    weights_sha256: str | None  # None only from `Encoder.describe`
+    Args:
+        weights_sha256: The result of `zoo.weights_hash`. Only `Encoder.describe` leaves it None.
+        dim: The number of features of a tile.
+        pooling: How the network's output is reduced to one vector, such as "cls".
+        resize: The side that tiles are resized to, or None to leave them as they are.
+        crop: The side of the central square that is kept after resizing, or None to keep all.
+        interpolation: The method of resizing, such as "bilinear" or "bicubic".
+        mean: What is subtracted from each RGB channel, on a scale from 0 to 1.
+        std: What each channel is then divided by.
+        license: The licence of the weights.
+    """
+
+    weights_sha256: str | None
     dim: int
     pooling: str
     resize: TilePixels | None = None
-    crop: TilePixels | None = None  # the centre that is kept after resizing
+    crop: TilePixels | None = None
     interpolation: str | None = None
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
