@@ -12,9 +12,10 @@ Result = TypeVar("Result")
 def ahead(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
 ) -> Generator[Result, None, None]:
-    """`map`, with each thread on a later item while the caller uses this one.
+    """Work like `map`, with threads computing later results while the caller uses this one.
 
-    Closing it waits for the calls that have begun, so what they use may then be closed too.
+    Closing the generator waits for the calls that have started, so the caller may then safely close
+    any file that those calls use.
     """
     pool = ThreadPoolExecutor(threads)
     begun: deque[Future[Result]] = deque()

@@ -13,7 +13,7 @@ class NoTissueError(ZooError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known name or, failing that, all of them."""
+    """Return a sentence that suggests the closest known name, or lists them if none is close."""
     by_lower_case = {choice.lower(): choice for choice in sorted(known)}
     if close := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[close[0]]}'?"
@@ -21,19 +21,19 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def listing(names: Iterable[object], limit: int = 10) -> str:
-    """The first few names, and a count of the rest."""
+    """Join the first `limit` names with commas, and say how many more there are."""
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + rest if texts else "none"
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of another library's error, to quote in one of ours."""
+    """Return the first line of another library's error, to quote in a message of our own."""
     lines = str(error).strip().splitlines()
     return lines[0].rstrip(".") if lines else type(error).__name__
 
 
 def fault_list(heading: str, faults: Sequence[str], limit: int = 50) -> str:
-    """A heading, with a line under it for each of the first faults."""
+    """Format a heading with the first `limit` faults under it, one on each line."""
     rest = [f"and {len(faults) - limit} more."] if len(faults) > limit else []
     return "\n  ".join([heading, *faults[:limit], *rest])

@@ -26,7 +26,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
         yield temporary
         temporary.replace(path)
     except (OSError, RuntimeError) as error:
-        # torch and HDF5 meet a full disk, and then fail again in closing the file.
+        # On a full disk, torch and HDF5 raise a RuntimeError on closing that hides the OSError.
         cause = error if isinstance(error, OSError) else error.__context__
         if not isinstance(cause, OSError):
             raise
@@ -47,9 +47,8 @@ def make_folder(path: Path) -> None:
 def read_text(path: Path, limit: Limit = TEXT_BYTES) -> str:
     try:
         limit.check(_unpacked_size(path, limit.most), path)
-        with (gzip.open if path.suffix == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig"
-        ) as file:
+        opener = gzip.open if path.suffix == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig") as file:
             return str(file.read())
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
@@ -62,7 +61,7 @@ def _unpacked_size(path: Path, enough: int) -> int:
     if path.suffix != ".gz":
         return path.stat().st_size
     with gzip.open(path) as file:
-        return file.seek(enough + 1)  # which stops at the end, and holds nothing
+        return file.seek(enough + 1)  # seeking stops at the end, and keeps no data in memory
 
 
 def write_text(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ RESAMPLES = 1000
 
 
 class Estimate(TypedDict):
-    """None where the figure is undefined."""
+    """A figure and its 95% interval. All three are None if the figure is undefined."""
 
     value: float | None
     low: float | None
@@ -16,9 +16,10 @@ class Estimate(TypedDict):
 
 
 def resample(count: int) -> np.ndarray:
-    """(1 + RESAMPLES, count): how often each unit is drawn. Row 0 is the sample as it is.
+    """Return how often each resample draws each unit: (1 + RESAMPLES, count).
 
-    The draws depend on `count` alone, so two methods measured on the same units are paired.
+    Row 0 is the original sample. The draws depend on `count` alone, so two methods measured on the
+    same units are paired.
     """
     rng, chances = np.random.default_rng(0), np.full(count, 1 / count)
     draws = np.ones((1 + RESAMPLES, count))
@@ -28,7 +29,7 @@ def resample(count: int) -> np.ndarray:
 
 
 def estimate(values: np.ndarray) -> Estimate:
-    """From a figure's value in each row of `resample`. Rows where it is NaN are passed over."""
+    """Make an estimate from a figure's value for each row of `resample`, ignoring NaN resamples."""
     if np.isnan(values[0]):
         return {"value": None, "low": None, "high": None}
     low, high = np.nanpercentile(values[1:], [2.5, 97.5])
@@ -44,5 +45,4 @@ def mean_of_defined(values: np.ndarray) -> np.ndarray:
 def format_estimate(figure: Estimate, sign: str = "") -> str:
     if figure["value"] is None:
         return "undefined"
-    value, low, high = (f"{x:{sign}.3f}" for x in (figure["value"], figure["low"], figure["high"]))
-    return f"{value} ({low} to {high})"
+    return "{value:{sign}.3f} ({low:{sign}.3f} to {high:{sign}.3f})".format(**figure, sign=sign)

@@ -1,4 +1,4 @@
-"""The most that is read. Each is above real use, and below what would hang a machine."""
+"""Limits on the size of inputs. Each is above real use, and below what would hang a machine."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ _SMALLER_TABLE = "Keep only the rows and columns that you need."
 
 SLIDE_PIXELS = Limit(10**12, "pixels", "Check that the file is not damaged.")
 UNTILED_PIXELS = Limit(10**10, "pixels in an untiled TIFF", _TILE_IT)
-# Where Pillow itself refuses a picture.
+# This is the size above which Pillow itself refuses a picture.
 IMAGE_PIXELS = Limit(178_956_970, "pixels", "Shrink or crop it.")
 MASK_VOXELS = Limit(2**31, "voxels", "Crop it.")
 GRID_TILES = Limit(20_000_000, "tiles, glass included", _FEWER_TILES)

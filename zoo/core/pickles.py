@@ -13,7 +13,7 @@ import torch
 
 from zoo.core.errors import ZooError, first_line
 
-# Settings that training scripts save beside their weights. They are never imported.
+# Classes in which training scripts save settings beside their weights. They are never imported.
 _SETTINGS = re.compile(
     r"(addict|pathlib|pytorch_lightning|lightning|lightning_fabric)\..*"
     r"|argparse\.Namespace|collections\.defaultdict|builtins\.(dict|list|int|float)"
@@ -42,15 +42,16 @@ class _Ignored:
 
 
 def load_tensors(path: Path) -> Any:
-    """Tensors, NumPy arrays of numbers, and containers of them."""
+    """Load a file that holds only tensors, numeric NumPy arrays and containers of them."""
     try:
         try:
             return _load(path, _NUMPY)
         except pickle.UnpicklingError:
-            if not zipfile.is_zipfile(path):  # torch lists the classes of its newer format alone
+            if not zipfile.is_zipfile(path):  # torch can list classes only in its zip format
                 raise
             names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-            return _load(path, _NUMPY + [(_Ignored, x) for x in names if _SETTINGS.fullmatch(x)])
+            ignored = [(_Ignored, name) for name in names if _SETTINGS.fullmatch(name)]
+            return _load(path, _NUMPY + ignored)
     except pickle.UnpicklingError as error:
         culprit = re.search(r"GLOBAL (\S+)", str(error))
         cause = f"holds the Python object {culprit[1]}" if culprit else "is not plain tensors"
@@ -58,7 +59,7 @@ def load_tensors(path: Path) -> Any:
             f"{path} {cause}, and no code is run from a file. Where it was made, save only the "
             "tensor, or the model's state_dict()."
         ) from error
-    # torch's unpickler meets a damaged file with errors of many kinds.
+    # A damaged file makes torch's unpickler raise errors of many kinds.
     except Exception as error:
         raise ZooError(
             f"{path} cannot be read as a torch file: {first_line(error)}. Copy it again."
@@ -71,7 +72,7 @@ def _load(path: Path, allowed: list[Any]) -> Any:
 
 
 def load_state_dict(path: Path) -> dict[str, torch.Tensor]:
-    """The weights, out of Lightning's and DataParallel's wrappers."""
+    """Load a checkpoint's weights, without the wrappers that Lightning and DataParallel add."""
     if not path.is_file():
         raise ZooError(f"{path} does not exist.")
     saved = load_tensors(path)
@@ -81,8 +82,8 @@ def load_state_dict(path: Path) -> dict[str, torch.Tensor]:
     items = saved.items() if isinstance(saved, Mapping) else []
     weights = {str(key): value for key, value in items if isinstance(value, torch.Tensor)}
     for prefix in ("model.", "module."):
-        inside = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
-        weights = inside or weights
+        inside = [key for key in weights if key.startswith(prefix)]
+        weights = {key.removeprefix(prefix): weights[key] for key in inside} or weights
     if not weights:
         raise ZooError(f"{path} holds no named weights. Give a checkpoint with a state_dict.")
     return weights

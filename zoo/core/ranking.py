@@ -5,7 +5,7 @@ import numpy as np
 
 @np.errstate(invalid="ignore")
 def ranking_figures(is_true: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(2, resamples): the AUC and the average precision of one class against the rest."""
+    """Return the AUC and average precision of one class against the rest, as (2, resamples)."""
     order = np.argsort(-scores)
     ties = np.flatnonzero(np.diff(scores[order], prepend=np.inf))
     hits, misses = (

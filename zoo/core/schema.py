@@ -47,7 +47,7 @@ class Schema(BaseModel):
 
 
 def check_format_version(stored: object, supported: int, origin: object) -> None:
-    """Refuse what a later release wrote, before its unknown keys give a murkier message."""
+    """Refuse a file from a later release, before its unknown keys cause a more confusing error."""
     version = stored.get("format_version") if isinstance(stored, dict) else None
     if not isinstance(version, int):
         raise ZooError(f"{origin} was not written by zoo: it has no format_version.")
@@ -59,19 +59,19 @@ def check_format_version(stored: object, supported: int, origin: object) -> None
 
 
 def as_list(value: Any) -> Any:
-    """A lone value as a list of one."""
+    """Wrap a single value in a list. A list or a tuple is returned as it is."""
     return value if isinstance(value, list | tuple) else [value]
 
 
 def comma_list(value: Any) -> Any:
-    """`a, b` as a list, which is how a flag gives one. Anything but text is left as it is."""
+    """Split a flag's `a, b` into a list. Anything but text is returned as it is."""
     if not isinstance(value, str):
         return value
     return [part.strip() for part in value.split(",") if part.strip()]
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `changes` laid over it, section by section."""
+    """Return `base` updated with `changes`, merging nested sections key by key."""
     merged = dict(base)
     for key, value in changes.items():
         both_sections = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
@@ -83,14 +83,14 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in values.items():
         name = f"{prefix}{key}"
-        if isinstance(value, list) and value and all(isinstance(x, Mapping) for x in value):
+        if isinstance(value, list) and value and all(isinstance(item, Mapping) for item in value):
             value = dict(enumerate(value))
         flat.update(flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value})
     return flat
 
 
 def differences(first: Mapping[str, Any], second: Mapping[str, Any], names: tuple[str, str]) -> str:
-    """One indented line for each setting that differs; empty if none does."""
+    """Describe each setting that differs on an indented line. The text is empty if none differs."""
     first, second = flatten(first), flatten(second)
     return "\n".join(
         f"  {key}: {first.get(key)} {names[0]}, {second.get(key)} {names[1]}"

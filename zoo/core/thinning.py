@@ -1,14 +1,17 @@
 """Guo-Hall thinning, as MATLAB's `bwmorph(mask, 'thin', Inf)` and `skimage.morphology.thin` do it.
 
-They sweep the whole image in every pass. This visits only pixels that have lately lost a neighbour,
-so its cost follows the foreground's area, however thick the vessels are.
+Those two sweep the whole image in every pass. This version visits only pixels that recently lost a
+neighbour, so its cost is proportional to the foreground's area, however thick the vessels are.
 """
 
 import numpy as np
 
 
 def _is_deleted(code: int, second_pass: bool) -> bool:
-    """Bit i of `code` is the neighbour x[i], from the east and anticlockwise."""
+    """Decide whether a pass deletes a pixel, given its eight neighbours as the bits of `code`.
+
+    Bit i is the neighbour x[i], counted anticlockwise from the east.
+    """
     x = [bool(code >> (i % 8) & 1) for i in range(10)]
     sides = (0, 2, 4, 6)
     crossings = sum(not x[i] and (x[i + 1] or x[i + 2]) for i in sides)
@@ -30,7 +33,7 @@ def thin(mask: np.ndarray) -> np.ndarray:
     padded[1:-1, 1:-1] = mask
     pixels, row = padded.reshape(-1), mask.shape[1] + 2
     steps = [1, 1 - row, -row, -1 - row, -1, row - 1, row, row + 1]
-    # Each pixel's neighbours as bits, kept up to date. The background's is 0, which never goes.
+    # `codes` tracks each pixel's neighbours as bits. Background has code 0, which no pass deletes.
     codes, none = np.zeros(len(pixels), np.uint8), np.empty(0, np.intp)
     changed = [none]
     for some in _runs(np.flatnonzero(pixels)):
@@ -40,7 +43,7 @@ def thin(mask: np.ndarray) -> np.ndarray:
         codes[some] = around
         changed.append(some[_EITHER.take(around)])
     passes, earlier, recent = 0, none, np.concatenate(changed)
-    while len(earlier) or len(recent):  # both kinds of pass look at each change
+    while len(earlier) or len(recent):  # a changed pixel is checked by both kinds of pass
         candidates = np.concatenate([earlier, recent])
         doomed = np.sort(candidates[_TABLES[passes % 2].take(codes.take(candidates))])
         changed = [none]

@@ -8,7 +8,7 @@ Mpp = Annotated[float, Field(gt=0)]
 """Microns per pixel: about 0.25 at 40x and 0.5 at 20x."""
 
 SlidePixels = Annotated[int, Field(gt=0)]
-"""A length in level 0 of a slide, so it depends on the scanner."""
+"""A length in the pixels of a slide's level 0, whose size depends on the scanner."""
 
 TilePixels = Annotated[int, Field(gt=0)]
-"""A length in a tile as the encoder is handed it, the same on any scanner."""
+"""A length in the pixels of a tile as the encoder receives it, which is the same on any scanner."""
