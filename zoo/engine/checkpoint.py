@@ -1,4 +1,4 @@
-"""All that a killed run needs to go on, in one file so that it is never half updated."""
+"""The state from which a killed run resumes. It is one file, so it is never half updated."""
 
 import pickle
 from dataclasses import dataclass, field
@@ -18,8 +18,8 @@ FORMAT_VERSION = 1
 
 @dataclass
 class History:
-    epochs: list[dict[str, float]] = field(default_factory=list)  # the figures of each
-    best_epoch: int = 0  # from 1
+    epochs: list[dict[str, float]] = field(default_factory=list)  # each epoch's figures
+    best_epoch: int = 0  # counted from 1; 0 until an epoch has finished
     best_weights: dict[str, Tensor] = field(default_factory=dict, repr=False)
 
     def add(self, figures: dict[str, float], module: torch.nn.Module) -> None:
@@ -27,7 +27,8 @@ class History:
         loss = "validation/loss"
         if not self.best_epoch or figures[loss] < self.epochs[self.best_epoch - 1][loss]:
             self.best_epoch = len(self.epochs)
-            self.best_weights = {k: v.to("cpu", copy=True) for k, v in module.state_dict().items()}
+            weights = module.state_dict()
+            self.best_weights = {name: weights[name].to("cpu", copy=True) for name in weights}
 
     @property
     def best(self) -> dict[str, float]:
@@ -46,7 +47,7 @@ def save_checkpoint(path: Path, history: History, parts: dict[str, Any]) -> None
 
 
 def restore_checkpoint(path: Path, parts: dict[str, Any]) -> History:
-    """Load the saved state into `parts`, if there is one."""
+    """Load the checkpoint into `parts` and return its history, which is empty if there is none."""
     if not path.exists():
         return History()
     try:

@@ -11,10 +11,10 @@ from zoo.engine.settings import TrainSettings
 
 def make_optimizer(module: nn.Module, settings: TrainSettings) -> optim.Optimizer:
     trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    # Biases, norms and temperatures are not decayed.
+    decayed = [param for param in trained if param.ndim > 1]  # not biases, norms or temperatures
     groups: list[dict[str, Any]] = [
-        {"params": [p for p in trained if p.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+        {"params": decayed, "weight_decay": settings.weight_decay},
+        {"params": [param for param in trained if param.ndim <= 1], "weight_decay": 0.0},
     ]
     optimizer: optim.Optimizer
     match settings.optimizer:
@@ -34,7 +34,10 @@ def make_optimizer(module: nn.Module, settings: TrainSettings) -> optim.Optimize
 
 
 def learning_rate(settings: TrainSettings, epoch: int, through: float = 1.0) -> float:
-    """By the epoch (from 1) and the share of it done, so a resumed run has nothing to restore."""
+    """Return the rate for `epoch` (counted from 1) when the share `through` of it is done.
+
+    The rate depends on no other state, so a resumed run has no scheduler to restore.
+    """
     warmed = min(1, (epoch - 1 + through) / settings.warmup_epochs) if settings.warmup_epochs else 1
     if settings.schedule == "constant":
         return settings.lr * warmed

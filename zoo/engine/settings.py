@@ -24,9 +24,9 @@ class TrainSettings(Schema):
     nesterov: bool = False  # for SGD
     weight_decay: NonNegativeFloat = 0.0
     schedule: Literal["constant", "cosine"] = "constant"
-    final_lr: NonNegativeFloat = 0.0  # where the cosine ends
-    warmup_epochs: NonNegativeFloat = 0.0  # over which the rate rises from 0, step by step
-    clip_norm: PositiveFloat | None = None  # the longest that a step's gradient may be
+    final_lr: NonNegativeFloat = 0.0  # the learning rate that the cosine schedule ends at
+    warmup_epochs: NonNegativeFloat = 0.0  # the learning rate rises from 0 over these epochs
+    clip_norm: PositiveFloat | None = None  # a gradient with a larger norm is scaled down to this
     # "auto" is mixed precision on CUDA, and float32 elsewhere.
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
 

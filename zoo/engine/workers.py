@@ -31,7 +31,7 @@ class Workers:
         return items[self.rank :: self.size]
 
     def gather(self, value: Result) -> list[Result]:
-        """Every worker's value, on every worker."""
+        """Return all the workers' values. Every worker must call this, and gets the same list."""
         values: list[Any] = [value] * self.size
         if self.size > 1:
             distributed.all_gather_object(values, value)
@@ -42,7 +42,7 @@ class Workers:
         return self.join([function(item) for item in self.share(items)])
 
     def join(self, share: Sequence[Result]) -> list[Result]:
-        """The opposite of `share`, on every worker."""
+        """Undo `share`: give every worker all the workers' results, in the order of the items."""
         shares = self.gather(share)
         return [shares[at % self.size][at // self.size] for at in range(sum(map(len, shares)))]
 
@@ -52,16 +52,19 @@ class Workers:
                 distributed.broadcast(tensor, src=0)
 
     def sum_gradients(self, parameters: Iterable[nn.Parameter]) -> None:
-        """Add up the workers' gradients. One that no worker has stays None, as in one process."""
+        """Add up the workers' gradients.
+
+        A parameter that has no gradient on any worker keeps None, as it would in a single process.
+        """
         if self.size == 1:
             return
         trained = [parameter for parameter in parameters if parameter.requires_grad]
-        has_gradient = [p.grad is not None for p in trained]
+        has_gradient = [param.grad is not None for param in trained]
         used = send(has_gradient, trained[0].device, trained[0].dtype)
-        gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in trained]
-        flat = torch.cat([used, *(gradient.flatten() for gradient in gradients)])
+        grads = [torch.zeros_like(param) if param.grad is None else param.grad for param in trained]
+        flat = torch.cat([used, *(grad.flatten() for grad in grads)])
         distributed.all_reduce(flat)
-        users, *sums = flat.split([len(trained), *(p.numel() for p in trained)])
-        counts = has_gradient if all(has_gradient) else users.tolist()  # which waits for the device
+        users, *sums = flat.split([len(trained), *(param.numel() for param in trained)])
+        counts = has_gradient if all(has_gradient) else users.tolist()  # tolist syncs the GPU
         for parameter, count, total in zip(trained, counts, sums, strict=True):
             parameter.grad = total.view_as(parameter) if count else None

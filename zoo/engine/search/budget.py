@@ -1,4 +1,4 @@
-"""How much a search may spend. It is no part of the recipe, so a search can be given more."""
+"""How much a search may spend. This is outside the recipe, so a resumed search can get more."""
 
 from pydantic import PositiveFloat, PositiveInt
 

@@ -26,7 +26,7 @@ _FORMS = "a list of choices, or one of {uniform: [0, 0.5]}, {log: [1e-5, 1e-3]} 
 class TuneSettings(Schema):
     sampler: Literal["tpe", "random"] = "tpe"
     scheduler: Literal["asha", "none"] = "asha"
-    grace_epochs: PositiveInt = 2  # ASHA keeps the best third here, at 3 times this, and so on
+    grace_epochs: PositiveInt = 2  # ASHA keeps the best third at 1, 3, 9... times this many epochs
 
 
 @dataclass(frozen=True)
@@ -37,29 +37,29 @@ class Dimension:
 
     @property
     def written(self) -> Any:
-        """As a recipe has it."""
+        """The dimension in the form in which a recipe writes it."""
         return list(self.values) if self.kind == "choice" else {self.kind: list(self.values)}
 
     @property
     def samples(self) -> tuple[Any, ...]:
-        """Values that stand for all: the choices, or both ends and an odd one between them."""
+        """Representative values: every choice, or a range's two ends and a value between them."""
         if self.kind == "choice":
             return self.values
         low, high = self.values
         return low, high, low + (1 if self.kind == "int" else (high - low) / math.pi)
 
 
-# Each method that may be tried, by name, with what is searched for it.
+# Maps the name of each method that may be tried to the dimensions that are searched for it.
 Space = Mapping[str, list[Dimension]]
 
 
 def parse_dimensions(section: Any, origin: str) -> dict[str, Dimension]:
-    """By dotted key, whether the section has dots or nests its keys."""
+    """Parse a `search` section into dimensions by dotted key. Its keys may be dotted or nested."""
     if not isinstance(section, Mapping):
         raise ZooError(f"{origin}: 'search' must hold lines such as train.lr: [1e-4, 3e-4].")
-    # As a recipe's file would give it, so that a search resumes however it is written.
+    # A round trip through YAML makes values from Python and from a file equal, so either resumes.
     section = parse_yaml(yaml.safe_dump(to_jsonable_python(section), sort_keys=False), origin)
-    return {each.key: each for each in _dimensions(section, "", origin)}
+    return {dimension.key: dimension for dimension in _dimensions(section, "", origin)}
 
 
 def take_search(
@@ -69,7 +69,7 @@ def take_search(
     found = parse_dimensions(values.pop("search", None) or {}, origin)
     given = {key for layer in nest(overrides) for key in flatten(layer)}
     for key in found.keys() & given:
-        if not any(f"search.{key}" in each for each in given):
+        if not any(f"search.{key}" in flag for flag in given):
             log.info("'%s' is given, so it is not searched.", key)
             del found[key]
     return found
