@@ -27,7 +27,7 @@ _NORMALISATION = {"image_mean": [0.5862785803043838] * 3, "image_std": [0.279500
 
 
 class _Architectures(Schema):
-    """Only their configs and the tokenizer are fetched."""
+    """The models that define the towers. Only their configs and preprocessing are fetched."""
 
     image_tower: str = "microsoft/swin-tiny-patch4-window7-224"
     text_tower: str = TextChoice().name
@@ -39,8 +39,8 @@ def import_medclip(
     names = _Architectures.parse(options, "The options")
     if "vision_model.model.fc.weight" in weights:
         raise ZooError(f"{path} is MedCLIP's ResNet checkpoint. Only MedCLIP-ViT can be imported.")
-    own = ["logit_scale", *(f"{each}projection_head.weight" for each in _PREFIXES.values())]
-    inside = tuple(f"{each}model." for each in _PREFIXES.values())
+    own = ["logit_scale", *(f"{prefix}projection_head.weight" for prefix in _PREFIXES.values())]
+    inside = tuple(f"{prefix}model." for prefix in _PREFIXES.values())
     if odd := sorted({key for key in weights if not key.startswith(inside)} ^ set(own)):
         raise ZooError(f"{path} looks like MedCLIP-ViT, but adds or lacks: {listing(odd, 5)}.")
     choices = {
@@ -53,10 +53,8 @@ def import_medclip(
     }
     objective = choose("objective", "medzoo/medclip", {"similarity": "dot"})
     with torch.random.fork_rng(devices=[]):
-        image, text = (
-            _projection(path, weights[key], x)
-            for key, x in zip(own[1:], towers.values(), strict=True)
-        )
+        image = _projection(path, weights[own[1]], towers["image"])
+        text = _projection(path, weights[own[2]], towers["text"])
     heads = Heads(image, text, build("objective", objective))
     heads.objective.log_scale.data.copy_(weights["logit_scale"].reshape(()))
     card = Card(
@@ -74,7 +72,7 @@ def import_medclip(
     config = ImageTextConfig(
         objective=objective,
         embed_dim=image.linear.out_features,
-        towers={side: each.describe() for side, each in towers.items()},
+        towers={side: tower.describe() for side, tower in towers.items()},
         stored=tuple(towers),
         card=card,
         vocabulary=read_vocabulary(),
@@ -85,13 +83,17 @@ def import_medclip(
 def _tower(
     path: Path, weights: Mapping[str, Tensor], side: Side, choice: Any, source: str
 ) -> NetworkTower:
-    """Through a folder, so that transformers itself renames the keys of its older releases."""
+    """Build one tower from the checkpoint's weights.
+
+    The weights pass through a temporary folder, so that transformers itself renames the keys that
+    its older releases used.
+    """
     import transformers
 
     prefix = f"{_PREFIXES[side]}model."
     own = {
-        key.removeprefix(prefix): each.clone()
-        for key, each in weights.items()
+        key.removeprefix(prefix): tensor.clone()
+        for key, tensor in weights.items()
         if key.startswith(prefix) and not key.endswith(_STALE) and ".pooler." not in key
     }
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -109,7 +111,8 @@ def _tower(
             tower = build_tower(choice, Path(folder))
         except ZooError as error:
             raise ZooError(f"The {side} tower in {path} does not fit {source}. {error}") from error
-    if sum(each.numel() for each in own.values()) != sum(x.numel() for x in tower.parameters()):
+    given = sum(tensor.numel() for tensor in own.values())
+    if given != sum(param.numel() for param in tower.parameters()):
         raise ZooError(f"The {side} tower in {path} has weights that {source} has no place for.")
     return tower
 

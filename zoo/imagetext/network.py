@@ -1,4 +1,4 @@
-"""The projections into the shared space, and the whole that is trained."""
+"""The projections into the shared embedding space, and the complete network that is trained."""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from zoo.imagetext.towers import Tower
 
 
 class Projection(nn.Module):
-    """Features to embeddings of unit length."""
+    """Maps a tower's features to embeddings of unit length."""
 
     mean: Tensor
     scale: Tensor
@@ -22,7 +22,11 @@ class Projection(nn.Module):
         self.linear = nn.Linear(in_dim, embed_dim, bias=False)
 
     def standardize(self, features: Tensor) -> None:
-        """To a general tower all radiographs look alike, and it is their differences that count."""
+        """Standardise all later inputs by the mean and spread of `features`.
+
+        A general-purpose tower gives all radiographs similar features, and the small differences
+        between them are what matters.
+        """
         spread = features.std(dim=0, correction=0)
         self.mean.copy_(features.mean(dim=0))
         self.scale.copy_(spread.where(spread > 1e-6, 1))
@@ -33,7 +37,7 @@ class Projection(nn.Module):
 
 
 class Heads(nn.Module):
-    """All that is ours, and is kept in `model.safetensors`."""
+    """The weights outside the towers, which are kept in `model.safetensors`."""
 
     def __init__(self, image: Projection, text: Projection, objective: Objective) -> None:
         super().__init__()

@@ -28,38 +28,41 @@ class _Ensemble(Schema):
 
 @dataclass(frozen=True)
 class Prompts:
-    """With `absent`, each finding is asked on its own. Without, the classes exclude each other."""
+    """The sentences that describe each class.
+
+    If there are `absent` sentences, each finding is judged on its own, as present or absent. If
+    there are none, the classes exclude each other.
+    """
 
     present: dict[str, tuple[str, ...]]
     absent: dict[str, tuple[str, ...]]
 
     @classmethod
     def parse(cls, given: Any) -> Self:
-        """From a YAML or JSON file, or a mapping like its contents."""
+        """Read prompts from a YAML or JSON file, or from a mapping of the same form."""
         is_file = isinstance(given, str | os.PathLike)
         values, origin = (read_yaml(Path(given)), given) if is_file else (given, "The prompts")
         if not (isinstance(values, Mapping) and values):
             raise ZooError(f"{origin} must give a list of sentences for each class.")
-        parsed = {
-            str(name): _Ensemble.parse(
-                each if isinstance(each, Mapping) else {"present": each}, f"{origin}, for '{name}'"
-            )
-            for name, each in values.items()
-        }
-        absent = {name: each.absent for name, each in parsed.items() if each.absent}
+        parsed = {}
+        for name, entry in values.items():
+            lists = entry if isinstance(entry, Mapping) else {"present": entry}
+            parsed[str(name)] = _Ensemble.parse(lists, f"{origin}, for '{name}'")
+        absent = {name: ensemble.absent for name, ensemble in parsed.items() if ensemble.absent}
         if len(absent) != len(parsed) and (absent or len(parsed) < 2):
             raise ZooError(
                 f"{origin} must give either two or more classes, each with a list of sentences, or "
                 "findings that each have a 'present' and an 'absent' list."
             )
-        return cls({name: each.present for name, each in parsed.items()}, absent)
+        return cls({name: ensemble.present for name, ensemble in parsed.items()}, absent)
 
     @classmethod
     def built_in(cls, vocabulary: Vocabulary) -> Self:
-        described = {name: x for name, x in vocabulary.findings.items() if x.present and x.absent}
-        return cls(
-            *({n: getattr(x, key) for n, x in described.items()} for key in ("present", "absent"))
-        )
+        present, absent = {}, {}
+        for name, finding in vocabulary.findings.items():
+            if finding.present and finding.absent:
+                present[name], absent[name] = finding.present, finding.absent
+        return cls(present, absent)
 
     @property
     def names(self) -> list[str]:
@@ -67,43 +70,41 @@ class Prompts:
 
     @property
     def sentences(self) -> list[str]:
-        return [x for each in (*self.present.values(), *self.absent.values()) for x in each]
+        return [text for group in (*self.present.values(), *self.absent.values()) for text in group]
 
     def only(self, names: Sequence[str], vocabulary: Vocabulary) -> "Prompts":
-        """For these classes, by name or alias; with none named, for all."""
+        """Keep the prompts of these classes, given by name or alias. With no names, keep all."""
 
         def own(name: str) -> str:
+            if name in self.present:
+                return name
             at = vocabulary.find(name)
-            same = [
-                x
-                for x in self.present
-                if x == name or (at is not None and vocabulary.find(x) == at)
-            ]
+            same = [key for key in self.present if at is not None and vocabulary.find(key) == at]
             if not same:
                 raise ZooError(f"There are no prompts for '{name}'. {suggest(name, self.present)}")
-            return name if name in same else same[0]
+            return same[0]
 
         kept = [own(name) for name in names] or self.names
         absent = {name: self.absent[name] for name in kept if self.absent}
         return Prompts({name: self.present[name] for name in kept}, absent)
 
     def written(self) -> dict[str, Any]:
-        """As a file of prompts has them."""
+        """Return the prompts in the form in which a file holds them."""
         if not self.absent:
-            return {name: list(each) for name, each in self.present.items()}
+            return {name: list(sentences) for name, sentences in self.present.items()}
         return {
-            x: {"present": list(self.present[x]), "absent": list(self.absent[x])}
-            for x in self.names
+            name: {"present": list(self.present[name]), "absent": list(self.absent[name])}
+            for name in self.names
         }
 
     @torch.no_grad()
     def logits(
         self, images: Tensor, embed: Callable[[list[str]], Tensor], objective: Objective
     ) -> tuple[Tensor, Tensor]:
-        """(N, classes) twice: log-odds of each class, and logits by which to choose among them."""
+        """Return each class's log-odds and the logits for picking one class, both (N, classes)."""
         groups = [*self.present.values(), *self.absent.values()]
-        members = embed(self.sentences).split([len(each) for each in groups])
-        centres = F.normalize(torch.stack([each.mean(dim=0) for each in members]), dim=1)
+        members = embed(self.sentences).split([len(group) for group in groups])
+        centres = F.normalize(torch.stack([group.mean(dim=0) for group in members]), dim=1)
         logits = objective.logits(images.to(centres), centres).cpu().double()
         present, absent = logits[:, : len(self.present)], logits[:, len(self.present) :]
         if self.absent:

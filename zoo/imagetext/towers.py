@@ -1,4 +1,4 @@
-"""What turns images or texts into features: a network, or a table of what it gave before."""
+"""Towers turn images or texts into features, by running a network or by reading a cache."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ class TowerRecord(Schema):
     dim: PositiveInt
     weights_sha256: str
     license: str
-    preprocessing: dict[str, Any] | None = None  # of an image tower, as its encoder records it
+    preprocessing: dict[str, Any] | None = None  # from the encoder's record; None for text
 
     @property
     def source(self) -> str:
@@ -59,19 +59,19 @@ class Tower(nn.Module, ABC):
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("anchor", torch.empty(0), persistent=False)  # follows `.to`
+        self.register_buffer("anchor", torch.empty(0), persistent=False)  # shows the tower's device
 
     @abstractmethod
     def prepare(self, items: Sequence[Any], seeds: Sequence[int] | None = None) -> Batch:
-        """The input of `forward`. With `seeds`, one an item, it may be augmented."""
+        """Make the input of `forward`. Given a seed for each item, a tower may augment them."""
 
     def batch(self, items: Sequence[Any], seeds: Sequence[int] | None = None) -> Batch:
         device = self.get_buffer("anchor").device
-        return {name: send(each, device) for name, each in self.prepare(items, seeds).items()}
+        return {name: send(tensor, device) for name, tensor in self.prepare(items, seeds).items()}
 
     @torch.no_grad()
     def encode(self, items: Sequence[Any], *, show: bool = False) -> Tensor:
-        """(N, dim), on the CPU."""
+        """Encode the items in batches, and return their features (N, dim) on the CPU."""
         features = torch.empty(len(items), self.dim)
         with progress_bar("Encoding", len(items), show=show) as advance:
             for start in range(0, len(items), self.batch_size):
@@ -84,22 +84,25 @@ class Tower(nn.Module, ABC):
 class NetworkTower(Tower):
     @abstractmethod
     def describe(self) -> TowerRecord:
-        """With the weights that it has now."""
+        """Return the tower's record, with the hash of its current weights."""
 
     @abstractmethod
     def save(self, folder: Path) -> None:
-        """In its own library's format, which that library keeps readable."""
+        """Save the tower in its own library's format, so that later releases can still read it."""
 
     def freeze(self, share: float) -> Self:
-        """Stop training that share of the weights, from the input's side."""
+        """Stop training the given share of the weights, starting with those nearest the input."""
         parameters = list(self.parameters())
-        ends = np.cumsum([each.numel() for each in parameters])
+        ends = np.cumsum([weight.numel() for weight in parameters])
         for parameter, end in zip(parameters, ends, strict=True):
             parameter.requires_grad_(bool(end > share * ends[-1]))
         return self
 
     def train(self, mode: bool = True) -> Self:
-        """Batch norm keeps its statistics, or the loss would depend on how a batch is divided."""
+        """Set the mode, but keep batch norm in eval mode.
+
+        Otherwise the loss would depend on how a batch is divided among workers and micro-batches.
+        """
         super().train(mode)
         for module in self.modules():
             if isinstance(module, nn.modules.batchnorm._BatchNorm):
@@ -179,8 +182,8 @@ class TextTower(NetworkTower):
         return (tokens * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
     def encode(self, items: Sequence[Any], *, show: bool = False) -> Tensor:
-        """Texts of a length go together, which spares most of the padding."""
-        order = np.argsort([len(each) for each in items], kind="stable")
+        """Encode texts of similar length together, which avoids most of the padding."""
+        order = np.argsort([len(text) for text in items], kind="stable")
         return super().encode([items[at] for at in order], show=show)[order.argsort()]
 
     def describe(self) -> TowerRecord:
@@ -196,7 +199,7 @@ class TextTower(NetworkTower):
 
 
 def build_tower(choice: PluginRecord | TextChoice, weights: Path | None = None) -> NetworkTower:
-    """`weights` is a folder to take them from, in place of the choice's own source."""
+    """Build a tower. If `weights` names a folder, load from it and not from the choice's source."""
     with torch.random.fork_rng(devices=[]):  # building must not move the caller's generator
         if isinstance(choice, TextChoice):
             return TextTower(choice, weights).eval()

@@ -17,7 +17,11 @@ Labelled = tuple[Sequence[Path], Truth]
 
 
 class FineTuning:
-    """The head starts as the probe, since a random one would first distort the features."""
+    """The task of training the image tower and a linear head together.
+
+    The head starts from the linear probe, because a random head would distort the features early in
+    training.
+    """
 
     def __init__(
         self,
@@ -30,8 +34,9 @@ class FineTuning:
         self.tower, self.head, self.module = tower, head, nn.ModuleList([tower, head])
         self.training, self.validation, self.micro_batch = training, validation, micro_batch
         labels = training[1].labels
-        # As in the probe, a finding's present and absent cases weigh the same in all.
-        self.weights = [(labels >= 0).sum(axis=0) / (labels == x).sum(axis=0) / 2 for x in (0, 1)]
+        # As in the probe, a finding's present and absent cases have the same total weight.
+        known = (labels >= 0).sum(axis=0)
+        self.weights = [known / (labels == label).sum(axis=0) / 2 for label in (0, 1)]
 
     def examples(self, rng: np.random.Generator) -> Sequence[tuple[int, int]]:
         order = rng.permutation(len(self.training[0])).tolist()
@@ -58,5 +63,5 @@ class FineTuning:
         like = logits.device, logits.dtype
         weights = send(np.select([labels == 0, labels == 1], self.weights), *like)
         targets = send(labels == 1, *like)
-        each = F.binary_cross_entropy_with_logits(logits, targets, weights, reduction="none")
-        return each.mean(dim=1)
+        losses = F.binary_cross_entropy_with_logits(logits, targets, weights, reduction="none")
+        return losses.mean(dim=1)

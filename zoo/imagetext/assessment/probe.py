@@ -14,7 +14,7 @@ _STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)  # scikit-learn's C
 
 
 def fit_probe(training: Tensor, truth: Truth, validation: Tensor, known: Truth) -> nn.Linear:
-    """A logistic regression for each finding, with one penalty, chosen by validation AUC."""
+    """Fit a logistic regression for each finding. Validation AUC chooses their shared penalty."""
     mean, spread = training.mean(dim=0), training.std(dim=0, correction=0).clamp(min=1e-6)
     features = ((training - mean) / spread).numpy()
 
@@ -26,13 +26,13 @@ def fit_probe(training: Tensor, truth: Truth, validation: Tensor, known: Truth) 
                 regression.fit(features[labels >= 0], labels[labels >= 0])
             weights[at], biases[at] = regression.coef_[0], regression.intercept_[0]
         layer = nn.utils.skip_init(nn.Linear, len(mean), len(truth.names))
-        weight = torch.tensor(weights) / spread  # so that it takes the features as they are
-        layer.load_state_dict(
-            {"weight": weight, "bias": torch.tensor(biases) - weight @ mean.double()}
-        )
+        weight = torch.tensor(weights) / spread  # the layer then takes unstandardised features
+        bias = torch.tensor(biases) - weight @ mean.double()
+        layer.load_state_dict({"weight": weight, "bias": bias})
         return layer
 
     if not known.scorable:
         return fitted(_STRENGTHS[len(_STRENGTHS) // 2])
     with torch.no_grad():
-        return max(map(fitted, _STRENGTHS), key=lambda x: known.mean_auc(x(validation).numpy()))
+        probes = map(fitted, _STRENGTHS)
+        return max(probes, key=lambda probe: known.mean_auc(probe(validation).numpy()))

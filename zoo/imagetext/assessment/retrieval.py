@@ -15,9 +15,10 @@ DEPTHS = (1, 2, 5, 10)
 def by_finding(
     images: Tensor, texts: Tensor, image_truth: Truth, text_truth: Truth
 ) -> dict[str, Any] | None:
-    """A hit has the query's finding, as in the MedCLIP paper. Only items with one finding count.
+    """Measure retrieval where a hit has the same finding as the query, as in the MedCLIP paper.
 
-    Its classes are of equal size. Ours are not, so each class's queries weigh the same instead.
+    Only items with exactly one finding count. The paper's classes are of equal size and ours are
+    not, so the figures are averaged over classes instead.
     """
     shared = np.setdiff1d(np.intersect1d(image_truth.sole, text_truth.sole), [-1])
     if len(shared) < 2:
@@ -27,7 +28,7 @@ def by_finding(
         for embeddings, truth in ((images, image_truth), (texts, text_truth))
     ]
     figures: dict[str, Any] = {
-        "findings": [image_truth.names[each] for each in shared],
+        "findings": [image_truth.names[finding] for finding in shared],
         "images": int((sides[0][2] >= 0).sum()),
         "texts": int((sides[1][2] >= 0).sum()),
         "chance": 1 / len(shared),
@@ -47,11 +48,11 @@ def by_finding(
 def by_pair(
     images: Tensor, texts: Tensor, part: Part, image_truth: Truth, text_truth: Truth
 ) -> dict[str, Any] | None:
-    """A hit is a sentence of the image's own report, or an image whose report has the sentence."""
+    """Measure retrieval where a hit is an image and a sentence of that image's own report."""
     pairs = {(image, text) for image, own in enumerate(part.own_texts) for text in own}
     if not pairs:
         return None
-    paired = [np.unique(each) for each in zip(*pairs, strict=True)]
+    paired = [np.unique(side) for side in zip(*pairs, strict=True)]
     figures: dict[str, Any] = {
         "images": len(paired[0]),
         "texts": len(paired[1]),
@@ -59,11 +60,11 @@ def by_pair(
     }
     directions = {
         "image_to_text": (images, texts, image_truth, paired, pairs),
-        "text_to_image": (texts, images, text_truth, paired[::-1], {x[::-1] for x in pairs}),
+        "text_to_image": (texts, images, text_truth, paired[::-1], {pair[::-1] for pair in pairs}),
     }
     for name, (queries, pool, truth, (asked, kept), right) in directions.items():
-        found = kept[_nearest(queries, pool[kept])].tolist()
-        hits = np.array([[(query, x) in right for x in row] for query, row in enumerate(found)])
+        found = enumerate(kept[_nearest(queries, pool[kept])].tolist())
+        hits = np.array([[(query, item) in right for item in row] for query, row in found])
         among = np.isin(np.arange(len(queries)), asked)
         figures[name] = {
             str(k): estimate(truth.mean(hits[:, :k].mean(axis=1), among))
@@ -75,4 +76,4 @@ def by_pair(
 
 def _nearest(queries: Tensor, pool: Tensor) -> np.ndarray:
     depth = min(max(DEPTHS), len(pool))
-    return np.concatenate([(x @ pool.T).topk(depth).indices.numpy() for x in queries.split(256)])
+    return np.vstack([(rows @ pool.T).topk(depth).indices.numpy() for rows in queries.split(256)])

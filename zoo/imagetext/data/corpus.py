@@ -19,7 +19,7 @@ from zoo.labeler.vocabulary import Vocabulary
 
 @dataclass(frozen=True)
 class Items:
-    """Images or texts."""
+    """A pool of images or of texts, with one entry for each item in every field."""
 
     items: list  # files, or sentences
     labels: np.ndarray  # (N, findings): 1 present, 0 absent or unmentioned, -1 uncertain
@@ -34,35 +34,35 @@ class Items:
 
 @dataclass(frozen=True)
 class Part:
-    """One side of the split."""
+    """The images and texts of one part of the split: training, validation or test."""
 
     images: Items
-    texts: Items  # each once, however many reports have it
+    texts: Items  # a sentence appears once, however many reports have it
     own_texts: list[list[int]]  # for each image, the sentences of its report
 
     @property
     def pairs(self) -> np.ndarray:
-        return np.flatnonzero([bool(each) for each in self.own_texts])
+        return np.flatnonzero([bool(own) for own in self.own_texts])
 
 
 def read_studies(
     sources: Sequence[Source], vocabulary: Vocabulary, exclude: Patients
 ) -> tuple[list[Study], list[str]]:
-    """The studies, and the images that cannot be read."""
+    """Return the studies of all sources, and the paths of the images that cannot be read."""
     labeler = Labeler(vocabulary)
-    studies = [x for n, each in enumerate(sources) for x in read_source(n, each, labeler, exclude)]
-    files = Counter(each.image for each in dict.fromkeys(studies) if each.image)
+    studies: list[Study] = []
+    for number, source in enumerate(sources):
+        studies += read_source(number, source, labeler, exclude)
+    studies = list(dict.fromkeys(studies))  # identical rows count once
+    files = Counter(study.image for study in studies if study.image)
     if twice := [str(file) for file, count in files.items() if count > 1]:
         heading = "These images are in several rows or sources that differ. Keep one of each:"
         raise ZooError(fault_list(heading, twice, 10))
-    faults = {
-        x: fault
-        for x, fault in zip(files, in_threads(header_fault, list(files)), strict=True)
-        if fault
-    }
+    checked = zip(files, in_threads(header_fault, list(files)), strict=True)
+    faults = {file: fault for file, fault in checked if fault}
     if faults:
         log.warning("%s", fault_list("These images are left out:", list(faults.values()), 10))
-    kept = [replace(x, image=None) if x.image in faults else x for x in dict.fromkeys(studies)]
+    kept = [replace(study, image=None) if study.image in faults else study for study in studies]
     return kept, [str(file) for file in faults]
 
 
@@ -79,15 +79,15 @@ def make_part(studies: Sequence[Study], sources: Sequence[Source], findings: int
         )
 
     texts: dict[tuple[str, Labels], Study] = {}
-    for study in sorted(studies, key=lambda each: -sources[each.source].weight):
-        for each in study.texts:
-            texts.setdefault(each, study)
-    position = {each: at for at, each in enumerate(texts)}
-    pictured = [each for each in studies if each.image]
+    for study in sorted(studies, key=lambda owner: -sources[owner.source].weight):
+        for sentence in study.texts:
+            texts.setdefault(sentence, study)
+    position = {text: at for at, text in enumerate(texts)}
+    pictured = [shown for shown in studies if shown.image]
     return Part(
-        images=pool([(each.image, each.labels, each) for each in pictured]),
+        images=pool([(shown.image, shown.labels, shown) for shown in pictured]),
         texts=pool([(text, labels, study) for (text, labels), study in texts.items()]),
-        own_texts=[[position[text] for text in each.texts] for each in pictured],
+        own_texts=[[position[text] for text in shown.texts] for shown in pictured],
     )
 
 
@@ -95,22 +95,22 @@ def make_parts(
     studies: Sequence[Study], sources: Sequence[Source], findings: int
 ) -> dict[str, Part]:
     return {
-        role: make_part([each for each in studies if each.role == role], sources, findings)
+        role: make_part([study for study in studies if study.role == role], sources, findings)
         for role in ("train", "validation", "test")
     }
 
 
 def fingerprint(studies: Sequence[Study]) -> str:
-    """Of all but the pixels, so that a damaged image can be replaced and the run resumed."""
+    """Hash the studies without their pixels, so a run can resume after a bad image is replaced."""
     digest = hashlib.sha256()
-    for each in studies:
-        digest.update(repr(replace(each, image=each.image and Path(each.image.name))).encode())
+    for study in studies:
+        digest.update(repr(replace(study, image=study.image and Path(study.image.name))).encode())
     return digest.hexdigest()
 
 
 def write_splits(out: Path, studies: Sequence[Study]) -> None:
-    rows = (
-        {"source": x.source, "image": x.image and x.name, "case_id": x.patient, "role": x.role}
-        for x in studies
-    )
-    write_table(out / "splits.csv", ["source", "image", "case_id", "role"], rows)
+    columns, rows = ["source", "image", "case_id", "role"], []
+    for study in studies:
+        cells = study.source, study.image and study.name, study.patient, study.role
+        rows.append(dict(zip(columns, cells, strict=True)))
+    write_table(out / "splits.csv", columns, rows)

@@ -23,9 +23,9 @@ class Data:
         return Truth.of(items, prompts.names, self.vocabulary)
 
     def scorable(self, role: str) -> Prompts:
-        """The prompts of the findings that some of that part's images have, and some lack.
+        """Return the prompts of the findings that are both present and absent in a part's images.
 
-        Classes that exclude each other are all kept, as each is a possible wrong answer.
+        Classes that exclude each other are all kept, because each is a possible wrong answer.
         """
         names = self.truth(self.parts[role].images, self.prompts).scorable
         if not names:
@@ -33,13 +33,18 @@ class Data:
         return self.prompts.only(names, self.vocabulary) if self.prompts.absent else self.prompts
 
     def without_test(self) -> Self:
-        return replace(self, parts={k: x for k, x in self.parts.items() if k != "test"})
+        parts = {role: part for role, part in self.parts.items() if role != "test"}
+        return replace(self, parts=parts)
 
 
 def read_data(
     settings: DataSettings, vocabulary: Vocabulary, *, split: bool = True
 ) -> tuple[Data, list[Study], list[str]]:
-    """With its studies and unreadable images. Unless `split`, all unsplit sources are test."""
+    """Return the data, its studies, and the paths of the images that cannot be read.
+
+    If `split` is false, no split is drawn: a source that has no test rows of its own is used for
+    testing in full.
+    """
     prompts = Prompts.built_in(vocabulary)
     if settings.prompts is not None:
         prompts = Prompts.parse(settings.prompts)
@@ -50,17 +55,16 @@ def read_data(
     if split:
         studies = assign_roles(studies, settings.split, settings.seed)
     else:
-        official = {each.source for each in studies if each.role == "test"}
-        studies = [x if x.source in official else replace(x, role="test") for x in studies]
-    return (
-        Data(make_parts(studies, sources, len(vocabulary.names)), vocabulary, prompts),
-        studies,
-        failed,
-    )
+        official = {study.source for study in studies if study.role == "test"}
+        studies = [
+            study if study.source in official else replace(study, role="test") for study in studies
+        ]
+    parts = make_parts(studies, sources, len(vocabulary.names))
+    return Data(parts, vocabulary, prompts), studies, failed
 
 
 def _with_classes(vocabulary: Vocabulary, names: list[str]) -> Vocabulary:
-    """So that a table's labels are tied to the user's own classes, by name."""
+    """Add the user's own classes to the vocabulary, so that a table's labels match them by name."""
     known = [at for name in names if (at := vocabulary.find(name)) is not None]
     if twice := [name for name in names if known.count(vocabulary.find(name)) > 1]:  # type: ignore[arg-type]
         raise ZooError(f"The prompts for {listing(twice)} are for one finding. Join them.")

@@ -1,4 +1,4 @@
-"""Several tables as one, and only some of its rows."""
+"""Joining tables, and filtering their rows."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +9,7 @@ from zoo.core.tables import Table, without_point
 
 
 def join(left: Table, right: Table) -> Table:
-    """Each row of `left`, with each row of `right` that agrees in the columns that both have."""
+    """Left-join two tables on all the columns that they have in common."""
     shared = {at: left.find(name) for at, name in enumerate(right.columns) if name}
     keys = {at: other for at, other in shared.items() if other is not None}
     rest = [at for at in shared if at not in keys]
@@ -23,14 +23,14 @@ def join(left: Table, right: Table) -> Table:
             f"{right.path} cannot be joined to {left.path}: no row agrees in the columns that both "
             f"have ({names}). Tables of different studies are separate sources."
         )
-    width = len(left.columns)
-    rows = [row[:width] + x for row, key in wanted for x in matches.get(key, [[""] * len(rest)])]
+    width, blank = len(left.columns), [""] * len(rest)
+    rows = [row[:width] + cells for row, key in wanted for cells in matches.get(key, [blank])]
     columns = left.columns + [right.columns[at] for at in rest]
     return Table(left.path, columns, dict(enumerate(rows, 2)))
 
 
 def keep_rows(table: Table, wanted: Mapping[str, Sequence[str]]) -> Table:
-    """Those with one of the values wanted in each column, whatever its case."""
+    """Keep the rows that have a wanted value in each of the given columns, ignoring case."""
     for column, values in wanted.items():
         at, keys = table.require(column, remedy="Mend 'where'."), set(map(_loose, values))
         rows = {number: row for number, row in table.rows.items() if _loose(row[at]) in keys}

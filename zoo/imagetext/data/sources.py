@@ -34,7 +34,7 @@ _PATIENT_COLUMNS = ("patient_id", "subject_id", "case_id", "patient", "uid")
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(comma_list)]
-Patients = tuple[str, ...] | FullPath  # or a file with one a line
+Patients = tuple[str, ...] | FullPath  # patient ids, or a file with one id on each line
 
 
 class Source(Schema):
@@ -45,7 +45,7 @@ class Source(Schema):
     # One role for every row, or a file of image names for each role. By default, a `split` column.
     split: Role | dict[Role, FullPath] | None = None
     exclude: Patients = ()
-    text: Names | None = None  # an empty list: none, even if the table has some
+    text: Names | None = None  # the text columns; an empty list ignores the table's text
     image_column: str | None = None
     case_column: str | None = None
     label_column: str | None = None
@@ -57,7 +57,7 @@ class Study:
     name: str
     patient: str
     image: Path | None
-    labels: Labels | None  # of the image
+    labels: Labels | None  # the image's findings
     texts: tuple[tuple[str, Labels], ...]
     role: Role | None  # None until the split is drawn
 
@@ -67,15 +67,15 @@ def read_source(number: int, source: Source, labeler: Labeler, exclude: Patients
     studies = list(_studies(number, source, table, labeler))
     excluded = _patients(source.exclude) | _patients(exclude)
     if excluded:
-        gone = {each.patient for each in studies} & excluded
+        gone = {study.patient for study in studies} & excluded
         say = log.info if gone else log.warning
         say("%s has %d of the %d patients to exclude.", table.path.name, len(gone), len(excluded))
-        studies = [each for each in studies if each.patient not in excluded]
+        studies = [study for study in studies if study.patient not in excluded]
     if isinstance(source.split, dict):
         lists = source.split.items()
         roles = {bare_name(name): role for role, file in lists for name in _lines(file)}
-        studies = [replace(x, role=roles.get(bare_name(x.name))) for x in studies]
-        if not any(each.role for each in studies):
+        studies = [replace(study, role=roles.get(bare_name(study.name))) for study in studies]
+        if not any(study.role for study in studies):
             raise ZooError(
                 f"{listing(source.split.values())}: no line is an image of {table.path}."
             )
@@ -97,7 +97,7 @@ def _studies(number: int, source: Source, table: Table, labeler: Labeler) -> Ite
         text, given = row_text(row, texts), stated[row_number] if stated else None
         own: Sequence[tuple[str, Path | None]] = images[row_number] if images else []
         sentences = labeler.split(text)
-        labelled = tuple((each, labeler.sentence(each)) for each in sentences)
+        labelled = tuple((sentence, labeler.sentence(sentence)) for sentence in sentences)
         if stated and images is None and sentences:  # another tool's labels are for the whole cell
             labelled = ((" ".join(sentences), given or labeler.report([])),)
         labels = given or (labeler.report(sentences) if sentences else None)
@@ -116,7 +116,7 @@ def _studies(number: int, source: Source, table: Table, labeler: Labeler) -> Ite
 
 
 def _images(source: Source, table: Table) -> dict[int, list[tuple[str, Path]]] | None:
-    """By row, the name and the file of each image found. None for a source of text alone."""
+    """Return the name and file of each image found, by row, or None if the source has only text."""
     at = _column(table, source.image_column, _PATH_COLUMNS + _NAME_COLUMNS * bool(source.images))
     if at is None:
         if source.images:
@@ -127,7 +127,7 @@ def _images(source: Source, table: Table) -> dict[int, list[tuple[str, Path]]] |
         return None
     folder = ImageFolder(source.images or table.path.parent)
     names = {number: list(filter(None, row[at].split("|"))) for number, row in table.rows.items()}
-    files = {name: folder.find(name) for each in names.values() for name in each}
+    files = {name: folder.find(name) for listed in names.values() for name in listed}
     missing = [name for name, file in files.items() if file is None]
     if len(missing) == len(files):
         raise ZooError(
@@ -136,7 +136,10 @@ def _images(source: Source, table: Table) -> dict[int, list[tuple[str, Path]]] |
         )
     if missing:
         log.warning("Not in %s, so left out: %s.", folder.root, listing(missing, 5))
-    return {n: [(x, file) for x in each if (file := files[x])] for n, each in names.items()}
+    return {
+        number: [(name, file) for name in listed if (file := files[name])]
+        for number, listed in names.items()
+    }
 
 
 def _column(table: Table, named: str | None, usual: tuple[str, ...]) -> int | None:
@@ -153,7 +156,7 @@ def _role(table: Table, number: int, at: int | None) -> Role | None:
 
 
 def _patient_in(path: str) -> str:
-    """CheXpert has no column of patients."""
+    """Find the patient in an image's path, because CheXpert's table has no patient column."""
     found = re.search(r"\bpatient\d+\b", path)
     return found[0] if found else ""
 

@@ -21,13 +21,16 @@ _VALUES: dict[str, int | None] = {
 def stated_labels(
     table: Table, vocabulary: Vocabulary, column: str | None
 ) -> dict[int, Labels | None] | None:
-    """By row, with None for a row that states nothing. None for a table that has no labels."""
+    """Return each row's labels by row number, or None if the table has no labels.
+
+    The labels of a row that states nothing are None.
+    """
     if column:
         return _from_names(table, vocabulary, table.require(column, remedy=""))
     columns: list[list[int]] = [[] for _ in vocabulary.names]
     for at, name in enumerate(table.columns):
         if (finding := vocabulary.find(name)) is not None:
-            table.find(name)  # refuses two of one name
+            table.find(name)  # raises an error if two columns have this name
             columns[finding].append(at)
     if any(columns):
         return {number: _from_columns(table, number, columns) for number in table.rows}
@@ -46,14 +49,13 @@ def _from_columns(table: Table, number: int, columns: Sequence[Sequence[int]]) -
             )
         return _VALUES[key]
 
-    labels = tuple(strongest(map(value, each)) for each in columns)
-    return labels if any(each is not None for each in labels) else None
+    labels = tuple(strongest(map(value, positions)) for positions in columns)
+    return labels if any(label is not None for label in labels) else None
 
 
 def _from_names(table: Table, vocabulary: Vocabulary, at: int) -> dict[int, Labels | None]:
-    listed = {
-        n: [x.strip() for x in row[at].split("|") if x.strip()] for n, row in table.rows.items()
-    }
+    cells = {number: map(str.strip, row[at].split("|")) for number, row in table.rows.items()}
+    listed = {number: [name for name in names if name] for number, names in cells.items()}
     counts = Counter(name for names in listed.values() for name in names)
     unknown = [name for name in counts if vocabulary.find(name) is None]
     if len(unknown) == len(counts):
@@ -66,7 +68,7 @@ def _from_names(table: Table, vocabulary: Vocabulary, at: int) -> dict[int, Labe
         log.warning("Not in the vocabulary, so not used: %s.", listing(sorted(unknown)))
     labels: dict[int, Labels | None] = {}
     for number, names in listed.items():
-        found = set(map(vocabulary.find, names))
-        values = (PRESENT if each in found else ABSENT for each in range(len(vocabulary.names)))
+        found, findings = set(map(vocabulary.find, names)), range(len(vocabulary.names))
+        values = (PRESENT if finding in found else ABSENT for finding in findings)
         labels[number] = tuple(values) if names else None
     return labels

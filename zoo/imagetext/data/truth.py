@@ -32,19 +32,19 @@ class Truth:
 
     @property
     def scorable(self) -> list[str]:
-        """The findings that some have and some lack."""
+        """The findings that are present in at least one item and absent in at least one."""
         both = (self.counts > 0) & (self.labels == 0).any(axis=0)
         return [name for name, is_so in zip(self.names, both, strict=True) if is_so]
 
     @cached_property
     def sole(self) -> np.ndarray:
-        """Each one's only finding, or -1 if it has none, several or an uncertain one."""
+        """Each item's only finding by index, or -1 if it has none, several or an uncertain one."""
         is_sole = ((self.labels == 1).sum(axis=1) == 1) & (self.labels >= 0).all(axis=1)
         return np.where(is_sole, (self.labels == 1) @ np.arange(len(self.names)), -1)
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """(resamples, N), from drawing whole patients."""
+        """How often each resample draws each item, as (resamples, N). Patients are drawn whole."""
         patients, index = np.unique(self.patients, return_inverse=True)
         return resample(len(patients))[:, index]
 
@@ -52,7 +52,7 @@ class Truth:
         return float(mean_of_defined(self._aucs(scores, np.ones((1, len(scores)))))[0])
 
     def classification(self, scores: np.ndarray, choices: np.ndarray) -> dict[str, Any]:
-        """From each finding's `scores`, and the logits by which one is chosen among them."""
+        """Compute AUCs from `scores`, and accuracies from the highest logit in `choices`."""
         aucs = self._aucs(scores, self.weights)
         right, has_one = choices.argmax(axis=1) == self.sole, self.sole >= 0
         single = {
@@ -60,7 +60,7 @@ class Truth:
             "balanced_accuracy": estimate(self.mean_over_classes(right, self.sole)),
         }
         return {
-            "auc": {name: estimate(each) for name, each in zip(self.names, aucs, strict=True)},
+            "auc": {name: estimate(auc) for name, auc in zip(self.names, aucs, strict=True)},
             "mean_auc": estimate(mean_of_defined(aucs)),
         } | (single if len(self.names) > 1 and has_one.any() else {})
 
@@ -70,11 +70,11 @@ class Truth:
 
     def mean_over_classes(self, values: np.ndarray, classes: np.ndarray) -> np.ndarray:
         present = np.unique(classes[classes >= 0])
-        means = [self.mean(values, classes == each) for each in present]
+        means = [self.mean(values, classes == label) for label in present]
         return mean_of_defined(np.reshape(means, (len(present), len(self.weights))))
 
     def _aucs(self, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        columns = zip(self.labels.T, scores.T, strict=True)
-        return np.array(
-            [ranking_figures(x == 1, each, weights * (x >= 0))[0] for x, each in columns]
-        )
+        aucs = []
+        for labels, score in zip(self.labels.T, scores.T, strict=True):
+            aucs.append(ranking_figures(labels == 1, score, weights * (labels >= 0))[0])
+        return np.array(aucs)
