@@ -1,4 +1,4 @@
-"""Reports as a table, whether they come as one or as a folder of files; and `zoo label`."""
+"""Reading reports from a table or a folder of files, and labelling them for `zoo label`."""
 
 import re
 from collections.abc import Sequence
@@ -11,28 +11,29 @@ from zoo.core.progress import log, progress_bar
 from zoo.core.tables import Table, read_table, write_table
 from zoo.labeler.rules import Labeler
 
-# The first of these groups that a table has any of is its text.
+# The usual names of text columns. The first group with a name that the table has is used.
 _TEXT_COLUMNS = (("sentence",), ("findings", "impression"), ("report",), ("reports",), ("text",))
 
 
 def read_reports(path: Path) -> Table:
-    """A table; or a folder of `.txt` files, as in MIMIC-CXR, or of OpenI's `.xml` files."""
+    """Read a table, a folder of `.txt` files as in MIMIC-CXR, or a folder of OpenI's XML files."""
     if not path.is_dir():
         return read_table(path)
-    files = sorted(x for x in path.rglob("[!.]*") if x.suffix.lower() in (".txt", ".xml"))
+    files = sorted(file for file in path.rglob("[!.]*") if file.suffix.lower() in (".txt", ".xml"))
     xml = [file for file in files if file.suffix.lower() == ".xml"]
     rows = [_openi_row(file) for file in xml] or [_text_row(file) for file in files]
     if not rows:
         raise ZooError(f"{path} holds no reports. They are .txt files, or OpenI's .xml files.")
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    return Table(path, columns, {n: [x.get(c, "") for c in columns] for n, x in enumerate(rows, 1)})
+    cells = ([row.get(column, "") for column in columns] for row in rows)
+    return Table(path, columns, dict(enumerate(cells, 1)))
 
 
 def text_columns(table: Table, named: Sequence[str]) -> list[int]:
     if named:
         return [table.require(name, remedy="Name the columns that hold text.") for name in named]
     groups = (
-        [at for name in each if (at := table.find(name)) is not None] for each in _TEXT_COLUMNS
+        [at for name in names if (at := table.find(name)) is not None] for names in _TEXT_COLUMNS
     )
     return next(filter(None, groups), [])
 
@@ -44,12 +45,12 @@ def row_text(row: Sequence[str], columns: Sequence[int]) -> str:
 def label_table(
     path: Path, labeler: Labeler, text: Sequence[str], by_sentence: bool, out: Path | None
 ) -> list[dict[str, object]]:
-    """The input's rows, with a column for each finding."""
+    """Return the input's rows with a column added for each finding, and write them to any `out`."""
     table, names = read_reports(path), labeler.vocabulary.names
     if not (columns := text_columns(table, text)):
         raise ZooError(
             f"Which column of {path} holds the reports? Name it with --text. "
-            f"Its first row has: {listing(x[:40] for x in table.columns)}."
+            f"Its first row has: {listing(name[:40] for name in table.columns)}."
         )
     added = ["sentence"] * by_sentence + names
     named = [name or f"column {at + 1}" for at, name in enumerate(table.columns)]
@@ -64,10 +65,10 @@ def label_table(
         for row in table.rows.values():
             sentences = labeler.split(row_text(row, columns))
             if by_sentence:  # a report with no sentence keeps its row
-                labelled = [(each, *labeler.sentence(each)) for each in sentences or [""]]
+                labelled = [(line, *labeler.sentence(line)) for line in sentences or [""]]
             else:
                 labelled = [labeler.report(sentences)]
-            rows += [dict(zip(named + added, [*row, *each], strict=True)) for each in labelled]
+            rows += [dict(zip(named + added, [*row, *cells], strict=True)) for cells in labelled]
             advance(1)
     if out:
         write_table(out, named + added, rows)
@@ -85,7 +86,7 @@ def _openi_row(file: Path) -> dict[str, str]:
         root = ElementTree.parse(file)
     except (ElementTree.ParseError, OSError) as error:
         raise ZooError(f"{file} cannot be read as XML: {error}.") from error
-    sections = {x.get("Label", "").lower(): x.text or "" for x in root.iter("AbstractText")}
-    images = "|".join(each.get("id", "") for each in root.iter("parentImage"))
+    sections = {tag.get("Label", "").lower(): tag.text or "" for tag in root.iter("AbstractText")}
+    images = "|".join(image.get("id", "") for image in root.iter("parentImage"))
     text = {name: sections.get(name, "") for name in ("findings", "impression")}
     return {"uid": file.stem, "filename": images} | text

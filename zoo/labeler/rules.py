@@ -11,14 +11,14 @@ from zoo.labeler.vocabulary import Cues, Finding, Vocabulary, pattern, spaced
 PRESENT, ABSENT, UNCERTAIN = 1, 0, -1
 Labels = tuple[int | None, ...]  # one for each finding; None where it is not mentioned
 _CUE_KINDS = [
-    each for each in Cues.model_fields if not each.endswith(("headings", "abbreviations"))
+    name for name in Cues.model_fields if not name.endswith(("headings", "abbreviations"))
 ]
 
 
 def strongest(values: Iterable[int | None]) -> int | None:
     """Present beats uncertain, which beats absent."""
     found = set(values)
-    return next((each for each in (PRESENT, UNCERTAIN, ABSENT) if each in found), None)
+    return next((value for value in (PRESENT, UNCERTAIN, ABSENT) if value in found), None)
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,20 @@ class _Cue:
 class _Rule:
     def __init__(self, finding: Finding) -> None:
         self.phrases, self.unless, self.denied_by, self.hinted_by = (
-            re.compile(pattern(each))
-            for each in (finding.phrases, finding.unless, finding.denied_by, finding.hinted_by)
+            re.compile(pattern(phrases))
+            for phrases in (finding.phrases, finding.unless, finding.denied_by, finding.hinted_by)
         )
 
     def apply(self, text: str, start: int, end: int, cues: Sequence[_Cue]) -> Iterator[int | None]:
-        """A value for each mention in the clause `text[start:end]`."""
+        """Yield a label for each mention of the finding in the clause `text[start:end]`."""
         denials = list(self.denied_by.finditer(text, start, end))
-        for each in denials:
-            if _status(text, each, cues) != ABSENT:
+        for denial in denials:
+            if _status(text, denial, cues) != ABSENT:
                 yield ABSENT
         for mention in self.phrases.finditer(text, start, end):
             others = [*denials, *self.unless.finditer(text, start, end)]
-            if not any(x.start() < mention.end() and mention.start() < x.end() for x in others):
+            left, right = mention.span()
+            if not any(other.start() < right and left < other.end() for other in others):
                 yield _status(text, mention, cues)
         for hint in self.hinted_by.finditer(text, start, end):
             if _status(text, hint, cues):
@@ -51,10 +52,13 @@ class _Rule:
 
 
 def _status(text: str, mention: re.Match, cues: Sequence[_Cue]) -> int | None:
-    # A cue inside the mention counts as before it: "the heart is not enlarged".
-    # One that starts it is part of the phrase: "no acute".
+    """Label a mention by the cues in its clause, or return None if a cue says to ignore it.
+
+    A cue inside the mention counts as coming before it ("the heart is not enlarged"), unless it
+    starts the mention and so is part of the phrase ("no acute"). A cue after the mention applies
+    only if no comma lies between them.
+    """
     before = {cue.kind for cue in cues if mention.start() != cue.start < mention.end()}
-    # One that follows does not reach back over a comma.
     after = {
         cue.kind
         for cue in cues
@@ -70,26 +74,30 @@ def _status(text: str, mention: re.Match, cues: Sequence[_Cue]) -> int | None:
 
 class Labeler:
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
-        self.split = SentenceSplitter(vocabulary.cues).split
-        other = Finding(phrases=vocabulary.other_abnormalities)
-        findings = [*vocabulary.findings.values(), other]
-        self._rules = [_Rule(each) for each in findings]
+        self.vocabulary, cues = vocabulary, vocabulary.cues
+        self.split = SentenceSplitter(cues).split
+        findings = [*vocabulary.findings.values(), Finding(phrases=vocabulary.other_abnormalities)]
+        self._rules = [_Rule(finding) for finding in findings]
         self._normal = vocabulary.names.index(vocabulary.normal) if vocabulary.normal else None
-        self._abnormal = [at for at, x in enumerate(findings) if x.abnormal and at != self._normal]
-        self._cues = {x: re.compile(pattern(getattr(vocabulary.cues, x))) for x in _CUE_KINDS}
+        abnormal = [at for at, finding in enumerate(findings) if finding.abnormal]
+        self._abnormal = [at for at in abnormal if at != self._normal]
+        self._cues = {kind: re.compile(pattern(getattr(cues, kind))) for kind in _CUE_KINDS}
         self._mentions = lru_cache(maxsize=2**16)(self._read)  # reports repeat their sentences
 
     def sentence(self, text: str) -> Labels:
-        """It is normal only if it says so, or denies something: most say nothing either way."""
+        """Label one sentence.
+
+        A sentence is labelled normal only if it says so or denies an abnormality, because most
+        sentences say nothing either way.
+        """
         values = self._mentions(text)
         denies = any(values[at] == ABSENT for at in self._abnormal)
         says_so = self._normal is not None and values[self._normal] in (PRESENT, UNCERTAIN)
         return self._with_normal(values, denies or says_so)
 
     def report(self, sentences: Sequence[str]) -> Labels:
-        """It is normal unless it has an abnormality, or is empty."""
-        rows = [self._mentions(each) for each in sentences]
+        """Label a whole report, which is normal unless it has an abnormality or is empty."""
+        rows = [self._mentions(sentence) for sentence in sentences]
         values = tuple(strongest(row[at] for row in rows) for at in range(len(self._rules)))
         return self._with_normal(values, bool(sentences))
 
@@ -109,11 +117,13 @@ class Labeler:
         )
 
     def _clauses(self, text: str) -> Iterator[tuple[int, int, list[_Cue]]]:
-        found = [_Cue(k, *x.span()) for k, each in self._cues.items() for x in each.finditer(text)]
+        found = []
+        for kind, regex in self._cues.items():
+            found += [_Cue(kind, *match.span()) for match in regex.finditer(text)]
         start = reached = 0
         cues: list[_Cue] = []
-        for cue in sorted(found, key=lambda each: (each.start, -each.end)):
-            if cue.end <= reached:  # as "not" is in "cannot be excluded" and "not seen"
+        for cue in sorted(found, key=lambda hit: (hit.start, -hit.end)):
+            if cue.end <= reached:  # this cue is inside a longer one, as "not" is in "not seen"
                 continue
             reached = cue.end
             if cue.kind == "breaks":

@@ -26,11 +26,15 @@ class SentenceSplitter:
             for item in _BULLET.split("\n" + section)
             for sentence in self._end.split(" ".join(item.split()))
         )
-        worded = (each for each in pieces if re.search(r"[^\W\d_]{2}", each))
-        return [each for each in worded if not self._kept.fullmatch(spaced(each))]
+        worded = (piece for piece in pieces if re.search(r"[^\W\d_]{2}", piece))
+        return [piece for piece in worded if not self._kept.fullmatch(spaced(piece))]
 
     def _sections(self, report: str) -> Iterator[str]:
-        """A skipped section, such as the indication, ends at a heading or an empty line."""
+        """Yield the text outside skipped sections, such as the indication.
+
+        A skipped section ends at the next heading or empty line. If its heading stands alone, the
+        paragraph after the heading is skipped too.
+        """
         skipping = False
         for paragraph in _PARAGRAPH.split(report):
             body, *rest = _HEADING.split(paragraph)
@@ -40,4 +44,4 @@ class SentenceSplitter:
                 skipping = bool(self._skipped.fullmatch(spaced(heading)))
                 if not skipping:  # any other heading is part of what is said: "Pneumothorax: none"
                     yield body if self._kept.fullmatch(spaced(heading)) else f"{heading}:{body}"
-            skipping = skipping and bool(rest) and not body.strip()  # a heading on its own
+            skipping = skipping and bool(rest) and not body.strip()

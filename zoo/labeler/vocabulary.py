@@ -1,7 +1,7 @@
 """A specialty's findings: how reports word them, what tables call them, and their prompts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Self
@@ -18,7 +18,7 @@ _GAP = r"(?:\S+ ){0,6}?"
 
 
 def spaced(text: str) -> str:
-    """Lower-case words and the marks that part clauses, each followed by one space."""
+    """Reduce text to lower-case words and clause punctuation, each followed by one space."""
     return "".join(f"{word} " for word in re.findall(r"\w+|[,;:/?]", text.casefold()))
 
 
@@ -36,7 +36,7 @@ def pattern(phrases: Iterable[str]) -> str:
         return _GAP if written == "..." else f"(?:{'|'.join(forms)}) "
 
     ordered = sorted((phrase.split() for phrase in phrases), key=len, reverse=True)
-    return rf"(?<!\S)(?:{'|'.join(''.join(map(word, each)) for each in ordered) or '(?!)'})"
+    return rf"(?<!\S)(?:{'|'.join(''.join(map(word, words)) for words in ordered) or '(?!)'})"
 
 
 def _check_phrase(phrase: str) -> str:
@@ -51,9 +51,9 @@ Phrases = tuple[Annotated[str, AfterValidator(_check_phrase)], ...]
 
 class Finding(Schema):
     phrases: Phrases = ()
-    unless: Phrases = ()  # a longer phrase around one of those, which means something else
-    denied_by: Phrases = ()  # as "normal heart size" denies cardiomegaly
-    hinted_by: Phrases = ()  # makes it uncertain, unless the hint is itself negated
+    unless: Phrases = ()  # longer phrases that contain one of `phrases` but mean something else
+    denied_by: Phrases = ()  # phrases that rule it out: "normal heart size" for cardiomegaly
+    hinted_by: Phrases = ()  # phrases that make the finding uncertain, unless they are negated
     aliases: tuple[str, ...] = ()  # its names in other people's tables
     abnormal: bool = True  # false if a normal study may have it
     present: tuple[str, ...] = ()  # prompts for zero-shot classification
@@ -61,7 +61,7 @@ class Finding(Schema):
 
 
 class Cues(Schema):
-    """A language's ways to deny and to doubt. Each reaches to the edge of its clause."""
+    """The phrases by which a language denies or doubts a finding. Each acts within its clause."""
 
     negates_next: Phrases
     negates_last: Phrases
@@ -70,25 +70,23 @@ class Cues(Schema):
     doubts_both: Phrases
     ignores_next: Phrases
     breaks: Phrases  # start a new clause
-    skipped_headings: Phrases  # of sections that ask or recall, and do not report
+    skipped_headings: Phrases  # head sections with no findings, such as the history
     kept_headings: Phrases
-    abbreviations: tuple[str, ...]  # whose full stop ends no sentence
+    abbreviations: tuple[str, ...]  # words whose full stop does not end a sentence
 
 
 class Vocabulary(Schema):
     format_version: int = Field(default=1, ge=1, le=1)
     findings: dict[str, Finding] = Field(min_length=1)
     normal: str | None = None  # the finding that means "none of the others"
-    other_abnormalities: Phrases = ()  # have no column, but rule out `normal`
+    other_abnormalities: Phrases = ()  # these get no column, but they rule out `normal`
     cues: Cues
 
     @model_validator(mode="after")
     def _names_are_sound(self) -> Self:
         if self.normal is not None and self.normal not in self.findings:
             raise ValueError(f"'normal' names '{self.normal}', which is not among the findings")
-        keys = [
-            column_key(x) for name, each in self.findings.items() for x in (name, *each.aliases)
-        ]
+        keys = [key for key, _ in self._column_keys()]
         if twice := [key for key in keys if keys.count(key) > 1]:
             raise ValueError(f"'{twice[0]}' is the name or the alias of two findings")
         return self
@@ -99,8 +97,12 @@ class Vocabulary(Schema):
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        findings = enumerate(self.findings.items())
-        return {column_key(x): at for at, (name, each) in findings for x in (name, *each.aliases)}
+        return dict(self._column_keys())
+
+    def _column_keys(self) -> Iterator[tuple[str, int]]:
+        """Yield the key of every name and alias, with the position of its finding."""
+        for at, (name, finding) in enumerate(self.findings.items()):
+            yield from ((column_key(alias), at) for alias in (name, *finding.aliases))
 
     def find(self, name: str) -> int | None:
         """The position of a finding, by its name or an alias, whatever the case and spacing."""
@@ -108,7 +110,7 @@ class Vocabulary(Schema):
 
 
 def read_vocabulary(path: PathLike | None = None) -> Vocabulary:
-    """The 14 CheXpert findings by default. Each cue that a file leaves out is English's."""
+    """Read a vocabulary, by default the 14 CheXpert findings. Missing cues default to English."""
     file = Path(path or _PACKAGED / "chest.yaml")
     values = read_yaml(file)
     if isinstance(own := values.get("cues") or {}, dict):
