@@ -51,7 +51,7 @@ class ModelEntry:
     license: str
     source: str  # a folder, or an address on the Hub
     sha256: dict[str, str]
-    remedy: str  # for a damaged folder
+    remedy: str  # what to tell the user if the model's folder is damaged
 
     @property
     def full_name(self) -> str:
@@ -64,7 +64,7 @@ class ModelEntry:
 
 
 def list_models() -> list[ModelEntry]:
-    """Every tag of every named model."""
+    """List every tag of every named model. An unreadable registry is skipped with a warning."""
     readers: dict[str, Callable[[], list[ModelEntry]]] = {
         point.value: partial(_read_package, point)
         for point in metadata.entry_points(group="zoo.models")
@@ -84,7 +84,7 @@ def list_models() -> list[ModelEntry]:
 
 def _read_package(point: metadata.EntryPoint) -> list[ModelEntry]:
     top, *inner = point.module.split(".")
-    spec = util.find_spec(top)  # of the top package alone, which imports nothing
+    spec = util.find_spec(top)  # finding a subpackage would import its parents
     if not (spec and spec.submodule_search_locations and point.dist):
         raise ZooError("It is not an installed package.")
     file = Path(next(iter(spec.submodule_search_locations)), *inner, "registry.yaml")
@@ -101,12 +101,12 @@ def _read_registry(file: Path, distribution: str, remedy: str) -> list[ModelEntr
             tag=tag,
             is_default=tag == model.default,
             distribution=distribution,
-            summary=each.summary,
-            license=each.license,
-            source=each.source if each.source.startswith(HUB) else str(file.parent / each.source),
-            sha256=each.sha256,
+            summary=spec.summary,
+            license=spec.license,
+            source=spec.source if spec.source.startswith(HUB) else str(file.parent / spec.source),
+            sha256=spec.sha256,
             remedy=remedy,
         )
         for name, model in _Registry.parse(values, file).models.items()
-        for tag, each in model.tags.items()
+        for tag, spec in model.tags.items()
     ]
