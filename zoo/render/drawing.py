@@ -28,7 +28,7 @@ def paint_tiles(
 
 
 def show_image(axes: Axes, pixels: np.ndarray) -> None:
-    """Draw with pixel edges on whole numbers, as tile corners are."""
+    """Show an image with its pixel edges on whole numbers, so that tile corners line up with it."""
     height, width = pixels.shape[:2]
     axes.imshow(pixels, extent=(0, width, height, 0))
     axes.set(xticks=[], yticks=[])
@@ -36,7 +36,7 @@ def show_image(axes: Axes, pixels: np.ndarray) -> None:
 
 
 def add_scale_bar(axes: Axes, mpp: float) -> None:
-    """A bar of a round length, at most a quarter of the image's width."""
+    """Add a scale bar of a round length, at most a quarter of the image's width."""
     longest = axes.get_xlim()[1] * mpp / 4
     decade = 10.0 ** math.floor(math.log10(longest))
     microns = max(step * decade for step in (1, 2, 5) if step * decade <= longest)
@@ -54,7 +54,7 @@ def panel_height(pixels: np.ndarray, width: float, tallest: float) -> float:
 
 
 def save_and_clear(figure: Figure, path: Path) -> None:
-    """A figure is a reference cycle, so its pixels would wait for the garbage collector."""
+    """Save a figure and free its pixels, which a reference cycle would otherwise keep alive."""
     save_figure(figure, path)
     figure.clear()
 

@@ -17,7 +17,7 @@ def save_tiles(
     levels: np.ndarray,
     measurements: Mapping[str, np.ndarray],
 ) -> None:
-    """One square a tile, with its measurements and its colour on the heatmap's scale."""
+    """Write each tile as a square, with its measurements and its colour on the heatmap's scale."""
     square = side * np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
     colours = COLOURS(levels.astype(np.float64), bytes=True)[:, :3]
     features = [
@@ -26,11 +26,11 @@ def save_tiles(
             "geometry": {"type": "Polygon", "coordinates": [(corner + square).tolist()]},
             "properties": {
                 "objectType": "tile",
-                "color": colours[index].tolist(),
-                "measurements": {name: float(each[index]) for name, each in measurements.items()},
+                "color": colours[at].tolist(),
+                "measurements": {name: float(values[at]) for name, values in measurements.items()},
             },
         }
-        for index, corner in enumerate(corners)
+        for at, corner in enumerate(corners)
     ]
     collection = {"type": "FeatureCollection", "features": features}
     write_text(path, json.dumps(collection, separators=(",", ":"), allow_nan=False))

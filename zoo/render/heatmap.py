@@ -31,9 +31,11 @@ def draw_heatmap(
     title: str,
     caveat: str,
 ) -> Figure:
-    """Lengths and `mpp` are in the backdrop's pixels; `top_tiles` are by index, best first.
+    """Draw the slide, the map of its tile scores and its top tiles.
 
-    With no top tiles the slide is not at hand, and the map is drawn alone.
+    `corners`, `side` and `mpp` refer to the backdrop's pixels. `top_tiles` maps a tile's index to
+    its pixels, best tile first. It is empty when the slide is not available, and then only the map
+    is drawn.
     """
     reduction = -(-max(backdrop.shape) // _LONGEST_SIDE)
     image = Image.fromarray(backdrop).reduce(reduction)
@@ -42,7 +44,7 @@ def draw_heatmap(
     note = textwrap.fill(f"{caveat} {heat.meaning}", 150)
     extra = 0.7 + 0.18 * note.count("\n")
     figure = Figure(figsize=(_WIDTH, sum(heights) + extra), layout="constrained")
-    # Not matplotlib's own wrapping, which reads a name with two $ as a formula.
+    # textwrap is used because matplotlib's own wrapping reads a name with two $ as a formula.
     figure.suptitle(textwrap.fill(title, 100), fontsize=14, parse_math=False)
     figure.supxlabel(note, fontsize=9.5, parse_math=False)
     rows = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]

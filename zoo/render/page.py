@@ -16,7 +16,7 @@ from zoo.render.drawing import save_figure
 
 @dataclass(frozen=True)
 class Plot:
-    name: str  # of its file
+    name: str  # the name of its SVG file, without the suffix
     figure: Figure
     caption: str
 
@@ -26,7 +26,10 @@ Block = ResultTable | Sequence[Plot]
 
 def write_page(out: Path, title: str, notes: Sequence[str], blocks: Sequence[Block]) -> None:
     """Write `report.html`, and each plot again as `figures/NAME.svg`."""
-    shown = [x if isinstance(x, ResultTable) else [_embed(plot, out) for plot in x] for x in blocks]
+    shown = [
+        block if isinstance(block, ResultTable) else [_embed(plot, out) for plot in block]
+        for block in blocks
+    ]
     template = read_text(Path(__file__).with_suffix(".html"))
     page = jinja2.Template(template, autoescape=True, trim_blocks=True)
     write_text(out / "report.html", page.render(title=title, notes=notes, blocks=shown))
@@ -34,7 +37,7 @@ def write_page(out: Path, title: str, notes: Sequence[str], blocks: Sequence[Blo
 
 def _embed(plot: Plot, out: Path) -> dict[str, str]:
     path = out / "figures" / f"{plot.name}.svg"
-    with matplotlib.rc_context({"svg.fonttype": "none"}):  # text that a journal can edit
+    with matplotlib.rc_context({"svg.fonttype": "none"}):  # keeps the text editable
         save_figure(plot.figure, path)
     encoded = base64.b64encode(path.read_bytes()).decode()
     return {"source": f"data:image/svg+xml;base64,{encoded}", "caption": plot.caption}

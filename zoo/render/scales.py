@@ -1,11 +1,14 @@
-"""Tile scores as colours. The scales are fixed, so flat scores look flat and slides compare."""
+"""Tile scores as colours.
+
+The scales are fixed, so that nearly equal scores look equal and slides can be compared.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 
-# Clear, then yellow to dark red: it darkens steadily, and shows on a slide drawn in grey.
+# The scale runs from clear through yellow to dark red, so it darkens steadily and shows on grey.
 COLOURS = LinearSegmentedColormap.from_list(
     "heat",
     [
@@ -16,13 +19,13 @@ COLOURS = LinearSegmentedColormap.from_list(
         (0.55, 0, 0.1, 0.88),
     ],
 )
-_HOTTEST = 8  # times an even share of attention
+_HOTTEST = 8  # a tile with this many times the mean attention gets the darkest colour
 
 
 @dataclass(frozen=True)
 class Heat:
     levels: np.ndarray  # (N,) from 0 to 1, for the colours
-    values: np.ndarray  # (N,) as a person reads them
+    values: np.ndarray  # (N,) the numbers that are printed beside the top tiles
     value_format: str
     title: str
     ticks: dict[float, str]
