@@ -12,7 +12,7 @@ SUMS = "SHA256SUMS"
 
 
 def write_checksums(folder: Path) -> dict[str, str]:
-    """The card is left out, so that it can be edited on the Hub."""
+    """Write and return the checksums of all files but the card, which may be edited on the Hub."""
     sums = {name: sha256(file) for name, file in files_in(folder).items() if name != CARD}
     write_text(folder / SUMS, "".join(f"{digest}  {name}\n" for name, digest in sums.items()))
     return sums
@@ -20,10 +20,10 @@ def write_checksums(folder: Path) -> dict[str, str]:
 
 def read_checksums(folder: Path, remedy: str) -> dict[str, str]:
     lines = read_text(folder / SUMS).splitlines()
-    found = [re.fullmatch(r"([0-9a-f]{64}) [ *](\w[\w.-]*(/\w[\w.-]*)*)", x) for x in lines]
+    found = [re.fullmatch(r"([0-9a-f]{64}) [ *](\w[\w.-]*(/\w[\w.-]*)*)", line) for line in lines]
     if not (found and all(found)):
         raise ZooError(f"{folder / SUMS} is damaged. {remedy}")
-    return {each[2]: each[1] for each in found if each}
+    return {match[2]: match[1] for match in found if match}
 
 
 def verify(folder: Path, expected: Mapping[str, str], remedy: str) -> None:

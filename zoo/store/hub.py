@@ -19,14 +19,18 @@ _ADDRESS = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/?(?:@(\w[\w./-]*))?")
 
 
 def parse_address(address: str) -> tuple[str, str | None]:
-    """The repository and the revision of `[hf://]org/name[@revision]`."""
+    """Split `[hf://]org/name[@revision]` into the repository and the revision."""
     if not (parts := _ADDRESS.fullmatch(address.removeprefix(HUB))):
         raise ZooError(f"'{address}' is not a model on the Hub. Write {HUB}org/name[@revision].")
     return parts[1], parts[2]
 
 
 def fetch(address: str, pinned: Mapping[str, str], *, card_only: bool = False) -> Path:
-    """The model's folder in the standard cache, checked against its own sums and `pinned`."""
+    """Download a model into the Hub's cache, and return its folder there.
+
+    Unless `card_only`, the files are checked against the model's own checksums and against
+    `pinned`, the checksums from a registry.
+    """
     repo, revision = parse_address(address)
     remedy = (
         f"Run `hf cache rm model/{repo}` and try again. If that does not help, the file has "
@@ -34,7 +38,7 @@ def fetch(address: str, pinned: Mapping[str, str], *, card_only: bool = False) -
     )
     wanted = [CONFIG, CARD] if card_only else [CONFIG, CARD, SUMS, WEIGHTS, TOWERS]
     with explain_hub(repo, "Try again."):
-        # The config comes first, so that what cannot be read costs no large download.
+        # The config is fetched first, so that an unreadable model fails before a large download.
         config = Path(hf_hub_download(repo, CONFIG, revision=revision))
         try:
             read_config(config.parent)
@@ -53,12 +57,15 @@ def fetch(address: str, pinned: Mapping[str, str], *, card_only: bool = False) -
 
 @contextmanager
 def explain_hub(repo: str, otherwise: str) -> Iterator[None]:
-    """`otherwise` is the remedy for a fault that has none of its own, such as a lost connection."""
+    """Turn an error from the Hub's client into a ZooError with advice.
+
+    `otherwise` is the advice for errors that have none of their own, such as a lost connection.
+    """
     try:
         yield
     except ZooError:
         raise
-    except Exception as error:  # the client passes on its transports' own errors
+    except Exception as error:  # the client also raises the errors of its HTTP libraries
         raise ZooError(_advice(error, repo, otherwise)) from error
 
 

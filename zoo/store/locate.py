@@ -1,4 +1,4 @@
-"""From what a user calls a model to its folder."""
+"""Finding a model's folder from the name, address or path that a user gives."""
 
 from pathlib import Path
 

@@ -28,13 +28,13 @@ def repository(name: str) -> str:
 
 
 def check_destination(repo: str, *, public: bool) -> ModelInfo | None:
-    """Whether this login may publish there. Returns what is there already."""
+    """Check that this login may publish to `repo`. Return its info, or None if it is new."""
     api, owner = HfApi(), repo.partition("/")[0]
     with explain_hub(repo, _AGAIN):
         user = api.whoami()
         if user.get("auth", {}).get("accessToken", {}).get("role") == "read":
             raise ZooError(f"Your token can only read. Make one that can write. {LOG_IN}")
-        groups = [x["name"] for x in user.get("orgs", []) if x.get("roleInOrg") != "read"]
+        groups = [org["name"] for org in user.get("orgs", []) if org.get("roleInOrg") != "read"]
         if owner.casefold() not in map(str.casefold, owners := [user["name"], *groups]):
             raise ZooError(f"You cannot publish under '{owner}', only under: {listing(owners)}.")
         try:
@@ -49,7 +49,7 @@ def check_destination(repo: str, *, public: bool) -> ModelInfo | None:
 
 
 def upload(folder: Path, repo: str, message: str, *, public: bool) -> str:
-    """Returns the commit. Until it is made, the repository shows nothing of the upload."""
+    """Upload a folder as one commit, so that no partial upload shows. Return the commit's id."""
     api, files, there = HfApi(), files_in(folder), check_destination(repo, public=public)
     stale = [name for name in _files(there) if fnmatch(name, TOWERS) and name not in files]
     with explain_hub(repo, _AGAIN):
@@ -65,4 +65,4 @@ def upload(folder: Path, repo: str, message: str, *, public: bool) -> str:
 
 
 def _files(there: ModelInfo | None) -> list[str]:
-    return [each.rfilename for each in (there.siblings if there else None) or []]
+    return [file.rfilename for file in (there.siblings if there else None) or []]
