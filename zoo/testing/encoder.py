@@ -60,7 +60,7 @@ def save_and_reload(subject: Subject) -> None:
             again["Saved and loaded"] = instance(subject, 1, source=str(Path(folder, "encoder")))
     for how, other in again.items():
         expect_same(_answer(first), _answer(other), f"{how}, it gives other features.")
-        records = [each.record.model_dump(exclude={"license"}) for each in (first, other)]
+        records = [built.record.model_dump(exclude={"license"}) for built in (first, other)]
         expect(records[0] == records[1], f"{how}, it has another record.")
 
 
@@ -68,7 +68,7 @@ CHECKS = (declared_options, shapes, one_tile, optimized, determinism, save_and_r
 
 
 def _tiles() -> Tensor:
-    """Noise, plain black and plain white."""
+    """Make three tiles: one of noise, one black and one white."""
     tiles = (128 + 40 * modules.noise(3, _SIDE, _SIDE, 3)).clamp(0, 255).to(torch.uint8)
     tiles[1], tiles[2] = 0, 255
     return tiles

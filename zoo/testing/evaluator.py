@@ -18,14 +18,14 @@ def columns(subject: Subject) -> None:
     evaluator = subject.create()
     dimensions = set(evaluator.dimensions)
     expect(dimensions and dimensions <= {2, 3}, "dimensions must hold 2, 3 or both.")
-    given = {name for x in dimensions for name in _score(evaluator, *_unlike(x, _USUAL))}
+    given = {name for ndim in dimensions for name in _score(evaluator, *_unlike(ndim, _USUAL))}
     never = evaluator.ideals.keys() - given
     expect(not never, f"These are in ideals, and never given: {listing(sorted(never))}.")
 
 
 def perfect_prediction(subject: Subject) -> None:
     evaluator = subject.create()
-    for mask in (_cross(each, _USUAL) for each in evaluator.dimensions):
+    for mask in (_cross(ndim, _USUAL) for ndim in evaluator.dimensions):
         for name, value in _score(evaluator, mask, mask).items():
             ideal = evaluator.ideals[name]
             is_ideal = isinstance(value, Undefined) or math.isclose(value, ideal, abs_tol=1e-6)
@@ -34,7 +34,7 @@ def perfect_prediction(subject: Subject) -> None:
 
 def empty_masks_and_one_pixel(subject: Subject) -> None:
     evaluator = subject.create()
-    for cross in (_cross(each, _USUAL) for each in evaluator.dimensions):
+    for cross in (_cross(ndim, _USUAL) for ndim in evaluator.dimensions):
         empty, dot = np.zeros_like(cross), np.zeros_like(cross)
         dot[(1,) * dot.ndim] = True
         for prediction in (empty, dot, cross, ~empty):
@@ -44,8 +44,8 @@ def empty_masks_and_one_pixel(subject: Subject) -> None:
 
 def large_mask(subject: Subject) -> None:
     evaluator = subject.create()
-    for each in evaluator.dimensions:
-        _score(evaluator, *_unlike(each, _LARGE[each]))
+    for ndim in evaluator.dimensions:
+        _score(evaluator, *_unlike(ndim, _LARGE[ndim]))
 
 
 def determinism(subject: Subject) -> None:

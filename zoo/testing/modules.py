@@ -13,8 +13,8 @@ from zoo.engine.search.space import parse_dimensions
 from zoo.engine.settings import TrainSettings
 from zoo.testing.subject import Breach, Subject, expect
 
-Make = Callable[[int], Any]  # an instance, from a seed
-Answer = Callable[[Any], Sequence[Tensor]]  # what an instance gives for one fixed input
+Make = Callable[[int], Any]  # builds a plugin from a seed
+Answer = Callable[[Any], Sequence[Tensor]]  # runs a plugin on one fixed input
 
 
 def noise(*shape: int, seed: int = 0) -> Tensor:
@@ -34,15 +34,15 @@ def expect_tensor(name: str, tensor: Tensor, *shapes: tuple[int, ...]) -> None:
 
 def expect_same(first: Iterable[Tensor], second: Iterable[Tensor], otherwise: str) -> None:
     pairs = zip(first, second, strict=True)
-    expect(all(torch.allclose(a, b, rtol=1e-4, atol=1e-5) for a, b in pairs), otherwise)
+    expect(all(torch.allclose(*pair, rtol=1e-4, atol=1e-5) for pair in pairs), otherwise)
 
 
 def expect_gradients(module: nn.Module, loss: Tensor) -> None:
     expect(loss.requires_grad, "The loss depends on no parameter.")
     loss.backward()
-    gradients = {name: x.grad for name, x in module.named_parameters() if x.grad is not None}
-    for name, gradient in gradients.items():
-        expect(gradient.isfinite().all(), f"The gradient of {name} is not finite.")
+    for name, parameter in module.named_parameters():
+        if parameter.grad is not None:
+            expect(parameter.grad.isfinite().all(), f"The gradient of {name} is not finite.")
 
 
 def expect_determinism(make: Make, answer: Answer) -> None:
@@ -54,9 +54,13 @@ def expect_determinism(make: Make, answer: Answer) -> None:
 
 
 def expect_reloads(trained: nn.Module, fresh: nn.Module, answer: Answer) -> None:
-    """`trained` has gradients. A step along them makes its weights its own."""
+    """Check that `fresh` answers like `trained` once it has loaded the saved weights.
+
+    `trained` must have gradients: one step along them moves its weights away from their initial
+    values.
+    """
     torch.optim.SGD(trained.parameters(), lr=0.01).step()
-    weights = {name: each.contiguous() for name, each in trained.state_dict().items()}
+    weights = {name: tensor.contiguous() for name, tensor in trained.state_dict().items()}
     fresh.load_state_dict(load(save(weights)))
     expect_same(
         answer(trained.eval()),

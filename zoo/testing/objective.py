@@ -77,7 +77,7 @@ def _loss(objective: Objective, images: Tensor, texts: Tensor) -> Tensor:
 
 
 def _train(objective: Objective) -> list[Tensor]:
-    sides = [each.requires_grad_() for each in _batch(_USUAL, _USUAL)]
+    sides = [side.requires_grad_() for side in _batch(_USUAL, _USUAL)]
     with seeded(0):
         modules.expect_gradients(objective, _loss(objective.train(), *sides))
     return sides
