@@ -20,7 +20,7 @@ class Finding:
 
 
 def examine() -> list[Finding]:
-    """One part that fails does not stop the rest."""
+    """Check each part of the installation. A part that fails does not stop the other checks."""
     probes: dict[str, Callable[[], str]] = {
         "Python": lambda: f"{platform.python_version()} on {platform.platform()}",
         **{name: partial(metadata.version, name) for name in _PACKAGES},
@@ -39,7 +39,7 @@ def examine() -> list[Finding]:
 def _try(part: str, probe: Callable[[], object]) -> Finding:
     try:
         return Finding(part, str(probe()))
-    except Exception as error:  # a broken installation fails in any way
+    except Exception as error:  # a broken installation can raise any kind of error
         return Finding(part, "", first_line(error))
 
 
@@ -48,7 +48,7 @@ def _device() -> str:
 
     from zoo.core.device import pick_device
 
-    gpus = [torch.cuda.get_device_name(each) for each in range(torch.cuda.device_count())]
+    gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
     return ", ".join([pick_device().type, *gpus, f"threads: {torch.get_num_threads()}"])
 
 

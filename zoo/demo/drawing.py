@@ -23,9 +23,8 @@ def draw_slide(
     eosin = np.array([226, 162, 196]) + rng.uniform(-8, 8, 3)
     fibres = 9 * _noise(rng, size, 6) + 5 * _noise(rng, size, 60)
     stroma = eosin + fibres[..., None] * (0.6, 1.3, 0.9) - diseased[..., None] * (22, 20, 0)
-    image = Image.fromarray(
-        np.where(tissue[..., None], stroma, GLASS).clip(0, 255).astype(np.uint8)
-    )
+    pixels = np.where(tissue[..., None], stroma, GLASS)
+    image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
     _scatter_nuclei(image, rng, tissue & ~diseased, per_mm2=2500, radius=3)
     _scatter_nuclei(image, rng, diseased, per_mm2=3800, radius=6.5)
     return np.asarray(image.filter(ImageFilter.GaussianBlur(0.6))), diseased
