@@ -1,4 +1,4 @@
-"""Ways to spoil a vessel mask, each by a known amount. More of one includes less of it."""
+"""Ways to spoil a vessel mask by a known amount. Larger amounts add to the same damage."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,7 +9,7 @@ from zoo.core.thinning import thin
 
 
 def erode(mask: np.ndarray, side: int) -> np.ndarray:
-    """By a square, as MATLAB does: its origin is at (side - 1) // 2, and outside is foreground."""
+    """Erode as MATLAB does: the square's origin is (side - 1)//2, and outside is foreground."""
     before = (side - 1) // 2
     padded = np.pad(mask, (before, side - 1 - before), constant_values=True)
     return np.all(sliding_window_view(padded, (side, side)), axis=(2, 3))
@@ -20,7 +20,7 @@ def shift(mask: np.ndarray, pixels: int) -> np.ndarray:
 
 
 def gaps(mask: np.ndarray, count: int) -> np.ndarray:
-    """Cuts across a vessel, three pixels of centerline long."""
+    """Cut `count` gaps across the vessels, each three pixels of centerline long."""
     centerline = thin(mask)
     cuts = np.zeros_like(mask)
     cuts[tuple(_some(centerline, count).T)] = True
@@ -32,7 +32,7 @@ def gaps(mask: np.ndarray, count: int) -> np.ndarray:
 
 
 def spurs(mask: np.ndarray, count: int) -> np.ndarray:
-    """Lines from a vessel to a point six or seven pixels off it."""
+    """Add `count` lines, each from a vessel to a point six or seven pixels away."""
     distance, nearest = ndimage.distance_transform_edt(~mask, return_indices=True)
     spoiled = mask.copy()
     for row, column in _some((distance >= 6) & (distance < 7), count):
@@ -47,7 +47,7 @@ def specks(mask: np.ndarray, count: int) -> np.ndarray:
 
 
 def lost(mask: np.ndarray, percent: int) -> np.ndarray:
-    """Without that share of the tree, from the top down."""
+    """Remove `percent` of the vessel pixels, starting from the top of the image."""
     above = mask.sum(axis=1).cumsum() < mask.sum() * percent / 100
     return mask & ~above[:, None]
 

@@ -30,7 +30,7 @@ SHARED = {  # the gold table's names for the findings that both lists have
 
 
 def compare(data: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each report's uid, its gold findings, and ours with uncertain counted as present."""
+    """Return each report's uid, its gold findings, and our findings with uncertain as present."""
     table = read_table(data / "openi_gold.csv")
     columns = [table.require(name, remedy="") for name in SHARED.values()]
     gold = {row[0]: [row[at] == "1" for at in columns] for row in table.rows.values()}
@@ -55,9 +55,14 @@ def main() -> int:
         "Even uids, kept aside": aside,
     }.items():
         *figures, _ = precision_recall_fscore_support(gold[rows], ours[rows], average="micro")
-        print(f"| {name} | {rows.sum():,} | {' | '.join(f'{x:.3f}' for x in figures)} |")
+        print(f"| {name} | {rows.sum():,} | {' | '.join(f'{value:.3f}' for value in figures)} |")
     _, _, scores, counts = precision_recall_fscore_support(gold[aside], ours[aside])
-    print(", ".join(f"{x} {f:.2f} ({n})" for x, f, n in zip(SHARED, scores, counts, strict=True)))
+    print(
+        ", ".join(
+            f"{finding} {f1:.2f} ({count})"
+            for finding, f1, count in zip(SHARED, scores, counts, strict=True)
+        )
+    )
     return 0 if figures[2] >= TARGET else 1
 
 

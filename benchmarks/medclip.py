@@ -44,7 +44,7 @@ COLUMNS = {
 
 
 def unpack(data: Path, work: Path) -> dict[str, Path]:
-    """The NIH source."""
+    """Unpack the NIH images if need be, and return them with their labels as a recipe's source."""
     if not (images := work / "images").exists():
         with atomic_write(images) as folder, zipfile.ZipFile(data / "nih_images.zip") as files:
             files.extractall(folder)
@@ -67,7 +67,8 @@ def made_up_pairs(data: Data, images: Path, seed: int, work: Path) -> list[dict[
     write_table(pairs, list(rows[0]), rows)
     test = data.parts["test"].texts
     sentences = [
-        {"sentence": x, "uid": f"r{y}"} for x, y in zip(test.items, test.patients, strict=True)
+        {"sentence": text, "uid": f"r{uid}"}
+        for text, uid in zip(test.items, test.patients, strict=True)
     ]
     write_table(queries, ["sentence", "uid"], sentences)
     return [{"table": pairs, "images": images}, {"table": queries, "split": "test"}]
@@ -87,7 +88,7 @@ def experiments(
     patients = np.random.default_rng(seed).permutation(
         sorted(set(data.parts["train"].images.patients))
     )
-    for share in SHARES:  # with about as many steps as the whole
+    for share in SHARES:  # more epochs keep the number of steps about the same
         fewer = nih | {"exclude": patients[round(share * len(patients)) :].tolist()}
         train = SETTINGS["train"] | {"epochs": round(SETTINGS["train"]["epochs"] / share)}
         planned[f"1/{1 / share:g} of the training patients"] = {
@@ -127,10 +128,10 @@ def main() -> int:
                     **SETTINGS | own,
                 )
             test = json.loads(read_text(out / "metrics.json"))["test"]
-            results.setdefault(name, []).append([figure(test, each) for each in COLUMNS.values()])
+            results.setdefault(name, []).append([figure(test, path) for path in COLUMNS.values()])
     print(f"| Run | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 1)}|")
     for name, rows in results.items():
-        cells = (f"{x.mean():.3f} ± {x.std(ddof=1):.3f}" for x in np.transpose(rows))
+        cells = (f"{column.mean():.3f} ± {column.std(ddof=1):.3f}" for column in np.transpose(rows))
         print(f"| {name} | {' | '.join(cells).replace('nan ± nan', '')} |")
     return 0 if np.mean(results[OURS], axis=0)[0] >= TARGET else 1
 

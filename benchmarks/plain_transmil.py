@@ -10,7 +10,7 @@ from zoo_mil.position import PPEG
 
 
 def plain_logits(model: Any, features: Tensor) -> Tensor:
-    """What a TransMIL's parameters give when every layer is called as it comes."""
+    """Compute a TransMIL's logits by calling each layer in turn, with no optimisation."""
     tokens = last_block_input(model, features)
     tokens = tokens + model.attentions[1](model.norms[1](tokens))
     return model.head(model.norms[2](tokens)[0, 0])

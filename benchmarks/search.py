@@ -32,7 +32,7 @@ def make_cohort(folder: Path) -> dict[str, Any]:
 
 
 def search_seconds(cohort: dict[str, Any], trials: int, epochs: int, workers: int) -> float:
-    """Of the whole call, from starting Ray to the report. No trial is stopped early."""
+    """Time a whole search, from starting Ray to writing the report. No trial is stopped early."""
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
         zoo.tune(
@@ -50,7 +50,7 @@ def search_seconds(cohort: dict[str, Any], trials: int, epochs: int, workers: in
 
 
 def plain_seconds(cohort: dict[str, Any], epochs: int) -> float:
-    """What `epochs` more epochs take with no Ray."""
+    """Return the seconds that `epochs` extra epochs add to a training run without Ray."""
     torch.set_num_threads(1)
     seconds = []
     for count in (1, 1, 1 + epochs):  # the first warms up
@@ -69,7 +69,7 @@ def main() -> int:
         with multiprocessing.get_context("spawn").Pool(2) as pool:
             paired = np.mean(pool.starmap(plain_seconds, [(cohort, LONG_EPOCHS)] * 2))
         few, many = (search_seconds(cohort, trials, 1, 1) for trials in (FEW, MANY))
-        one, two = (search_seconds(cohort, LONG_TRIALS, LONG_EPOCHS, n) for n in (1, 2))
+        one, two = (search_seconds(cohort, LONG_TRIALS, LONG_EPOCHS, workers) for workers in (1, 2))
     trial, epoch = (many - few) / (MANY - FEW), alone / LONG_EPOCHS
     print(
         f"An extra trial takes {trial:.2f} s, and its epoch {epoch:.2f} s with no Ray: "

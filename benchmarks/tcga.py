@@ -27,7 +27,7 @@ from zoo.mil.training import train_recipe
 
 TARGETS = {"lung": 0.90, "kidney": 0.96}  # AUC, for every method
 # Each method has its defaults, but TransMIL waits 4 epochs for a better validation loss, not 10:
-# it overfits these bags within a few, and is most of the cost.
+# it overfits these bags within a few epochs, and takes most of the benchmark's time.
 TRANSMIL = {"name": "transmil", "train": {"patience": 4}}
 METHODS = [TRANSMIL, "mean", "max", "abmil", "pt-mta", "mil-rnn", "dsmil", "clam-sb", "clam-mb"]
 ABLATIONS = [
@@ -72,7 +72,10 @@ def shuffle(labels: Path, work: Path) -> Path:
 
 
 def train_what_is_free(settings: dict[str, Any], out: Path, device: str) -> bool:
-    """Train each method that no other copy of this command is on. False if one was."""
+    """Train each method that no other copy of this command is training.
+
+    Return False if a method was skipped for that reason.
+    """
     free = True
     for name, recipe in resolve_recipes(None, settings).items():
         try:
@@ -110,13 +113,13 @@ def main() -> int:
     work, device = options.work, options.device
     work.mkdir(parents=True, exist_ok=True)
     planned = experiments(options.data, work)
-    free = [train_what_is_free(each, work / name, device) for name, each in planned.items()]
+    free = [train_what_is_free(settings, work / name, device) for name, settings in planned.items()]
     if not all(free):
         print("Another copy is still training. Run this again when it ends, for the tables.")
         return 0
     met = [
-        report(name, zoo.train(out=work / name, device=device, **each))
-        for name, each in planned.items()
+        report(name, zoo.train(out=work / name, device=device, **settings))
+        for name, settings in planned.items()
     ]
     return 0 if all(met) else 1
 

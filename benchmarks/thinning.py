@@ -24,13 +24,13 @@ Pair = tuple[np.ndarray, np.ndarray]
 def plain(prediction: np.ndarray, reference: np.ndarray) -> list[float]:
     def entropy(values: np.ndarray) -> float:
         shares = np.bincount(values.ravel()) / values.size
-        return -sum(each * np.log(each) for each in shares if each)
+        return -sum(share * np.log(share) for share in shares if share)
 
     def nodes(skeleton: np.ndarray) -> int:
         around = ndimage.convolve(skeleton, np.ones((3, 3), np.uint8), mode="constant")
         return ndimage.label(skeleton & (around > 3), np.ones((3, 3)))[1]
 
-    said, real = (thin(each).astype(np.uint8) for each in (prediction, reference))
+    said, real = (thin(mask).astype(np.uint8) for mask in (prediction, reference))
     nmi = (entropy(said) + entropy(real)) / entropy(2 * said + real)
     return [nmi, np.corrcoef(said.ravel(), real.ravel())[0, 1], nodes(said) / nodes(real)]
 
@@ -40,24 +40,27 @@ def ours(prediction: np.ndarray, reference: np.ndarray) -> list[float]:
 
 
 def seconds(form: Callable[..., list[float]], pairs: Sequence[Pair], rounds: int) -> float:
-    """For one pair: the median over rounds of the mean."""
+    """Return the CPU seconds for one pair: the mean over pairs, and the median over rounds."""
     times = []
     for _ in range(rounds):
         start = time.process_time()
-        for each in pairs:
-            form(*each)
+        for pair in pairs:
+            form(*pair)
         times.append((time.process_time() - start) / len(pairs))
     return float(np.median(times))
 
 
 def mosaic(masks: Sequence[np.ndarray]) -> np.ndarray:
     rows, columns = (-(-SIDE // side) for side in masks[0].shape)
-    grid = [[masks[(r * columns + c) % len(masks)] for c in range(columns)] for r in range(rows)]
+    grid = [
+        [masks[(row * columns + column) % len(masks)] for column in range(columns)]
+        for row in range(rows)
+    ]
     return np.block(grid)[:SIDE, :SIDE].copy()
 
 
 def enlarged(mask: np.ndarray) -> np.ndarray:
-    """With vessels six times as thick, which take six times the passes."""
+    """Enlarge a mask. Its vessels become six times as thick, and need six times the passes."""
     return ndimage.zoom(mask.astype(np.float32), SIDE / np.array(mask.shape), order=1) > 0.5
 
 
@@ -65,7 +68,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    second, first = (read_masks(data / "stare" / each) for each in ("vk", "ah"))
+    second, first = (read_masks(data / "stare" / observer) for observer in ("vk", "ah"))
     pairs = list(zip(second, first, strict=True))
     np.testing.assert_allclose(ours(*pairs[0]), plain(*pairs[0]))
     slow, quick = seconds(plain, pairs, 1), seconds(ours, pairs, ROUNDS)

@@ -41,7 +41,7 @@ def erosion_experiment(masks: Sequence[np.ndarray]) -> tuple[ResultTable, list[P
     def figures(mask: np.ndarray, side: int) -> list[float]:
         eroded = damage.erode(mask, side)
         found = zoo.score(eroded, mask, metrics="topology")
-        return [*(found[each] for each in PAPERS), float((thin(eroded) == thin(mask)).mean())]
+        return [*(found[metric] for metric in PAPERS), float((thin(eroded) == thin(mask)).mean())]
 
     light, heavy = (np.transpose([figures(mask, side) for mask in masks]) for side in EROSIONS)
     names, wins = [*PAPERS, "accuracy after thinning"], (light > heavy).sum(axis=1)
@@ -51,8 +51,8 @@ def erosion_experiment(masks: Sequence[np.ndarray]) -> tuple[ResultTable, list[P
         method=f"Means over {len(masks)} STARE masks.",
         columns=["Metric", *titles, "Images on which the lighter is higher"],
         rows=[
-            [x, f"{light[at].mean():.4f}", f"{heavy[at].mean():.4f}", str(wins[at])]
-            for at, x in enumerate(names)
+            [metric, f"{light[at].mean():.4f}", f"{heavy[at].mean():.4f}", str(wins[at])]
+            for at, metric in enumerate(names)
         ],
     )
     plots = []
@@ -63,21 +63,26 @@ def erosion_experiment(masks: Sequence[np.ndarray]) -> tuple[ResultTable, list[P
             axes.plot(range(1, len(masks) + 1), values[at], f"-{marker}", ms=4, label=title)
         figure.legend(loc="outside upper center", ncols=2, frameon=False)
         plots.append(Plot(name.replace(" ", "-"), figure, f"{name}, for each STARE image."))
-    # Not separated: neither erosion wins on three quarters of the images.
+    # Accuracy should fail to tell the erosions apart: neither may win on 75% of the images.
     return table, plots, bool((wins[:3] == len(masks)).all() and 0.25 < wins[3] / len(masks) < 0.75)
 
 
 def damage_experiment(name: str, masks: Sequence[np.ndarray]) -> tuple[ResultTable, bool]:
     changes: dict[str, Change] = {
-        "None": lambda x: x,
-        "Shift of 1 pixel": lambda x: damage.shift(x, 1),
+        "None": lambda mask: mask,
+        "Shift of 1 pixel": lambda mask: damage.shift(mask, 1),
     }
     for kind, (spoil, amounts) in SERIES.items():
-        changes |= {f"{n} {kind}".replace(" %", "%"): partial(_by, spoil, n) for n in amounts}
-    changes["50% lost, and 50 spurs"] = lambda x: damage.spurs(damage.lost(x, 50), 50)
+        changes |= {
+            f"{amount} {kind}".replace(" %", "%"): partial(_by, spoil, amount) for amount in amounts
+        }
+    changes["50% lost, and 50 spurs"] = lambda mask: damage.spurs(damage.lost(mask, 50), 50)
     metrics = "pixel,topology,structure"
-    scores = [[zoo.score(each(x), x, metrics=metrics) for x in masks] for each in changes.values()]
-    values = np.array([[[found[each] for each in SHOWN] for found in row] for row in scores])
+    scores = [
+        [zoo.score(change(mask), mask, metrics=metrics) for mask in masks]
+        for change in changes.values()
+    ]
+    values = np.array([[[found[metric] for metric in SHOWN] for found in row] for row in scores])
     ours = values[..., -1]
     series = ours[2:-1].reshape(len(SERIES), -1, len(masks))
     steady = (np.diff(series, axis=1, prepend=1) < 0).all(axis=(0, 1)) & (ours[-1] < ours[-2])
@@ -90,8 +95,8 @@ def damage_experiment(name: str, masks: Sequence[np.ndarray]) -> tuple[ResultTab
         f"half the tree on {fooled.sum()}.",
         columns=["Change", *SHOWN],
         rows=[
-            [x, *(f"{v:.3f}" for v in row.mean(axis=0))]
-            for x, row in zip(changes, values, strict=True)
+            [change, *(f"{mean:.3f}" for mean in row.mean(axis=0))]
+            for change, row in zip(changes, values, strict=True)
         ],
     )
     return table, bool(steady.all() and forgiving.all())
@@ -108,7 +113,7 @@ def main() -> int:
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, required=True)
     options = parser.parse_args()
-    stare, chase = (read_masks(options.data / each) for each in ("stare/ah", "chase/first"))
+    stare, chase = (read_masks(options.data / folder) for folder in ("stare/ah", "chase/first"))
     paper, plots, repeated = erosion_experiment(stare)
     damaged = [damage_experiment("STARE", stare), damage_experiment("CHASE", chase)]
     tables = [table for table, _ in damaged]

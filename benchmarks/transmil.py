@@ -47,18 +47,18 @@ def run(form: str, model: Any, features: Tensor, backward: bool) -> float:
 
 
 def median_seconds(tiles: int, backward: bool, rounds: int, device: str) -> dict[str, float]:
-    """The forms take turns, so that both meet the same noise. Each turn starts with a warm-up."""
+    """Time both forms. They take turns, each after a warm-up, so that noise affects both alike."""
     model, features = make(tiles, device)
     seconds: dict[str, list[float]] = {form: [] for form in FORMS}
     for _ in range(rounds):
         for form in FORMS:
             passes = [run(form, model, features, backward) for _ in range(2 if tiles > 999 else 4)]
             seconds[form] += passes[1:]
-    return {form: statistics.median(each) for form, each in seconds.items()}
+    return {form: statistics.median(times) for form, times in seconds.items()}
 
 
 def peak_megabytes(form: str, device: str, threads: int) -> float:
-    """How far one inference raises the peak above the loaded model and bag. Needs a new process."""
+    """Measure how much one inference adds to the peak memory. Call this in a new process."""
     torch.set_num_threads(threads)
     model, features = make(MEMORY_TILES, device)
 
@@ -100,7 +100,9 @@ def main() -> int:
     for tiles, backward, target in SPEED_TARGETS:
         seconds = median_seconds(tiles, backward, options.rounds, options.device)
         case = f"{tiles:,} tiles, {'forward and backward' if backward else 'inference'}"
-        met.append(report(case, {form: 1e3 * each for form, each in seconds.items()}, "ms", target))
+        met.append(
+            report(case, {form: 1e3 * median for form, median in seconds.items()}, "ms", target)
+        )
     return 0 if all(met) else 1
 
 

@@ -18,11 +18,13 @@ DIM = 1024
 
 
 def built_in() -> list[str]:
-    return [each.name for each in zoo.list_plugins("aggregator") if each.distribution == "medzoo"]
+    return [
+        entry.name for entry in zoo.list_plugins("aggregator") if entry.distribution == "medzoo"
+    ]
 
 
 def torchmils(name: str) -> nn.Module | None:
-    """Its default models are smaller than the papers', so each is given our sizes."""
+    """Build torchmil's version of an aggregator at our sizes, as its defaults are smaller."""
     if not find_spec("torchmil"):
         return None
     from torchmil import models
@@ -52,7 +54,7 @@ def one_pass(model: nn.Module, logits: Callable[[Any], Tensor], backward: bool) 
 
 def our_pass(name: str, features: Tensor, backward: bool) -> Callable[[], None]:
     model = zoo.create(f"medzoo/{name}", in_dim=DIM, num_outputs=2).to(features.device)
-    return partial(one_pass, model, lambda each: each(features).logits, backward)
+    return partial(one_pass, model, lambda net: net(features).logits, backward)
 
 
 def measure(setup: Setup) -> Iterator[Figure]:
@@ -63,8 +65,8 @@ def measure(setup: Setup) -> Iterator[Figure]:
             forms = [our_pass(name, features, backward)]
             if model := torchmils(name):
                 model.to(setup.device)
-                forms.append(partial(one_pass, model, lambda x: x(features[None]), backward))
-            ours, *theirs = (1e3 * each for each in setup.seconds(forms, 7))
+                forms.append(partial(one_pass, model, lambda net: net(features[None]), backward))
+            ours, *theirs = (1e3 * seconds for seconds in setup.seconds(forms, 7))
             if theirs:
                 yield Figure.gain(case, theirs[0], ours, "ms")
             else:

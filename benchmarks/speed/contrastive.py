@@ -34,13 +34,13 @@ def measure(setup: Setup) -> Iterator[Figure]:
 def _compare(setup: Setup, name: str, plain: Callable[..., Tensor], count: int) -> Figure:
     objective = zoo.create(f"medzoo/{name}").to(setup.device)
     both = F.normalize(torch.randn(2, count, 512, device=setup.device), dim=2)
-    images, texts = (each.clone().requires_grad_() for each in both)
+    images, texts = (side.clone().requires_grad_() for side in both)
     labels = (torch.rand(2, count, 14, device=setup.device) < 0.2).float()
     losses = (
         lambda: plain(images, texts, objective.scale(), labels),
         lambda: objective(images, texts, image_labels=labels[0], text_labels=labels[1]).loss,
     )
     torch.testing.assert_close(losses[0](), losses[1](), rtol=1e-4, atol=0)
-    forms = [partial(lambda loss: loss().backward(), each) for each in losses]
+    forms = [partial(lambda loss: loss().backward(), compute) for compute in losses]
     baseline, ours = setup.seconds(forms, 5 if count > 1000 else 200)
     return Figure.gain(f"`{name}`, a batch of {count:,}", 1e3 * baseline, 1e3 * ours, "ms")

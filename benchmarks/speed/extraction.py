@@ -51,7 +51,9 @@ def usual(tiles: Tiles, batch_size: int, device: torch.device, out: Path) -> Non
     network.eval().to(device)
     workers, on_gpu = min(8, torch.get_num_threads()), device.type == "cuda"
     loader = DataLoader(tiles, batch_size, num_workers=workers, pin_memory=on_gpu)
-    features = [network(x.to(device, non_blocking=True))[0].mean(dim=(2, 3)).cpu() for x in loader]
+    features = [
+        network(batch.to(device, non_blocking=True))[0].mean(dim=(2, 3)).cpu() for batch in loader
+    ]
     with h5py.File(out, "w") as file:
         file["features"], file["coords"] = torch.cat(features).numpy(), tiles.coords
 
@@ -68,11 +70,11 @@ def measure(setup: Setup) -> Iterator[Figure]:
     ours()
     bag = read_bag(folder / "ours" / "extract.h5")
     assert bag.coords is not None
-    # Few people run a CPU in batches of 2, but that alone is much of the gain.
+    # Few people use batches of 2 on a CPU, but they explain much of our gain, so they get a row.
     targets = {32: TARGET, 2: 0} if on_cpu else {256: TARGET}
     out, tiles = folder / "usual.h5", Tiles(path, bag.coords)
     forms = [partial(usual, tiles, size, setup.device, out) for size in targets]
-    rate, *baselines = (len(tiles) / each for each in setup.seconds([ours, *forms], 3))
+    rate, *baselines = (len(tiles) / seconds for seconds in setup.seconds([ours, *forms], 3))
     for (size, target), baseline in zip(targets.items(), baselines, strict=True):
         case = f"{len(tiles):,} tiles, the baseline in batches of {size}"
         yield Figure.gain(case, baseline, rate, RATE, target)

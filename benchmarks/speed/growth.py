@@ -1,4 +1,7 @@
-"""Each job beside a tenth of itself. Memory is the peak of a new process, and needs Linux."""
+"""Each job is compared with the same job at a tenth of the size.
+
+Memory is the peak of a new process, and measuring it needs Linux.
+"""
 
 import math
 import time
@@ -31,7 +34,7 @@ def measure(setup: Setup) -> Iterator[Figure]:
 def _bags(setup: Setup) -> Iterator[Figure]:
     bag = torch.rand(setup.size(88_000, 30), DIM, device=setup.device)
     for name in built_in():
-        forms = [our_pass(name, each, False) for each in (bag[: len(bag) // 10], bag)]
+        forms = [our_pass(name, tiles, False) for tiles in (bag[: len(bag) // 10], bag)]
         small, large = setup.seconds(forms, 7)
         case = f"`{name}` on {len(bag):,} tiles"
         yield Figure.growth(case, 1e3 * small, 1e3 * large, "ms", TIME)
@@ -40,8 +43,8 @@ def _bags(setup: Setup) -> Iterator[Figure]:
 def _large_slide(setup: Setup) -> Iterator[Figure]:
     side, path = setup.size(100_000, 1000), setup.folder / "large.svs"
     (small_time, small_peak), (seconds, peak) = (
-        in_new_process(_tile_and_read, write_slide(path, setup.slide, APERIO, each, 0.5))
-        for each in (round(side / math.sqrt(10)), side)
+        in_new_process(_tile_and_read, write_slide(path, setup.slide, APERIO, width, 0.5))
+        for width in (round(side / math.sqrt(10)), side)
     )
     case = f"Tiling and reading {side:,} × {side:,} pixels"
     yield Figure.growth(case, small_time, seconds, "s", TIME)
@@ -68,7 +71,9 @@ def _cohort(setup: Setup) -> Iterator[Figure]:
     for number in range(count):
         features = rng.random((len(coords), DIM), np.float32)
         write_features(folder / "cohort" / f"{number}.h5", [features], coords, record)
-    few, many = (in_new_process(_train, folder, x, setup.device) for x in (count // 10, count))
+    few, many = (
+        in_new_process(_train, folder, slides, setup.device) for slides in (count // 10, count)
+    )
     yield Figure.growth(
         f"An epoch of {count:,} slides, with its report", few[0], many[0], "s", TIME
     )
@@ -76,7 +81,7 @@ def _cohort(setup: Setup) -> Iterator[Figure]:
 
 
 def _train(folder: Path, count: int, device: torch.device) -> tuple[float, float]:
-    log.setLevel("ERROR")  # of the files that have no label
+    log.setLevel("ERROR")  # hides the warning about files that have no label
     rows = [{"slide_id": n, "case_id": n, "label": n % 2} for n in range(count)]
     write_table(folder / "labels.csv", list(rows[0]), rows)
     start = time.perf_counter()

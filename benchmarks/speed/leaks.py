@@ -1,4 +1,4 @@
-"""Many small slides beside a tenth as many, each lot in a new process. It needs Linux."""
+"""Extracting many small slides beside a tenth as many, each in a new process. It needs Linux."""
 
 import shutil
 from collections.abc import Iterator
@@ -15,7 +15,9 @@ from benchmarks.speed.slide_files import APERIO, write_slide
 def measure(setup: Setup) -> Iterator[Figure]:
     count = setup.size(1000, 10)
     slide = write_slide(setup.folder / "small.svs", setup.slide, APERIO, 480, 0.5)
-    few, many = (in_new_process(_extract, slide, x, setup.device) for x in (count // 10, count))
+    few, many = (
+        in_new_process(_extract, slide, slides, setup.device) for slides in (count // 10, count)
+    )
     yield Figure.growth(
         f"Memory to extract {count:,} small slides", few[0], many[0], "MB", SAME_MEMORY
     )
@@ -28,5 +30,5 @@ def _extract(slide: Path, count: int, device: torch.device) -> tuple[float, int]
     for number in range(count):
         shutil.copy(slide, folder / f"{number}.svs")
     outcomes = zoo.extract(folder, out=folder / "out", mpp=2, tile_size=48, device=str(device))
-    assert {each.status for each in outcomes} == {"done"}
+    assert {outcome.status for outcome in outcomes} == {"done"}
     return peak_megabytes(), len(list(Path("/proc/self/fd").iterdir()))

@@ -26,7 +26,7 @@ class Setup:
         return quick if self.quick else full
 
     def now(self) -> float:
-        """The time once the device has done what it was given."""
+        """Return the time, after waiting for the device to finish its queued work."""
         if self.device.type != "cpu":
             torch.accelerator.synchronize(self.device)
         return time.perf_counter()
@@ -37,7 +37,10 @@ class Setup:
         rounds: int,
         clock: Callable[[], float] | None = None,
     ) -> list[float]:
-        """Each form's median, after a warm-up. They take turns, so all meet the same noise."""
+        """Return the median time of each function in `forms`, after a warm-up round.
+
+        The functions take turns, so that background noise affects them all alike.
+        """
         clock, times = clock or self.now, []
         for form in [*forms] * (1 + self.size(rounds, 1)):
             start = clock()
@@ -58,7 +61,7 @@ class Figure:
 
     @classmethod
     def gain(cls, case: str, baseline: float, ours: float, unit: str, least: float = 0) -> Self:
-        """A unit with a slash is a rate, where more is better. Any other is a cost."""
+        """Compare with a baseline. A unit with a slash is a rate; any other unit is a cost."""
         ratio = ours / baseline if "/" in unit else baseline / ours
         return cls(case, baseline, ours, unit, ratio, f"≥ {least:g}x" * bool(least), ratio >= least)
 
@@ -86,6 +89,6 @@ def in_new_process(function: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def peak_megabytes() -> float:
-    """Of this process alone, on Linux. `getrusage` would count its parent's peak too."""
+    """Return this process's peak memory on Linux. `getrusage` would count its parent's peak too."""
     [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(kilobytes) / 1e3

@@ -65,7 +65,7 @@ def by_fastslide(path: Path, plan: TilePlan) -> Iterator[np.ndarray]:
 
 def measure(setup: Setup) -> Iterator[Figure]:
     others = {"tiffslide": by_tiffslide, "fastslide": by_fastslide}
-    others = {name: each for name, each in others.items() if find_spec(name)}
+    others = {name: reader for name, reader in others.items() if find_spec(name)}
     side = setup.size(8192, 1024)
     for layout in LAYOUTS:
         path = write_slide(setup.folder / "read.tif", setup.slide, layout, side, 0.5)
@@ -100,8 +100,10 @@ def _compare(
             pass
 
     baseline: Reader = partial(by_openslide, threads=threads)
-    forms = [partial(read_all, each) for each in (baseline, *readers.values())]
-    usual, *rates = (len(plan.coords) / x for x in setup.seconds(forms, 5, time.process_time))
+    forms = [partial(read_all, read) for read in (baseline, *readers.values())]
+    usual, *rates = (
+        len(plan.coords) / seconds for seconds in setup.seconds(forms, 5, time.process_time)
+    )
     for (name, reader), rate in zip(readers.items(), rates, strict=True):
         pairs = zip(by_openslide(path, plan), reader(path, plan), strict=True)
         error = max(np.abs(one.astype(np.int16) - other).max() for one, other in pairs)

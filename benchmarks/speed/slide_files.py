@@ -19,7 +19,7 @@ _SIDE = 1024
 class Layout:
     name: str
     tile: int
-    is_aperio: bool = False  # and RGB-coded, where the others are YCbCr 4:2:0
+    is_aperio: bool = False  # Aperio's JPEGs are RGB, and the others are YCbCr 4:2:0
 
 
 APERIO = Layout("Aperio, RGB, 240 px tiles", 240, is_aperio=True)
@@ -40,7 +40,7 @@ def tissue(slide: Path | None) -> np.ndarray:
         overview = opened.overview()
         side, (height, width, _) = max(1, _SIDE // overview.downsample), overview.pixels.shape
         step = max(1, side // 4)
-        rows, columns = (range(0, max(1, each - side), step) for each in (height, width))
+        rows, columns = (range(0, max(1, length - side), step) for length in (height, width))
         _, y, x = min(
             (overview.pixels[y : y + side, x : x + side].mean(), y, x)
             for y in rows
@@ -51,7 +51,7 @@ def tissue(slide: Path | None) -> np.ndarray:
 
 
 def write_slide(path: Path, source: Path | None, layout: Layout, side: int, mpp: float) -> Path:
-    """One level, all tissue. Repeats point at the same bytes, so the file stays small."""
+    """Write a one-level slide full of tissue. Repeated tiles share bytes, so the file is small."""
     size, period, across = layout.tile, _SIDE // layout.tile, -(-side // layout.tile)
     period = min(period, across)
     coding = {"outcolorspace": "rgb", "subsampling": "444"} if layout.is_aperio else {}

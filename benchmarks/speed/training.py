@@ -39,7 +39,9 @@ class Unhurried(BagTask):
 
 
 def measure(setup: Setup) -> Iterator[Figure]:
-    bags = [Stored(setup.folder / f"bag{n}.h5", n, setup.size(8_800, 20)) for n in (0, 1)]
+    bags = [
+        Stored(setup.folder / f"bag{label}.h5", label, setup.size(8_800, 20)) for label in (0, 1)
+    ]
 
     def epoch(kind: type[BagTask]) -> None:
         network = BagNetwork(zoo.create("medzoo/abmil", in_dim=DIM, num_outputs=2), False)
