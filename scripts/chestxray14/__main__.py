@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     options = parser.parse_args()
     work = options.work
-    write_table(work / "generated.csv", ["sentence"], ({"sentence": x} for x in generate()))
+    write_table(work / "generated.csv", ["sentence"], ({"sentence": text} for text in generate()))
     vocabulary = read_vocabulary().model_dump(mode="json")
     for name in UNSEEN:
         vocabulary["findings"][name] |= {"present": [], "absent": []}

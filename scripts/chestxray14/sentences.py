@@ -26,10 +26,10 @@ _HEART = ("the heart is", "the heart size is", "the cardiac silhouette is")
 
 
 def generate() -> list[str]:
-    made = [" ".join(x) for x in product(_NORMAL, ("clear", "normal", "unremarkable"))]
-    made += [" ".join(x) for x in product(_HEART, ("normal", "not enlarged", "enlarged"))]
+    made = [" ".join(parts) for parts in product(_NORMAL, ("clear", "normal", "unremarkable"))]
+    made += [" ".join(parts) for parts in product(_HEART, ("normal", "not enlarged", "enlarged"))]
     for names, before, after in _FINDINGS:
         for frame, *words in product(_PRESENT, before, names, after):
             made.append(frame.format(" ".join(filter(None, words))))
         made += [frame.format(name) for frame, name in product(_ABSENT, names)]
-    return [f"{each.capitalize()}." for each in made]
+    return [f"{sentence.capitalize()}." for sentence in made]

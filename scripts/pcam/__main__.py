@@ -89,9 +89,11 @@ def rebuild(name: str, patches: Path, work: Path, ship: bool) -> None:
     network = start_from(teacher, plugin)
     task = DrawnBagTask(network, teacher, training, validation)
     *_, history = Trainer(task, settings, folder=work / name, device=CPU).epochs()
-    # Small bags decide the best epoch, and the last is the calmest on large ones.
+    # Average two epochs: the best is chosen on small bags, and the last is steadiest on large ones.
     last = network.state_dict()
-    network.load_state_dict({key: (x + last[key]) / 2 for key, x in history.best_weights.items()})
+    network.load_state_dict(
+        {key: (best + last[key]) / 2 for key, best in history.best_weights.items()}
+    )
 
     network.eval().half().float()  # measure the weights as they will be stored
     measured = measure(task, validation)

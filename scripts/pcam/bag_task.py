@@ -39,7 +39,7 @@ class DrawnBagTask(BagTask):
         plain = torch.from_numpy(training.features[0, ~training.is_tumor])
         looks = PCA(12, whiten=True, random_state=0).fit_transform(teacher.standardizer(plain))
         logits = teacher(plain).numpy()
-        self.looks = looks  # of each normal patch
+        self.looks = looks  # each normal patch's appearance, as 12 principal components
         self.suspicion = np.clip((logits - logits.mean()) / logits.std(), -2, 1)
 
     def examples(self, rng: np.random.Generator) -> Sequence[PatchBag]:
@@ -65,7 +65,7 @@ class DrawnBagTask(BagTask):
     def _draw(self, rng: np.random.Generator, has_tumor: bool) -> PatchBag:
         size = round(_log_uniform(rng, LARGE if rng.random() < LARGE_SHARE else SMALL))
         tumor = math.ceil(size * _log_uniform(rng, TUMOR_SHARE)) if has_tumor else 0
-        # One slide's normal tissue is alike, and may look suspicious throughout.
+        # Favour similar normal patches, as on one slide, where all tissue may look suspicious.
         direction = rng.normal(size=self.looks.shape[1])
         look = np.clip(self.looks @ direction / np.linalg.norm(direction), -2, 2)
         weights = np.exp(rng.uniform(0, 2) * look + rng.uniform(-2, 2) * self.suspicion)

@@ -40,9 +40,10 @@ def draw_patches(
     together: bool = False,
     weights: np.ndarray | None = None,
 ) -> np.ndarray:
-    """A bag's patches, repeated only when there are too few. Tumour is scattered or one area.
+    """Draw the indices of a bag's patches, repeating patches only if there are too few.
 
-    `weights` favour some of the normal patches.
+    The `tumor` tumour patches form one area if `together`, and are scattered otherwise. `weights`
+    favour some of the normal patches.
     """
 
     def draw(candidates: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
@@ -61,7 +62,7 @@ def draw_patches(
 
 
 def evaluation_bags(pool: Pool, size: int, tumor: int, count: int, seed: int) -> list[PatchBag]:
-    """Unaugmented bags, with the tumour scattered in one half and in one area in the other."""
+    """Draw unaugmented bags. The tumour is scattered in half of them, and one area in the rest."""
     rng = np.random.default_rng([seed, size, tumor])
     return [
         PatchBag(pool, draw_patches(pool.is_tumor, size, tumor, rng, together=index % 2 == 1))

@@ -44,7 +44,7 @@ Measured = dict[tuple[int, int], np.ndarray]  # (tiles, tumour tiles) -> each ba
 
 
 def measure(task: BagTask, pool: Pool) -> Measured:
-    """With other bags than those that chose the epoch."""
+    """Predict bags of every case. Their seed differs from that of the bags that chose the epoch."""
     return {
         (size, tumor): np.array(
             [task.probabilities(bag)[1] for bag in evaluation_bags(pool, size, tumor, count, 1)]
@@ -55,7 +55,7 @@ def measure(task: BagTask, pool: Pool) -> Measured:
 
 
 def threshold_for(measured: Measured) -> float:
-    """The best cut between normal bags and those a tenth tumour, among bags as large as slides."""
+    """Choose the threshold that best separates slide-sized bags with no tumour and with 10%."""
     normal, tumor = (
         np.concatenate([measured[size, round(size * share)] for size in (2_000, 16_000)])
         for share in (0, 0.1)
