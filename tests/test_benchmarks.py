@@ -7,25 +7,36 @@ import pytest
 
 from benchmarks.__main__ import main
 from benchmarks.speed import scoring
-from benchmarks.speed.measuring import Figure
+from benchmarks.speed.measuring import Figure, Setup
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize(
-    ("part", "row"),
+    ("part", "case", "figures"),
     [
-        ("reading", "512 px tiles: zoo, equal pixels"),
-        ("extraction", "In float32, the lowest cosine"),
-        ("aggregators", "`pt-mta`, forward and backward"),
-        ("training", "`abmil`"),
-        ("contrastive", "`medclip`, a batch of 100"),
-        ("scoring", "Drawn vessels"),
+        ("reading", "512 px tiles: zoo, equal pixels", "2 /s | 8 /s | 4.00x | ≥ 3x"),  # 16 tiles
+        ("extraction", "4 tiles, the baseline", "2 /s | 0.5 /s | 0.25x | ≥ 1.3x MISSED"),
+        ("aggregators", "`pt-mta`, forward and backward", " | 8,000 ms |  | "),
+        ("training", "`abmil`", "8 s | 2 s | 4.00x | "),
+        ("contrastive", "`medclip`, a batch of 100", "8,000 ms | 2,000 ms | 4.00x | "),
+        ("scoring", "Drawn vessels", "8,000 ms | 2,000 ms | 4.00x | ≥ 5x MISSED"),
     ],
 )
-def test_each_part_gives_its_rows(capsys, part, row, device):
+def test_each_part_gives_its_rows(capsys, monkeypatch, part, case, figures, device):
+    real_seconds = Setup.seconds
+
+    def seconds(setup, *arguments):
+        """Run everything, but report 8 s for the first function timed and 2 s for the others."""
+        measured = real_seconds(setup, *arguments)
+        return [8.0] + [2.0] * (len(measured) - 1)
+
+    monkeypatch.setattr(Setup, "seconds", seconds)
     assert main([part, "--quick", "--device", device]) == 0
-    [line] = [each for each in capsys.readouterr().out.splitlines() if row in each and "|" in each]
-    assert "MISSED" not in line or part != "extraction"
+    rows = [line for line in capsys.readouterr().out.splitlines() if line.startswith("| ")]
+    assert next(row for row in rows if case in row).endswith(f" | {figures} |")
+    if part == "extraction":
+        [cosine] = [row.split(" | ")[2] for row in rows if "In float32, the lowest cosine" in row]
+        assert float(cosine) == pytest.approx(1, abs=1e-4)
 
 
 def test_a_missed_target_is_marked_and_fails_the_command(monkeypatch, capsys):

@@ -36,7 +36,7 @@ def test_unpaired_images_and_reports_give_a_model_that_classifies(chest_run, tmp
     assert test["retrieval"]["image_to_text"]["1"]["value"] > 0.8
     model = zoo.load(chest_run.path)
     files = [draw(tmp_path / f"{at}.png", name, 999) for at, name in enumerate(FINDINGS)]
-    classes = {name: each["present"] for name, each in PROMPTS.items()}
+    classes = {name: prompts["present"] for name, prompts in PROMPTS.items()}
     result = model.zero_shot(files, classes)
     assert result.labels == list(FINDINGS)
     np.testing.assert_allclose(result.scores.sum(axis=1), 1)
@@ -45,19 +45,25 @@ def test_unpaired_images_and_reports_give_a_model_that_classifies(chest_run, tmp
 
 
 def test_the_figures_are_those_of_the_saved_model_on_patients_it_never_saw(chest_run, chest):
-    rows, splits = (read_csv(chest_run.path / x) for x in ("predictions.csv", "splits.csv"))
-    assert not {x["case_id"] for x in rows} & {x["case_id"] for x in splits if x["role"] != "test"}
+    rows, splits = (read_csv(chest_run.path / file) for file in ("predictions.csv", "splits.csv"))
+    assert not {row["case_id"] for row in rows} & {
+        row["case_id"] for row in splits if row["role"] != "test"
+    }
     files = [chest / "images" / row["image"] for row in rows]
     scores = zoo.load(chest_run.path).zero_shot(files, chest_run.path / "prompts.yaml").scores
     for at, name in enumerate(FINDINGS):
         np.testing.assert_allclose(
-            scores[:, at], [float(x[f"zero_shot_{name}"]) for x in rows], atol=1e-4
+            scores[:, at], [float(row[f"zero_shot_{name}"]) for row in rows], atol=1e-4
         )
         expected = roc_auc_score([int(row[f"label_{name}"]) for row in rows], scores[:, at])
         assert chest_run.metrics["test"]["zero_shot"]["auc"][name]["value"] == pytest.approx(
             expected
         )
-    assert {x.stem for x in (chest_run.path / "figures").iterdir()} == {"roc", "tsne", "learning"}
+    assert {file.stem for file in (chest_run.path / "figures").iterdir()} == {
+        "roc",
+        "tsne",
+        "learning",
+    }
     first = chest_run.metrics["history"][0]
     assert first["train/loss"] == pytest.approx(first["train/objective"])
     assert 0 < first["train/excess"] < first["train/loss"]
@@ -66,10 +72,12 @@ def test_the_figures_are_those_of_the_saved_model_on_patients_it_never_saw(chest
 @pytest.mark.parametrize("objective", ["clip", "medclip"])
 def test_micro_batches_match_one_large_batch(paired, tmp_path, objective):
     settings = paired | QUICK | {"objective": objective}
-    runs = [zoo.train(out=tmp_path / str(n), micro_batch=n, **settings) for n in (12, 6, 5)]
-    for each in runs[1:]:
+    runs = [
+        zoo.train(out=tmp_path / str(size), micro_batch=size, **settings) for size in (12, 6, 5)
+    ]
+    for run in runs[1:]:
         torch.testing.assert_close(
-            all_weights(each.model), all_weights(runs[0].model), atol=1e-4, rtol=0
+            all_weights(run.model), all_weights(runs[0].model), atol=1e-4, rtol=0
         )
     assert abs(runs[0].model.heads.objective.scale().item() - 1 / 0.07) > 0.1
 
@@ -84,20 +92,22 @@ def test_the_gradient_is_that_of_plain_backpropagation_even_with_dropout(
         task, calls = trainer.task, {}
         with monkeypatch.context() as patch:
             patch.setattr(trainer.scaler, "step", lambda _: steps.append(gradients(task)))
-            patch.setattr(task, "_embed", lambda *x: real_embed(task, *calls.setdefault(x[1:], x)))
+            patch.setattr(
+                task, "_embed", lambda *args: real_embed(task, *calls.setdefault(args[1:], args))
+            )
             real_step(trainer, *batch)
-        whole = torch.cat([real_embed(task, *each) for each in calls.values()])
+        whole = torch.cat([real_embed(task, *args) for args in calls.values()])
         task.module.heads.objective(whole[:, 0], whole[:, 1]).loss.backward()
         torch.testing.assert_close(steps[-1], gradients(task), atol=1e-4, rtol=1e-3)
         task.module.zero_grad()
 
     def gradients(task):
-        return {name: x.grad.clone() for name, x in task.module.named_parameters()}
+        return {name: param.grad.clone() for name, param in task.module.named_parameters()}
 
     monkeypatch.setattr(Trainer, "_step", step)
     settings = paired | QUICK | save_towers(tmp_path, dropout=0.3)
     zoo.train(out=tmp_path / "run", micro_batch=micro_batch, dropout=0.2, **settings)
-    assert steps and all(each["heads.objective.log_scale"] != 0 for each in steps)
+    assert steps and all(slopes["heads.objective.log_scale"] != 0 for slopes in steps)
 
 
 def test_batch_norm_does_not_depend_on_the_micro_batch(paired, tmp_path):
@@ -109,7 +119,9 @@ def test_batch_norm_does_not_depend_on_the_micro_batch(paired, tmp_path):
         paired | QUICK | {"image_tower": f"timm:{tmp_path / 'resnet'}", "freeze": {"text": True}}
     )
     settings["train"] = SGD | {"lr": 1e-4}
-    first, second = (zoo.train(out=tmp_path / str(n), micro_batch=n, **settings) for n in (12, 6))
+    first, second = (
+        zoo.train(out=tmp_path / str(size), micro_batch=size, **settings) for size in (12, 6)
+    )
     reloaded = zoo.load(second.path)
     torch.testing.assert_close(all_weights(first.model), all_weights(reloaded), atol=1e-4, rtol=0)
 
@@ -119,7 +131,7 @@ def test_trained_towers_travel_with_the_model(unpaired, tmp_path, chest):
     before = build_tower(TextChoice(name=towers["text_tower"])).state_dict()
     run = zoo.train(out=tmp_path / "run", freeze={"text": 0.5}, **unpaired | QUICK | towers)
     shutil.rmtree(tmp_path / "towers")
-    for _ in range(2):  # the second time over itself
+    for _ in range(2):  # the second save overwrites the first
         zoo.load(run.path).save(tmp_path / "copy")
     model, image = zoo.load(tmp_path / "copy"), chest / "images" / "000.png"
     np.testing.assert_allclose(
@@ -133,7 +145,7 @@ def test_trained_towers_travel_with_the_model(unpaired, tmp_path, chest):
 def test_frozen_towers_encode_each_image_once(unpaired, tmp_path, monkeypatch):
     seen, prepare = [], ImageTower.prepare
     monkeypatch.setattr(
-        ImageTower, "prepare", lambda me, x, *rest: seen.extend(x) or prepare(me, x)
+        ImageTower, "prepare", lambda me, files, *rest: seen.extend(files) or prepare(me, files)
     )
     settings = unpaired | {
         "freeze": True,
@@ -163,19 +175,55 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(unpaired, tmp_path, monkeypa
     settings = unpaired | QUICK | {"train": SGD | {"epochs": 2}, "dropout": 0.2}
     whole, epoch = zoo.train(out=tmp_path / "whole", **settings), Trainer._epoch
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Trainer, "_epoch", lambda me, n: epoch(me, n) if n == 1 else 1 / 0)
+        patch.setattr(
+            Trainer, "_epoch", lambda me, number: epoch(me, number) if number == 1 else 1 / 0
+        )
         zoo.train(out=tmp_path / "broken", **settings)
     resumed = zoo.train(tmp_path / "broken" / "recipe.yaml", out=tmp_path / "broken", device="cpu")
     assert resumed.metrics["history"] == whole.metrics["history"]
 
 
-def test_clip_uses_the_pairs_alone_and_says_so(paired, unpaired, tmp_path, caplog):
+def test_clip_uses_the_pairs_alone_and_says_so(
+    paired, unpaired, chest, tmp_path, caplog, monkeypatch
+):
     extra = write_csv(
         tmp_path / "more.csv", [["report"], *([f"Edema of {n} mm."] for n in range(9))]
     )
-    run = zoo.train(out=tmp_path / "a", sources=[{"table": extra}], freeze=True, **paired)
-    assert any(each.startswith("clip uses only pairs") for each in caplog.messages)
-    assert run.metrics["test"]["pair_retrieval"]["chance"] < 0.5
+    trained_on, real_inputs = set(), ImageTextTask._inputs
+
+    def inputs(task, draws):
+        images, texts = task.training.images.names, task.training.texts.items
+        trained_on.update((images[pick.image], texts[pick.text]) for pick in draws)
+        return real_inputs(task, draws)
+
+    monkeypatch.setattr(ImageTextTask, "_inputs", inputs)
+    train, sources = {"epochs": 15, "lr": 0.02, "batch_size": 16}, [{"table": extra}]
+    run = zoo.train(out=tmp_path / "a", sources=sources, freeze=True, train=train, **paired)
+    splits = read_csv(run.path / "splits.csv")
+    roles = {row["image"]: row["role"] for row in splits}
+    pairs = {"train": set(), "validation": set(), "test": set()}
+    for row in read_csv(chest / "pairs.csv"):
+        for sentence in row["report"].replace(". ", ".|").split("|"):
+            pairs[roles[row["filename"]]].add((row["filename"], sentence))
+
+    training_images = {image for image, _ in pairs["train"]}
+    assert trained_on <= pairs["train"] and {image for image, _ in trained_on} == training_images
+    unused = sum(row["role"] == "train" and not row["image"] for row in splits)
+    assert unused > 0
+    assert (
+        f"clip uses only pairs: {len(training_images)}. "
+        f"Unpaired, so unused: 0 images, {unused} sentences."
+    ) in caplog.messages
+
+    files, sentences = (sorted(set(side)) for side in zip(*pairs["test"], strict=True))
+    retrieval = run.metrics["test"]["pair_retrieval"]
+    assert (retrieval["images"], retrieval["texts"]) == (len(files), len(sentences))
+    assert retrieval["chance"] == pytest.approx(len(pairs["test"]) / len(files) / len(sentences))
+    images = run.model.encode_images([chest / "images" / file for file in files])
+    nearest = (images @ run.model.encode_texts(sentences).T).argmax(axis=1)
+    hits = [(file, sentences[at]) in pairs["test"] for file, at in zip(files, nearest, strict=True)]
+    assert retrieval["image_to_text"]["1"]["value"] == pytest.approx(np.mean(hits))
+    assert np.mean(hits) > retrieval["chance"]
     with pytest.raises(zoo.ZooError, match=r"clip needs images with a report.*use medclip"):
         zoo.train(out=tmp_path / "b", **unpaired | {"objective": "clip"})
     assert not (tmp_path / "b" / "recipe.yaml").exists()
@@ -183,8 +231,8 @@ def test_clip_uses_the_pairs_alone_and_says_so(paired, unpaired, tmp_path, caplo
 
 def test_pairs_with_no_finding_are_judged_by_retrieval(paired, chest, tmp_path):
     rows = [
-        [x["filename"], x["patient"], f"The {'mild ' * (n % 4)}one."]
-        for n, x in enumerate(read_csv(chest / "pairs.csv"))
+        [row["filename"], row["patient"], f"The {'mild ' * (n % 4)}one."]
+        for n, row in enumerate(read_csv(chest / "pairs.csv"))
     ]
     table = write_csv(tmp_path / "a.csv", [["filename", "patient", "text"], *rows])
     train = {"epochs": 15, "lr": 0.02, "batch_size": 16}
@@ -193,7 +241,9 @@ def test_pairs_with_no_finding_are_judged_by_retrieval(paired, chest, tmp_path):
 
 
 def test_the_packaged_recipe_from_the_command_line(cli, unpaired, tmp_path):
-    flags = [x for key in ("images", "labels", "reports") for x in (f"--{key}", unpaired[key])]
+    flags = [
+        word for key in ("images", "labels", "reports") for word in (f"--{key}", unpaired[key])
+    ]
     towers = ["--image-tower", unpaired["image_tower"], "--text-tower", unpaired["text_tower"]]
     done = cli("train", "medclip", *flags, *towers, "--set", "train.epochs=1", "--out", tmp_path)
     assert done.status == 0 and "Zero-shot" in done.out
@@ -239,7 +289,7 @@ def test_images_may_be_files_pictures_or_arrays(chest_run, chest):
             np.array(picture),
             np.array(picture.convert("RGB")),
         ]
-    embeddings = np.concatenate([chest_run.model.encode_images(each) for each in [*forms, forms]])
+    embeddings = np.concatenate([chest_run.model.encode_images(form) for form in [*forms, forms]])
     np.testing.assert_allclose(embeddings, embeddings[[0] * 10], atol=1e-4)
     np.testing.assert_allclose(np.linalg.norm(embeddings, axis=1), 1, atol=1e-5)
 
@@ -288,27 +338,28 @@ def test_evaluate_ties_the_users_classes_to_the_labels_by_name(cli, chest_run, c
 
 def test_fine_tuning_trains_a_copy(chest_run, unpaired, tmp_path):
     model = zoo.load(chest_run.path)
-    before = {name: each.clone() for name, each in all_weights(model).items()}
+    before = {name: tensor.clone() for name, tensor in all_weights(model).items()}
     data = {key: unpaired[key] for key in ("images", "labels", "prompts")}
     fine_tuning = {"epochs": 2, "lr": 1e-3}
     result = zoo.evaluate(model, out=tmp_path, fine_tune=True, fine_tuning=fine_tuning, **data)
     assert result.metrics["patients_seen_in_training"] == []
     assert result.metrics["test"]["fine_tuned"]["mean_auc"]["value"] > 0.85
     assert any(
-        x["probe_Edema"] != x["fine_tuned_Edema"] for x in read_csv(tmp_path / "predictions.csv")
+        row["probe_Edema"] != row["fine_tuned_Edema"]
+        for row in read_csv(tmp_path / "predictions.csv")
     )
     torch.testing.assert_close(all_weights(model), before, atol=0, rtol=0)
 
 
 def test_precision_at_k_on_a_worked_example():
     def side(angles, classes):
-        points = torch.tensor([[np.cos(each), np.sin(each)] for each in angles])
+        points = torch.tensor([[np.cos(angle), np.sin(angle)] for angle in angles])
         return points, Truth(["a", "b"], np.eye(2, dtype=int)[classes], list(map(str, angles)))
 
     images, image_truth = side([0.0, 0.1, 1.4, 1.5], [0, 0, 0, 1])
     texts, text_truth = side([0.0, 0.5, 1.5], [0, 1, 1])
     found = by_finding(images, texts, image_truth, text_truth)
-    values = {k: x["value"] for k, x in found["image_to_text"].items()}
+    values = {k: figure["value"] for k, figure in found["image_to_text"].items()}
     assert values == pytest.approx({"1": (2 / 3 + 1) / 2, "2": (1 / 3 + 1) / 2})
     assert found["text_to_image"]["1"]["value"] == pytest.approx((1 + 1 / 2) / 2)
 
