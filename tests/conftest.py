@@ -25,7 +25,7 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One Ray at a time, however many processes run the tests."""
+    """Allow only one Ray instance at a time, however many processes run the tests."""
     for item in items:
         if item.get_closest_marker("ray"):
             item.add_marker(pytest.mark.xdist_group("ray"))
@@ -90,7 +90,7 @@ def cli(capsys):
     def run(*arguments):
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:
-            main([str(each) for each in arguments])
+            main([str(argument) for argument in arguments])
         return Finished(stop.value.code, *capsys.readouterr())
 
     return run
@@ -194,7 +194,7 @@ def hub(tmp_path, monkeypatch):
             "HF_TOKEN": WRITER,
         }.items():
             monkeypatch.setenv(name, str(value))
-        # The client has read the environment already.
+        # The client read the environment when it was imported, so its constants are patched too.
         for name, value in {
             "ENDPOINT": server.url,
             "HUGGINGFACE_CO_URL_TEMPLATE": server.url + "/{repo_id}/resolve/{revision}/{filename}",

@@ -1,4 +1,4 @@
-"""A package of its own for the nodes of a test cluster. Its plugins dawdle, and say where."""
+"""Plugins for the nodes of a test cluster. They are slow on purpose, and note where they ran."""
 
 import os
 import time
@@ -24,7 +24,7 @@ class Dawdler(zoo.Aggregator):
         self.head = nn.Linear(in_dim, num_outputs)
 
     def train(self, mode=True):
-        if mode:  # once an epoch
+        if mode:  # training mode is set once in each epoch
             leave_note(self.notes, "step")
             time.sleep(self.pause * ray.is_initialized())
         return super().train(mode)

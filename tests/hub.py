@@ -17,7 +17,7 @@ REPO = r"([\w.-]+/[\w.-]+)"
 
 
 class Refusal(Exception):
-    """A status, and the Hub's X-Error-Code."""
+    """An error response, whose arguments are the HTTP status and the Hub's X-Error-Code."""
 
 
 @dataclass
@@ -143,14 +143,16 @@ class Handler(BaseHTTPRequestHandler):
             mode = "lfs" if is_large else "regular"
             return {"path": path, "uploadMode": mode, "shouldIgnore": False, "oid": oid}
 
-        return {"files": [plan(each["path"]) for each in json.loads(self.body)["files"]]}
+        return {"files": [plan(file["path"]) for file in json.loads(self.body)["files"]]}
 
     def batch(self, name):
         self.repo(name, write=True)
         objects = json.loads(self.body)["objects"]
-        for each in objects:
-            if each["oid"] not in self.server.large_files:
-                each["actions"] = {"upload": {"href": f"{self.server.url}/storage/{each['oid']}"}}
+        for upload in objects:
+            if upload["oid"] not in self.server.large_files:
+                upload["actions"] = {
+                    "upload": {"href": f"{self.server.url}/storage/{upload['oid']}"}
+                }
         return {"transfer": "basic", "objects": objects}
 
     def store(self, oid):
@@ -181,8 +183,8 @@ class Handler(BaseHTTPRequestHandler):
         repo = self.repo(name)
         files = repo.commits[repo.resolve(revision)]
         return [
-            {"type": "file", "path": path, "size": len(x), "oid": blob_id(x)}
-            for path, x in files.items()
+            {"type": "file", "path": path, "size": len(content), "oid": blob_id(content)}
+            for path, content in files.items()
         ]
 
     def info(self, name, revision):

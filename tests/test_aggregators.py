@@ -43,7 +43,9 @@ def test_any_bag_gives_probabilities_scores_and_gradients(name, options, tiles, 
     assert output.scores.shape in {(tiles, 1), (tiles, classes)}
     assert model.probabilities(output.logits).sum().item() == pytest.approx(1)
     sum(model.loss(output, TARGET, F.cross_entropy).values()).backward()
-    gradients = torch.cat([x.grad.flatten() for x in model.parameters() if x.grad is not None])
+    gradients = torch.cat(
+        [param.grad.flatten() for param in model.parameters() if param.grad is not None]
+    )
     assert gradients.isfinite().all() and gradients.any()
 
 
@@ -94,7 +96,7 @@ def test_the_baselines_pool_the_tiles_logits():
 def test_pt_mta_adds_its_heads_to_the_tiles_before_pooling():
     model, features = make("pt-mta"), bag()
     blocks = zip(model.heads, model.join.weight.chunk(3, dim=1), strict=True)
-    tiles = features + sum(attention(head, features) * features @ x.T for head, x in blocks)
+    tiles = features + sum(attention(head, features) * features @ block.T for head, block in blocks)
     pooled = (attention(model.attention, tiles.relu()) * tiles.relu()).sum(dim=0)
     torch.testing.assert_close(model(features).logits, model.head(pooled))
 
@@ -116,7 +118,10 @@ def test_dsmil_gives_each_stream_half_of_the_loss(negative, present):
     output = model(bag())
     streams = {"bag": output.logits[int(negative) :], "top_tile": model.tile_head(bag()).amax(0)}
     wanted = torch.tensor(present)
-    expected = {k: F.binary_cross_entropy(x.sigmoid(), wanted) / 2 for k, x in streams.items()}
+    expected = {
+        stream: F.binary_cross_entropy(logits.sigmoid(), wanted) / 2
+        for stream, logits in streams.items()
+    }
     torch.testing.assert_close(model.loss(output, TARGET, F.cross_entropy), expected)
 
 
@@ -134,7 +139,8 @@ def test_clam_clusters_the_most_and_least_attended(name, subtyping, tiles, count
 
     expected = loss(1, [*range(count), *range(-count, 0)], [1] * count + [0] * count)
     if subtyping:
-        expected = (expected + sum(loss(k, [*range(count)], [0] * count) for k in (0, 2))) / 3
+        rejections = sum(loss(other, [*range(count)], [0] * count) for other in (0, 2))
+        expected = (expected + rejections) / 3
     terms = model.loss(output, TARGET, F.cross_entropy)
     torch.testing.assert_close(terms["instance"], 0.3 * expected)
     torch.testing.assert_close(terms["bag"], 0.7 * F.cross_entropy(output.logits, TARGET))
@@ -162,5 +168,5 @@ def test_pt_mta_is_its_joined_form_also_on_a_bag_that_is_scored_in_parts():
         model(features).logits,
     )
     torch.testing.assert_close(found, expected, rtol=1e-10, atol=0)
-    slopes = (torch.autograd.grad(x[0], model.join.weight) for x in (found, expected))
+    slopes = (torch.autograd.grad(logits[0], model.join.weight) for logits in (found, expected))
     torch.testing.assert_close(*slopes, rtol=1e-8, atol=0)

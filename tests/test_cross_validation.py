@@ -36,7 +36,8 @@ def member_probability(network, needles, slide_id):
 
 def test_every_slide_is_scored_once_by_the_fold_that_did_not_see_it(folded, needles):
     rows, model = read_csv(folded.path / "predictions.csv"), zoo.load(folded.path)
-    roles = {(x["slide_id"], x["fold"]): x["role"] for x in read_csv(folded.path / "splits.csv")}
+    splits = read_csv(folded.path / "splits.csv")
+    roles = {(split["slide_id"], split["fold"]): split["role"] for split in splits}
     assert len(rows) == len({row["slide_id"] for row in rows}) == 80
     for row in rows:
         assert roles[row["slide_id"], row["fold"]] == "test"
@@ -46,26 +47,30 @@ def test_every_slide_is_scored_once_by_the_fold_that_did_not_see_it(folded, need
         )
         assert (row["prediction"] == "tumor") == (p >= folded.metrics["folds"][fold]["threshold"])
     folds = [[row for row in rows if row["fold"] == str(fold)] for fold in range(4)]
-    aucs = [roc_auc_score([x["label"] for x in f], [float(x["p_tumor"]) for x in f]) for f in folds]
+    aucs = [
+        roc_auc_score([row["label"] for row in part], [float(row["p_tumor"]) for row in part])
+        for part in folds
+    ]
     assert folded.metrics["test"]["slide"]["auc"]["value"] == pytest.approx(np.mean(aucs))
     assert json.loads((folded.path / "metrics.json").read_text()) == folded.metrics
-    assert sum(x["slides"] for x in folded.metrics["test"]["by"]["site"].values()) == 80
+    assert sum(site["slides"] for site in folded.metrics["test"]["by"]["site"].values()) == 80
 
 
 def test_the_saved_model_averages_its_members_at_the_pooled_threshold(folded, needles):
     model, file = zoo.load(folded.path), needles["features"] / "s01.0.npy"
     result = model.predict(file)
-    members = [member_probability(each, needles, "s01.0") for each in model.networks]
+    members = [member_probability(network, needles, "s01.0") for network in model.networks]
     assert len(set(members)) == 4
     assert result.probabilities["tumor"] == pytest.approx(np.mean(members))
-    scores = torch.stack([each(read_bag(file)).scores[:, 0] for each in model.networks])
+    scores = torch.stack([network(read_bag(file)).scores[:, 0] for network in model.networks])
     np.testing.assert_allclose(result.scores, scores.mean(dim=0).detach(), rtol=1e-5)
 
-    rows = [x for x in read_csv(folded.path / "splits.csv") if x["role"] == "validation"]
+    rows = [row for row in read_csv(folded.path / "splits.csv") if row["role"] == "validation"]
     pooled = [
-        member_probability(model.networks[int(x["fold"])], needles, x["slide_id"]) for x in rows
+        member_probability(model.networks[int(row["fold"])], needles, row["slide_id"])
+        for row in rows
     ]
-    is_tumor = np.array([int(x["case_id"][1:]) % 2 == 1 for x in rows])
+    is_tumor = np.array([int(row["case_id"][1:]) % 2 == 1 for row in rows])
     assert model.threshold == pytest.approx(choose_threshold(is_tumor, np.array(pooled)))
     card = (folded.path / "model" / "README.md").read_text()
     assert "out-of-fold" in card and "s01" not in card and "site0" not in card
@@ -79,7 +84,9 @@ def test_a_runs_splits_can_be_used_again(folded, needles, tmp_path):
 def test_labels_that_mean_nothing_give_an_interval_around_a_half(needles, tmp_path):
     rows = read_csv(needles["labels"])
     dealt = np.random.default_rng(0).permutation(40) % 2
-    text = "".join(f"{x['slide_id']},{x['case_id']},{dealt[int(x['case_id'][1:])]}\n" for x in rows)
+    text = "".join(
+        f"{row['slide_id']},{row['case_id']},{dealt[int(row['case_id'][1:])]}\n" for row in rows
+    )
     (tmp_path / "labels.csv").write_text("slide_id,case_id,label\n" + text)
     cohort = needles | {"labels": tmp_path / "labels.csv"}
     auc = zoo.train(out=tmp_path / "run", folds=4, **cohort, **QUICK).metrics["test"]["slide"][
@@ -135,21 +142,23 @@ def test_a_comparison_pairs_its_methods_and_can_be_added_to(needles, tmp_path, c
     flags += ["--folds", 2, "--set", "train.epochs=2"]
     assert "Differences from" in cli("train", "--aggregator", "mean,abmil", *flags).out
     result = cli("train", "--aggregator", "mean, abmil, max", "--json", *flags)
-    assert result.err.count("Epoch 1/") == 2  # max's two folds
+    assert result.err.count("Epoch 1/") == 2  # only max is new, and it trains two folds
     metrics, names = result.json["metrics"], ["mean", "abmil", "max"]
     assert len({(tmp_path / name / "splits.csv").read_text() for name in [*names, "."]}) == 1
-    each = metrics["aggregators"]
-    auc = {name: each[name]["test"]["slide"]["auc"] for name in names}
-    gap, back = (metrics["differences"][a][b]["auc"] for a, b in [names[::2], names[::-2]])
+    methods = metrics["aggregators"]
+    auc = {name: methods[name]["test"]["slide"]["auc"] for name in names}
+    gap, back = (
+        metrics["differences"][one][other]["auc"] for one, other in [names[::2], names[::-2]]
+    )
     assert gap["value"] == pytest.approx(auc["mean"]["value"] - auc["max"]["value"])
     assert gap["low"] == pytest.approx(-back["high"])
-    assert metrics["best"] == max(names, key=lambda name: each[name]["validation_auc"])
+    assert metrics["best"] == max(names, key=lambda name: methods[name]["validation_auc"])
     assert zoo.load(tmp_path).config.aggregator.name == metrics["best"]
     assert "another recipe" in cli("train", "--aggregator", "mean", *flags).err
 
 
 def test_twins_differ_by_exactly_nothing(needles, tmp_path):
-    twins = [{"name": "mean", "train": {"epochs": 1, "patience": n}} for n in (1, 2)]
+    twins = [{"name": "mean", "train": {"epochs": 1, "patience": patience}} for patience in (1, 2)]
     run = zoo.train(out=tmp_path, aggregator=twins, **needles)
     assert run.metrics["differences"]["mean"]["mean-2"]["auc"] == {"value": 0, "low": 0, "high": 0}
 
@@ -176,7 +185,7 @@ def test_the_report_is_one_file_in_which_names_stay_text(tmp_path):
     )
     page = Page(run.path / "report.html")
     assert not page.tags & {"script", "i", "link"}
-    assert set(classes) <= set(page.texts) and any(x.startswith("<i>") for x in page.texts)
+    assert set(classes) <= set(page.texts) and any(text.startswith("<i>") for text in page.texts)
     assert [link[:26] for link in page.links] == ["data:image/svg+xml;base64,"] * 4
     for name in ("roc", "confusion"):
         assert set(classes) <= set(
@@ -203,7 +212,9 @@ def test_evaluate_scores_another_cohort_at_the_stored_threshold(folded, tmp_path
 
 def test_evaluate_warns_of_patients_that_the_run_trained_on(run, cohort, tmp_path, caplog):
     given = {"slides": cohort / "slides", "labels": cohort / "labels.csv", "out": tmp_path / "out"}
-    seen = sorted(x["case_id"] for x in read_csv(run.path / "splits.csv") if x["role"] != "test")
+    seen = sorted(
+        row["case_id"] for row in read_csv(run.path / "splits.csv") if row["role"] != "test"
+    )
     for model in (run.path, run.path / "model", run.model):
         assert zoo.evaluate(model, **given).metrics["patients_seen_in_training"] == seen
     assert "flatters the results (12): patient" in caplog.text

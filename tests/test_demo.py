@@ -18,7 +18,9 @@ def test_the_demo_leaves_the_heatmap_of_a_held_out_slide(cli, tmp_path, monkeypa
     result = cli("demo", "--out", tmp_path)
     assert result.status == 0 and "drawn, not real" in result.out
     held_out = {
-        x["slide_id"] for x in read_csv(tmp_path / "run" / "splits.csv") if x["role"] == "test"
+        row["slide_id"]
+        for row in read_csv(tmp_path / "run" / "splits.csv")
+        if row["role"] == "test"
     }
     assert any(f"held-out slide {name} " in result.out for name in held_out)
     assert Image.open(tmp_path / "heatmap.png").width > 1000

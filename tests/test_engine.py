@@ -17,7 +17,10 @@ from zoo.engine.workers import Workers
 
 
 class Regression:
-    """Eleven examples, which no batch divides. One head serves a single example, another none."""
+    """A task with eleven examples, a prime number, so that batches come out uneven.
+
+    One head gets a gradient from a single example, and another head never gets one.
+    """
 
     def __init__(self, dropout=0.0, per_pass=1, script=None, kill_in_epoch=None):
         with seeded(1):
@@ -106,7 +109,9 @@ def test_a_killed_run_resumes_to_the_same_weights_and_log(tmp_path):
     assert resumed.epochs == 3 and torch.equal(weights(resumed), weights(unbroken))
     logged = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("train/error")
     assert [event.step for event in logged] == [1, 2, 3, 4, 5, 6]
-    assert [x.value for x in logged] == pytest.approx([x["train/loss"] for x in history.epochs])
+    assert [event.value for event in logged] == pytest.approx(
+        [epoch["train/loss"] for epoch in history.epochs]
+    )
 
 
 SGD = {"optimizer": "sgd", "weight_decay": 0.1}

@@ -22,7 +22,7 @@ EMPTY = np.zeros_like(TREE)
 
 
 def picture(*rows):
-    return np.array([[each == "#" for each in row] for row in rows])
+    return np.array([[cell == "#" for cell in row] for row in rows])
 
 
 def ring(side=9):
@@ -53,9 +53,13 @@ def test_the_papers_metrics_equal_a_plain_script():
 
 def test_every_evaluator_gives_its_ideals_for_identity():
     found = zoo.score(TREE, TREE)
-    ideals = {k: x for each in zoo.list_plugins("evaluator") for k, x in each.load().ideals.items()}
+    ideals = {
+        name: ideal
+        for entry in zoo.list_plugins("evaluator")
+        for name, ideal in entry.load().ideals.items()
+    }
     assert found == {name: ideal for name, ideal in ideals.items() if name != "betti2_error"}
-    assert {type(each) for each in found.values()} == {float}
+    assert {type(value) for value in found.values()} == {float}
 
 
 def test_pixel_scores_by_hand_and_within_a_region():
@@ -133,11 +137,11 @@ def test_tolerances_follow_the_spacing():
 def test_the_policy_for_empty_masks(caplog):
     scores = ("dice", "cldice", "cal", "centerline_f1", "zoo_structure", "correlation")
     both = zoo.score(EMPTY, EMPTY)
-    assert [both[x] for x in (*scores, "node_ratio", "nmi")] == [1] * 7 + [2]
+    assert [both[name] for name in (*scores, "node_ratio", "nmi")] == [1] * 7 + [2]
     assert "Both masks are empty" in caplog.text
     missed, invented = zoo.score(EMPTY, TREE), zoo.score(TREE, EMPTY)
     for found in (missed, invented):
-        assert [found[x] for x in (*scores, "nmi")] == pytest.approx([0] * 6 + [1])
+        assert [found[name] for name in (*scores, "nmi")] == pytest.approx([0] * 6 + [1])
         assert found["betti0_error"] == 1
     assert (
         missed["node_ratio"] == 0 and invented["node_ratio"].reason == "the reference has no node"
@@ -156,7 +160,7 @@ def test_our_score_forgives_the_shift_that_fools_the_papers():
 
 @pytest.mark.parametrize("spoil", [damage.gaps, damage.spurs, damage.specks, damage.lost])
 def test_our_score_falls_steadily(spoil):
-    assert (np.diff([structure(spoil(TREE, n)) for n in (0, 5, 15, 45)]) < 0).all()
+    assert (np.diff([structure(spoil(TREE, amount)) for amount in (0, 5, 15, 45)]) < 0).all()
 
 
 def test_nodes_are_matched_one_to_one():
@@ -236,7 +240,9 @@ def test_scoring_files_imports_neither_torch_nor_ray(tmp_path):
 )
 def test_an_independent_scripts_figures_are_reproduced(data, tmp_path, name, second, first, count):
     expected = {
-        x["image"]: x for x in read_csv(data / "retina/expected.csv") if x["dataset"] == name
+        line["image"]: line
+        for line in read_csv(data / "retina/expected.csv")
+        if line["dataset"] == name
     }
     folders = (data / "retina" / second, data / "retina" / first)
     zoo.score_files(*folders, out=tmp_path)
@@ -249,7 +255,7 @@ def test_an_independent_scripts_figures_are_reproduced(data, tmp_path, name, sec
     assert len(rows) == len(expected) == count
     for row in rows:
         theirs = expected[row["id"]]
-        shared = {x: renamed.get(x, x) for x in row if renamed.get(x, x) in theirs}
+        shared = {key: renamed.get(key, key) for key in row if renamed.get(key, key) in theirs}
         assert len(shared) == 17
         for ours, column in shared.items():
             assert float(row[ours]) == pytest.approx(float(theirs[column]), abs=1e-4)

@@ -37,7 +37,7 @@ def with_config(run, folder, change):
 
 def assert_holds_none(repo, secrets):
     for name, content in repo.files.items():
-        assert not [each for each in secrets if str(each).encode() in content], name
+        assert not [secret for secret in secrets if str(secret).encode() in content], name
 
 
 def test_a_run_goes_up_in_one_private_commit_and_predicts_the_same(hub, run, cohort, cli):
@@ -62,7 +62,7 @@ def test_a_dry_run_shows_the_card_and_contacts_nothing(hub, run, cli, monkeypatc
     result = cli("publish", run.path, REPO, "--dry-run")
     assert result.status == 0 and not hub.requests
     assert all(
-        each in result.out for each in ("## Results", "model.safetensors", "nothing was sent")
+        text in result.out for text in ("## Results", "model.safetensors", "nothing was sent")
     )
 
 
@@ -145,7 +145,7 @@ def test_training_publishes_and_keeps_the_run_if_that_fails(hub, recipe, tmp_pat
     ],
 )
 def test_private_text_stops_the_upload(hub, run, tmp_path, text, found):
-    folder = with_config(run, tmp_path / "run", lambda x: x["card"].update(caveat=text))
+    folder = with_config(run, tmp_path / "run", lambda config: config["card"].update(caveat=text))
     with pytest.raises(zoo.ZooError, match=f"card.caveat holds {found}"):
         zoo.publish(folder, REPO)
     assert not hub.requests
@@ -153,7 +153,7 @@ def test_private_text_stops_the_upload(hub, run, tmp_path, text, found):
 
 def test_links_go_up_and_stray_files_do_not(hub, run, tmp_path, caplog):
     text = "H&E and/or IHC, 1 / 2, as in https://example.org/a/b and doi:10.1000/1."
-    folder = with_config(run, tmp_path / "run", lambda x: x["card"].update(caveat=text))
+    folder = with_config(run, tmp_path / "run", lambda config: config["card"].update(caveat=text))
     shutil.copy(folder / "splits.csv", folder / "model")
     assert zoo.load(zoo.publish(folder, REPO).address).config.card.caveat == text
     assert set(hub.repos[REPO].files) == FILES and "are not published" in caplog.text
@@ -188,7 +188,9 @@ def test_trained_towers_travel_and_run_no_code(hub, unpaired, chest, chest_run, 
     config["auto_map"] = {"AutoModel": "custom.Model", "AutoConfig": "custom.Config"}
     code = {"text_tower/config.json": json.dumps(config).encode()}
     code["text_tower/custom.py"] = f"open({str(tmp_path / 'ran')!r}, 'w')".encode()
-    repo.commit({k: x for k, x in repo.files.items() if k != "SHA256SUMS"} | code)
+    repo.commit(
+        {path: content for path, content in repo.files.items() if path != "SHA256SUMS"} | code
+    )
     for name in (f"{ADDRESS}@{list(repo.commits)[1]}", ADDRESS):
         scores = zoo.load(name).zero_shot(chest / "images").scores
         np.testing.assert_allclose(scores, model.zero_shot(chest / "images").scores, atol=1e-6)
@@ -237,13 +239,15 @@ def test_what_cannot_be_read_costs_no_large_download(hub, published, config, mes
     hub.requests.clear()
     with pytest.raises(zoo.ZooError, match=message):
         zoo.load(ADDRESS)
-    assert not any("safetensors" in each for each in hub.requests)
+    assert not any("safetensors" in request for request in hub.requests)
 
 
 def test_a_missing_plugin_names_its_package(hub, run, install, monkeypatch, tmp_path):
     site = install("visitor", "[zoo.aggregators]\nguest = zoo_mil.transmil:TransMIL\n")
     guest = {"name": "guest", "distribution": "visitor"}
-    zoo.publish(with_config(run, tmp_path / "run", lambda x: x["aggregator"].update(guest)), REPO)
+    zoo.publish(
+        with_config(run, tmp_path / "run", lambda config: config["aggregator"].update(guest)), REPO
+    )
     shutil.rmtree(site)
     with pytest.raises(zoo.ZooError, match="Install the package visitor"):
         zoo.load(ADDRESS)
@@ -253,7 +257,7 @@ def test_an_edited_card_still_loads_and_info_fetches_no_weights(hub, published, 
     published.commit(published.files | {"README.md": b"Edited on the Hub"})
     hub.requests.clear()
     assert "Edited on the Hub" in cli("info", ADDRESS).out
-    assert not any("safetensors" in each for each in hub.requests)
+    assert not any("safetensors" in request for request in hub.requests)
     assert zoo.load(ADDRESS).classes == ("normal", "tumor")
 
 

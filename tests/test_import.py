@@ -17,7 +17,7 @@ BAG = torch.randn(20, 12, generator=torch.Generator().manual_seed(0))
 
 
 def drawn(layers, **others):
-    """Weights as expected.json describes them: one generator, through the keys in sorted order."""
+    """Draw weights as expected.json describes: from one generator, in the keys' sorted order."""
     shapes = {f"{name}.weight": shape for name, shape in layers.items()} | others
     shapes |= {f"{name}.bias": shape[:1] for name, shape in layers.items()}
     random = np.random.RandomState(0)
@@ -31,7 +31,10 @@ def drawn(layers, **others):
 
 def transmil(in_dim=12, dim=32):
     layers = {"_fc1.0": (dim, in_dim), "_fc2": (2, dim), "norm": (dim,)}
-    layers |= {f"pos_layer.proj{x}": (dim, 1, k, k) for x, k in (("", 7), (1, 5), (2, 3))}
+    layers |= {
+        f"pos_layer.proj{suffix}": (dim, 1, size, size)
+        for suffix, size in (("", 7), (1, 5), (2, 3))
+    }
     others = {"cls_token": (1, 1, dim)}
     for block in ("layer1", "layer2"):
         layers |= {f"{block}.norm": (dim,), f"{block}.attn.to_out.0": (dim, dim)}
@@ -91,13 +94,13 @@ def test_dsmil_matches_its_authors_outputs(data, tmp_path):
 def test_every_layout_of_clams_keys(tmp_path, net, index, gated, branches):
     parts = ["attention_a.0", "attention_c", "attention_b.0"]
     first, last, *gate = (
-        f"{net}.{index}.{x}" for x in (parts if gated else ["module.0", f"module.{index}"])
+        f"{net}.{index}.{part}" for part in (parts if gated else ["module.0", f"module.{index}"])
     )
-    heads = {f"classifiers.{c}": (1, 16) for c in range(3)}
+    heads = {f"classifiers.{label}": (1, 16) for label in range(3)}
     layers = {f"{net}.0": (16, 12), last: (branches, 4)} | dict.fromkeys([first, *gate], (4, 16))
     layers |= heads if branches > 1 else {"classifiers": (3, 16)}
-    layers |= {f"instance_classifiers.{c}": (2, 16) for c in range(3)}
-    weights = {key: 10 * each for key, each in drawn(layers).items()}
+    layers |= {f"instance_classifiers.{label}": (2, 16) for label in range(3)}
+    weights = {key: 10 * tensor for key, tensor in drawn(layers).items()}
     model = imported(tmp_path, weights | {"instance_loss_fn.labels": torch.arange(2)})
 
     tiles = layer(weights, f"{net}.0", BAG).relu()
@@ -105,7 +108,9 @@ def test_every_layout_of_clams_keys(tmp_path, net, index, gated, branches):
     inner = inner * layer(weights, gate[0], tiles).sigmoid() if gated else inner
     pooled = layer(weights, last, inner).softmax(dim=0).T @ tiles
     if branches > 1:
-        logits = torch.cat([layer(weights, x, row) for x, row in zip(heads, pooled, strict=True)])
+        logits = torch.cat(
+            [layer(weights, head, row) for head, row in zip(heads, pooled, strict=True)]
+        )
     else:
         logits = layer(weights, "classifiers", pooled[0])
     assert model.config.aggregator.name == ("clam-mb" if branches > 1 else "clam-sb")
@@ -116,7 +121,9 @@ def test_every_layout_of_clams_keys(tmp_path, net, index, gated, branches):
 
 def test_dsmils_older_form_with_two_classes(tmp_path):
     layers = {"i_classifier.fc.0": (2, 12), "b_classifier.q": (4, 12), "b_classifier.v.1": (12, 12)}
-    weights = {k: 10 * x for k, x in drawn(layers | {"b_classifier.fcc": (2, 2, 12)}).items()}
+    weights = {
+        key: 10 * tensor for key, tensor in drawn(layers | {"b_classifier.fcc": (2, 2, 12)}).items()
+    }
     queries = layer(weights, "b_classifier.q", BAG)
     critical = queries[layer(weights, "i_classifier.fc.0", BAG).argmax(dim=0)]
     values = layer(weights, "b_classifier.v.1", BAG).relu()

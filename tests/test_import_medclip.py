@@ -17,7 +17,7 @@ def official(unpaired):
     weights = {"logit_scale": torch.tensor(3.0)}
     for name, key, width in (("vision", "image_tower", 16), ("text", "text_tower", 32)):
         saved = load_file(f"{unpaired[key]}/model.safetensors")
-        weights |= {f"{name}_model.model.{key}": each for key, each in saved.items()}
+        weights |= {f"{name}_model.model.{key}": tensor for key, tensor in saved.items()}
         weights[f"{name}_model.projection_head.weight"] = torch.randn(6, width)
     attention = "vision_model.model.encoder.layers.0.blocks.0.attention.self"
     assert f"{attention}.query.weight" in weights
@@ -31,7 +31,9 @@ def bring_in(cli, unpaired, tmp_path):
     def run(weights):
         torch.save(weights, tmp_path / "pytorch_model.bin")
         options = [
-            x for k in ("image_tower", "text_tower") for x in ("--option", f"{k}={unpaired[k]}")
+            word
+            for key in ("image_tower", "text_tower")
+            for word in ("--option", f"{key}={unpaired[key]}")
         ]
         return cli("import", tmp_path / "pytorch_model.bin", *options, "--out", tmp_path / "model")
 
@@ -73,7 +75,7 @@ def test_an_import_computes_what_the_authors_describe(
     ],
 )
 def test_all_else_is_strict(official, bring_in, tmp_path, key, is_added, message):
-    weights = {k: x for k, x in official.items() if k != key} | (
+    weights = {name: tensor for name, tensor in official.items() if name != key} | (
         {key: torch.ones(2)} if is_added else {}
     )
     done = bring_in(weights)

@@ -13,7 +13,11 @@ NORMAL = {"No Finding": 1}
 
 
 def mentioned(labels):
-    return {k: x for k, x in zip(LABELER.vocabulary.names, labels, strict=True) if x is not None}
+    return {
+        name: label
+        for name, label in zip(LABELER.vocabulary.names, labels, strict=True)
+        if label is not None
+    }
 
 
 def of_report(text):
@@ -69,8 +73,8 @@ def test_a_sentence_that_says_nothing_is_not_normal():
 
 def test_the_built_in_prompts_say_what_they_are_for():
     for name, finding in LABELER.vocabulary.findings.items():
-        assert all(mentioned(LABELER.sentence(each)).get(name) == 1 for each in finding.present)
-        assert not any(mentioned(LABELER.sentence(each)).get(name) for each in finding.absent)
+        assert all(mentioned(LABELER.sentence(prompt)).get(name) == 1 for prompt in finding.present)
+        assert not any(mentioned(LABELER.sentence(prompt)).get(name) for prompt in finding.absent)
 
 
 def test_the_command_keeps_every_cell_and_adds_the_findings(cli, tmp_path):
@@ -83,11 +87,13 @@ def test_the_command_keeps_every_cell_and_adds_the_findings(cli, tmp_path):
     first, empty = read_csv(tmp_path / "out.csv")
     assert list(first) == header + LABELER.vocabulary.names
     added = {"Edema": "0", "Pleural Effusion": "-1"}
-    assert {k: x for k, x in first.items() if x} == dict(zip(header, rows[0], strict=True)) | added
-    assert [x for x in empty.values() if x] == ["'=1+1"]
+    assert {column: cell for column, cell in first.items() if cell} == dict(
+        zip(header, rows[0], strict=True)
+    ) | added
+    assert [cell for cell in empty.values() if cell] == ["'=1+1"]
 
     by_sentence = zoo.label(table, by="sentence")
-    assert [(x["id"], x["sentence"], x["Edema"]) for x in by_sentence] == [
+    assert [(row["id"], row["sentence"], row["Edema"]) for row in by_sentence] == [
         ("007", "No edema", 0),
         ("007", "Possible effusion.", None),
         ("=1+1", "", None),

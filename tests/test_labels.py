@@ -13,7 +13,7 @@ EXPECTED = [Label("007", "01", "None"), Label("TCGA-1.a8", "2", "tumör")]
 
 
 def sources(*ids):
-    return [Source(Path(f"{each}.h5"), each) for each in ids]
+    return [Source(Path(f"{name}.h5"), name) for name in ids]
 
 
 def labels_of(path, content=None, **settings):
@@ -94,20 +94,20 @@ def test_what_is_left_out_is_listed(tmp_path, caplog):
 
 def test_formulas_are_written_as_text_and_read_back_as_they_were(tmp_path):
     cells = ["=SUM(A1)", "+", "@x", "'=quoted", "'plain"]
-    write_table(tmp_path / "a.csv", ["text", "n"], [{"text": x, "n": -1} for x in cells])
+    write_table(tmp_path / "a.csv", ["text", "n"], [{"text": cell, "n": -1} for cell in cells])
     assert (tmp_path / "a.csv").read_text().splitlines()[1:3] == ["'=SUM(A1),-1", "'+,-1"]
     assert [row[0] for row in read_table(tmp_path / "a.csv").rows.values()] == cells
 
 
 def test_dsmils_index_names_its_feature_files(tmp_path):
     labels = labels_of(tmp_path / "c16.csv", "0,label\nsets/0/007.csv,0\nsets/1/TCGA-1.a8.csv,1")
-    assert [(x.slide_id, x.label) for x in labels] == [("007", "0"), ("TCGA-1.a8", "1")]
+    assert [(label.slide_id, label.label) for label in labels] == [("007", "0"), ("TCGA-1.a8", "1")]
 
 
 def test_tcga_barcodes_name_the_site(tmp_path):
     ids = ["TCGA-05-4250-01Z-00-DX1.90f6", "TCGA-B3-4104-01Z-00-DX1.0783"]
     (tmp_path / "labels.csv").write_text(f"slide_id,label\n{ids[0]}.svs,a\n{ids[1]}.svs,b")
     labels = match_labels(Recipe(labels=tmp_path / "labels.csv", fold_by="site"), sources(*ids))
-    assert [each.cells["site"] for each in labels.values()] == ["05", "B3"]
+    assert [label.cells["site"] for label in labels.values()] == ["05", "B3"]
     with pytest.raises(ZooError, match="no column 'scanner'"):
         match_labels(Recipe(labels=tmp_path / "labels.csv", report_by="scanner"), sources(*ids))

@@ -1,4 +1,4 @@
-"""Past a limit comes a refusal, before the memory or the time is spent."""
+"""An input over a limit is refused before any memory or time is spent on it."""
 
 import dataclasses
 import gzip
@@ -23,7 +23,7 @@ from zoo.images.reading import read_image
 from zoo.slides.features import make_bag, read_bag
 from zoo.slides.slide import Slide
 
-LIMITS = {name: each for name, each in vars(limits).items() if isinstance(each, limits.Limit)}
+LIMITS = {name: value for name, value in vars(limits).items() if isinstance(value, limits.Limit)}
 
 
 def refused(limit):
@@ -51,7 +51,7 @@ def claiming(path, side, **options):
 
 def test_the_manual_states_every_limit(pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "limits.md").read_text(encoding="utf-8")
-    assert [name for name, each in LIMITS.items() if f" {each.most:,} " not in page] == []
+    assert [name for name, limit in LIMITS.items() if f" {limit.most:,} " not in page] == []
 
 
 def test_a_slides_pixels(tmp_path):
@@ -66,7 +66,7 @@ def test_a_pictures_pixels_whoever_reads_it(tmp_path):
     Image.new("RGB", (8, 8)).save(path := tmp_path / "a.jpg")
     size = b"\x08" + struct.pack(">HH", 8, 8) + b"\x03"
     path.write_bytes(path.read_bytes().replace(size, b"\x08\x40\0\x40\0\x03"))
-    for read in (Slide, read_image, lambda x: zoo.score(x, x)):
+    for read in (Slide, read_image, lambda file: zoo.score(file, file)):
         with pytest.raises(ZooError, match=r"a\.jpg.*limit of 178,?956,?970 pixels"):
             read(path)
 

@@ -102,7 +102,7 @@ def run_shell(text, cli):
         if not words or words[0] in NOT_ZOO:
             continue
         assert words[0] == "zoo"
-        if any(each in line for each in NEEDS):
+        if any(need in line for need in NEEDS):
             typer.main.get_command(app).commands[words[1]].make_context(words[1], words[2:])
         else:
             result = cli(*words[1:])
@@ -110,7 +110,7 @@ def run_shell(text, cli):
 
 
 def use_yaml(page, cli):
-    """Each page's YAML is for another reader."""
+    """Pass a page's YAML example to the command or function that the page describes."""
     file = "example.yaml"
     if page == "tuning":
         assert set(plan_search(file, {"labels": "labels.csv"}).space) == {"abmil", "clam-sb"}
@@ -130,7 +130,7 @@ def use_yaml(page, cli):
     [
         pytest.param(page, id=page.stem, marks=marks_of(page))
         for page in PAGES
-        if blocks_of(page) and page.stem != "plugins"  # which test_plugin_kit runs in a shell
+        if blocks_of(page) and page.stem != "plugins"  # test_plugin_kit runs that page
     ],
 )
 def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch, cli, brief, request):
@@ -162,10 +162,14 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
-            slugs = [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+            slugs = [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
             assert anchor in slugs, f"{path}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [x.name for x in PAGES[1:] if f"({x.relative_to(ROOT).as_posix()})" not in readme] == []
+    assert [
+        page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme
+    ] == []

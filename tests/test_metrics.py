@@ -13,12 +13,15 @@ TARGET = Target(classes=("a", "b"), positive="b", threshold=0.5)
 
 
 def held_out(rows, thresholds=(0.5,)):
-    """From (patient, fold, truth, probability of b)."""
+    """Build held-out results from rows of (patient, fold, truth, probability of b)."""
     answers = [
         Answer(Label(f"slide{n}", str(patient), "ab"[truth]), fold, truth, np.array([1 - p, p]))
         for n, (patient, fold, truth, p) in enumerate(rows)
     ]
-    targets = {n: TARGET.model_copy(update={"threshold": x}) for n, x in enumerate(thresholds)}
+    targets = {
+        fold: TARGET.model_copy(update={"threshold": threshold})
+        for fold, threshold in enumerate(thresholds)
+    }
     return HeldOut(answers, targets)
 
 
@@ -32,7 +35,9 @@ def test_weighted_figures_are_scikit_learns_on_the_resample(kind, seed):
     weights = rng.integers(0, 3, 40) + (np.arange(40) < classes)
     ours = figures(truths, probabilities, answers, positive, weights[None].astype(float))
 
-    truths, answers, p = (np.repeat(x, weights, axis=0) for x in (truths, answers, probabilities))
+    truths, answers, p = (
+        np.repeat(array, weights, axis=0) for array in (truths, answers, probabilities)
+    )
     shown = range(classes) if positive is None else [positive]
     expected = {
         "auc": [sk.roc_auc_score(truths == k, p[:, k]) for k in shown],

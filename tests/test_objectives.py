@@ -13,13 +13,17 @@ def unit(count, seed):
 
 
 def softmax(values):
-    return [math.exp(x) / sum(map(math.exp, values)) for x in values]
+    return [math.exp(value) / sum(map(math.exp, values)) for value in values]
 
 
 def cross_entropy(logits, targets):
-    """The mean over rows, written out."""
+    """Compute the mean cross-entropy over rows in plain Python."""
     rows = zip(logits, targets, strict=True)
-    terms = [t * math.log(p) for z, y in rows for p, t in zip(softmax(z), y, strict=True)]
+    terms = [
+        target * math.log(chance)
+        for row, wanted in rows
+        for chance, target in zip(softmax(row), wanted, strict=True)
+    ]
     return -sum(terms) / len(logits)
 
 
@@ -52,8 +56,8 @@ def test_medclip_on_a_worked_example_with_two_images_and_three_texts(options, li
     }
     logits = (images @ texts.T / 0.07).tolist()
     directions = [(logits, likeness), (transposed(logits), transposed(likeness))]
-    loss = sum(cross_entropy(z, list(map(softmax, s))) for z, s in directions) / 2
-    entropy = sum(cross_entropy(s, list(map(softmax, s))) for _, s in directions) / 2
+    loss = sum(cross_entropy(scores, list(map(softmax, alike))) for scores, alike in directions) / 2
+    entropy = sum(cross_entropy(alike, list(map(softmax, alike))) for _, alike in directions) / 2
 
     output = zoo.create("medclip", **options)(images, texts, **labels)
     assert output.loss.item() == pytest.approx(loss, rel=1e-6)
@@ -64,12 +68,12 @@ def test_medclip_tends_to_clip_as_its_targets_sharpen():
     images, texts, labels = unit(6, 0), unit(6, 1), torch.eye(6)
     clip = zoo.create("clip")(images, texts).loss
     losses = [
-        zoo.create("medclip", target_temperature=each)(
+        zoo.create("medclip", target_temperature=temperature)(
             images, texts, image_labels=labels, text_labels=labels
         ).loss
-        for each in (1, 0.3, 0.1, 0.01)
+        for temperature in (1, 0.3, 0.1, 0.01)
     ]
-    gaps = [abs(each - clip).item() for each in losses]
+    gaps = [abs(loss - clip).item() for loss in losses]
     assert gaps == sorted(gaps, reverse=True) and gaps[0] > 0.1 and gaps[-1] < 1e-9
 
 

@@ -18,13 +18,15 @@ def project(pytestconfig):
 
 
 def test_dependencies_have_lower_bounds_and_no_pin_or_url(project):
-    assert all(re.fullmatch(r"[\w\[\],-]+>=[\d.]+", each) for each in project["dependencies"])
+    assert all(
+        re.fullmatch(r"[\w\[\],-]+>=[\d.]+", requirement) for requirement in project["dependencies"]
+    )
 
 
 def test_each_dependency_has_its_tested_version(project, pytestconfig):
     tested = re.findall(r"(?m)^([\w-]+)==", (pytestconfig.rootpath / "constraints.txt").read_text())
     wanted = project["dependencies"] + project["optional-dependencies"]["dev"]
-    assert {re.match(r"[\w-]+", each)[0] for each in wanted} <= set(tested)
+    assert {re.match(r"[\w-]+", requirement)[0] for requirement in wanted} <= set(tested)
 
 
 @pytest.fixture(scope="module")
@@ -38,14 +40,15 @@ def built(pytestconfig, tmp_path_factory):
 
 def test_the_archives_hold_the_data_and_nothing_stray(built, pytestconfig):
     with tarfile.open(built[0]) as sdist, zipfile.ZipFile(built[1]) as wheel:
-        sources, names = {x.partition("/")[2] for x in sdist.getnames()}, set(wheel.namelist())
+        sources = {name.partition("/")[2] for name in sdist.getnames()}
+        names = set(wheel.namelist())
     root = pytestconfig.rootpath
-    packages = {"zoo"} | {each.name for each in (root / "plugins").iterdir()}
-    assert {x.partition("/")[0] for x in names if ".dist-info" not in x} == packages
-    files = (x for x in (root / "zoo").rglob("*") if x.is_file() and x.suffix != ".pyc")
-    own = {each.relative_to(root).as_posix() for each in files}
+    packages = {"zoo"} | {folder.name for folder in (root / "plugins").iterdir()}
+    assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == packages
+    files = (file for file in (root / "zoo").rglob("*") if file.is_file() and file.suffix != ".pyc")
+    own = {file.relative_to(root).as_posix() for file in files}
     assert {"zoo/registry.yaml", "zoo/recipes/medclip.yaml"} <= own <= names & sources
-    assert {f"{each}/py.typed" for each in packages} <= names
+    assert {f"{package}/py.typed" for package in packages} <= names
 
 
 def test_the_wheel_works_outside_the_checkout(built, tmp_path):

@@ -45,7 +45,7 @@ def hottest_square(result, path):
     collection = json.loads(path.read_text())
     assert collection["type"] == "FeatureCollection"
     assert len(collection["features"]) == len(result.scores)
-    best = max(collection["features"], key=lambda x: x["properties"]["measurements"]["score"])
+    best = max(collection["features"], key=lambda tile: tile["properties"]["measurements"]["score"])
     assert (best["geometry"]["type"], best["properties"]["objectType"]) == ("Polygon", "tile")
     [ring] = best["geometry"]["coordinates"]
     assert len(ring) == 5 and ring[0] == ring[-1]

@@ -17,7 +17,11 @@ from zoo.registry.plugins import KINDS
 
 # Build with this environment's hatchling, so that pip needs no index.
 PIP = {"PIP_NO_DEPS": "1", "PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
-BUILT_IN = [x for x in zoo.list_plugins() if x.distribution == "medzoo" and x.kind != "encoder"]
+BUILT_IN = [
+    entry
+    for entry in zoo.list_plugins()
+    if entry.distribution == "medzoo" and entry.kind != "encoder"
+]
 
 
 def shell(script, folder):
@@ -91,7 +95,7 @@ def test_a_package_is_refused_and_nothing_is_lost(cli, tmp_path, name, kind, mes
     (tmp_path / "README.md").write_text("Mine")
     result = cli("plugin", "new", name, "--kind", kind, "--out", tmp_path)
     assert result.status == 2 and message in result.err
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["Mine"]
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["Mine"]
 
 
 class Faulty(zoo.Aggregator):
@@ -145,16 +149,28 @@ def test_each_check_finds_its_fault(install, cli, fault, check, message):
         ("mean", "search_space", {"aggregator.width": [1, 2]}, "training defaults"),
         ("pixel", "__init__", lambda self, width=1: None, "declared options"),
         ("pixel", "__call__", lambda self, pair: {"dice": 0.5}, "perfect prediction"),
-        ("pixel", "__call__", lambda self, x: {"dice": 1 / x.reference.area}, "empty masks"),
+        ("pixel", "__call__", lambda self, pair: {"dice": 1 / pair.reference.area}, "empty masks"),
         ("pixel", "__call__", lambda self, pair: {"other": 1}, "columns"),
-        ("clip", "logits", lambda self, a, b: self.scale() * a @ b.detach().T, "finite gradients"),
-        ("colour", "forward", lambda self, x: x.float().mean().expand(len(x), 6), "one tile"),
+        (
+            "clip",
+            "logits",
+            lambda self, images, texts: self.scale() * images @ texts.detach().T,
+            "finite gradients",
+        ),
+        (
+            "colour",
+            "forward",
+            lambda self, tiles: tiles.float().mean().expand(len(tiles), 6),
+            "one tile",
+        ),
     ],
 )
 def test_faults_in_declarations_and_other_kinds(monkeypatch, name, attribute, value, check):
-    [entry] = [each for each in zoo.list_plugins() if each.name == name]
+    [entry] = [plugin for plugin in zoo.list_plugins() if plugin.name == name]
     monkeypatch.setattr(entry.load(), attribute, value)
-    assert any(x.startswith(check) and fault for x, fault in zoo.testing.run_checks(name).items())
+    assert any(
+        title.startswith(check) and fault for title, fault in zoo.testing.run_checks(name).items()
+    )
 
 
 @pytest.mark.parametrize("code", ["raise ValueError('no licence')", "exit('no licence')"])
@@ -164,9 +180,12 @@ def test_a_plugin_that_raises_on_import_breaks_nothing_else(hub, install, cli, t
     points = "".join(f"[zoo.{kind}s]\nbroken = raising:Plugin\n" for kind in KINDS)
     (install("faulty", points) / "raising.py").write_text(code.replace("exit", "raise SystemExit"))
     result = cli("doctor", "--json")
-    faults = {x["part"]: x for x in result.json if x["error"]}
+    faults = {finding["part"]: finding for finding in result.json if finding["error"]}
     assert result.status == 1 and set(faults) == {f"{kind} broken" for kind in KINDS}
-    assert all(x["about"] == "faulty 1.0" and "no licence" in x["error"] for x in faults.values())
+    assert all(
+        finding["about"] == "faulty 1.0" and "no licence" in finding["error"]
+        for finding in faults.values()
+    )
     features = needle_cohort(tmp_path)["features"]
     compared = resolve_recipes(None, {"features": features, "aggregator": "all"})
     assert "abmil" in compared and "broken" not in compared

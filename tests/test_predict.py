@@ -98,7 +98,8 @@ def test_the_command_writes_a_row_for_every_slide(run, cohort, tmp_path, cli):
     result = cli("predict", run.path, slides, "--out", out)
     assert result.status == 1 and odd in result.out
     rows = [
-        (x["slide_id"], x["status"], x["prediction"]) for x in read_csv(out / "predictions.csv")
+        (row["slide_id"], row["status"], row["prediction"])
+        for row in read_csv(out / "predictions.csv")
     ]
     assert rows == [
         (f"'{odd}", "done", "tumor"),
@@ -106,7 +107,10 @@ def test_the_command_writes_a_row_for_every_slide(run, cohort, tmp_path, cli):
         ("broken", "failed", ""),
     ]
     written = {f"{odd}{end}" for end in (".heatmap.png", ".geojson", ".tissue.png")}
-    assert {x.name for x in out.iterdir()} == written | {"blank.tissue.png", "predictions.csv"}
+    assert {file.name for file in out.iterdir()} == written | {
+        "blank.tissue.png",
+        "predictions.csv",
+    }
 
     assert cli("predict", run.path, slides / "broken.svs", "--out", out).status == 2
     assert len(read_csv(out / "predictions.csv")) == 3

@@ -44,7 +44,7 @@ def test_timm_presets_are_built_at_full_size(name, monkeypatch):
     monkeypatch.setattr(zoo, "weights_hash", lambda network: "empty", raising=False)
     with torch.device("meta"):
         encoder = zoo.create(name)
-    assert round(sum(x.numel() for x in encoder.parameters()) / 1e6) == TIMM[name][2]
+    assert round(sum(param.numel() for param in encoder.parameters()) / 1e6) == TIMM[name][2]
     assert encoder(TILES.to("meta")).shape == (1, encoder.record.dim) == (1, TIMM[name][3])
 
 

@@ -68,7 +68,9 @@ def notes(tmp_path):
 
 
 def events(notes, name):
-    return [x for file in notes.iterdir() for x in file.read_text().splitlines() if name in x]
+    return [
+        line for file in notes.iterdir() for line in file.read_text().splitlines() if name in line
+    ]
 
 
 @contextmanager
@@ -119,7 +121,9 @@ def test_extraction_survives_a_lost_node(cluster, on_cluster, cohort, notes, tmp
     }
     with losing_a_node(cluster, notes, after_steps=1):
         outcomes = zoo.extract(cohort / "slides", out=tmp_path / "far", **settings, **on_cluster)
-    assert [(x.slide_id, x.status) for x in outcomes] == [(f"{n:03d}", "done") for n in range(16)]
+    assert [(outcome.slide_id, outcome.status) for outcome in outcomes] == [
+        (f"{n:03d}", "done") for n in range(16)
+    ]
     assert len(events(notes, "load")) == 2 and len(events(notes, "step")) <= 16 + 1
     alone = zoo.extract(cohort / "slides", out=tmp_path / "here", **settings)
     for far, here in zip(outcomes, alone, strict=True):
@@ -138,9 +142,13 @@ def test_a_search_survives_a_lost_node_and_a_broken_trial(
     with losing_a_node(cluster, notes, after_steps=2):
         run = zoo.tune(out=tmp_path / "run", **recipe, **needles, **on_cluster)
     trials = read_csv(run.path / "trials.csv")
-    ends = sorted((x["aggregator.broken"], x["status"], x["epochs"]) for x in trials)
+    ends = sorted(
+        (trial["aggregator.broken"], trial["status"], trial["epochs"]) for trial in trials
+    )
     assert ends == [("false", "done", "5")] * 3 + [("true", "failed", "0")] * 3
-    assert all("broken on purpose" in x["message"] for x in trials if x["status"] == "failed")
+    assert all(
+        "broken on purpose" in trial["message"] for trial in trials if trial["status"] == "failed"
+    )
     assert len(events(notes, "step")) <= 3 * 5 + 3 + 1  # the lost node costs an epoch at most
     # The best recipe gives the same model again, with no Ray.
     again = zoo.train(run.path / "best.yaml", out=tmp_path / "again", device="cpu")
@@ -182,7 +190,7 @@ def test_a_search_over_tilings_ends_on_time_and_finishes_its_best(on_cluster, co
     }
     run = zoo.tune(out=tmp_path, minutes=0.001, **recipe, **on_cluster)
     trials = read_csv(tmp_path / "trials.csv")
-    assert [x["status"] for x in trials] == ["unfinished"] * 2
+    assert [trial["status"] for trial in trials] == ["unfinished"] * 2
     assert run.metrics["folds"][0]["epochs"] == 5
     size = int(trials[run.metrics["search"]["best"]]["tiling.tile_size"])
     assert run.model.preprocessing.tiling.tile_size == size
@@ -201,9 +209,9 @@ def test_a_trial_may_have_several_workers_and_folds(on_cluster, needles, notes, 
     )
     assert [file.read_text().count("step") for file in notes.iterdir()] == [2 * 5, 2 * 5]
     assert_same_weights(run, zoo.train(run.path / "best.yaml", out=tmp_path / "again"))
-    # The test scores the saved model itself, once a slide.
+    # The test predictions come from the saved model itself, with one row for each slide.
     rows = read_csv(run.path / "predictions.csv")
-    assert len(rows) == len({x["slide_id"] for x in rows}) == 8
+    assert len(rows) == len({line["slide_id"] for line in rows}) == 8
     for row in rows:
         result = zoo.load(run.path).predict(needles["features"] / f"{row['slide_id']}.npy")
         assert result.probabilities["tumor"] == pytest.approx(float(row["p_tumor"]))
@@ -228,7 +236,7 @@ def test_a_search_over_image_text_objectives(on_cluster, unpaired, chest, tmp_pa
     search = {"objective": ["clip", "medclip"], "objective.target_temperature": [0.1, 0.2]}
     run = zoo.tune(out=tmp_path / "search", search=search, trials=5, **settings | on_cluster)
     trials = read_csv(run.path / "trials.csv")
-    assert sorted(each["objective"] for each in trials) == ["clip", "medclip", "medclip"]
+    assert sorted(trial["objective"] for trial in trials) == ["clip", "medclip", "medclip"]
     best = trials[run.metrics["search"]["best"]]
     assert run.metrics["validation_auc"] == pytest.approx(float(best["validation_auc"]))
     again = zoo.train(run.path / "best.yaml", out=tmp_path / "again", device="cpu")

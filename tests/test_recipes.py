@@ -75,7 +75,7 @@ def test_an_assignment_needs_a_value():
 def test_each_aggregator_of_a_comparison_has_its_own_defaults_and_folder():
     choices = ["dsmil", "abmil", {"name": "abmil", "gated": True, "train": {"epochs": 3}}]
     recipes = resolve_recipes(None, {"features": "bags", "aggregator": choices, "train.epochs": 7})
-    assert {name: (x.train.lr, x.train.epochs) for name, x in recipes.items()} == {
+    assert {name: (recipe.train.lr, recipe.train.epochs) for name, recipe in recipes.items()} == {
         "dsmil": (1e-4, 7),
         "abmil": (5e-4, 7),
         "abmil-gated=True": (5e-4, 3),

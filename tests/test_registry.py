@@ -25,8 +25,10 @@ def test_every_public_name_exists():
 
 def test_list_shows_models_plugins_and_recipes(cli):
     listed = cli("list", "--json").json
-    assert ("transmil-camelyon16", "pcam") in {(x["name"], x["tag"]) for x in listed["models"]}
-    assert {"transmil", "resnet50", "greenest"} <= {x["name"] for x in listed["plugins"]}
+    assert ("transmil-camelyon16", "pcam") in {
+        (model["name"], model["tag"]) for model in listed["models"]
+    }
+    assert {"transmil", "resnet50", "greenest"} <= {plugin["name"] for plugin in listed["plugins"]}
     assert "camelyon16" in listed["recipes"]
     assert "pcam (default)" in cli("list").out
 
@@ -124,7 +126,7 @@ def test_a_default_that_is_no_tag_is_named(lab_registry, cli):
 
 def test_a_shared_name_is_listed_with_its_owners(lab_registry, cli, tmp_path):
     lab_registry("abmil-camelyon16")
-    names = {each["name"] for each in cli("list", "--json").json["models"]}
+    names = {model["name"] for model in cli("list", "--json").json["models"]}
     assert {f"{owner}/abmil-camelyon16" for owner in ("medzoo", tmp_path.name)} < names
 
 

@@ -22,7 +22,9 @@ def plan_of(recipe=None, **settings):
 
 
 def keys(plan):
-    return {name: [each.key for each in dimensions] for name, dimensions in plan.space.items()}
+    return {
+        name: [dimension.key for dimension in dimensions] for name, dimensions in plan.space.items()
+    }
 
 
 def search(space, score, count, sampler="tpe"):
@@ -35,7 +37,8 @@ def search(space, score, count, sampler="tpe"):
 @pytest.mark.parametrize("name", AGGREGATORS)
 def test_each_aggregators_own_space_gives_models_that_can_be_built(name, tmp_path):
     plan = plan_of(
-        aggregator=name, **{k: x for k, x in needle_cohort(tmp_path, 8).items() if k != "device"}
+        aggregator=name,
+        **{key: value for key, value in needle_cohort(tmp_path, 8).items() if key != "device"},
     )
     cohort, _ = gather_cohort(plan.recipe(name, {}), tmp_path, Compute(tmp_path))
     assert len(plan.space[name]) > 3
@@ -90,7 +93,7 @@ def test_the_sampler_closes_in_and_the_report_knows_what_mattered():
         search(space, lambda values: -abs(values["train.final_lr"] - 0.3), 60, sampler)
         for sampler in ("tpe", "random")
     )
-    assert sum(x.score for x in trials[20:]) > sum(x.score for x in blind[20:]) / 2
+    assert sum(trial.score for trial in trials[20:]) > sum(trial.score for trial in blind[20:]) / 2
     assert importances(space, trials, "aggregator")["train.final_lr"] > 0.6
     assert importances(space, trials[:5], "aggregator") == {}
 
@@ -98,7 +101,7 @@ def test_the_sampler_closes_in_and_the_report_knows_what_mattered():
 def test_a_small_space_is_tried_once_over():
     space = plan_of(search={"train.epochs": {"int": [1, 3]}, "standardize": [True, False]}).space
     trials = search(space, lambda _: 0.5, 20)
-    assert len(trials) == len({each.settings for each in trials}) == 6
+    assert len(trials) == len({trial.settings for trial in trials}) == 6
 
 
 def test_the_ledger_ranks_and_keeps_only_the_checkpoints_still_needed(tmp_path):
@@ -109,9 +112,12 @@ def test_the_ledger_ranks_and_keeps_only_the_checkpoints_still_needed(tmp_path):
         (tmp_path / "trials" / f"00{number}" / "checkpoints").mkdir(parents=True)
     ledger.save()
     again = Ledger(tmp_path, "aggregator", "validation_auc")
-    assert [each.number for each in again.ranked()] == [2, 1, 0, 3]
+    assert [trial.number for trial in again.ranked()] == [2, 1, 0, 3]
     again.drop_checkpoints()
-    assert sorted(x.parent.name for x in tmp_path.glob("trials/*/checkpoints")) == ["002", "003"]
+    assert sorted(folder.parent.name for folder in tmp_path.glob("trials/*/checkpoints")) == [
+        "002",
+        "003",
+    ]
 
 
 def test_budgets():
@@ -126,13 +132,15 @@ def test_budgets():
 def test_every_fold_of_a_search_has_the_same_test(settings, count):
     labels = labelled()
     folds = make_search_folds(labels, Recipe(**settings))
-    [test] = {frozenset(x for x, role in fold.items() if role == "test") for fold in folds}
+    [test] = {frozenset(slide for slide, role in fold.items() if role == "test") for fold in folds}
     assert len(folds) == count and test and not check_leaks(labels, folds, allowed=False)
     if "fold_by" in settings:
         for fold in folds:
-            assert len({(x.cells["site"], fold[x.slide_id]) for x in labels}) == 5
-    else:  # as `zoo train` has, so the two compare
-        assert test == {x for x, role in make_folds(labels, Recipe())[0].items() if role == "test"}
+            assert len({(label.cells["site"], fold[label.slide_id]) for label in labels}) == 5
+    else:  # the test set is that of `zoo train`, so that the two can be compared
+        assert test == {
+            slide for slide, role in make_folds(labels, Recipe())[0].items() if role == "test"
+        }
 
 
 def test_trials_are_not_given_the_test_slides(tmp_path, monkeypatch):

@@ -43,7 +43,7 @@ def pool(model, data):
 
 
 def answers(model, pool, size, tumor, count):
-    """On other bags than any that chose the epoch or the threshold."""
+    """Predict bags that played no part in choosing the epoch or the threshold."""
     bags = evaluation_bags(pool, size, tumor, count, seed=2)
     return [model.predict(bag.load().features) for bag in bags]
 
@@ -82,7 +82,7 @@ def test_a_pulled_model_works_offline(tmp_path):
 @pytest.mark.realdata
 def test_six_tumour_tiles_in_64_are_found(model, pool):
     results = answers(model, pool, 64, 0, 200) + answers(model, pool, 64, 6, 200)
-    probabilities = [each.probabilities["tumor"] for each in results]
+    probabilities = [result.probabilities["tumor"] for result in results]
     assert roc_auc_score(np.repeat([0, 1], 200), probabilities) >= 0.95
 
 
@@ -91,7 +91,7 @@ def test_six_tumour_tiles_in_64_are_found(model, pool):
 @pytest.mark.parametrize(("share", "label"), [(0, "normal"), (0.1, "tumor")])
 def test_bags_as_large_as_slides_are_right(model, pool, size, share, label):
     results = answers(model, pool, size, round(size * share), 10)
-    assert sum(each.label == label for each in results) >= 9
+    assert sum(result.label == label for result in results) >= 9
 
 
 @pytest.mark.realdata
@@ -123,7 +123,7 @@ def test_real_slides_from_the_command_line(cli, data, tmp_path):
     assert predict("CMU-1-Small-Region").status == 0
     [row] = read_csv(tmp_path / "predictions.csv")
     assert float(row["p_normal"]) + float(row["p_tumor"]) == pytest.approx(1)
-    assert 70 < int(row["tiles"]) < 95  # tissue covers half of its 11 x 15
+    assert 70 < int(row["tiles"]) < 95  # tissue covers half of the slide's 11 x 15 tiles
     assert (tmp_path / "CMU-1-Small-Region.heatmap.png").exists()
 
     refused = predict("tcga-cr-7395-01a-01-ts1")

@@ -25,13 +25,13 @@ def studies(*sources, **settings):
 
 
 def found(labels):
-    return {name: x for name, x in zip(VOCABULARY.names, labels, strict=True) if x}
+    return {name: label for name, label in zip(VOCABULARY.names, labels, strict=True) if label}
 
 
 @pytest.mark.parametrize("images", [None, "CheXpert-v1.0-small", "CheXpert-v1.0-small/train"])
 def test_chexpert(tmp_path, images):
     paths = [f"CheXpert-v1.0-small/train/patient0000{n}/study1/view1_frontal.jpg" for n in (1, 2)]
-    files = [draw(tmp_path / each) for each in paths]
+    files = [draw(tmp_path / path) for path in paths]
     header = ["Path", "Frontal/Lateral", "Lung Opacity", "Lung Lesion", "Edema"]
     rows = [[paths[0], "Frontal", "1.0", "", "-1.0"], [paths[1], "Lateral", "", "1.0", "0.0"]]
     source = {
@@ -62,7 +62,7 @@ def test_mimic(tmp_path):
         )
 
     def beside(column, values):
-        return [[*ids, column], *([*row, x] for row, x in zip(images, values, strict=True))]
+        return [[*ids, column], *([*row, value] for row, value in zip(images, values, strict=True))]
 
     tables = [
         table("metadata.csv", beside("ViewPosition", ["PA", "LATERAL", "AP"])),
@@ -74,7 +74,9 @@ def test_mimic(tmp_path):
     first, second = studies({"table": tables, "images": tmp_path / "files", "where": where})
     assert (first.image.name, first.patient, first.role) == ("a-1.jpg", "10", "validation")
     assert found(first.labels) == {"Fracture": 1}
-    assert [(text, found(x)) for text, x in first.texts] == [("Mild edema.", {"Edema": 1})]
+    assert [(text, found(labels)) for text, labels in first.texts] == [
+        ("Mild edema.", {"Edema": 1})
+    ]
     assert (second.role, found(second.labels)) == ("test", {"Edema": 1})  # it has no label row
 
 
@@ -115,7 +117,9 @@ def test_openi_in_both_layouts_never_reads_the_answers(tmp_path):
 def test_another_tools_labels_stand(tmp_path):
     rows = [["", "Reports", "Edema", "Fracture"], [0, "No edema. Truly.", "1,0", ""]]
     [study] = studies({"table": write_csv(tmp_path / "a.csv", rows, delimiter=";")})
-    assert [(text, found(x)) for text, x in study.texts] == [("No edema. Truly.", {"Edema": 1})]
+    assert [(text, found(labels)) for text, labels in study.texts] == [
+        ("No edema. Truly.", {"Edema": 1})
+    ]
 
 
 def test_a_patients_reports_follow_their_images(chest, tmp_path):
@@ -123,12 +127,12 @@ def test_a_patients_reports_follow_their_images(chest, tmp_path):
     notes = {"table": write_csv(tmp_path / "notes.csv", rows)}
     images = {"table": chest / "labels.csv", "images": chest / "images"}
     both = studies(images, notes, exclude=["p3"])
-    roles = {(each.patient, each.role) for each in both}
+    roles = {(study.patient, study.role) for study in both}
     assert len(roles) == 47 and len({role for _, role in roles}) == 3
-    assert {(each.patient, each.role) for each in studies(images)} > roles
-    assert {each.role for each in studies(images | {"split": "test"}, notes)} == {"test"}
+    assert {(study.patient, study.role) for study in studies(images)} > roles
+    assert {study.role for study in studies(images | {"split": "test"}, notes)} == {"test"}
     assert roles != {
-        (each.patient, each.role) for each in studies(images, notes, exclude=["p3"], seed=1)
+        (study.patient, study.role) for study in studies(images, notes, exclude=["p3"], seed=1)
     }
 
 
@@ -136,7 +140,7 @@ def test_a_sources_excluded_patients_take_their_reports_along(chest, tmp_path):
     (tmp_path / "gone.txt").write_text("\ufeffp0\n\np1\n", encoding="utf-8")
     source = {"table": chest / "pairs.csv", "images": chest / "images"}
     kept = studies(source | {"exclude": tmp_path / "gone.txt"})
-    assert {each.patient for each in kept} == {f"p{n}" for n in range(2, 48)}
+    assert {study.patient for study in kept} == {f"p{n}" for n in range(2, 48)}
 
 
 def test_a_whole_number_is_the_same_with_a_point(chest, tmp_path):
@@ -145,7 +149,7 @@ def test_a_whole_number_is_the_same_with_a_point(chest, tmp_path):
     reports = write_csv(tmp_path / "b.csv", [["patient", "report"], [1, "The lungs are wet."]])
     source = {"table": [images, reports], "images": chest / "images"}
     kept = studies(source | {"exclude": [2], "where": {"edema": 1}})
-    assert [(each.patient, len(each.texts)) for each in kept] == [("0", 0), ("1", 1)]
+    assert [(study.patient, len(study.texts)) for study in kept] == [("0", 0), ("1", 1)]
 
 
 @pytest.mark.parametrize(
@@ -168,7 +172,7 @@ def test_faults_are_named(chest, tmp_path, rows, more, message):
 
 def draws(part, epochs, **options):
     rng = np.random.default_rng(0)
-    return [each for _ in range(epochs) for each in draw_epoch(part, rng, **options)]
+    return [pick for _ in range(epochs) for pick in draw_epoch(part, rng, **options)]
 
 
 @pytest.fixture
@@ -189,19 +193,19 @@ def mixed(chest, tmp_path):
 
 def test_images_and_texts_are_drawn_independently_and_by_weight(mixed):
     drawn = draws(mixed, 500, pairs=False, balance=False)
-    assert len({each[:2] for each in drawn}) == (2 + 2) * (2 + 3)
-    counts = Counter(each.image for each in drawn)
+    assert len({pick[:2] for pick in drawn}) == (2 + 2) * (2 + 3)
+    counts = Counter(pick.image for pick in drawn)
     assert [counts[at] for at in range(4)] == pytest.approx([250, 250, 750, 750], rel=0.15)
 
 
 def test_balance_gives_a_rare_finding_its_share(mixed):
-    texts = [mixed.texts.items[each.text] for each in draws(mixed, 200, pairs=False, balance=True)]
+    texts = [mixed.texts.items[pick.text] for pick in draws(mixed, 200, pairs=False, balance=True)]
     assert texts.count("Fracture.") / len(texts) == pytest.approx(0.5, abs=0.02)
 
 
 def test_pairs_are_only_pairs(mixed):
     drawn = draws(mixed, 20, pairs=True, balance=True)
-    assert {(x.image, mixed.texts.items[x.text]) for x in drawn} == {
+    assert {(pick.image, mixed.texts.items[pick.text]) for pick in drawn} == {
         (0, "Mild edema."),
         (1, "Fracture."),
     }

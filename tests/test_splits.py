@@ -27,7 +27,7 @@ def cohort(patients=200, sites=5):
 def labelled(recipe):
     table = read_table(recipe.labels)
     names = [Path(row[table.find("slide_id", "image")]).stem for row in table.rows.values()]
-    return list(match_labels(recipe, [Source(Path(x), x) for x in names]).values())
+    return list(match_labels(recipe, [Source(Path(name), name) for name in names]).values())
 
 
 @settings(max_examples=40)
@@ -45,10 +45,12 @@ def test_a_patient_has_one_role_and_each_role_every_class(slides_of_patients, co
     ]
     folds = make_folds(labels, Recipe(folds=count, seed=seed))
     for fold in folds:
-        assert len({(x.case_id, fold[x.slide_id]) for x in labels}) == sum(
+        assert len({(slide.case_id, fold[slide.slide_id]) for slide in labels}) == sum(
             map(len, slides_of_patients)
         )
-        assert len({(x.label, fold[x.slide_id]) for x in labels}) == 3 * len(slides_of_patients)
+        assert len({(slide.label, fold[slide.slide_id]) for slide in labels}) == 3 * len(
+            slides_of_patients
+        )
     tested = Counter(name for fold in folds for name, role in fold.items() if role == "test")
     assert set(tested.values()) == {1} and (count is None or len(tested) == len(labels))
 
@@ -57,7 +59,7 @@ def test_four_folds_are_60_15_25_in_each_class_and_follow_the_seed():
     labels = cohort(400)
     folds = make_folds(labels, Recipe(folds=4))
     for fold in folds:
-        rare = Counter(fold[x.slide_id] for x in labels if x.label == "b")
+        rare = Counter(fold[slide.slide_id] for slide in labels if slide.label == "b")
         assert rare == {"train": 60, "validation": 15, "test": 25}
     assert (
         folds == make_folds(labels, Recipe(folds=4)) != make_folds(labels, Recipe(folds=4, seed=1))
@@ -70,7 +72,7 @@ def test_whole_sites_are_held_out(count, expected):
     folds = make_folds(labels, Recipe(fold_by="site", folds=count))
     assert len(folds) == expected
     for fold in folds:
-        assert len({(x.cells["site"], fold[x.slide_id] == "test") for x in labels}) == 5
+        assert len({(slide.cells["site"], fold[slide.slide_id] == "test") for slide in labels}) == 5
 
 
 def test_a_patient_seen_at_two_sites_is_a_leak():
@@ -96,8 +98,8 @@ def test_splits_that_cannot_be_made_are_explained(recipe, message):
 def test_a_split_column_is_followed():
     words = ["Train", "training", "VAL", "valid", "test", "test"]
     labels = [
-        Label(x.slide_id, x.case_id, x.label, {"split": w})
-        for x, w in zip(LABELS, words, strict=True)
+        Label(slide.slide_id, slide.case_id, slide.label, {"split": word})
+        for slide, word in zip(LABELS, words, strict=True)
     ]
     assert make_folds(labels, Recipe()) == [ROLES]
     with pytest.raises(ZooError, match="slide c: split is 'holdout'"):
@@ -112,9 +114,10 @@ def test_a_split_column_is_followed():
         ",train,train_label,val,val_label,test,test_label\n0,001,0,007,0.0,a.1,0.0\n1,002,1,12,1.0,b,1.0",
         ",train,val,test\n"
         + "\n".join(
-            f"{x},{r == 'train'},{r == 'validation'},{r == 'test'}" for x, r in ROLES.items()
+            f"{name},{role == 'train'},{role == 'validation'},{role == 'test'}"
+            for name, role in ROLES.items()
         ),
-        "slide_id;fold;role\n" + "\n".join(f"{x};0;{role}" for x, role in ROLES.items()),
+        "slide_id;fold;role\n" + "\n".join(f"{name};0;{role}" for name, role in ROLES.items()),
     ],
 )
 def test_split_files_of_clam_transmil_and_zoo(tmp_path, text):
@@ -169,5 +172,5 @@ def test_the_published_lung_split_is_refused_for_its_7_leaked_patients(data):
     folds = make_folds(labels, recipe)
     with pytest.raises(ZooError, match=r"in train and test \(7\): (TCGA-\w\w-\w{4}[,.]\s){7}"):
         check_leaks(labels, folds, allowed=False)
-    # Seven more are in training and validation, or in validation and the test.
+    # Seven more patients are in both training and validation, or in both validation and test.
     assert len(check_leaks(labels, folds, allowed=True)) == 14

@@ -43,14 +43,14 @@ def trainer_of(task, folder, device="cpu", **settings):
 @pytest.mark.parametrize("name", AGGREGATORS)
 def test_no_loss_reads_a_value_back_from_the_device(name, monkeypatch):
     """The meta device has shapes and no values, so reading one is an error."""
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which meta lacks
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # meta has none
     examples = [Example(0), Example(1, tiles=5)]
     task = task_of(name, examples, class_weights=True, max_tiles=280)
     task.module.to("meta")
     for terms in task.losses(examples):
-        assert {type(each) for each in terms.values()} == {torch.Tensor}
+        assert {type(term) for term in terms.values()} == {torch.Tensor}
         sum(terms.values()).backward()
-    assert any(each.grad is not None for each in task.module.parameters())
+    assert any(param.grad is not None for param in task.module.parameters())
 
 
 @pytest.mark.gpu
@@ -97,4 +97,6 @@ def test_a_bag_that_cannot_be_read_stops_training_with_its_message(tmp_path):
     task = task_of("mean", [Example(0), Example(1, on_load=fail), Example(1)])
     with pytest.raises(zoo.ZooError, match=r"a\.h5 does not exist"):
         trainer_of(task, tmp_path).fit()
-    assert not [x for x in set(threading.enumerate()) - threads if "Executor" in x.name]
+    assert not [
+        thread for thread in set(threading.enumerate()) - threads if "Executor" in thread.name
+    ]

@@ -50,12 +50,14 @@ def test_test_slides_have_no_say_in_the_model(recipe, features, tmp_path):
     second = zoo.train(out=tmp_path / "b", **recipe | {"features": features})
     assert second.model.threshold == first.model.threshold
     torch.testing.assert_close(
-        *(x.model.networks[0].state_dict() for x in (first, second)), atol=0, rtol=0
+        *(run.model.networks[0].state_dict() for run in (first, second)), atol=0, rtol=0
     )
 
 
 def test_features_are_standardised_by_the_training_tiles(run, cohort):
-    files = [cohort / "features" / f"{x}.h5" for x, role in roles(run).items() if role == "train"]
+    files = [
+        cohort / "features" / f"{slide}.h5" for slide, role in roles(run).items() if role == "train"
+    ]
     tiles = torch.cat([torch.from_numpy(h5py.File(file)["features"][()]) for file in files])
     standardised = zoo.load(run.path).networks[0].standardizer(tiles)
     assert standardised.mean(dim=0).abs().max() < 1e-4
@@ -145,7 +147,9 @@ def test_the_camelyon16_recipe_from_slides_to_model(tmp_path, cli):
     (tmp_path / "images" / "test_003.tif").write_bytes(b"half a download")
     (tmp_path / "reference.csv").write_text("\n".join(rows))
     out = tmp_path / "run"
-    small = [f"--set=aggregator.{key}={x}" for key, x in SMALL_TRANSMIL.items() if key != "name"]
+    small = [
+        f"--set=aggregator.{key}={value}" for key, value in SMALL_TRANSMIL.items() if key != "name"
+    ]
     inputs = ["--slides", tmp_path / "images", "--labels", tmp_path / "reference.csv"]
     result = cli(
         "train",
@@ -160,8 +164,8 @@ def test_the_camelyon16_recipe_from_slides_to_model(tmp_path, cli):
 
     assert result.status == 1 and "left out: test_003" in result.err
     splits = read_csv(out / "splits.csv")
-    assert [x["slide_id"] for x in splits if x["role"] == "test"] == ["test_001", "test_002"]
-    assert Counter(x["role"] for x in splits) == {"train": 18, "validation": 2, "test": 2}
+    assert [row["slide_id"] for row in splits if row["role"] == "test"] == ["test_001", "test_002"]
+    assert Counter(row["role"] for row in splits) == {"train": 18, "validation": 2, "test": 2}
     tiling = yaml.safe_load((out / "recipe.yaml").read_text())["tiling"]
     assert (tiling["mpp"], tiling["tile_size"], tiling["tissue"]) == (0.5, 256, "saturation")
     answer = zoo.load(out).predict(tmp_path / "images" / "test_001.tif")

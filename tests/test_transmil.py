@@ -32,7 +32,7 @@ def assert_same_as_plain(model, features, tolerance):
 
     # The oracle runs in float64: in float32, some CPUs give its convolution a wrong gradient.
     plain, expected = outputs(plain_logits, copy.deepcopy(model).double(), features.double())
-    ours, gradients = outputs(lambda model, x: model(x).logits, model, features.detach())
+    ours, gradients = outputs(lambda model, tiles: model(tiles).logits, model, features.detach())
     torch.testing.assert_close(ours.double(), plain, atol=tolerance, rtol=0)
     for mine, theirs in zip(gradients, expected, strict=True):
         assert (mine - theirs).abs().max() <= 10 * tolerance * theirs.abs().max()
@@ -58,7 +58,11 @@ def test_full_size_outputs_and_gradients_match_the_plain_form(tiles):
     tiles=st.integers(1, 150),
     landmarks=st.sampled_from([1, 2, 5, 10, 17, 32]),  # with side² + 1 tokens, some need no padding
     options=st.sampled_from(
-        [{}, {"kernel_sizes": [3]}, *({"position_encoding": x} for x in ("none", "sinusoidal"))]
+        [
+            {},
+            {"kernel_sizes": [3]},
+            *({"position_encoding": kind} for kind in ("none", "sinusoidal")),
+        ]
     ),
 )
 def test_the_algebra_is_exact(tiles, landmarks, options):
@@ -88,7 +92,7 @@ def test_scores_are_the_class_tokens_row_of_the_full_matrix(tiles):
 )
 def test_parameter_counts(options, extra):
     model = zoo.create("transmil", in_dim=1024, num_outputs=2, **options)
-    assert sum(each.numel() for each in model.parameters()) == 2_628_114 + extra
+    assert sum(param.numel() for param in model.parameters()) == 2_628_114 + extra
 
 
 def test_the_sinusoidal_encoding_is_the_transformers():
@@ -105,7 +109,7 @@ def test_mixed_precision_stays_close(tiles, device):
         logits = model(features).logits.float()
     logits[0].backward()
     torch.testing.assert_close(logits, model(features).logits, atol=0.05, rtol=0)
-    assert all(each.grad.isfinite().all() for each in model.parameters())
+    assert all(param.grad.isfinite().all() for param in model.parameters())
 
 
 @pytest.mark.parametrize(
@@ -128,9 +132,9 @@ def test_legacy_slicing_keeps_the_first_rows_of_the_padded_output(tiles):
     model = make(sharpen=3, hidden_dim=16, heads=2, landmarks=25, legacy_slicing=True).double()
     for layer in model.attentions:
         padded = layer.forward
-        layer.forward = lambda x, whole=padded: whole(
-            torch.nn.functional.pad(x, (0, 0, -x.shape[1] % 25, 0))
-        )[:, : x.shape[1]]
+        layer.forward = lambda sequence, whole=padded: whole(
+            torch.nn.functional.pad(sequence, (0, 0, -sequence.shape[1] % 25, 0))
+        )[:, : sequence.shape[1]]
     features = bag(tiles).double()
     torch.testing.assert_close(model(features).logits, plain_logits(model, features))
     assert model(features).scores.shape == (tiles, 1)

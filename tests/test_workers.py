@@ -86,7 +86,7 @@ def test_shards_share_a_folder_and_take_each_slide_once(cohort, cli, tmp_path, f
 
     parts = [shard(f"{index + first}/3").json for index in range(3)]
     assert sorted(map(len, parts)) == [1, 2, 2]
-    assert {x["status"] for part in parts for x in part} == {"done"}
+    assert {outcome["status"] for part in parts for outcome in part} == {"done"}
     assert len(list(tmp_path.glob("*.h5"))) == 5
     assert (shard("7/9").status, shard("4/3").status) == (0, 2)
 
