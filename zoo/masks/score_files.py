@@ -13,8 +13,7 @@ from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.files import make_folder, write_json
 from zoo.core.progress import log
 from zoo.core.tables import write_table
-from zoo.engine.results import Evaluation
-from zoo.engine.run_folder import refuse_run_folder
+from zoo.core.results import Evaluation, Rows
 from zoo.masks.cases import Case, find_cases, score_cases
 from zoo.masks.report import write_report
 from zoo.masks.scoring import Scored, Scorer
@@ -42,7 +41,6 @@ def score_files(
         out: The folder to write to.
         compute: Where the scoring runs.
     """
-    refuse_run_folder(out)
     ideals = scorer.ideals
     cases, unpaired = find_cases(predictions, references, region)
     make_folder(out)
@@ -80,10 +78,11 @@ def score_files(
         log.warning("%s", fault_list(f"Not scored ({len(faults)}):", faults, _FAULTS_SHOWN))
         notes = [*notes, f"Not scored, and so in no mean ({len(faults)}): {listing(faults, 3)}"]
     header = ["id", "method", *columns, "notes", "prediction", "reference"]
-    write_table(out / "scores.csv", header, starmap(_row, results.items()))
+    rows = Rows(header, list(starmap(_row, results.items())))
+    write_table(out / "scores.csv", *rows)
     write_json(out / "summary.json", summary)
     write_report(out, scorer, scored, summary, notes)
-    return Evaluation(out, summary, summary_tables(summary), faults)
+    return Evaluation(out, summary, summary_tables(summary), faults, rows=rows)
 
 
 def _remarks(scored: Scored) -> list[str]:

@@ -5,11 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Any
+from unicodedata import normalize
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
-from zoo.core.tables import TABLE_SUFFIXES, read_table
+from zoo.core.tables import TABLE_SUFFIXES, Table, column_key, is_frame, read_table
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 SLIDE_SUFFIXES = (
@@ -17,6 +19,7 @@ SLIDE_SUFFIXES = (
     *(".czi", ".dcm", *IMAGE_SUFFIXES),
 )
 FEATURE_SUFFIXES = (".h5", ".hdf5", ".pt", ".npy", ".csv")
+INPUT_SUFFIXES = SLIDE_SUFFIXES + FEATURE_SUFFIXES
 PREVIEW_SUFFIX, HEATMAP_SUFFIX = ".tissue.png", ".heatmap.png"
 
 
@@ -33,17 +36,34 @@ class Source:
         return self.path.suffix.lower() in FEATURE_SUFFIXES
 
 
-def find_sources(inputs: PathLike | Iterable[PathLike], suffixes: Collection[str]) -> list[Source]:
+def bare_id(text: str) -> str:
+    """Without a folder or a known extension. Other dots stay, since TCGA's ids hold one."""
+    name = PurePosixPath(text.replace("\\", "/"))
+    while name.suffix.lower() in INPUT_SUFFIXES:
+        name = name.with_suffix("")
+    return normalize("NFC", name.name)  # macOS spells ü in file names as u and two dots
+
+
+def names_several(inputs: Any) -> bool:
+    """Whether `inputs` is a folder, a table or a list of slides, as opposed to one slide or bag."""
+    if isinstance(inputs, str | os.PathLike):
+        return Path(inputs).is_dir() or (_is_table(Path(inputs)) and read_table(inputs).find("path") is not None)
+    if is_frame(inputs):
+        return any(column_key(str(column)) == "path" for column in inputs.columns)
+    return isinstance(inputs, list | tuple) and all(isinstance(one, str | os.PathLike) for one in inputs)
+
+
+def find_sources(inputs: Any, suffixes: Collection[str]) -> list[Source]:
     """Find the files that `inputs` name, and refuse two with the same id.
 
     Args:
         inputs: Files, folders (searched recursively) and tables with a `path` column.
         suffixes: The file extensions to look for in folders.
     """
-    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else map(Path, inputs)
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) or is_frame(inputs) else inputs
     by_id: dict[str, dict[Path, Source]] = defaultdict(dict)
     for path in paths:
-        for source in _expand(path, suffixes):
+        for source in _listed(read_table(path)) if is_frame(path) else _expand(Path(path), suffixes):
             # Ids become file names, and some file systems ignore case.
             by_id[source.slide_id.casefold()].setdefault(source.path.resolve(), source)
     if not by_id:
@@ -74,9 +94,11 @@ def _expand(path: Path, suffixes: Collection[str]) -> list[Source]:
         raise ZooError(f"{path} holds no file that ends in {listing(suffixes, limit=20)}.")
     if not path.exists():
         raise ZooError(f"{path} does not exist.")
-    if path.suffix.lower() in TABLE_SUFFIXES and not _holds_features(path):
-        return list(_listed(path))
-    return [Source(path, path.stem)]
+    return list(_listed(read_table(path))) if _is_table(path) else [Source(path, path.stem)]
+
+
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES and path.is_file() and not _holds_features(path)
 
 
 def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
@@ -109,8 +131,8 @@ def _holds_features(path: Path) -> bool:
         return bool(re.match(r"0([,;\t])1(\1[2]\b|$)", re.sub('[" ]', "", file.readline(40))))
 
 
-def _listed(path: Path) -> Iterator[Source]:
-    table = read_table(path)
+def _listed(table: Table) -> Iterator[Source]:
+    path = table.path
     file_column = table.require("path", remedy="It holds the location of each slide.")
     id_column, mpp_column = table.find("slide_id"), table.find("mpp")
     seen: dict[Path, int] = {}
