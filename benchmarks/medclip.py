@@ -19,7 +19,7 @@ from benchmarks.labeler import SHARED
 from zoo.core.files import atomic_write, read_text
 from zoo.core.tables import write_table
 from zoo.imagetext.data.dataset import Data, read_data
-from zoo.imagetext.recipe import DataSettings
+from zoo.imagetext.data.settings import DataSettings
 from zoo.labeler.vocabulary import read_vocabulary
 
 TARGET, SEEDS, SHARES = 0.68, (0, 1, 2), (1 / 8, 1 / 4, 1 / 2)

@@ -22,8 +22,8 @@ from zoo.cluster.compute import Compute
 from zoo.core.files import atomic_write
 from zoo.core.intervals import format_estimate
 from zoo.core.tables import read_table, write_table
-from zoo.mil.recipe import resolve_recipes
-from zoo.mil.training import train_recipe
+from zoo.families import read_draft
+from zoo.runs.training import train_recipe
 
 TARGETS = {"lung": 0.90, "kidney": 0.96}  # AUC, for every method
 # Each method has its defaults, but TransMIL waits 4 epochs for a better validation loss, not 10:
@@ -76,12 +76,12 @@ def train_what_is_free(settings: dict[str, Any], out: Path, device: str) -> bool
 
     Return False if a method was skipped for that reason.
     """
-    free = True
-    for name, recipe in resolve_recipes(None, settings).items():
+    (family, draft), free = read_draft(None, settings), True
+    for name, recipe in draft.recipes().items():
         try:
             with FileLock(out.with_name(f"{out.name}-{name}.lock"), blocking=False):
                 if not (out / name / "metrics.json").exists():
-                    train_recipe(recipe, out / name, Compute(out / name, device=device))
+                    train_recipe(family, recipe, out / name, Compute(out / name, device=device))
         except Timeout:
             free = False
     return free

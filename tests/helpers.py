@@ -7,6 +7,8 @@ from PIL import Image
 
 from benchmarks.vessels import vessel_tree as vessel_tree
 from zoo.demo.drawing import GLASS, write_pyramid
+from zoo.families import read_draft
+from zoo.runs.search_plan import plan_search
 from zoo.slides.records import Tiling
 from zoo.slides.slide import Slide
 from zoo.slides.tiling import plan_tiles
@@ -98,3 +100,13 @@ def wait_until(condition, seconds=180):
 def assert_same_weights(first, second):
     for one, other in zip(first.model.networks, second.model.networks, strict=True):
         torch.testing.assert_close(one.state_dict(), other.state_dict(), atol=1e-5, rtol=0)
+
+
+def resolve_recipes(file, overrides):
+    return read_draft(file, overrides)[1].recipes()
+
+
+def search_plan(file, overrides):
+    plan = plan_search(read_draft(file, overrides)[1], overrides)
+    plan.extremes()  # which checks every value
+    return plan

@@ -10,9 +10,9 @@ from sklearn.metrics import roc_auc_score
 
 import zoo
 from tests.helpers import needle_cohort, read_csv
-from zoo.mil.metrics import choose_threshold
 from zoo.mil.network import BagNetwork
 from zoo.slides.features import read_bag
+from zoo.targets.classification.metrics import choose_threshold
 
 QUICK = {"aggregator": {"name": "abmil", "hidden_dim": 16}, "train": {"epochs": 3, "lr": 0.003}}
 

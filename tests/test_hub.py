@@ -10,7 +10,7 @@ import pytest
 import zoo
 from tests.hub import READER, STRANGER, WRITER, Repo, metadata
 from zoo.core.files import sha256
-from zoo.engine.run_folder import write_recipe
+from zoo.core.recipes import write_yaml
 
 REPO, ADDRESS = "ours/marker", "hf://ours/marker"
 FILES = {"README.md", "SHA256SUMS", "config.json", "model.safetensors"}
@@ -277,9 +277,9 @@ def test_a_pulled_recipe_works_offline(hub, unpaired, cli, tmp_path, monkeypatch
         hub.repos[f"ours/{name}"] = repo = Repo()
         repo.commit({file.name: file.read_bytes() for file in folder.iterdir()})
     search = {"image_tower": ["hf:ours/eye", "hf:ours/other"], "train.lr": [0.1, 0.2]}
-    write_recipe(tmp_path / "a.yaml", {"text_tower": "ours/ear", "search": search})
-    write_recipe(tmp_path / "b.yaml", {"encoder": "hf:ours/slides", "aggregator": ["mean", "max"]})
-    write_recipe(tmp_path / "c.yaml", {"features": "features"})
+    write_yaml(tmp_path / "a.yaml", {"text_tower": "ours/ear", "search": search})
+    write_yaml(tmp_path / "b.yaml", {"encoder": "hf:ours/slides", "aggregator": ["mean", "max"]})
+    write_yaml(tmp_path / "c.yaml", {"features": "features"})
     assert cli("pull", *sorted(tmp_path.glob("*.yaml"))).status == 0
     go_offline(hub, monkeypatch)
     towers = {"image_tower": "hf:ours/other", "text_tower": "ours/ear", "freeze": True}

@@ -5,11 +5,12 @@ import pytest
 
 from zoo import ZooError
 from zoo.core.tables import read_table, write_table
-from zoo.mil.labels import Label, make_target, match_labels
-from zoo.mil.recipe import Recipe
+from zoo.mil.labels import Label, match_labels
+from zoo.mil.recipe import SlideRecipe as Recipe
 from zoo.slides.sources import Source
+from zoo.targets.classification.target import Classification
 
-EXPECTED = [Label("007", "01", "None"), Label("TCGA-1.a8", "2", "tumör")]
+EXPECTED = [Label("007", "01", ("None",)), Label("TCGA-1.a8", "2", ("tumör",))]
 
 
 def sources(*ids):
@@ -20,8 +21,8 @@ def labels_of(path, content=None, **settings):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     recipe = Recipe(labels=path, **settings)
-    labels = list(match_labels(recipe, sources("007", "TCGA-1.a8")).values())
-    make_target(labels, recipe, None)
+    labels = list(match_labels(recipe, sources("007", "TCGA-1.a8"), Classification()).values())
+    Classification().fit([label.values for label in labels], str(path))
     return labels
 
 
@@ -49,7 +50,7 @@ def test_accents_are_one_text_however_they_are_composed(tmp_path):
 @pytest.mark.parametrize("twin", ["tumor.", "\uff54umor"])
 def test_a_class_spelled_twice_is_not_two_classes(twin):
     with pytest.raises(ZooError, match="Spell them alike"):
-        make_target([Label("a", "a", "tumor"), Label("b", "b", twin)], Recipe(), None)
+        Classification().fit([("tumor",), (twin,)], "The table")
 
 
 def test_excel(tmp_path):

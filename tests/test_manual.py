@@ -17,12 +17,10 @@ from pydicom.examples import get_path
 
 import zoo
 from tests.chest import chest_data, write_csv
-from tests.helpers import marked_slide, vessel_tree
+from tests.helpers import marked_slide, search_plan, vessel_tree
 from tests.test_import import drawn
-from zoo import api
 from zoo.cli import app
-from zoo.imagetext.recipe import make_recipe, read_values
-from zoo.mil.search_space import plan_search
+from zoo.families import read_draft
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -91,8 +89,8 @@ def brief(monkeypatch, unpaired):
 
         return shortened
 
-    monkeypatch.setattr(api, "train", shorten(api.train))
-    monkeypatch.setattr(api, "tune", shorten(api.tune, trials=2))
+    monkeypatch.setattr(zoo, "train", shorten(zoo.train))
+    monkeypatch.setattr(zoo, "tune", shorten(zoo.tune, trials=2))
 
 
 def run_shell(text, cli):
@@ -113,9 +111,9 @@ def use_yaml(page, cli):
     """Pass a page's YAML example to the command or function that the page describes."""
     file = "example.yaml"
     if page == "tuning":
-        assert set(plan_search(file, {"labels": "labels.csv"}).space) == {"abmil", "clam-sb"}
+        assert set(search_plan(file, {"labels": "labels.csv"}).space) == {"abmil", "clam-sb"}
     elif page == "sources":
-        assert len(make_recipe(*read_values(file, {})).sources) == 4
+        assert len(read_draft(file, {})[1].recipe().sources) == 4
     else:
         command = {
             "training": f"train {file} --out runs/recipe",

@@ -1,21 +1,20 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from sklearn import metrics as sk
 
-from zoo.mil.config import Target
-from zoo.mil.held_out import Answer, HeldOut
-from zoo.mil.labels import Label
-from zoo.mil.metrics import choose_threshold, figures
+from zoo.contracts.target import Case, HeldOut
+from zoo.targets.classification.metrics import choose_threshold, figures
+from zoo.targets.classification.target import Classification
+from zoo.targets.scoring import resampled, summarise
 
-TARGET = Target(classes=("a", "b"), positive="b", threshold=0.5)
+TARGET = Classification(classes=("a", "b"), positive="b", threshold=0.5)
 
 
 def held_out(rows, thresholds=(0.5,)):
     """Build held-out results from rows of (patient, fold, truth, probability of b)."""
     answers = [
-        Answer(Label(f"slide{n}", str(patient), "ab"[truth]), fold, truth, np.array([1 - p, p]))
+        Case(f"slide{n}", str(patient), fold, truth, np.array([1 - p, p]))
         for n, (patient, fold, truth, p) in enumerate(rows)
     ]
     targets = {
@@ -54,14 +53,14 @@ def test_weighted_figures_are_scikit_learns_on_the_resample(kind, seed):
 
 def test_calibration_error_is_the_mean_gap_in_tenths():
     rows = [(0, 0, 0, 0.12), (1, 0, 0, 0.18), (2, 0, 1, 0.95), (3, 0, 0, 1.0)]
-    error = held_out(rows).summary([])["slide"]["calibration_error"]["value"]
+    error = summarise(held_out(rows))["slide"]["calibration_error"]["value"]
     assert error == pytest.approx((0.15 + 0.475) / 2)
 
 
 def test_figures_are_means_over_folds_each_at_its_own_threshold():
     first = [(0, 0, 0, 0.1), (1, 0, 1, 0.3)]
     second = [(2, 1, 0, 0.6), (3, 1, 0, 0.9), (4, 1, 1, 0.8), (5, 1, 1, 0.95)]
-    slide = held_out([*first, *second, (6, 2, 0, 0.1)], [0.2, 0.7, 0.5]).summary([])["slide"]
+    slide = summarise(held_out([*first, *second, (6, 2, 0, 0.1)], [0.2, 0.7, 0.5]))["slide"]
     assert (slide["auc"]["value"], slide["auc"]["folds"]) == (0.875, [1, 0.75, None])
     assert slide["accuracy"]["folds"] == [0.5, 0.5, 1]
     assert slide["accuracy_at_threshold"]["folds"] == [1, 0.75, 1]
@@ -69,7 +68,7 @@ def test_figures_are_means_over_folds_each_at_its_own_threshold():
 
 def test_a_patients_slides_are_averaged_and_one_of_two_classes_is_left_out():
     rows = [(0, 0, 1, 0.4), (0, 0, 1, 0.8), (1, 0, 0, 0.5 - 1e-9), (2, 0, 0, 0.9), (2, 0, 1, 0.1)]
-    test = held_out(rows).summary([])
+    test = summarise(held_out(rows))
     assert (test["slide"]["accuracy"]["value"], test["patient"]["accuracy"]["value"]) == (0.4, 1)
     assert (test["slides"], test["patients"], test["patients_of_two_classes"]) == (5, 3, 1)
 
@@ -77,7 +76,7 @@ def test_a_patients_slides_are_averaged_and_one_of_two_classes_is_left_out():
 def test_copies_of_a_patients_slide_do_not_narrow_the_interval():
     rng = np.random.default_rng(0)
     rows = [(n, 0, n % 2, rng.random()) for n in range(60)]
-    once, often = (held_out(rows * times).summary([])["slide"]["auc"] for times in (1, 5))
+    once, often = (summarise(held_out(rows * times))["slide"]["auc"] for times in (1, 5))
     assert (often["low"], often["high"]) == pytest.approx((once["low"], once["high"]))
 
 
@@ -85,7 +84,7 @@ def test_the_interval_holds_the_true_auc_about_95_times_in_100():
     rng, covered = np.random.default_rng(0), 0
     for _ in range(100):
         auc = held_out([(n, n // 60, n % 2, rng.random()) for n in range(120)], [0.5] * 2)
-        low, high = np.percentile(auc.resampled["auc"].mean(axis=0)[1:], [2.5, 97.5])
+        low, high = np.percentile(resampled(auc)["auc"].mean(axis=0)[1:], [2.5, 97.5])
         covered += low <= 0.5 <= high
     assert 88 <= covered <= 99
 

@@ -11,8 +11,7 @@ import pytest
 import torch
 
 import zoo
-from tests.helpers import needle_cohort, vessel_tree
-from zoo.mil.recipe import resolve_recipes
+from tests.helpers import needle_cohort, resolve_recipes, vessel_tree
 from zoo.registry.plugins import KINDS
 
 # Build with this environment's hatchling, so that pip needs no index.

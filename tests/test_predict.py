@@ -9,7 +9,7 @@ import torch
 import zoo
 from tests.helpers import glass, marked_slide, read_csv, texture
 from zoo.demo.drawing import write_pyramid
-from zoo.mil.config import Target
+from zoo.targets.classification.target import Classification
 
 
 @pytest.fixture
@@ -126,7 +126,7 @@ def test_a_blank_slide_is_no_tissue_unless_told_otherwise(run, tmp_path):
 def test_the_threshold_decides_for_either_positive_class():
     probabilities = np.array([[0.9, 0.1], [0.7, 0.3], [0.1, 0.9]])
     for positive, expected in (("b", [0, 1, 1]), ("a", [0, 0, 1])):
-        target = Target(classes=("a", "b"), positive=positive, threshold=0.3)
+        target = Classification(classes=("a", "b"), positive=positive, threshold=0.3)
         assert target.decide(probabilities).tolist() == expected
 
 

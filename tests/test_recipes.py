@@ -1,9 +1,8 @@
 import pytest
 
-from tests.helpers import AGGREGATORS
+from tests.helpers import AGGREGATORS, resolve_recipes
 from zoo import ZooError
 from zoo.core.recipes import parse_assignments
-from zoo.mil.recipe import resolve_recipes
 
 
 def resolve_recipe(recipe, overrides):

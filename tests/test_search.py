@@ -3,22 +3,25 @@
 import pytest
 
 import zoo
-from tests.helpers import AGGREGATORS, needle_cohort
+from tests.helpers import AGGREGATORS, needle_cohort, search_plan
 from tests.test_splits import cohort as labelled
 from zoo.cluster.compute import Compute
+from zoo.engine.monitor import Monitor
 from zoo.engine.search.budget import Budget
 from zoo.engine.search.ledger import Ledger, Trial
 from zoo.engine.search.study import importances, propose
-from zoo.mil import tuning
-from zoo.mil.folds import new_network
-from zoo.mil.gathering import gather_cohort
-from zoo.mil.recipe import Recipe
-from zoo.mil.search_space import plan_search
-from zoo.mil.splits import check_leaks, make_folds, make_search_folds
+from zoo.mil.experiment import SlideExperiment
+from zoo.mil.recipe import SlideRecipe as Recipe
+from zoo.runs import tuning
+from zoo.runs.search_plan import combinations
+from zoo.runs.splits.folds import make_folds, make_search_folds
+from zoo.runs.splits.roles import check_leaks
+
+AUC = Monitor("auc", "AUC", "max")
 
 
 def plan_of(recipe=None, **settings):
-    return plan_search(recipe, {"features": "bags", "aggregator": "abmil"} | settings)
+    return search_plan(recipe, {"features": "bags", "aggregator": "abmil"} | settings)
 
 
 def keys(plan):
@@ -29,7 +32,7 @@ def keys(plan):
 
 def search(space, score, count, sampler="tpe"):
     trials = []
-    while len(trials) < count and (proposal := propose(space, trials, sampler, seed=0)):
+    while len(trials) < count and (proposal := propose(space, trials, sampler, 0, AUC)):
         trials.append(Trial(len(trials), *proposal, "done", [(1, score(proposal[1]))], 0.5))
     return trials
 
@@ -40,12 +43,12 @@ def test_each_aggregators_own_space_gives_models_that_can_be_built(name, tmp_pat
         aggregator=name,
         **{key: value for key, value in needle_cohort(tmp_path, 8).items() if key != "device"},
     )
-    cohort, _ = gather_cohort(plan.recipe(name, {}), tmp_path, Compute(tmp_path))
+    experiment = SlideExperiment([plan.recipe(name, {})], tmp_path, Compute(tmp_path), False)
     assert len(plan.space[name]) > 3
     for trial in search(plan.space, lambda _: 0.5, 3):
         recipe = plan.recipe(name, trial.values)
         assert recipe.train.lr == trial.values["train.lr"]
-        assert new_network(recipe, cohort, 0).aggregator.in_dim == 8
+        assert experiment.network(recipe, 0).aggregator.in_dim == 8
 
 
 def test_what_the_user_sets_is_not_searched(tmp_path):
@@ -56,12 +59,14 @@ def test_what_the_user_sets_is_not_searched(tmp_path):
         "search:\n  aggregator: [abmil, mean]\n  aggregator.gated: [true, false]\n"
         "  train:\n    lr: {log: [1e-5, 1e-3]}\n  features: [a, b]\n"
     )
-    plan = plan_search(path, {})
+    plan = search_plan(path, {})
     assert keys(plan) == {
         "abmil": ["aggregator.gated", "train.lr", "features"],
         "mean": ["train.lr", "features"],
     }
-    assert plan.data_choices() == [{"features": str(tmp_path / name)} for name in "ab"]
+    assert combinations(plan.space["mean"], Recipe.data_keys) == [
+        {"features": str(tmp_path / name)} for name in "ab"
+    ]
     fixed = plan_of(path, **{"train.lr": 0.1})
     assert keys(fixed) == {"abmil": ["aggregator.gated"]}
 
@@ -76,8 +81,8 @@ def test_what_the_user_sets_is_not_searched(tmp_path):
         ({"train.epochs": {"int": [1, 2.5]}}, "a list of choices"),
         ({"aggregator.heads": [2, 4]}, "none of its aggregators has"),
         ({"aggregator.hidden_dim": {"uniform": [1, 9]}}, "use int or a list"),
-        ({"seed": [0, 1]}, "the same slides"),
-        ({"split.test": [0.1, 0.2]}, "the same slides"),
+        ({"seed": [0, 1]}, "the same data"),
+        ({"split.test": [0.1, 0.2]}, "the same data"),
         ({"tiling.mpp": {"uniform": [0.5, 1]}}, "a list of choices, not a range"),
     ],
 )
@@ -86,7 +91,7 @@ def test_mistakes_in_a_search_show_before_it_starts(section, message):
         plan_of(search=section)
 
 
-def test_the_sampler_closes_in_and_the_report_knows_what_mattered():
+def test_the_sampler_closes_in_and_the_report_knows_what_mattered(tmp_path):
     section = {"train.final_lr": {"uniform": [0, 1]}, "train.weight_decay": {"uniform": [0, 1]}}
     space = plan_of(search=section).space
     trials, blind = (
@@ -94,8 +99,11 @@ def test_the_sampler_closes_in_and_the_report_knows_what_mattered():
         for sampler in ("tpe", "random")
     )
     assert sum(trial.score for trial in trials[20:]) > sum(trial.score for trial in blind[20:]) / 2
-    assert importances(space, trials, "aggregator")["train.final_lr"] > 0.6
-    assert importances(space, trials[:5], "aggregator") == {}
+    ledger = Ledger(tmp_path, "aggregator", AUC)
+    ledger.trials = trials
+    assert importances(space, ledger)["train.final_lr"] > 0.6
+    ledger.trials = trials[:5]
+    assert importances(space, ledger) == {}
 
 
 def test_a_small_space_is_tried_once_over():
@@ -105,13 +113,13 @@ def test_a_small_space_is_tried_once_over():
 
 
 def test_the_ledger_ranks_and_keeps_only_the_checkpoints_still_needed(tmp_path):
-    ledger = Ledger(tmp_path, "aggregator", "validation_auc")
+    ledger = Ledger(tmp_path, "aggregator", AUC)
     ends = [("stopped", 0.99, 0), ("done", 0.9, 0.4), ("done", 0.9, 0.3), ("unfinished", 0.5, 1)]
     for number, (status, score, loss) in enumerate([*ends, ("failed", 1, 0)]):
         ledger.trials.append(Trial(number, "mean", {}, status, [(1, score)], loss))
         (tmp_path / "trials" / f"00{number}" / "checkpoints").mkdir(parents=True)
     ledger.save()
-    again = Ledger(tmp_path, "aggregator", "validation_auc")
+    again = Ledger(tmp_path, "aggregator", AUC)
     assert [trial.number for trial in again.ranked()] == [2, 1, 0, 3]
     again.drop_checkpoints()
     assert sorted(folder.parent.name for folder in tmp_path.glob("trials/*/checkpoints")) == [
@@ -136,7 +144,7 @@ def test_every_fold_of_a_search_has_the_same_test(settings, count):
     assert len(folds) == count and test and not check_leaks(labels, folds, allowed=False)
     if "fold_by" in settings:
         for fold in folds:
-            assert len({(label.cells["site"], fold[label.slide_id]) for label in labels}) == 5
+            assert len({(label.cells["site"], fold[label.name]) for label in labels}) == 5
     else:  # the test set is that of `zoo train`, so that the two can be compared
         assert test == {
             slide for slide, role in make_folds(labels, Recipe())[0].items() if role == "test"
@@ -145,7 +153,8 @@ def test_every_fold_of_a_search_has_the_same_test(settings, count):
 
 def test_trials_are_not_given_the_test_slides(tmp_path, monkeypatch):
     def look(search, *_):
-        [cohort] = search.subject.cohorts
+        _, experiment = search.make_trainers.args
+        [cohort] = experiment.cohorts.values()
         assert len(cohort.bags) == 32 and "test" not in cohort.folds[0].values()
         raise KeyboardInterrupt
 

@@ -10,7 +10,7 @@ import zoo
 from tests.chest import draw, write_csv
 from zoo.imagetext.data.batches import draw_epoch
 from zoo.imagetext.data.dataset import read_data
-from zoo.imagetext.recipe import DataSettings
+from zoo.imagetext.data.settings import DataSettings
 from zoo.labeler.vocabulary import read_vocabulary
 
 VOCABULARY = read_vocabulary()

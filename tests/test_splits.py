@@ -2,24 +2,25 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
+from tests.helpers import resolve_recipes
 from zoo import ZooError
 from zoo.core.tables import read_table
-from zoo.mil.labels import Label, match_labels
-from zoo.mil.recipe import Recipe, resolve_recipes
-from zoo.mil.splits import check_leaks, make_folds
+from zoo.mil.labels import match_labels
+from zoo.mil.recipe import SlideRecipe as Recipe
+from zoo.runs.splits.folds import make_folds
+from zoo.runs.splits.roles import Member, check_leaks
 from zoo.slides.sources import Source
 
 IDS = ["001", "002", "007", "12", "a.1", "b"]
-LABELS = [Label(name, f"p{name}", "xy"[n % 2]) for n, name in enumerate(IDS)]
+LABELS = [Member(name, f"p{name}", "xy"[n % 2]) for n, name in enumerate(IDS)]
 ROLES = dict(zip(IDS, ["train"] * 2 + ["validation"] * 2 + ["test"] * 2, strict=True))
 
 
 def cohort(patients=200, sites=5):
     return [
-        Label(f"s{n}", f"p{n}", "ab"[n % 4 == 0], {"site": f"site{n // 4 % sites}"})
+        Member(f"s{n}", f"p{n}", "ab"[n % 4 == 0], {"site": f"site{n // 4 % sites}"})
         for n in range(patients)
     ]
 
@@ -27,7 +28,9 @@ def cohort(patients=200, sites=5):
 def labelled(recipe):
     table = read_table(recipe.labels)
     names = [Path(row[table.find("slide_id", "image")]).stem for row in table.rows.values()]
-    return list(match_labels(recipe, [Source(Path(name), name) for name in names]).values())
+    sources = [Source(Path(name), name) for name in names]
+    matched = match_labels(recipe, sources, recipe.new_target(), recipe.fold_by, "split").values()
+    return [Member(row.slide_id, row.case_id, *row.values, row.cells) for row in matched]
 
 
 @settings(max_examples=40)
@@ -38,17 +41,17 @@ def labelled(recipe):
 )
 def test_a_patient_has_one_role_and_each_role_every_class(slides_of_patients, count, seed):
     labels = [
-        Label(f"{kind}-{patient}-{slide}", f"{kind}-{patient}", str(kind))
+        Member(f"{kind}-{patient}-{slide}", f"{kind}-{patient}", str(kind))
         for kind, patients in enumerate(slides_of_patients)
         for patient, slides in enumerate(patients)
         for slide in range(slides)
     ]
     folds = make_folds(labels, Recipe(folds=count, seed=seed))
     for fold in folds:
-        assert len({(slide.case_id, fold[slide.slide_id]) for slide in labels}) == sum(
+        assert len({(slide.patient, fold[slide.name]) for slide in labels}) == sum(
             map(len, slides_of_patients)
         )
-        assert len({(slide.label, fold[slide.slide_id]) for slide in labels}) == 3 * len(
+        assert len({(slide.stratum, fold[slide.name]) for slide in labels}) == 3 * len(
             slides_of_patients
         )
     tested = Counter(name for fold in folds for name, role in fold.items() if role == "test")
@@ -59,7 +62,7 @@ def test_four_folds_are_60_15_25_in_each_class_and_follow_the_seed():
     labels = cohort(400)
     folds = make_folds(labels, Recipe(folds=4))
     for fold in folds:
-        rare = Counter(fold[slide.slide_id] for slide in labels if slide.label == "b")
+        rare = Counter(fold[slide.name] for slide in labels if slide.stratum == "b")
         assert rare == {"train": 60, "validation": 15, "test": 25}
     assert (
         folds == make_folds(labels, Recipe(folds=4)) != make_folds(labels, Recipe(folds=4, seed=1))
@@ -72,11 +75,11 @@ def test_whole_sites_are_held_out(count, expected):
     folds = make_folds(labels, Recipe(fold_by="site", folds=count))
     assert len(folds) == expected
     for fold in folds:
-        assert len({(slide.cells["site"], fold[slide.slide_id] == "test") for slide in labels}) == 5
+        assert len({(slide.cells["site"], fold[slide.name] == "test") for slide in labels}) == 5
 
 
 def test_a_patient_seen_at_two_sites_is_a_leak():
-    labels = [*cohort(), Label("again", "p0", "b", {"site": "site3"})]
+    labels = [*cohort(), Member("again", "p0", "b", {"site": "site3"})]
     with pytest.raises(ZooError, match=r"(?s)two sides.* and test \(1\): p0\.\n.*--allow-leaks"):
         check_leaks(labels, make_folds(labels, Recipe(fold_by="site")), allowed=False)
 
@@ -98,12 +101,12 @@ def test_splits_that_cannot_be_made_are_explained(recipe, message):
 def test_a_split_column_is_followed():
     words = ["Train", "training", "VAL", "valid", "test", "test"]
     labels = [
-        Label(slide.slide_id, slide.case_id, slide.label, {"split": word})
+        Member(slide.name, slide.patient, slide.stratum, {"split": word})
         for slide, word in zip(LABELS, words, strict=True)
     ]
     assert make_folds(labels, Recipe()) == [ROLES]
     with pytest.raises(ZooError, match="slide c: split is 'holdout'"):
-        make_folds([*labels, Label("c", "c", "x", {"split": "holdout"})], Recipe())
+        make_folds([*labels, Member("c", "c", "x", {"split": "holdout"})], Recipe())
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from zoo.engine.settings import TrainSettings
 from zoo.mil.network import BagNetwork
 from zoo.mil.task import BagTask
 from zoo.slides.features import make_bag
+from zoo.targets.classification.target import Classification
 
 
 @dataclass
@@ -32,7 +33,9 @@ class Example:
 
 def task_of(name, examples, **options):
     network = BagNetwork(zoo.create(name, in_dim=8, num_outputs=2), standardize=True)
-    return BagTask(network, examples, [Example(0), Example(1)], **options)
+    return BagTask(
+        network, Classification(classes=("a", "b")), examples, [Example(0), Example(1)], **options
+    )
 
 
 def trainer_of(task, folder, device="cpu", **settings):
@@ -45,7 +48,7 @@ def test_no_loss_reads_a_value_back_from_the_device(name, monkeypatch):
     """The meta device has shapes and no values, so reading one is an error."""
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # meta has none
     examples = [Example(0), Example(1, tiles=5)]
-    task = task_of(name, examples, class_weights=True, max_tiles=280)
+    task = task_of(name, examples, balance=True, max_tiles=280)
     task.module.to("meta")
     for terms in task.losses(examples):
         assert {type(term) for term in terms.values()} == {torch.Tensor}

@@ -3,8 +3,7 @@ import math
 
 import pytest
 import torch
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 import zoo
 from benchmarks.plain_transmil import last_block_input, plain_logits

@@ -2,8 +2,12 @@
 from . import testing as testing
 from .api.files import extract as extract, label as label
 from .api.masks import score as score, score_files as score_files
-from .api.models import import_checkpoint as import_checkpoint
-from .api.models import load as load, publish as publish, pull as pull
+from .api.models import (
+    import_checkpoint as import_checkpoint,
+    load as load,
+    publish as publish,
+    pull as pull,
+)
 from .api.predicting import evaluate as evaluate, predict as predict
 from .api.training import train as train, tune as tune
 from .contracts.aggregator import Aggregator as Aggregator, BagOutput as BagOutput
@@ -11,15 +15,26 @@ from .contracts.encoder import Encoder as Encoder, weights_hash as weights_hash
 from .contracts.evaluator import Evaluator as Evaluator
 from .contracts.masks import Mask as Mask, MaskPair as MaskPair, Undefined as Undefined
 from .contracts.objective import Objective as Objective, ObjectiveOutput as ObjectiveOutput
-from .contracts.pretrained import explain_failure as explain_failure, read_license as read_license
-from .contracts.pretrained import load_transformers as load_transformers
-from .contracts.pretrained import quiet_transformers as quiet_transformers
+from .contracts.pretrained import (
+    explain_failure as explain_failure,
+    load_transformers as load_transformers,
+    quiet_transformers as quiet_transformers,
+    read_license as read_license,
+)
 from .contracts.records import EncoderRecord as EncoderRecord
-from .contracts.target import Answer as Answer, HeldOut as HeldOut
-from .contracts.target import Target as Target, Wording as Wording
+from .contracts.target import (
+    Answer as Answer,
+    HeldOut as HeldOut,
+    Target as Target,
+    Wording as Wording,
+)
 from .core.errors import NoTissueError as NoTissueError, ZooError as ZooError
-from .core.results import Evaluation as Evaluation, Predictions as Predictions
-from .core.results import Plot as Plot, Rows as Rows
+from .core.results import (
+    Evaluation as Evaluation,
+    Plot as Plot,
+    Predictions as Predictions,
+    Rows as Rows,
+)
 from .core.tables import ResultTable as ResultTable
 from .imagetext.model import ImageTextModel as ImageTextModel, ZeroShot as ZeroShot
 from .mil.model import SlideModel as SlideModel

@@ -19,6 +19,7 @@ from zoo.engine.settings import TrainSettings
 from zoo.mil.network import BagNetwork
 from zoo.mil.task import BagTask, Example
 from zoo.slides.features import Bag, read_bag
+from zoo.targets.classification.target import Classification
 
 
 class Stored:
@@ -43,9 +44,11 @@ def measure(setup: Setup) -> Iterator[Figure]:
         Stored(setup.folder / f"bag{label}.h5", label, setup.size(8_800, 20)) for label in (0, 1)
     ]
 
+    target = Classification(classes=("a", "b"))
+
     def epoch(kind: type[BagTask]) -> None:
         network = BagNetwork(zoo.create("medzoo/abmil", in_dim=DIM, num_outputs=2), False)
-        task, run = kind(network, bags * setup.size(12, 1), bags), setup.folder / "run"
+        task, run = kind(network, target, bags * setup.size(12, 1), bags), setup.folder / "run"
         Trainer(task, TrainSettings(epochs=1), folder=run, device=setup.device).fit()
         shutil.rmtree(run)
 

@@ -86,7 +86,7 @@ class CLAM(Aggregator):
     def loss(
         self, output: BagOutput, target: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
     ) -> dict[str, Tensor]:
-        """The bag's loss and the instance clustering, which applies only if the label is a class."""
+        """The bag's loss and the instance clustering, which needs the label to be a class."""
         bag = criterion(output.logits, target.to(output.logits.device, non_blocking=True))
         if target.ndim or target.is_floating_point():
             return {"bag": bag}

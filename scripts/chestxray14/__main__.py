@@ -12,8 +12,8 @@ from benchmarks.medclip import SETTINGS, unpack
 from scripts.chestxray14.sentences import generate
 from zoo.cli.output import messages_on_stderr
 from zoo.core.files import sha256
+from zoo.core.recipes import write_yaml
 from zoo.core.tables import write_table
-from zoo.engine.run_folder import write_recipe
 from zoo.labeler.vocabulary import read_vocabulary
 
 NAME = "medclip-chestxray14.starter"
@@ -51,7 +51,7 @@ def main() -> None:
     vocabulary = read_vocabulary().model_dump(mode="json")
     for name in UNSEEN:
         vocabulary["findings"][name] |= {"present": [], "absent": []}
-    write_recipe(work / "vocabulary.yaml", vocabulary)
+    write_yaml(work / "vocabulary.yaml", vocabulary)
     own = {
         "sources": [unpack(options.data, work), {"table": work / "generated.csv"}],
         "vocabulary": work / "vocabulary.yaml",

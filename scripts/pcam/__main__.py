@@ -20,7 +20,7 @@ from zoo.contracts.records import PluginRecord
 from zoo.core.files import make_folder, read_text, sha256, write_text
 from zoo.engine.loop import Trainer, seeded
 from zoo.engine.settings import TrainSettings
-from zoo.mil.config import ModelConfig, Target
+from zoo.mil.config import SlideConfig
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
 from zoo.registry.build import build, choose
@@ -106,12 +106,12 @@ def rebuild(name: str, patches: Path, work: Path, ship: bool) -> None:
     if ship:
         unseen = measure(task, pool("test"))
         tables.insert(0, results_table("Results on test patches", METHOD, unseen, threshold))
-        config = ModelConfig(
+        config = SlideConfig(
             in_dim=network.aggregator.in_dim,
             aggregator=plugin,
             standardize=True,
             preprocessing=encoder.preprocessing,
-            target=Target(classes=("normal", "tumor"), positive="tumor", threshold=threshold),
+            target=task.target.model_copy(update={"threshold": threshold}),
             weights_dtype="float16",
             card=make_card(f"{name}.pcam", TRAINING, network.aggregator.citation or "", tables),
         )

@@ -20,6 +20,7 @@ from scripts.pcam.bags import PatchBag, Pool, draw_patches, evaluation_bags
 from scripts.pcam.patch_classifier import PatchClassifier
 from zoo.mil.network import BagNetwork
 from zoo.mil.task import BagTask
+from zoo.targets.classification.target import Classification
 
 BAGS_AN_EPOCH = 800
 SMALL, LARGE, LARGE_SHARE = (16, 100), (100, 3000), 0.08  # tiles in a bag
@@ -34,7 +35,8 @@ class DrawnBagTask(BagTask):
     ) -> None:
         cases = [(64, 0, 200), (64, 6, 200), (1000, 0, 10), (1000, 100, 10)]
         bags = [bag for case in cases for bag in evaluation_bags(validation, *case, seed=0)]
-        super().__init__(module, [], bags)
+        target = Classification(classes=("normal", "tumor"), positive="tumor")
+        super().__init__(module, target, [], bags)
         self.teacher, self.pool = teacher, training
         plain = torch.from_numpy(training.features[0, ~training.is_tumor])
         looks = PCA(12, whiten=True, random_state=0).fit_transform(teacher.standardizer(plain))

@@ -5,9 +5,9 @@ from sklearn.metrics import roc_auc_score
 
 from scripts.pcam.bags import Pool, evaluation_bags
 from zoo.core.tables import ResultTable
-from zoo.mil.metrics import choose_threshold
 from zoo.mil.task import BagTask
 from zoo.store.card import Card
+from zoo.targets.classification.metrics import choose_threshold
 
 # Tiles in a bag -> the bags drawn for each row, and the rows' numbers of tumour tiles.
 CASES = {
@@ -47,7 +47,7 @@ def measure(task: BagTask, pool: Pool) -> Measured:
     """Predict bags of every case. Their seed differs from that of the bags that chose the epoch."""
     return {
         (size, tumor): np.array(
-            [task.probabilities(bag)[1] for bag in evaluation_bags(pool, size, tumor, count, 1)]
+            [task.estimate(bag)[1] for bag in evaluation_bags(pool, size, tumor, count, 1)]
         )
         for size, (count, tumors) in CASES.items()
         for tumor in (0, *tumors)

@@ -237,8 +237,7 @@ def interface(root):
     from typer.main import get_command
 
     from zoo.cli import app
-    from zoo.imagetext.recipe import DataSettings
-    from zoo.imagetext.recipe import Recipe as ImageTextRecipe
+    from zoo.imagetext.recipe import DataSettings, Recipe as ImageTextRecipe
     from zoo.masks.scoring import ScoreSettings
     from zoo.mil.recipe import CohortSettings, Recipe
 

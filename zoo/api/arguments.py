@@ -28,9 +28,13 @@ def settings_in(arguments: Mapping[str, Any], *others: str) -> dict[str, Any]:
     """
     values = {**arguments, **arguments.get("settings", {})}
     left_out = ("out", "settings", "overrides", *others)
-    given = {key: value for key, value in values.items() if value is not None and key not in left_out}
+    given = {
+        key: value for key, value in values.items() if value is not None and key not in left_out
+    }
     given |= arguments.get("overrides") or {}
-    return _save_frames(given, Path(arguments["out"], "tables")) if "overrides" in arguments else given
+    return (
+        _save_frames(given, Path(arguments["out"], "tables")) if "overrides" in arguments else given
+    )
 
 
 def call_with_options(function: Callable | None, *arguments: Any, **options: Any) -> Any:
@@ -42,7 +46,11 @@ def call_with_options(function: Callable | None, *arguments: Any, **options: Any
 
 def known_options(function: Callable, options: Mapping[str, Any]) -> dict[str, Any]:
     """The `options` that are set. One that `function` does not take is an error."""
-    given = {name: value for name, value in options.items() if value not in (None, {}) and value is not False}
+    given = {
+        name: value
+        for name, value in options.items()
+        if value not in (None, {}) and value is not False
+    }
     if unknown := given.keys() - inspect.signature(function).parameters.keys():
         flags = listing(sorted(f"--{name.replace('_', '-')}" for name in unknown))
         raise ZooError(f"This kind of model does not take {flags}. Leave that out.")
@@ -64,7 +72,9 @@ def _save_frames(value: Any, folder: Path, has_images: bool = False) -> Any:
     for column in frame.columns:
         # A table's paths start at its own folder, and this one's started at the current one.
         if column_key(str(column)) in _PATH_COLUMNS and not has_images:
-            frame[column] = frame[column].map(lambda path: path and Path(path).expanduser().absolute(), "ignore")
+            frame[column] = frame[column].map(
+                lambda path: path and Path(path).expanduser().absolute(), "ignore"
+            )
     text = frame_text(frame)
     write_text(file := folder / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.csv", text)
     return file

@@ -80,5 +80,7 @@ def score_files(
     scorer = scorer_for(settings_in(settings))
     folders, inside = list(map(Path, as_list(predictions))), Path(region) if region else None
     refuse_run_folder(Path(out))
-    with take_compute({"out": out, "device": "cpu", "workers": workers, "address": address}) as compute:
+    with take_compute(
+        {"out": out, "device": "cpu", "workers": workers, "address": address}
+    ) as compute:
         return files.score_files(scorer, folders, Path(references), inside, Path(out), compute)

@@ -8,7 +8,6 @@ from typer import Argument, Option
 import zoo
 from zoo.cli import options
 from zoo.cli.output import print_json
-from zoo.core.recipes import parse_assignments
 
 
 def import_checkpoint(

@@ -59,7 +59,9 @@ def for_images(help: str, *names: str, **details: Any) -> Any:
     return Option(*names, help=help, rich_help_panel="Images and text", **details)
 
 
-Images = Annotated[Path | None, for_images("The folder of images that --labels or --reports names.")]
+Images = Annotated[
+    Path | None, for_images("The folder of images that --labels or --reports names.")
+]
 Reports = Annotated[Path | None, for_images("A table or folder of reports.")]
 Prompts = Annotated[Path | None, for_images("A YAML file of your own findings and sentences.")]
 Findings = Annotated[str | None, for_images("Only these, such as edema,cardiomegaly.")]

@@ -39,7 +39,9 @@ def check(
     if as_json:
         print_json(faults)
     else:
-        print_table(["Check", "Result"], ((name, fault or "passed") for name, fault in faults.items()))
+        print_table(
+            ["Check", "Result"], ((name, fault or "passed") for name, fault in faults.items())
+        )
     if any(faults.values()):
         raise Exit(1)
 

@@ -1,20 +1,16 @@
 """`zoo predict`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import zoo
 from zoo.cli import options
 from zoo.cli.options import AsJson, Device, Out, SlideMpp, for_images, keywords
 from zoo.cli.output import exit_for, print_json, print_table
-from zoo.core.errors import ZooError
 from zoo.core.progress import log
 from zoo.slides.records import TissueRule
-from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources
-from zoo.store.locate import find_model
-
 
 
 def predict(

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 import zoo
 from zoo.cli import options
 from zoo.cli.output import print_json, print_tables
-from zoo.core.recipes import nest, parse_assignments
+from zoo.core.recipes import nest
 from zoo.core.schema import merge
 
 
@@ -45,7 +45,8 @@ def score(
 ) -> None:
     """Score segmentations by their structure: writes scores.csv, summary.json and a report."""
     flags = options.keywords(locals(), options="option")
-    result = zoo.score_files(**flags | {"options": reduce(merge, nest(flags["options"]), {})})
+    flags["options"] = reduce(merge, nest(flags["options"]), dict[str, Any]())
+    result = zoo.score_files(**flags)
     if as_json:
         print_json({"path": result.path, "summary": result.metrics})
     else:

@@ -8,10 +8,8 @@ from typer import Argument, Option
 
 import zoo
 from zoo.cli import options
-from zoo.cli.options import AsJson, Device, Out, SlideMpp
+from zoo.cli.options import AsJson, Device, Out, SlideMpp, keywords
 from zoo.cli.output import exit_for, print_json, print_table
-from zoo.cli.options import keywords
-from zoo.core.recipes import parse_assignments
 from zoo.slides.records import TissueRule
 
 

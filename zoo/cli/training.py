@@ -14,7 +14,6 @@ from zoo.cli.publish import print_publication
 from zoo.cli.recipe_flags import with_recipe_flags
 from zoo.core.errors import listing
 from zoo.core.progress import log
-from zoo.core.recipes import parse_assignments
 
 
 @with_recipe_flags
@@ -39,9 +38,7 @@ def tune(
 
 def evaluate(
     model: options.Model,
-    recipe: Annotated[
-        str | None, Argument(help="For images: a YAML file with sources.")
-    ] = None,
+    recipe: Annotated[str | None, Argument(help="For images: a YAML file with sources.")] = None,
     *,
     out: Out,
     labels: options.Labels = None,
@@ -66,8 +63,8 @@ def evaluate(
 ) -> None:
     """Score a saved model on a labelled cohort: writes predictions, figures and a report."""
     flags = keywords(locals(), overrides="assignments")
-    switches = {"probe": probe or None, "fine_tune": fine_tune or None}
-    _finish(zoo.evaluate(**flags | switches), as_json)
+    flags |= {"probe": probe or None, "fine_tune": fine_tune or None}
+    _finish(zoo.evaluate(**flags), as_json)
 
 
 def demo(out: Out = Path("out/demo"), device: Device = None) -> None:

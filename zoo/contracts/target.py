@@ -176,7 +176,7 @@ class Target(Schema, Plugin, ABC):
         """Each tile's logits (N, K) on the heatmap's scale of 0 to 1."""
         return tile_logits.sigmoid()
 
-    def validate(
+    def validation_figures(
         self, truths: np.ndarray, estimates: np.ndarray, weights: np.ndarray
     ) -> dict[str, float]:
         """The `loss`, weighted by `weights`, and each figure in `monitored`, after an epoch.

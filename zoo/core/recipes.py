@@ -9,7 +9,6 @@ import yaml
 from zoo.core import limits
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike, read_text, write_text
-from zoo.core.schema import merge
 
 Values = dict[str, Any]
 _PACKAGED = Path(__file__).parents[1] / "recipes"

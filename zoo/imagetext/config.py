@@ -8,7 +8,7 @@ from zoo.contracts.records import PluginRecord
 from zoo.core.schema import Schema
 from zoo.imagetext.towers import TowerRecord
 from zoo.labeler.vocabulary import Vocabulary
-from zoo.store.card import Card, render_card
+from zoo.store.card import render_card
 from zoo.store.model import ModelConfig
 
 Side = Literal["image", "text"]

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from zoo.cluster.compute import Compute
 from zoo.engine.checkpoint import History
@@ -38,10 +38,17 @@ class ImageTextExperiment(Experiment):
         first = recipes[0]
         self.data, studies, self.failed = read_data(first, read_vocabulary(first.vocabulary))
         self.fingerprint, self.splits = fingerprint(studies), split_rows(studies)
-        distinct = {(one.objective.name, repr(one.image_tower), repr(one.text_tower), one.freeze): one for one in recipes}
+        distinct = {
+            (one.objective.name, repr(one.image_tower), repr(one.text_tower), one.freeze): one
+            for one in recipes
+        }
         for recipe in distinct.values():
             check_data(recipe, self.data)
-        uses = [(recipe, side, repr(recipe.tower(side))) for recipe in distinct.values() for side in SIDES]
+        uses = [
+            (recipe, side, repr(recipe.tower(side)))
+            for recipe in distinct.values()
+            for side in SIDES
+        ]
         # Every tower is loaded before any encodes, so that a wrong name shows at once.
         choices = {key: recipe.tower(side) for recipe, side, key in uses}
         towers = {key: build_tower(choice) for key, choice in choices.items()}
@@ -105,7 +112,9 @@ class ImageTextExperiment(Experiment):
             result = assess(model, network.eval().to(model.device), self.data, recipe, out)
             findings = describe_test(result, out, curves)
             measured = {"results": findings.tables, "limits": config.card.limits + result.notes}
-            model.config = config.model_copy(update={"card": config.card.model_copy(update=measured)})
+            model.config = config.model_copy(
+                update={"card": config.card.model_copy(update=measured)}
+            )
         findings.metrics |= {"best_epoch": history.best_epoch, "history": history.epochs}
         return model, findings
 
@@ -133,7 +142,9 @@ class ImageTextExperiment(Experiment):
 
     def _card(self, recipe: ImageTextRecipe, epoch: int) -> Card:
         part, objective = self.data.parts["train"], recipe.method_class()
-        used = f"{part.images.is_labelled.sum():,} images and {len(part.texts):,} distinct sentences"
+        used = (
+            f"{part.images.is_labelled.sum():,} images and {len(part.texts):,} distinct sentences"
+        )
         used = f"{len(part.pairs):,} images with their reports" if objective.needs_pairs else used
         limits = ["Zero-shot scores rank images. They are not calibrated, and 0.5 is no threshold."]
         if len(part.texts):
@@ -141,7 +152,8 @@ class ImageTextExperiment(Experiment):
         best = recipe.make_monitor().of_epochs.best_of
         return Card(
             name=f"{recipe.objective.name}-model",
-            summary="Puts images and sentences in one space, to classify and search images by text.",
+            summary="Puts images and sentences in one space, to classify and search images "
+            "by text.",
             caveat=recipe.caveat,
             training=f"Trained on {used}. Epoch {epoch} had {best}, and was kept.",
             limits=limits,

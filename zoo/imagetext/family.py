@@ -9,6 +9,11 @@ from zoo.imagetext.recipe import ImageTextRecipe
 from zoo.runs.family import Family
 
 FAMILY = Family(
-    *(ImageTextRecipe, ImageTextExperiment, ImageTextModel),
-    *(predict_images, evaluate, is_medclip, import_medclip),
+    ImageTextRecipe,
+    ImageTextExperiment,
+    ImageTextModel,
+    predict_images,
+    evaluate,
+    is_medclip,
+    import_medclip,
 )

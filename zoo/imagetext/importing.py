@@ -11,7 +11,6 @@ from torch import Tensor
 
 from zoo.contracts.pretrained import explain_failure, quiet_transformers
 from zoo.core.errors import ZooError, listing
-from zoo.core.files import sha256
 from zoo.core.schema import Schema
 from zoo.imagetext.config import ImageTextConfig, Side
 from zoo.imagetext.model import ImageTextModel

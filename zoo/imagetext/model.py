@@ -4,13 +4,12 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 
-from zoo.core.device import pick_device
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.schema import comma_list, differences
@@ -22,7 +21,6 @@ from zoo.imagetext.prompts import Prompts
 from zoo.imagetext.towers import NetworkTower, build_tower
 from zoo.registry.build import build
 from zoo.store.card import ANY_NAME
-from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights, write_model
 from zoo.store.model import Model
 
 Images = ImageLike | Iterable[ImageLike]

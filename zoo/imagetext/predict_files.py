@@ -16,8 +16,6 @@ from zoo.core.results import Predictions, Rows
 from zoo.core.tables import ResultTable, write_table
 from zoo.images.finding import find_images
 from zoo.imagetext.model import ImageTextModel
-from zoo.imagetext.prompts import Prompts
-
 
 _ROWS_SHOWN, _SCORES_SHOWN = 20, 3
 

@@ -37,7 +37,7 @@ class ImageTextTask:
     balance: bool
 
     def examples(self, rng: np.random.Generator) -> Sequence[Draw]:
-        """Only whole batches, since a small one is an easier task. The remainder varies by epoch."""
+        """Only whole batches, since a small one is an easier task. The rest varies by epoch."""
         draws = self._draw(self.training, rng)
         return draws[: len(draws) // self.batch_size * self.batch_size] or draws
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from zoo.contracts.masks import MaskPair
+from zoo.core.results import Block, Plot
 from zoo.core.tables import ResultTable
 from zoo.masks.cases import Case
 from zoo.masks.scoring import Scored, Scorer
 from zoo.masks.summary import summary_tables
-from zoo.render.page import Block, Plot, write_page
+from zoo.render.page import write_page
 from zoo.render.skeletons import skeleton_plot
 
 _WORST = 4  # cases drawn for each method

@@ -12,8 +12,8 @@ from zoo.contracts.masks import Undefined
 from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.files import make_folder, write_json
 from zoo.core.progress import log
-from zoo.core.tables import write_table
 from zoo.core.results import Evaluation, Rows
+from zoo.core.tables import write_table
 from zoo.masks.cases import Case, find_cases, score_cases
 from zoo.masks.report import write_report
 from zoo.masks.scoring import Scored, Scorer

@@ -24,7 +24,9 @@ def evaluate(model: SlideModel, draft: Draft, out: Path, assume_compatible: bool
         raise ZooError("A slide model is evaluated with no recipe. Give --labels and the slides.")
     settings, target = CohortSettings.parse(draft.values, "The cohort"), model.config.target
     check_mpp(settings.slide_mpp, "--slide-mpp")
-    if not (inputs := settings.slides or settings.features) or (settings.slides and settings.features):
+    if not (inputs := settings.slides or settings.features) or (
+        settings.slides and settings.features
+    ):
         raise ZooError("Give either --slides or --features.")
     sources = find_sources(inputs, SLIDE_SUFFIXES if settings.slides else FEATURE_SUFFIXES)
     labels = match_labels(settings, sources, target)

@@ -19,7 +19,6 @@ from zoo.engine.workers import Workers
 from zoo.mil.card import describe_run
 from zoo.mil.cohort import Cohort, gather_cohort
 from zoo.mil.config import SlideConfig
-from zoo.runs.held_out import describe_test
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
 from zoo.mil.recipe import SlideRecipe
@@ -27,6 +26,7 @@ from zoo.mil.task import BagTask
 from zoo.registry.build import build
 from zoo.render.plots import learning_plot
 from zoo.runs.experiment import Experiment
+from zoo.runs.held_out import describe_test
 from zoo.runs.results import Findings
 from zoo.runs.splits.roles import ROLES
 from zoo.targets.scoring import averaged
@@ -135,15 +135,16 @@ class SlideExperiment(Experiment):
         if self.is_search:  # its folds share one test, so the saved average can itself be tested
             tests = zip(*(fold.test for fold in folds), strict=True)
             held_out = HeldOut([averaged(cases) for cases in tests], {0: target})
-        caption = (
-            f"The training loss is the method's own. The validation loss is {target.wording().loss}."
-        )
-        curves = learning_plot(*([record[k] for record in records] for k in ("history", "best_epoch")))
-        findings = describe_test(target, held_out, recipe.report_by, Plot("learning", curves, caption))
+        loss, kept = target.wording().loss, [record["best_epoch"] for record in records]
+        caption = f"The training loss is the method's own. The validation loss is {loss}."
+        curves = Plot("learning", learning_plot([one["history"] for one in records], kept), caption)
+        findings = describe_test(target, held_out, recipe.report_by, curves)
         findings.metrics |= {"leaked_patients": len(cohort.leaked), "folds": records}
         findings.subject = f" on {recipe.target}"
         if cohort.leaked:
-            note = f"The figures flatter: the split has patients on two sides ({len(cohort.leaked)})."
+            note = (
+                f"The figures flatter: the split has patients on two sides ({len(cohort.leaked)})."
+            )
             findings.cautions.append(note)
         config = SlideConfig(
             in_dim=cohort.dim,

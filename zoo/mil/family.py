@@ -9,5 +9,10 @@ from zoo.mil.recipe import SlideRecipe
 from zoo.runs.family import Family
 
 FAMILY = Family(
-    SlideRecipe, SlideExperiment, SlideModel, predict_files, evaluate, import_checkpoint=import_model
+    SlideRecipe,
+    SlideExperiment,
+    SlideModel,
+    predict_files,
+    evaluate,
+    import_checkpoint=import_model,
 )

@@ -10,10 +10,8 @@ from torch import Tensor
 from zoo.contracts.aggregator import Aggregator
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError, listing
-from zoo.core.files import sha256
 from zoo.core.progress import log
 from zoo.mil.config import SlideConfig
-from zoo.targets.classification.target import Classification
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
 from zoo.registry.build import build, choose
@@ -21,6 +19,7 @@ from zoo.registry.plugins import PluginEntry, find_plugin, working_plugins
 from zoo.slides.declared import check_declared_tiling, check_declared_width, declare
 from zoo.slides.records import Tiling
 from zoo.store.card import imported_card
+from zoo.targets.classification.target import Classification
 
 
 def import_model(

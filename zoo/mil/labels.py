@@ -3,18 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
-from zoo.core.errors import ZooError, fault_list, listing, suggest
+from zoo.contracts.target import Case, Cells, Target
+from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.progress import log
 from zoo.core.tables import Table, read_table
-from zoo.contracts.target import Case, Cells, Target
 from zoo.mil.recipe import CohortSettings
-from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, Source, bare_id
+from zoo.slides.sources import Source, bare_id
 
 # "0" heads the files in DSMIL's index.
 _SLIDE_COLUMNS = ("slide_id", "filename", "slide", "image", "image_id", "slide_name", "0")
@@ -73,7 +72,9 @@ def match_labels(
     return matched
 
 
-def _read_labels(table: Table, settings: CohortSettings, targets: list[str], kept: list[str]) -> dict[str, Label]:
+def _read_labels(
+    table: Table, settings: CohortSettings, targets: list[str], kept: list[str]
+) -> dict[str, Label]:
     slide_names = [settings.slide_column] if settings.slide_column else _SLIDE_COLUMNS
     header = "The header must be the first row."
     slide = table.require(*slide_names, remedy=f"Name it with --slide-column. {header}")
@@ -87,7 +88,11 @@ def _read_labels(table: Table, settings: CohortSettings, targets: list[str], kep
             "No patient column, so splits are by slide, and so are intervals. "
             "Name one with --case-column."
         )
-    rows = {number: row for number, row in table.rows.items() if all(row[at].lower() not in _MISSING for at in label_at)}
+    rows = {
+        number: row
+        for number, row in table.rows.items()
+        if all(row[at].lower() not in _MISSING for at in label_at)
+    }
     if unlabelled := sorted(table.rows.keys() - rows):
         log.warning("Rows of %s with no label: %s.", table.path, listing(unlabelled))
     ids = {number: bare_id(row[slide]) for number, row in rows.items()}

@@ -2,18 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from zoo.contracts.aggregator import BagOutput
-from zoo.core.device import pick_device
 from zoo.core.errors import NoTissueError, ZooError
 from zoo.core.files import PathLike
 from zoo.core.progress import log
@@ -30,7 +27,6 @@ from zoo.slides.slide import Slide
 from zoo.slides.sources import INPUT_SUFFIXES, Source, find_sources, names_several
 from zoo.slides.tiling import TilePlan, no_tissue, open_tiled, write_preview
 from zoo.store.card import ANY_NAME
-from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights, write_model
 from zoo.store.model import Model
 
 

@@ -59,11 +59,16 @@ def predict_files(
         if any(row["status"] != "failed" for row in rows):
             write_table(out / "predictions.csv", columns, rows)
     shown = (
-        [row["slide_id"], row["status"], f"{row['tiles']:,}", *map(_cell, map(row.get, columns[1:-3]))]
+        [
+            row["slide_id"],
+            row["status"],
+            f"{row['tiles']:,}",
+            *map(_cell, map(row.get, columns[1:-3])),
+        ]
         for row in rows
     )
     table = ResultTable.of("Answers", "", ["Slide", "Status", "Tiles", "Prediction", *names], shown)
-    failed = [row["slide_id"] for row in rows if row["status"] != "done"]
+    failed = [outcome["slide_id"] for outcome in outcomes if outcome["status"] != "done"]
     return Predictions(out, outcomes, table, failed, rows=Rows(columns, rows))
 
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from zoo.contracts.target import Answer
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.contracts.target import Answer
 from zoo.render.drawing import save_and_clear
 from zoo.render.geojson import save_tiles
 from zoo.render.heatmap import TOP_TILES, draw_heatmap
@@ -107,7 +107,7 @@ class Prediction:
         )
 
     def _corners(self) -> tuple[np.ndarray, float]:
-        """The tiles' corners and side, from where the overview and QuPath start: the scanned area."""
+        """The tiles' corners and side, from the scanned area's corner, where QuPath starts."""
         if self.coords is None or self.tile_extent is None:
             raise ZooError(
                 f"The tiles of {self.slide_id} have no coordinates, so there is no map to make. "

@@ -9,12 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from zoo.core.ahead import ahead
-from zoo.engine.workers import Workers
 from zoo.contracts.target import Target
+from zoo.core.ahead import ahead
 from zoo.core.device import send
+from zoo.engine.workers import Workers
 from zoo.mil.network import BagNetwork
 from zoo.slides.features import Bag
 
@@ -86,7 +85,7 @@ class BagTask:
             return {"loss": np.nan}
         truths = [example.target for example in self.validation]
         weights = np.array([self.weight(truth) for truth in truths])
-        return self.target.validate(np.array(truths), estimates, weights)
+        return self.target.validation_figures(np.array(truths), estimates, weights)
 
     def estimates(self, examples: Sequence[Example], workers: Workers) -> list[np.ndarray]:
         """Each example's estimate. The workers share the work, and all get every result."""

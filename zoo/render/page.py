@@ -2,12 +2,10 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 import matplotlib
-from matplotlib.figure import Figure
 
 from zoo.core.files import read_text, write_text
 from zoo.core.results import Block, Plot

@@ -65,12 +65,16 @@ def calibration_plot(claimed: np.ndarray, observed: np.ndarray, counts: np.ndarr
     return figure
 
 
-def learning_plot(histories: Sequence[Sequence[Mapping[str, float]]], kept: Sequence[int], name: str = "loss") -> Figure:
-    """The figure `name` by epoch, for each fold's history, with a dot at the epoch that it `kept`."""
+def learning_plot(
+    histories: Sequence[Sequence[Mapping[str, float]]], kept: Sequence[int], name: str = "loss"
+) -> Figure:
+    """The figure `name` by epoch, for each fold's history, with a dot at its `kept` epoch."""
     figure, axes = _blank("Epoch", "Loss")
     lines = {}
     for history, best in zip(histories, kept, strict=True):
-        for title, side, colour in zip(("Training", "Validation"), ("train", "validation"), _COLOURS, strict=False):
+        for title, side, colour in zip(
+            ("Training", "Validation"), ("train", "validation"), _COLOURS, strict=False
+        ):
             losses = [epoch[f"{side}/{name}"] for epoch in history]
             (lines[title],) = axes.plot(range(1, len(losses) + 1), losses, color=colour, lw=1.2)
         (lines["Kept"],) = axes.plot(best, losses[best - 1], "ko", markersize=5, zorder=3)

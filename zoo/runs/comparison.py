@@ -102,7 +102,10 @@ def _tables(
         f"folds and with 95% intervals from resampling patients. {wording.compared_method} In "
         f"order of validation {monitor.title}.",
         [heading, f"Validation {monitor.title}", *titles],
-        ([k, f"{got[monitor.key]:.3f}", *cells(got["test"]["slide"])] for k, got in methods.items()),
+        (
+            [k, f"{got[monitor.key]:.3f}", *cells(got["test"]["slide"])]
+            for k, got in methods.items()
+        ),
     )
     differences = ResultTable.of(
         f"Differences from {best}",

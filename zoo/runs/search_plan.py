@@ -61,7 +61,7 @@ def combinations(dimensions: Iterable[Dimension], sections: Iterable[str]) -> li
 
 def downloads(draft: Draft) -> list[Callable[[], object]]:
     """A function that fetches each pretrained part which `draft` or its search may need."""
-    needed = {}
+    needed: dict[str, Callable[[], object]] = {}
     searched = take_search(draft.values, {}, draft.origin).values()
     for values in combinations(searched, draft.schema.data_keys):
         first, *_ = draft.override(dict(sorted(values.items()))).by_method().values()

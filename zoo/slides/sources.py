@@ -3,14 +3,13 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 from unicodedata import normalize
 
 from zoo.core.errors import ZooError, listing
-from zoo.core.files import PathLike
 from zoo.core.tables import TABLE_SUFFIXES, Table, column_key, is_frame, read_table
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
@@ -47,10 +46,14 @@ def bare_id(text: str) -> str:
 def names_several(inputs: Any) -> bool:
     """Whether `inputs` is a folder, a table or a list of slides, as opposed to one slide or bag."""
     if isinstance(inputs, str | os.PathLike):
-        return Path(inputs).is_dir() or (_is_table(Path(inputs)) and read_table(inputs).find("path") is not None)
+        return Path(inputs).is_dir() or (
+            _is_table(Path(inputs)) and read_table(inputs).find("path") is not None
+        )
     if is_frame(inputs):
         return any(column_key(str(column)) == "path" for column in inputs.columns)
-    return isinstance(inputs, list | tuple) and all(isinstance(one, str | os.PathLike) for one in inputs)
+    return isinstance(inputs, list | tuple) and all(
+        isinstance(one, str | os.PathLike) for one in inputs
+    )
 
 
 def find_sources(inputs: Any, suffixes: Collection[str]) -> list[Source]:
@@ -63,7 +66,9 @@ def find_sources(inputs: Any, suffixes: Collection[str]) -> list[Source]:
     paths = [inputs] if isinstance(inputs, str | os.PathLike) or is_frame(inputs) else inputs
     by_id: dict[str, dict[Path, Source]] = defaultdict(dict)
     for path in paths:
-        for source in _listed(read_table(path)) if is_frame(path) else _expand(Path(path), suffixes):
+        for source in (
+            _listed(read_table(path)) if is_frame(path) else _expand(Path(path), suffixes)
+        ):
             # Ids become file names, and some file systems ignore case.
             by_id[source.slide_id.casefold()].setdefault(source.path.resolve(), source)
     if not by_id:

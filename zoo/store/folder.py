@@ -91,9 +91,7 @@ def write_model(
         for name, write in subfolders.items():
             write(renames.enter_context(atomic_write(folder / name)))
         temporary = renames.enter_context(atomic_write(folder / WEIGHTS))
-        temporary.write_bytes(
-            save({name: weights[name].cpu().contiguous() for name in weights})
-        )
+        temporary.write_bytes(save({name: weights[name].cpu().contiguous() for name in weights}))
         write_json(folder / CONFIG, config)
         write_text(folder / CARD, card)
         for name in subfolders:  # a folder cannot be renamed over a full one

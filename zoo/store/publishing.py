@@ -1,19 +1,17 @@
 """Publishing: a model of any family, made fit to leave the machine, and sent to the Hub."""
 
 import copy
-import json
 import tempfile
-from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from zoo.contracts.pretrained import LOCAL_FOLDER
-from zoo.core.files import PathLike, read_text, write_text
+from zoo.core.files import read_text, write_text
 from zoo.core.progress import log
 from zoo.registry.models import HUB
-from zoo.store.card import ANY_NAME, Card
+from zoo.store.card import Card
 from zoo.store.checksums import write_checksums
 from zoo.store.folder import CARD, CONFIG, files_in
 from zoo.store.privacy import check_private, clean_towers, cohort_ids, withhold_folders
@@ -31,9 +29,7 @@ def publish(model: Any, repo: str, public: bool, license: str | None, dry_run: b
 
     repo = repository(repo)
     if model.folder and (own := model.folder / CARD).is_file() and _is_edited(own, model.readme()):
-        log.warning(
-            "Edits to %s are not published. Make them in %s, or on the Hub.", own, CONFIG
-        )
+        log.warning("Edits to %s are not published. Make them in %s, or on the Hub.", own, CONFIG)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         card = _stage(model, folder, repo, license)

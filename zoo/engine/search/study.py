@@ -53,9 +53,13 @@ def importances(space: Space, ledger: Ledger) -> dict[str, float]:
     return dict(sorted(shares.items(), key=lambda share: -share[1]))
 
 
-def _study(space: Space, trials: Sequence[Trial], monitor: Monitor, sampler: Any = None) -> optuna.Study:
+def _study(
+    space: Space, trials: Sequence[Trial], monitor: Monitor, sampler: Any = None
+) -> optuna.Study:
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    merits = {trial.number: monitor.merit(trial.last) for trial in trials if trial.score is not None}
+    merits = {
+        trial.number: monitor.merit(trial.last) for trial in trials if trial.score is not None
+    }
     worst = min(merits.values(), default=0.0)
     for trial in trials:
         params: dict[str, Any] = {_METHOD: trial.method}
@@ -104,7 +108,9 @@ def _shuffled_grid(space: Space, rng: np.random.Generator) -> Iterator[tuple[str
         if dimension.kind == "int":
             return (low + rng.choice(high - low + 1, min(high - low + 1, 1000), False)).tolist()
         share = rng.random()
-        return [low * (high / low) ** share if dimension.kind == "log" else low + share * (high - low)]
+        return [
+            low * (high / low) ** share if dimension.kind == "log" else low + share * (high - low)
+        ]
 
     for method in rng.permutation(list(space)).tolist():
         keys = [dimension.key for dimension in space[method]]

@@ -19,7 +19,6 @@ from zoo.engine.loop import Trainer
 from zoo.engine.search.ledger import trial_folder
 from zoo.engine.workers import Workers
 
-
 # From a trial's method, values and folder, and a worker's device and group: a trainer for each
 # fold. It travels to the workers, so it must hold no test data.
 MakeTrainers = Callable[[str, dict[str, Any], Path, torch.device, Workers], Sequence[Trainer]]

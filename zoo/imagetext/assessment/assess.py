@@ -19,11 +19,11 @@ from zoo.imagetext.assessment.fine_tune import FineTuning
 from zoo.imagetext.assessment.probe import fit_probe
 from zoo.imagetext.assessment.retrieval import by_finding, by_pair
 from zoo.imagetext.data.dataset import Data
+from zoo.imagetext.data.settings import DataSettings
 from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.network import Network
 from zoo.imagetext.prompts import Prompts
-from zoo.imagetext.data.settings import DataSettings
 
 
 @dataclass

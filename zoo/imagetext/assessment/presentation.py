@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from zoo.core.intervals import format_estimate
+from zoo.core.progress import log
+from zoo.core.recipes import write_yaml
+from zoo.core.results import Plot
 from zoo.core.tables import ResultTable
 from zoo.imagetext.assessment.assess import Assessment
 from zoo.imagetext.assessment.retrieval import DEPTHS
 from zoo.render import plots
-from zoo.core.progress import log
-from zoo.core.recipes import write_yaml
-from zoo.core.results import Plot
 from zoo.runs.results import Findings
 
 _METHODS = {"zero_shot": "Zero-shot", "probe": "Linear probe", "fine_tuned": "Fine-tuned"}
@@ -80,7 +80,10 @@ def _auc_table(figures: Mapping[str, Any], methods: Sequence[str]) -> ResultTabl
         "against all images without it. Uncertain labels are left out. The 95% intervals are from "
         "resampling patients.",
         columns=["Finding", "Images", *(_METHODS[method] for method in methods)],
-        rows=[*rows, ["Mean", "", *(format_estimate(figures[method]["mean_auc"]) for method in methods)]],
+        rows=[
+            *rows,
+            ["Mean", "", *(format_estimate(figures[method]["mean_auc"]) for method in methods)],
+        ],
     )
 
 

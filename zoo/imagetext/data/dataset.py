@@ -5,12 +5,12 @@ from typing import Self
 
 from zoo.core.errors import ZooError, listing
 from zoo.imagetext.data.corpus import Items, Part, make_parts, read_studies
+from zoo.imagetext.data.settings import DataSettings
 from zoo.imagetext.data.sources import Study
-from zoo.runs.splits.by_patient_id import assign_roles
 from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.prompts import Prompts
-from zoo.imagetext.data.settings import DataSettings
 from zoo.labeler.vocabulary import Finding, Vocabulary
+from zoo.runs.splits.by_patient_id import assign_roles
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,9 @@ def make_search_folds(members: Sequence[Member], recipe: FoldedRecipe) -> list[F
         if _supplied(members, recipe):
             raise ZooError("--fold-by draws a split, and one is supplied. Leave one of them out.")
         groups = len({member.cells[column] for member in members})
-        folds = _by_group(members, column, min(groups, round(1 / (recipe.split.test or 1))), rng)[:1]
+        folds = _by_group(members, column, min(groups, round(1 / (recipe.split.test or 1))), rng)[
+            :1
+        ]
     tests = [{name for name, role in fold.items() if role == "test"} for fold in folds]
     if not tests[0] or any(test != tests[0] for test in tests):
         raise ZooError(
@@ -96,20 +98,31 @@ def _supplied(members: Sequence[Member], recipe: FoldedRecipe) -> list[Fold]:
     if recipe.splits:
         return read_folds(recipe.splits, dict.fromkeys(member.name for member in members))
     if column and column in members[0].cells:
-        return [{member.name: read_role(member.cells[column], f"The labels, slide {member.name}") for member in members}]
+        return [
+            {
+                member.name: read_role(member.cells[column], f"The labels, slide {member.name}")
+                for member in members
+            }
+        ]
     if pattern is None:
         return []
-    fold = {member.name: "test" if fnmatchcase(member.name, pattern) else "train" for member in members}
+    fold = {
+        member.name: "test" if fnmatchcase(member.name, pattern) else "train" for member in members
+    }
     if "test" not in fold.values():
         raise ZooError(f"No slide's id matches split.test_ids, '{pattern}'.")
     return [fold]
 
 
 def _by_patient(members: Sequence[Member], count: int, rng: np.random.Generator) -> list[Fold]:
-    patients = Counter(stratum for stratum, _ in {(member.stratum, member.patient) for member in members})
-    if scarce := [f"{name} has {number}" for name, number in sorted(patients.items()) if number < count]:
+    patients = Counter(
+        stratum for stratum, _ in {(member.stratum, member.patient) for member in members}
+    )
+    if scarce := [
+        f"{name} has {number}" for name, number in sorted(patients.items()) if number < count
+    ]:
         raise ZooError(
-            f"{count} folds need {count} patients with each label, and {listing(scarce)}. Use fewer."
+            f"{count} folds need {count} patients of each label, and {listing(scarce)}. Use fewer."
         )
     return _rotate(members, [member.patient for member in members], count, rng)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from zoo.core.errors import ZooError, listing
@@ -57,7 +57,9 @@ def _entries(table: Table) -> Iterator[tuple[str, str, str]]:
             yield fold, row[slide], read_role(row[role_column], f"{table.path}, row {number}")
         return
     table.require("train", "training", remedy="A split has the columns train, val and test.")
-    columns = {at: role for name, role in ROLE_WORDS.items() if (at := table.find(name)) is not None}
+    columns = {
+        at: role for name, role in ROLE_WORDS.items() if (at := table.find(name)) is not None
+    }
     for row in table.rows.values():
         for position, role in columns.items():
             cell = row[position]

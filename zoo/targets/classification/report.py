@@ -108,5 +108,7 @@ def _roc_curves(
     for index in range(len(classes)) if positive is None else [positive]:
         is_true, scores = held_out.truths == index, held_out.estimates[:, index]
         if usable := [rows for rows in held_out.folds.values() if 0 < is_true[rows].mean() < 1]:
-            curves[classes[index]] = [plots.roc_curve(is_true[rows], scores[rows]) for rows in usable]
+            curves[classes[index]] = [
+                plots.roc_curve(is_true[rows], scores[rows]) for rows in usable
+            ]
     return curves

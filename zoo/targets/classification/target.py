@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 from unicodedata import normalize
 
 import numpy as np
@@ -108,7 +108,7 @@ class Classification(Target):
     def evidence(self, tile_logits: Tensor, normalise: TensorMap) -> Tensor:
         return tile_logits.sigmoid() if tile_logits.shape[1] == 1 else normalise(tile_logits)
 
-    def validate(
+    def validation_figures(
         self, truths: np.ndarray, estimates: np.ndarray, weights: np.ndarray
     ) -> dict[str, float]:
         # The loss comes from the probabilities, so that models with losses of their own compare.

@@ -1,0 +1,51 @@
+"""The contract of a target, as checks. Its labels are 0 and 1, in each of its columns."""
+
+import json
+
+import numpy as np
+import torch
+
+from zoo.contracts.target import Target
+from zoo.testing.modules import expect_tensor, noise
+from zoo.testing.subject import Subject, declared_options, expect
+
+_COUNT = 12
+
+
+def finite_gradients(subject: Subject) -> None:
+    target, truths, _ = _fitted(subject)
+    logits = noise(_COUNT, target.num_outputs).requires_grad_()
+    losses = [target.criterion(logits[at], torch.tensor(truths[at])) for at in range(_COUNT)]
+    expect_tensor("the loss", total := sum(losses), ())
+    [slopes] = torch.autograd.grad(total, logits)  # type: ignore[arg-type]
+    expect(slopes.isfinite().all() and slopes.any(), "The gradients must be finite, and not all 0.")
+
+
+def figures(subject: Subject) -> None:
+    target, truths, estimates = _fitted(subject)
+    found = target.validation_figures(np.array(truths), estimates, np.ones(_COUNT))
+    expect({"loss", *target.monitored} <= found.keys(), "A monitored figure is not computed.")
+    draws = np.ones((3, _COUNT))
+    tested = target.figures(np.array(truths), estimates, target.decide(estimates), draws).values()
+    expect({np.shape(values) for values in tested} == {(3,)}, "Give one value for each resample.")
+
+
+def save_and_reload(subject: Subject) -> None:
+    target, truths, estimates = _fitted(subject)
+    target = target.calibrate(np.array(truths), estimates)
+    answer, again = target.answer(estimates[0]), json.loads(target.model_dump_json())
+    expect(list(answer.details) == target.detail_columns, "The details are not detail_columns.")
+    expect(target.model_validate(again).answer(estimates[0]) == answer, "A saved one differs.")
+
+
+CHECKS = (declared_options, finite_gradients, figures, save_and_reload)
+
+
+def _fitted(subject: Subject) -> tuple[Target, list, np.ndarray]:
+    """The fitted target, some truths, and estimates from random logits."""
+    target = subject.create()
+    labels = [(str(at % 2),) * len(target.label_columns("label")) for at in range(_COUNT)]
+    target = target.fit(labels, "The check")
+    logits = noise(_COUNT, target.num_outputs).double()
+    estimates = [target.estimate(row, torch.nn.Softmax(dim=-1)).numpy() for row in logits]
+    return target, target.encode(labels), np.array(estimates)
