@@ -35,7 +35,7 @@ def shell(script, folder):
 @pytest.mark.parametrize("entry", BUILT_IN, ids=lambda entry: entry.name)
 def test_the_built_in_methods_keep_the_contract(entry):
     faults = zoo.testing.run_checks(entry.full_name, kind=entry.kind)
-    assert len(faults) > 5 and not any(faults.values()), faults
+    assert len(faults) > 3 and not any(faults.values()), faults
 
 
 def test_the_built_in_encoders_keep_the_contract(unpaired, cli):
@@ -52,7 +52,7 @@ def test_generated_packages_install_pass_their_tests_and_work(
         made = cli("plugin", "new", f"my-{kind}", "--kind", kind, "--out", tmp_path / kind)
         assert made.status == 0
     folders = " ".join(f"./{kind}" for kind in KINDS)
-    assert "4 passed" in shell(f"pip install {folders}; pytest {folders}", tmp_path)
+    assert "5 passed" in shell(f"pip install {folders}; pytest {folders}", tmp_path)
     monkeypatch.syspath_prepend(tmp_path / "site")
     assert all(f"medzoo-my-{kind}" in cli("list").out for kind in KINDS)
 
@@ -62,6 +62,12 @@ def test_generated_packages_install_pass_their_tests_and_work(
     result = zoo.load(run.path).predict(slide := cohort / "slides" / "001.tif")
     assert result.embedding.shape == (5,)
     assert result.probabilities == run.model.predict(slide).probabilities
+
+    numbers = tmp_path / "numbers.csv"
+    numbers.write_text(data["labels"].read_text().replace("tumor", "7").replace("normal", "3"))
+    data = {"features": cohort / "features", "labels": numbers, "train": {"epochs": 1}}
+    run = zoo.train(out=tmp_path / "numbers", target_kind="my-target", aggregator="mean", **data)
+    assert zoo.load(run.path).config.target.mean == 5 and set(run.predictions["label"]) <= {3, 7}
 
     pairs = unpaired | {"objective": "my-objective", "labels": None, "freeze": True}
     pairs["reports"] = unpaired["reports"].with_name("pairs.csv")

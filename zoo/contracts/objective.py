@@ -1,4 +1,4 @@
-"""The contract of an image-text objective."""
+"""The contract of an objective, which learns from pairs of image and text embeddings."""
 
 import math
 from abc import ABC, abstractmethod

@@ -58,6 +58,8 @@ def gather_cohort(recipe: SlideRecipe, folder: Path, compute: Compute, is_search
         values = [label.values for label in labels]
         target = target.fit(values, f"'{recipe.target}' in {recipe.labels}")
         truths = target.encode(values)
+        if recipe.class_weights:
+            target.balance(truths)  # a target that cannot be balanced must say so now
         members = [
             Member(label.slide_id, label.case_id, target.stratum(truth), label.cells)
             for label, truth in zip(labels, truths, strict=True)
