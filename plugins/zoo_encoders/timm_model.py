@@ -1,5 +1,6 @@
 """Any timm model as an encoder."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,11 @@ import timm
 import torch
 from torch import Tensor
 
-from zoo import Encoder, EncoderRecord, explain_failure, weights_hash
+from zoo import Encoder, EncoderRecord, ZooError, explain_failure, weights_hash
 from zoo_encoders.folding import optimize
 from zoo_encoders.shared import Pooling, Resize, pool_tokens
+
+_STAGE_KEY = "cut_after_stage"  # in the config.json of a network that was saved after a cut
 
 
 class TimmEncoder(Encoder):
@@ -23,21 +26,33 @@ class TimmEncoder(Encoder):
             own pooling.
         resize: The side in pixels that tiles are resized to. "auto" is the model's input size, and
             None leaves tiles as they are.
+        stage: Cut the network after this stage, and average that stage's output. Stages have
+            timm's numbers: 3 is a ResNet's layer 3, and a transformer's blocks count from 0.
     """
 
     allows_bfloat16 = True
 
-    def __init__(self, *, source: str, pooling: Pooling = "auto", resize: Resize = "auto") -> None:
+    def __init__(
+        self,
+        *,
+        source: str,
+        pooling: Pooling = "auto",
+        resize: Resize = "auto",
+        stage: int | None = None,
+    ) -> None:
         super().__init__()
-        self.network = load_timm(source)
+        self.network, self.stage = _load_up_to(source, stage)
         self.pooling = pooling
+        if self.stage is not None and pooling not in ("auto", "mean"):
+            raise ZooError(f"A stage's output is averaged, so pooling cannot be '{pooling}'.")
+        described = "the model's own" if pooling == "auto" else pooling
         native_size = self.network.pretrained_cfg["input_size"][-1]
         with torch.inference_mode():
             dim = self._encode(torch.zeros(1, 3, native_size, native_size)).shape[1]
         self.record = timm_record(
             self.network,
             dim=dim,
-            pooling="the model's own" if pooling == "auto" else pooling,
+            pooling=described if self.stage is None else f"mean of stage {self.stage}",
             resize=native_size if resize == "auto" else resize,
         )
 
@@ -48,9 +63,14 @@ class TimmEncoder(Encoder):
         optimize(self.network)
 
     def save(self, folder: Path) -> None:
-        timm.models.save_for_hf(self.network, folder, safe_serialization=True)
+        cut = {} if self.stage is None else {_STAGE_KEY: self.stage}
+        timm.models.save_for_hf(self.network, folder, model_config=cut, safe_serialization=True)
 
     def _encode(self, images: Tensor) -> Tensor:
+        if self.stage is not None:
+            only = {"stop_early": True, "intermediates_only": True}
+            [maps] = self.network.forward_intermediates(images, indices=[self.stage], **only)
+            return maps.float().mean(dim=(2, 3))
         if self.pooling == "auto":
             return self.network(images)
         tokens = self.network.forward_features(images)
@@ -60,6 +80,33 @@ class TimmEncoder(Encoder):
         prefix_tokens = getattr(self.network, "num_prefix_tokens", 0)
         has_class = getattr(self.network, "cls_token", None) is not None
         return pool_tokens(tokens, self.pooling, prefix_tokens, has_class)
+
+
+def _load_up_to(source: str, stage: int | None) -> tuple[Any, int | None]:
+    """The network and its last stage. One that was saved after a cut stays cut."""
+    with explain_failure(source):
+        config = Path(source, "config.json")
+        saved = json.loads(config.read_bytes()).get(_STAGE_KEY) if config.is_file() else None
+        if saved is None:
+            network = load_timm(source)
+        else:
+            network = _cut(timm.create_model(f"local-dir:{source}", num_classes=0), saved).eval()
+            timm.models.load_checkpoint(network, str(Path(source, "model.safetensors")))
+    if stage is None or stage == saved:
+        return network, saved
+    if saved is not None and stage > saved:
+        raise ZooError(f"'{source}' was saved up to stage {saved}, so it has no stage {stage}.")
+    return _cut(network, stage), stage
+
+
+def _cut(network: Any, stage: int) -> Any:
+    name = network.pretrained_cfg["architecture"]
+    if not hasattr(network, "prune_intermediate_layers"):
+        raise ZooError(f"timm cannot cut {name} after a stage. Leave out the option stage.")
+    if not 0 <= stage < (count := len(network.feature_info)):
+        raise ZooError(f"The stages of {name} are 0 to {count - 1}, so it has no stage {stage}.")
+    network.prune_intermediate_layers([stage], prune_norm=True)
+    return network
 
 
 def load_timm(source: str, **arguments: Any) -> Any:

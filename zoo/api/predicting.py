@@ -74,6 +74,7 @@ def evaluate(
     labels: TableLike | None = None,
     slides: TableLike | None = None,
     features: TableLike | None = None,
+    tiles: TableLike | Sequence[TableLike] | None = None,
     images: PathLike | None = None,
     reports: TableLike | None = None,
     target: str | None = None,
@@ -93,6 +94,7 @@ def evaluate(
         labels: A table or DataFrame, with a row for each slide or image.
         slides: A folder of slides, or a table or DataFrame with a `path` column.
         features: The same, of feature files.
+        tiles: For a tile model: labelled tiles, as `zoo.train` takes them.
         images: The folder of the images that `labels` or `reports` names.
         reports: A table, DataFrame or folder of reports.
         target: The column of `labels` to score against. By default, `label`.

@@ -28,6 +28,7 @@ def train(
     labels: TableLike | None = None,
     slides: TableLike | None = None,
     features: TableLike | None = None,
+    tiles: TableLike | Sequence[TableLike] | None = None,
     images: PathLike | None = None,
     reports: TableLike | None = None,
     target: str | None = None,
@@ -54,6 +55,8 @@ def train(
         labels: A table or DataFrame, with a row for each slide or image.
         slides: A folder of slides to extract, or a table or DataFrame with a `path` column.
         features: The same, of feature files. With `slides`, the folder in which to keep them.
+        tiles: Labelled tiles on which to fine-tune an encoder: folders or zips with a subfolder
+            for each label, or tables with `path` and `label`.
         images: The folder of the images that `labels` or `reports` names.
         reports: A table, DataFrame or folder of reports.
         target: The column of `labels` to learn. By default, `label`.

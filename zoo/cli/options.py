@@ -59,6 +59,10 @@ def for_images(help: str, *names: str, **details: Any) -> Any:
     return Option(*names, help=help, rich_help_panel="Images and text", **details)
 
 
+Tiles = Annotated[
+    list[Path] | None,
+    Option(help="For an encoder: a folder or zip of tiles with a subfolder a label, or a table."),
+]
 Images = Annotated[
     Path | None, for_images("The folder of images that --labels or --reports names.")
 ]

@@ -70,6 +70,7 @@ def _recipe_flags(
     seed: Annotated[int | None, Option(help="For the split and for training. Default: 0.")] = None,
     monitor: Annotated[str | None, Option(help="The validation figure that chooses.")] = None,
     family: Annotated[str | None, Option(help="By default, found from the keys given.")] = None,
+    tiles: options.Tiles = None,
     images: options.Images = None,
     reports: options.Reports = None,
     objective: Annotated[str | None, for_images("medclip, the default, or clip.")] = None,
@@ -96,4 +97,8 @@ def _recipe_flags(
     tiling = {key: size for key in ("mpp", "tile_size") if (size := given.pop(key)) is not None}
     switches = {key: given[key] or None for key in ("allow_leaks", "class_weights", "freeze")}
     overrides = parse_assignments(given.pop("assignments") or [])
-    return given | switches | {"tiling": tiling or None, "overrides": overrides}
+    return (
+        given
+        | switches
+        | {"tiles": tiles or None, "tiling": tiling or None, "overrides": overrides}
+    )

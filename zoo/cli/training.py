@@ -49,6 +49,7 @@ def evaluate(
     case_column: options.CaseColumn = None,
     report_by: options.ReportBy = None,
     slide_mpp: SlideMpp = None,
+    tiles: options.Tiles = None,
     images: options.Images = None,
     reports: options.Reports = None,
     prompts: options.Prompts = None,
@@ -63,7 +64,7 @@ def evaluate(
 ) -> None:
     """Score a saved model on a labelled cohort: writes predictions, figures and a report."""
     flags = keywords(locals(), overrides="assignments")
-    flags |= {"probe": probe or None, "fine_tune": fine_tune or None}
+    flags |= {"tiles": tiles or None, "probe": probe or None, "fine_tune": fine_tune or None}
     _finish(zoo.evaluate(**flags), as_json)
 
 

@@ -90,6 +90,7 @@ class HeldOut:
 
     cases: Sequence[Case]
     targets: "Mapping[int, Target]"
+    unit: str = "slide"  # what reports and metrics.json call a case
 
     @property
     def target(self) -> "Target":
@@ -153,6 +154,10 @@ class Target(Schema, Plugin, ABC):
     def stratum(self, truth: Any) -> str:
         """The name of the group that splits must balance. By default there is one group."""
         return "any"
+
+    def is_negative(self, truth: Any) -> bool:
+        """Whether an example lacks the finding, and so can be mined. By default, all can be."""
+        return True
 
     @property
     @abstractmethod

@@ -9,7 +9,9 @@ from pydantic_core import to_jsonable_python
 
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
+from zoo.core.files import read_text
 from zoo.core.schema import Schema
+from zoo.registry.models import HUB, list_models
 from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins
 
 
@@ -18,7 +20,9 @@ def find_choice(choice: str, kind: str | None) -> tuple[PluginEntry, dict[str, A
     installed = {name for entry in list_plugins(kind) for name in (entry.name, entry.full_name)}
     name, colon, source = choice.partition(":")
     if name not in installed and kind in (None, "encoder"):
-        if Path(choice).is_dir():
+        if trained := _zoo_model(choice):
+            name, colon, source = "trained", ":", trained
+        elif Path(choice).is_dir():
             name, colon, source = "local", ":", choice
         elif kind == "encoder" and "/" in name:
             raise ZooError(
@@ -28,6 +32,18 @@ def find_choice(choice: str, kind: str | None) -> tuple[PluginEntry, dict[str, A
     if source and Path(source).is_dir():
         source = str(Path(source).resolve())  # a model must find it from any directory
     return find_plugin(name, kind), {"source": source} if colon else {}
+
+
+def _zoo_model(choice: str) -> str | None:
+    """If `choice` is a zoo model, a lasting name for it: a bare name gets today's default tag."""
+    if choice.startswith(HUB):
+        return choice
+    for entry in list_models():
+        if choice in entry.aliases:
+            return choice if choice.endswith(entry.full_name) else f"{choice}.{entry.tag}"
+    configs = Path(choice, "config.json"), Path(choice, "model", "config.json")
+    is_ours = any(file.is_file() and '"format_version"' in read_text(file) for file in configs)
+    return choice if is_ours else None
 
 
 def choose(kind: str, choice: str, options: Mapping[str, Any]) -> PluginRecord:

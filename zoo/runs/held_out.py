@@ -17,8 +17,9 @@ def describe_test(
     """The figures, tables and pictures of `held_out`. `target` is that of the saved model."""
     metrics = target.model_dump(mode="json", exclude={"kind"}) | {"test": None}
     found = Findings(metrics, prediction_rows(held_out), blocks=[more_plots], held_out=held_out)
+    unit = held_out.unit
     if not held_out.cases:
-        found.cautions = ["No slide was held out, so none was measured."]
+        found.cautions = [f"No {unit} was held out, so none was measured."]
         return found
     metrics["test"] = test = summarise(held_out, report_by)
     results, breakdowns = _results_table(held_out, test), _breakdown_tables(held_out, test)
@@ -26,26 +27,30 @@ def describe_test(
     found.blocks = [results, [*target.plots(held_out), *more_plots]]
     found.details = [*breakdowns, *target.tables(held_out)]
     if not knows_patients(held_out):
-        found.cautions = ["Patients are not known: each slide was taken to be another patient's."]
+        found.cautions = [f"Patients are not known: each {unit} was taken to be another patient's."]
     found.cautions += target.cautions(held_out)
     if mixed := test.get("patients_of_two_classes"):
-        found.cautions += [f"The figures per patient leave out those whose slides differ: {mixed}."]
+        found.cautions += [
+            f"The figures per patient leave out those whose {unit}s differ: {mixed}."
+        ]
     return found
 
 
 def _results_table(held_out: HeldOut, test: Mapping[str, Any]) -> ResultTable:
-    levels = [level for level in ("slide", "patient") if level in test]
+    unit = held_out.unit
+    levels = [level for level in (unit, "patient") if level in test]
     folds, has_patients = len(held_out.folds), knows_patients(held_out)
     wording = held_out.target.wording(folds)
     method = [
-        f"{test['slides']:,} test slides" + (f" of {test['patients']:,} patients" * has_patients),
+        f"{test[f'{unit}s']:,} test {unit}s"
+        + (f" of {test['patients']:,} patients" * has_patients),
         f", as the mean over {folds} folds" * (folds > 1),
         f". Brackets are 95% intervals from {RESAMPLES:,} resamples of the ",
-        "patients. A patient's slides are averaged. " if has_patients else "slides. ",
+        f"patients. A patient's {unit}s are averaged. " if has_patients else f"{unit}s. ",
     ]
     rows = [
         [wording.titles.get(name, name), *(_cell(test[level][name]) for level in levels)]
-        for name in test["slide"]
+        for name in test[unit]
     ]
     columns = ["Figure", *(f"Per {level}" for level in levels)]
     return ResultTable.of("Results", "".join(method) + wording.method, columns, rows)

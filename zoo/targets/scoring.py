@@ -14,7 +14,7 @@ from zoo.core.results import Rows
 
 def summarise(held_out: HeldOut, report_by: Sequence[str] = ()) -> dict[str, Any]:
     """The `test` section of metrics.json, with a breakdown by each column of `report_by`."""
-    summary = _counts(held_out) | {"slide": _estimates(resampled(held_out))}
+    summary = _counts(held_out) | {held_out.unit: _estimates(resampled(held_out))}
     if knows_patients(held_out):
         patients = _by_patient(held_out)
         summary["patients_of_two_classes"] = summary["patients"] - _counts(patients)["patients"]
@@ -53,7 +53,7 @@ def averaged(cases: Sequence[Case]) -> Case:
 def prediction_rows(held_out: HeldOut) -> Rows:
     """The contents of predictions.csv."""
     target, rows = held_out.target, []
-    columns = ["slide_id", "case_id", "fold", "label", "prediction"]
+    columns = [f"{held_out.unit}_id", "case_id", "fold", "label", "prediction"]
     for case in held_out.cases:
         answer = held_out.targets[case.fold].answer(case.estimate)
         values = case.name, case.patient, case.fold, target.decode(case.truth), answer.prediction
@@ -77,14 +77,14 @@ def _breakdown(held_out: HeldOut, column: str) -> dict[str, Any]:
         groups[case.cells[column]].append(case)
     parts = {name: replace(held_out, cases=cases) for name, cases in sorted(groups.items())}
     return {
-        name: _counts(part) | {"slide": _estimates(resampled(part, pool_folds=True))}
+        name: _counts(part) | {part.unit: _estimates(resampled(part, pool_folds=True))}
         for name, part in parts.items()
     }
 
 
 def _counts(held_out: HeldOut) -> dict[str, Any]:
     return {
-        "slides": len({case.name for case in held_out.cases}),
+        f"{held_out.unit}s": len({case.name for case in held_out.cases}),
         "patients": len({case.patient for case in held_out.cases}),
     }
 

@@ -51,10 +51,10 @@ def make_folds(members: Sequence[Member], recipe: FoldedRecipe) -> list[Fold]:
         folds = _by_patient(members, recipe.folds, rng)
     else:
         folds = [{member.name: "train" for member in members}]
-        _hold_out(members, folds[0], "test", recipe.split.test, rng)
+        hold_out(members, folds[0], "test", recipe.split.test, rng)
     for number, fold in enumerate(folds):
         if "validation" not in fold.values():
-            _hold_out(members, fold, "validation", recipe.split.validation, rng)
+            hold_out(members, fold, "validation", recipe.split.validation, rng)
         _check_strata(members, fold, f" of fold {number}" if len(folds) > 1 else "")
     return folds
 
@@ -168,7 +168,7 @@ def _rotate(
     ]
 
 
-def _hold_out(
+def hold_out(
     members: Sequence[Member], fold: Fold, role: str, share: float, rng: np.random.Generator
 ) -> None:
     """Move a share of each stratum's training patients, and at least one, to `role`."""

@@ -50,14 +50,14 @@ def too_few_patients(held_out: HeldOut) -> list[str]:
 def model_plots(held_out: HeldOut, classes: Sequence[str], positive: int | None) -> list[Plot]:
     shown = []
     if curves := _roc_curves(held_out, classes, positive):
-        caption = "ROC per slide, each class shown against the rest."
+        caption = f"ROC per {held_out.unit}, each class shown against the rest."
         if len(held_out.folds) > 1:
             caption += " Faint lines are folds, and the bold one their mean."
         shown.append(Plot("roc", plots.roc_plot(curves, show_folds=True), caption))
 
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, (held_out.truths, held_out.decisions), 1)
-    caption = "Test slides by their true and predicted class, coloured by the share of the row."
+    caption = f"Test {held_out.unit}s by their true and predicted class, coloured by the share of the row."
     shown.append(Plot("confusion", plots.confusion_plot(counts, classes), caption))
 
     cases = calibration_cases(held_out.truths, held_out.estimates, positive)
@@ -65,7 +65,7 @@ def model_plots(held_out: HeldOut, classes: Sequence[str], positive: int | None)
     claimed, observed = (np.bincount(bins, values) / sizes for values in cases)
     caption = (
         f"Calibration for {'the likeliest class' if positive is None else classes[positive]}. "
-        "A dot is a tenth of the range, and larger with more slides."
+        f"A dot is a tenth of the range, and larger with more {held_out.unit}s."
     )
     return [*shown, Plot("calibration", plots.calibration_plot(claimed, observed, sizes), caption)]
 
@@ -96,7 +96,7 @@ def worst_mistakes(held_out: HeldOut, classes: Sequence[str]) -> ResultTable:
         ]
         for case, said in wrong[:_MISTAKES_SHOWN]
     ]
-    columns = ["Slide", "Patient", "Fold", "True", "Predicted", "p(true)"]
+    columns = [held_out.unit.capitalize(), "Patient", "Fold", "True", "Predicted", "p(true)"]
     return ResultTable.of("Worst mistakes", method, columns, rows)
 
 

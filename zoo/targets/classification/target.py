@@ -90,6 +90,9 @@ class Classification(Target):
 
     stratum = decode
 
+    def is_negative(self, truth: int) -> bool:
+        return truth != self.positive_index
+
     @property
     def num_outputs(self) -> int:
         return len(self.classes)

@@ -1,0 +1,1 @@
+"""Tile models: an encoder and a linear head, fine-tuned on labelled tiles."""

@@ -1,0 +1,49 @@
+"""The encoder plugin `trained`: a tile model without its head."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from zoo.contracts.encoder import Encoder
+from zoo.contracts.pretrained import explain_failure
+from zoo.core.errors import ZooError
+from zoo.store.folder import read_config
+from zoo.store.locate import find_model
+from zoo.tiles.model import TileModel
+
+
+class TrainedEncoder(Encoder):
+    """An encoder made by `zoo train --tiles`. Its run's folder, or its name, means this plugin.
+
+    Args:
+        source: The run's or model's folder, a name from `zoo list`, or `hf://org/name`.
+        flips: Average each tile's features over its eight turned and mirrored forms. This takes
+            eight times as long.
+    """
+
+    is_carried = True
+
+    def __init__(self, *, source: str, flips: bool = False) -> None:
+        super().__init__()
+        with explain_failure(source):
+            folder = find_model(source)
+        if read_config(folder).get("family") != "tiles":
+            raise ZooError(f"{source} is a model, but no encoder. `zoo train --tiles` makes one.")
+        self.model, self.flips = TileModel.from_folder(folder, device="cpu"), flips
+        self.backbone, config = self.model.module.encoder, self.model.config
+        pooling = config.record.pooling + ", averaged over flips" * flips
+        self.record = config.record.model_copy(update={"pooling": pooling})
+        self.trained_on = config.tile_size, config.mpp
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        if not self.flips:
+            return self.backbone(tiles)
+        forms = (side.rot90(turns, (1, 2)) for side in (tiles, tiles.flip(2)) for turns in range(4))
+        return torch.stack([self.backbone(form) for form in forms]).mean(dim=0)
+
+    def optimize_for_inference(self) -> None:
+        self.backbone.optimize_for_inference()
+
+    def save(self, folder: Path) -> None:
+        self.model.save(folder)

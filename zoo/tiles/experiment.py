@@ -1,0 +1,200 @@
+"""Splitting labelled tiles, and making a model of the network trained on them."""
+
+import copy
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+
+from zoo.cluster.compute import Compute
+from zoo.contracts.encoder import Encoder, weights_hash
+from zoo.contracts.target import Case, HeldOut, Target
+from zoo.core.errors import ZooError, first_line, listing
+from zoo.core.progress import log
+from zoo.core.results import Plot, Rows
+from zoo.engine.loop import seeded
+from zoo.engine.workers import Workers
+from zoo.registry.build import build
+from zoo.render.plots import learning_plot
+from zoo.runs.experiment import Experiment
+from zoo.runs.held_out import describe_test
+from zoo.runs.results import Findings
+from zoo.runs.splits.folds import hold_out
+from zoo.runs.splits.roles import ROLES, Fold, Member, check_leaks
+from zoo.tiles.card import describe_run
+from zoo.tiles.labels import LabelledTile, origin_of, read_tiles
+from zoo.tiles.model import BACKBONE, TileConfig, TileModel
+from zoo.tiles.network import TileNetwork
+from zoo.tiles.recipe import TileRecipe
+from zoo.tiles.survey import survey_tiles
+from zoo.tiles.task import Example, TileTask
+
+
+@dataclass(frozen=True)
+class TrainedNetwork:
+    weights: dict[str, torch.Tensor]
+    target: Target  # calibrated on the validation tiles
+    test: list[Case]
+    best: dict[str, float]  # the figures of the epoch that was kept
+    best_epoch: int
+    epochs: list[dict[str, float]]
+
+
+class TileExperiment(Experiment):
+    def __init__(
+        self, recipes: Sequence[TileRecipe], out: Path, compute: Compute, is_search: bool
+    ) -> None:
+        recipe, target = recipes[0], recipes[0].new_target()
+        given = {"train": recipe.tiles, "validation": recipe.validation_tiles}
+        given["test"] = recipe.test_tiles
+        self.places = {place: role for role in given for place in given[role]}
+        tiles = read_tiles([place for role in given for place in given[role]], recipe, target)
+        values = [tile.values for tile in tiles]
+        self.target = target.fit(values, listing(recipe.tiles))
+        examples = list(map(Example, tiles, self.target.encode(values)))
+        members = [
+            Member(one.tile.name, origin_of(one.tile), self.target.stratum(one.truth))
+            for one in examples
+        ]
+        roles = _split(members, {tile.name: self._role(tile) for tile in tiles}, recipe)
+        self.leaked = check_leaks(members, [roles], recipe.allow_leaks)
+        self.examples = {
+            role: [one for one in examples if roles[one.tile.name] == role] for role in ROLES
+        }
+        if is_search and not self.examples["test"]:
+            raise ZooError("A search needs test tiles, and this split has none.")
+        files = [tile.file for tile in tiles]
+        self.tile_size, checksums = survey_tiles(files, recipe.tiling.tile_size)
+        _warn_of_copies(tiles, checksums, roles)
+        digest, rows = hashlib.sha256(), []
+        for example, checksum in zip(examples, checksums, strict=True):
+            name = example.tile.name
+            digest.update(f"{name} {example.truth} {roles[name]} {checksum}\n".encode())
+            rows.append({"image": name, "case_id": origin_of(example.tile), "role": roles[name]})
+        self.fingerprint, self.splits = digest.hexdigest(), Rows(list(rows[0]), rows)
+        for one in {repr(one.encoder): one for one in recipes}.values():
+            self._check_network(one)
+
+    def without_test(self) -> Self:
+        blind = copy.copy(self)
+        blind.examples = self.examples | {"test": []}
+        return blind
+
+    def files(self) -> Iterable[Path]:
+        return {one.tile.file.path: None for role in ROLES for one in self.examples[role]}
+
+    def network(self, recipe: TileRecipe) -> TileNetwork:
+        with seeded(recipe.seed):
+            encoder = build("encoder", recipe.plugin("encoder"))
+            return TileNetwork(encoder, self.target.num_outputs, recipe.learn_norm)
+
+    def task(self, recipe: TileRecipe, fold: int, workers: Workers) -> TileTask:
+        training, validation = self.examples["train"], self.examples["validation"]
+        network = self.network(recipe)
+        return TileTask(network, self.target, training, validation, recipe, self.tile_size)
+
+    def train_fold(
+        self, recipe: TileRecipe, fold: int, folder: Path, device: torch.device, workers: Workers
+    ) -> TrainedNetwork:
+        """Also scores the network. Its target is calibrated before any test tile is read."""
+        counts = (len(self.examples[role]) for role in ROLES)
+        log.info("%d tiles for training, %d for validation, %d for the test.", *counts)
+        trainer = self.trainer(recipe, fold, folder, device, workers)
+        history, task = trainer.fit(), trainer.task
+
+        def cases(role: str) -> list[Case]:
+            examples = self.examples[role]
+            estimated = zip(examples, task.estimates(examples, workers), strict=True)
+            return [Case(e.tile.name, origin_of(e.tile), 0, e.truth, got) for e, got in estimated]
+
+        validation = HeldOut(cases("validation"), {})
+        target = self.target.calibrate(validation.truths, validation.estimates)
+        test, weights = cases("test"), task.module.network.cpu().state_dict()
+        return TrainedNetwork(
+            weights, target, test, history.best, history.best_epoch, history.epochs
+        )
+
+    def finish(
+        self, recipe: TileRecipe, folds: Sequence[TrainedNetwork], out: Path, device: str | None
+    ) -> tuple[TileModel, Findings]:
+        [trained], network = folds, self.network(recipe)
+        network.load_state_dict(trained.weights)
+        caption = "Training tiles are augmented and may be mined, so their loss can be the higher."
+        curves = Plot("learning", learning_plot([trained.epochs], [trained.best_epoch]), caption)
+        held_out = HeldOut(trained.test, {0: trained.target}, unit="tile")
+        findings = describe_test(trained.target, held_out, (), curves)
+        findings.metrics |= {
+            "tiles": {role: len(self.examples[role]) for role in ROLES},
+            "leaked_patients": len(self.leaked),
+            "best_epoch": trained.best_epoch,
+            "history": trained.epochs,
+        }
+        if self.leaked:
+            findings.cautions.append("The figures flatter: the split has patients on two sides.")
+        record = network.encoder.record
+        config = TileConfig(
+            backbone=recipe.plugin("encoder"),
+            record=record.model_copy(update={"weights_sha256": weights_hash(network.encoder)}),
+            tile_size=self.tile_size,
+            mpp=recipe.tiling.mpp,
+            target=trained.target,
+            card=describe_run(recipe, trained.target, findings),
+        )
+        return TileModel(config, network, device=device), findings
+
+    def _role(self, tile: LabelledTile) -> str:
+        role = self.places[tile.place]
+        return tile.role or role if role == "train" else role
+
+    def _check_network(self, recipe: TileRecipe) -> None:
+        """A bad choice must show now, and not claim the run's folder."""
+        network, name = self.network(recipe).eval(), recipe.encoder.name
+        if network.encoder.is_carried:
+            raise ZooError(f"To train {name} further, give the folder {BACKBONE} in its model.")
+        if type(network.encoder).save is Encoder.save:
+            raise ZooError(
+                f"The encoder {name} cannot be saved, so it cannot be trained. Use timm:NAME."
+            )
+        try:
+            network.estimates(
+                np.zeros((1, self.tile_size, self.tile_size, 3), np.uint8), self.target
+            )
+        except (AssertionError, RuntimeError, ValueError) as error:
+            raise ZooError(
+                f"The encoder {name} cannot take tiles of {self.tile_size} pixels: "
+                f"{first_line(error)}. Change its resize option."
+            ) from error
+
+
+def _split(members: Sequence[Member], roles: Fold, recipe: TileRecipe) -> Fold:
+    """Draw by patient what the user has not set aside. One who sets any aside gets no drawn test."""
+    rng, given = np.random.default_rng(recipe.seed), set(roles.values())
+    if given == {"train"}:
+        hold_out(members, roles, "test", recipe.split.test, rng)
+    if "validation" not in given:
+        hold_out(members, roles, "validation", recipe.split.validation, rng)
+    for role in ("train", "validation"):
+        present = {member.stratum for member in members if roles[member.name] == role}
+        if absent := sorted({member.stratum for member in members} - present):
+            raise ZooError(
+                f"The {role} set has no tile with these labels: {listing(absent)}. Each label needs "
+                "tiles of at least three patients, and the same name wherever it stands."
+            )
+    return roles
+
+
+def _warn_of_copies(tiles: Sequence[LabelledTile], checksums: Sequence[str], roles: Fold) -> None:
+    names = defaultdict(list)
+    for tile, checksum in zip(tiles, checksums, strict=True):
+        names[checksum].append(tile.name)
+    parted = [same[:2] for same in names.values() if len({roles[name] for name in same}) > 1]
+    if parted:
+        log.warning(
+            "These tiles have the same pixels and lie on two sides of the split (%d): %s.",
+            *(len(parted), listing(map(" = ".join, parted), 3)),
+        )

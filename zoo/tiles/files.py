@@ -1,0 +1,89 @@
+"""A tile's file, which lies in a folder or in a zip."""
+
+import io
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from PIL import Image
+
+from zoo.core import limits
+from zoo.core.errors import ZooError, first_line
+from zoo.images.finding import find_images
+from zoo.images.reading import PICTURE_SUFFIXES, read_image
+
+
+@dataclass(frozen=True)
+class TileFile:
+    path: Path
+    member: str | None = None  # its name inside the zip at `path`
+
+    def __str__(self) -> str:
+        return str(self.path / (self.member or ""))
+
+    def read(self, size: int | None = None) -> np.ndarray:
+        """The pixels as uint8 (H, W, 3), resized to a square of `size` if one is given."""
+        return as_tile(self._unzipped(self.member) if self.member else self.path, size)
+
+    def _unzipped(self, member: str) -> Image.Image:
+        archive = _open_zip(self.path)
+        limits.IMAGE_PIXELS.check(archive.getinfo(member).file_size // 4, self)
+        try:
+            picture = Image.open(io.BytesIO(archive.read(member)))
+            picture.load()
+        except Image.UnidentifiedImageError:
+            raise ZooError(f"{self} is not a picture.") from None
+        except (OSError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+            raise ZooError(f"{self} cannot be read: {first_line(error)}.") from error
+        return picture
+
+
+def as_tile(image: object, size: int | None) -> np.ndarray:
+    """A path, picture or array as uint8 (H, W, 3), resized to a square of `size` if given."""
+    picture = read_image(image)
+    return np.array(picture.resize((size, size), Image.Resampling.BICUBIC) if size else picture)
+
+
+def is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and not path.is_dir()
+
+
+def list_tiles(place: Path) -> dict[PurePosixPath, TileFile]:
+    """The pictures in a folder or zip by their path inside it, in the same order for both."""
+    if is_zip(place):
+        names = {
+            PurePosixPath(name.replace("\\", "/")): name for name in _open_zip(place).namelist()
+        }
+        found = {inner: TileFile(place, name) for inner, name in names.items()}
+    else:
+        base = place if place.is_dir() else place.parent
+        found = {
+            PurePosixPath(*f.relative_to(base).parts): TileFile(f) for f in find_images([place])
+        }
+    kept = {inner: found[inner] for inner in sorted(found) if _is_tile(inner)}
+    if not kept:
+        raise ZooError(f"{place} holds no PNG, JPEG, TIFF or BMP file.")
+    return kept
+
+
+def _is_tile(inner: PurePosixPath) -> bool:
+    """macOS adds a hidden twin of every file to the zips that it makes."""
+    is_hidden = any(part.startswith((".", "__MACOSX")) for part in inner.parts)
+    return inner.suffix.lower() in PICTURE_SUFFIXES and not is_hidden
+
+
+def _open_zip(path: Path) -> zipfile.ZipFile:
+    try:
+        return _open_once(path, path.stat().st_mtime_ns)
+    except (OSError, zipfile.BadZipFile) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise ZooError(f"{path} cannot be read as a zip: {cause}.") from error
+
+
+@lru_cache(maxsize=16)
+def _open_once(path: Path, changed_at: int) -> zipfile.ZipFile:
+    """Opening reads the whole list of members, which takes far longer than reading one tile."""
+    return zipfile.ZipFile(path)

@@ -1,0 +1,114 @@
+"""A tile model: it answers for single tiles, and serves slide models as their encoder."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, PositiveInt
+
+from zoo.contracts.records import EncoderRecord, PluginRecord
+from zoo.contracts.target import Answer
+from zoo.core.errors import ZooError
+from zoo.registry.build import build
+from zoo.store.card import ANY_NAME, render_card
+from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights
+from zoo.store.model import Model, ModelConfig
+from zoo.targets.choice import StoredTarget
+from zoo.tiles.card import network_name
+from zoo.tiles.files import TileFile, as_tile, list_tiles
+from zoo.tiles.network import TileNetwork
+
+BACKBONE = "backbone"  # the subfolder that holds the encoder, in its own library's format
+_BATCH_PIXELS = 2**20
+
+
+class TileConfig(ModelConfig):
+    family: Literal["tiles"] = "tiles"
+    backbone: PluginRecord  # its `source` says where training started
+    record: EncoderRecord  # of the trained encoder
+    tile_size: PositiveInt
+    mpp: PositiveFloat | None
+    target: StoredTarget
+
+
+class TileModel(Model):
+    """Answers for single tiles. Give its name or folder wherever an encoder is asked for."""
+
+    config_class = TileConfig
+    config: TileConfig
+    module: TileNetwork
+
+    @classmethod
+    def build(cls, config: TileConfig, **options: str) -> TileNetwork:
+        return TileNetwork(build("encoder", config.backbone, **options), config.target.num_outputs)
+
+    @classmethod
+    def from_folder(cls, folder: Path, **options: Any) -> Self:
+        config = TileConfig.parse(read_config(folder), folder / CONFIG)
+        if not (folder / BACKBONE).is_dir():
+            raise ZooError(f"{folder / BACKBONE} is missing. Copy the whole folder again.")
+        with torch.random.fork_rng(devices=[]):  # loading must not move the caller's generator
+            network = cls.build(config, source=str(folder / BACKBONE))
+        try:
+            network.head.load_state_dict(read_weights(folder))
+        except RuntimeError as error:
+            raise ZooError(f"{folder / WEIGHTS} does not fit its config. Copy it again.") from error
+        if network.encoder.record.weights_sha256 != config.record.weights_sha256:
+            raise ZooError(f"{folder / BACKBONE} is not the one that was trained. Copy it again.")
+        return cls(config, network, folder=folder, **options)
+
+    def __repr__(self) -> str:
+        return f"TileModel({self.config.card.name!r}, {self.config.target!r})"
+
+    def predict(self, tiles: Any) -> Answer | list[Answer]:
+        """Answer for one tile, or give a list of answers for several.
+
+        Args:
+            tiles: A picture's file or a uint8 (H, W, 3) array. Or several: a list of those, an
+                (N, H, W, 3) array, or a folder or zip, whose tiles are taken in order of name.
+                Each is resized to the size that the model was trained on.
+        """
+        is_path = isinstance(tiles, str | os.PathLike)
+        if is_path and (Path(tiles).is_dir() or Path(tiles).suffix.lower() == ".zip"):
+            tiles = list(list_tiles(Path(tiles)).values())
+        elif not isinstance(tiles, list | tuple) and getattr(tiles, "ndim", 0) != 4:
+            return self.config.target.answer(self.estimates([tiles])[0])
+        return [self.config.target.answer(estimate) for estimate in self.estimates(tiles)]
+
+    def estimates(self, tiles: Any) -> list[np.ndarray]:
+        """The target's estimate, such as probabilities, for each of a sequence of `tiles`."""
+        side, estimates = self.config.tile_size, []
+        size = max(1, _BATCH_PIXELS // max(side, self.config.record.resize or 0) ** 2)
+        for start in range(0, len(tiles), size):
+            pixels = [
+                tile.read(side) if isinstance(tile, TileFile) else as_tile(tile, side)
+                for tile in tiles[start : start + size]
+            ]
+            estimates += self.module.estimates(np.stack(pixels), self.config.target)
+        return estimates
+
+    def stored_weights(self) -> dict[str, torch.Tensor]:
+        return self.module.head.state_dict()
+
+    def subfolders(self) -> Mapping[str, Callable[[Path], None]]:
+        return {BACKBONE: self.module.encoder.save}
+
+    def describe(self) -> str:
+        return f"an encoder of {self.config.record.dim} features, trained on tiles"
+
+    def readme(self, name: str = ANY_NAME) -> str:
+        config, record = self.config, self.config.record
+        scale = f" at {config.mpp:g} µm a pixel" if config.mpp else ""
+        resize = f"resized to {record.resize} px" if record.resize else "not resized"
+        facts = {
+            "Input": f"Tiles of {config.tile_size} px{scale}, {resize}",
+            "Network": f"Fine-tuned from {network_name(config.backbone)}, whose licence is "
+            f"{record.license}",
+            "Features": f"{record.dim}, pooling: {record.pooling}",
+            "As an encoder": "Give this model's name or folder to --encoder",
+        }
+        usage = 'answer = model.predict("tile.png")\nprint(answer.prediction, answer.details)'
+        return render_card(config.card, {**facts, **config.target.wording().facts}, name, usage)

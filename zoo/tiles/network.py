@@ -1,0 +1,37 @@
+"""The trained part of a tile model."""
+
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from zoo.contracts.encoder import Encoder
+from zoo.contracts.target import Target
+from zoo.core.device import send
+
+
+class TileNetwork(nn.Module):
+    """An encoder with a linear head. Batch norm keeps its statistics unless `learn_norm` is set."""
+
+    def __init__(self, encoder: Encoder, num_outputs: int, learn_norm: bool = False) -> None:
+        super().__init__()
+        self.encoder, self.learn_norm = encoder, learn_norm
+        self.head = nn.Linear(encoder.record.dim, num_outputs)
+
+    def forward(self, pixels: np.ndarray) -> Tensor:
+        """uint8 (B, H, W, 3) -> logits (B, num_outputs)."""
+        return self.head(self.encoder(send(pixels, self.head.weight.device)))
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.modules.batchnorm._BatchNorm) and not self.learn_norm:
+                module.eval()
+        return self
+
+    @torch.no_grad()
+    def estimates(self, pixels: np.ndarray, target: Target) -> list[np.ndarray]:
+        """The `target`'s estimate for each tile, in double precision."""
+        logits = self(pixels).cpu().double()
+        return [target.estimate(row, lambda values: values.softmax(-1)).numpy() for row in logits]
