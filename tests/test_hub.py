@@ -13,7 +13,7 @@ from zoo.core.files import sha256
 from zoo.core.recipes import write_yaml
 
 REPO, ADDRESS = "ours/marker", "hf://ours/marker"
-FILES = {"README.md", "SHA256SUMS", "config.json", "model.safetensors"}
+FILES = {"README.md", "SHA256SUMS", "config.json", "familiarity.safetensors", "model.safetensors"}
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from .contracts.aggregator import Aggregator as Aggregator, BagOutput as BagOutp
 from .contracts.encoder import Encoder as Encoder, weights_hash as weights_hash
 from .contracts.evaluator import Evaluator as Evaluator
 from .contracts.masks import Mask as Mask, MaskPair as MaskPair, Undefined as Undefined
+from .contracts.neighbours import convolve_tiles as convolve_tiles
 from .contracts.objective import Objective as Objective, ObjectiveOutput as ObjectiveOutput
 from .contracts.pretrained import (
     explain_failure as explain_failure,
@@ -39,6 +40,7 @@ from .core.tables import ResultTable as ResultTable
 from .imagetext.model import ImageTextModel as ImageTextModel, ZeroShot as ZeroShot
 from .mil.model import SlideModel as SlideModel
 from .mil.prediction import Prediction as Prediction
+from .mil.regions import Region as Region
 from .registry.build import create as create
 from .registry.models import list_models as list_models
 from .registry.plugins import list_plugins as list_plugins
@@ -49,5 +51,6 @@ from .runs.results import Findings as Findings, Run as Run
 from .store.card import Card as Card
 from .store.model import Model as Model, ModelConfig as ModelConfig
 from .store.publication import Publication as Publication
+from .tiles.model import TileModel as TileModel
 
 __version__: str

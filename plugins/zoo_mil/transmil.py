@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from zoo import Aggregator, BagOutput, ZooError
 from zoo_mil.checkpoints import rename
 from zoo_mil.nystrom import attend, attend_first
-from zoo_mil.position import PPEG, Sinusoidal
+from zoo_mil.position import PPEG, NeighbourPPEG, Sinusoidal
 
 _AUTHORS_KEYS = {
     r"cls_token": "class_token",
@@ -46,6 +46,8 @@ class TransMIL(Aggregator):
         landmarks: The number of landmarks with which Nyström attention approximates full attention.
         dropout: The dropout rate on each attention block's output.
         position_encoding: "ppeg" is the paper's method; "sinusoidal" and "none" are its ablations.
+            "neighbours" runs PPEG over the tiles that lie side by side on the slide, and repeats
+            none. A bag with no coordinates is then laid out in rows.
         kernel_sizes: The odd sizes of PPEG's convolutions. The paper's ablations use a single one,
             such as [3].
         legacy_slicing: Whether to repeat a fault of nystrom-attention 0.0.9, which keeps the
@@ -85,7 +87,7 @@ class TransMIL(Aggregator):
         heads: int = 8,
         landmarks: int = 256,
         dropout: float = 0.1,
-        position_encoding: Literal["ppeg", "sinusoidal", "none"] = "ppeg",
+        position_encoding: Literal["ppeg", "neighbours", "sinusoidal", "none"] = "ppeg",
         kernel_sizes: tuple[int, ...] = (7, 5, 3),
         legacy_slicing: bool = False,
     ) -> None:
@@ -96,7 +98,7 @@ class TransMIL(Aggregator):
             raise ZooError("TransMIL's kernel_sizes must be positive odd numbers, such as [7, 5].")
         if not 0 <= dropout < 1:
             raise ZooError("TransMIL's dropout must be at least 0 and below 1.")
-        self.legacy_slicing = legacy_slicing
+        self.legacy_slicing, self.uses_coords = legacy_slicing, position_encoding == "neighbours"
         self.embed = nn.Linear(in_dim, hidden_dim)
         self.class_token = nn.Parameter(torch.randn(1, 1, hidden_dim))
         self.norms = nn.ModuleList(nn.LayerNorm(hidden_dim) for _ in range(3))
@@ -105,21 +107,22 @@ class TransMIL(Aggregator):
             for _ in range(2)
         )
         self.position = (
-            PPEG(hidden_dim, kernel_sizes)
-            if position_encoding == "ppeg"
+            (NeighbourPPEG if self.uses_coords else PPEG)(hidden_dim, kernel_sizes)
+            if position_encoding in ("ppeg", "neighbours")
             else {"sinusoidal": Sinusoidal, "none": nn.Identity}[position_encoding]()
         )
         self.head = nn.Linear(hidden_dim, num_outputs)
 
     def forward(self, features: Tensor, coords: Tensor | None = None) -> BagOutput:
         count = len(features)
-        repeats = (math.isqrt(count - 1) + 1) ** 2 - count
+        repeats = 0 if self.uses_coords else (math.isqrt(count - 1) + 1) ** 2 - count
         tokens = self.embed(features).relu_()
         tokens = torch.cat([self.class_token[0], tokens, tokens[:repeats]])  # (1 + side², hidden)
 
         tokens = tokens + attend(self.attentions[0], self.norms[0](tokens), self.legacy_slicing)
         class_token, tokens = tokens.split([1, count + repeats])
-        tokens = torch.cat([class_token, self.position(tokens)])
+        tokens = self.position(tokens, coords) if self.uses_coords else self.position(tokens)
+        tokens = torch.cat([class_token, tokens])
         class_token = tokens[0].clone()
         tokens = self.norms[1](tokens)
         # Only the class token is read after the last block, so only its row is computed.

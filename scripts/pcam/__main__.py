@@ -1,4 +1,4 @@
-"""Rebuild a shipped model: `python -m scripts.pcam PATCHES --work FOLDER`.
+"""Rebuild the `pcam` tags: `python -m scripts.pcam PATCHES --work FOLDER`.
 
 PATCHES holds train.zip, valid.zip and test.zip, each with JPEG patches in normal/ and tumor/.
 The same command resumes. Every choice is made on `valid`; `test` is read for the card alone.
@@ -8,8 +8,8 @@ import argparse
 from pathlib import Path
 
 import torch
-import yaml
 
+from scripts import shipping
 from scripts.pcam.bag_task import BAGS_AN_EPOCH, LARGE, SMALL, TUMOR_SHARE, DrawnBagTask
 from scripts.pcam.bags import Pool
 from scripts.pcam.card import make_card, measure, results_table, threshold_for
@@ -17,7 +17,7 @@ from scripts.pcam.patch_classifier import PatchClassifier, train_patch_classifie
 from scripts.pcam.patches import PATCH_MPP, PATCH_SIZE, encode_views
 from zoo.cli.output import messages_on_stderr, print_table
 from zoo.contracts.records import PluginRecord
-from zoo.core.files import make_folder, read_text, sha256, write_text
+from zoo.core.files import make_folder
 from zoo.engine.loop import Trainer, seeded
 from zoo.engine.settings import TrainSettings
 from zoo.mil.config import SlideConfig
@@ -27,7 +27,8 @@ from zoo.registry.build import build, choose
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.records import Tiling
 
-ROOT, CPU = Path(__file__).parents[2], torch.device("cpu")
+CPU = torch.device("cpu")
+SUMMARY = "Lymph node metastasis. Trained on patches; not validated on whole slides."
 VIEWS = 6
 SETTINGS = TrainSettings(
     epochs=6,
@@ -115,25 +116,10 @@ def rebuild(name: str, patches: Path, work: Path, ship: bool) -> None:
             weights_dtype="float16",
             card=make_card(f"{name}.pcam", TRAINING, network.aggregator.citation or "", tables),
         )
-        register(name, SlideModel(config, [network], device=CPU))
+        shipping.ship(SlideModel(config, [network], device=CPU), SUMMARY)
     for table in tables:
         print(f"\n{table.title}, at a threshold of {threshold:.3f}")
         print_table(table.columns, table.rows)
-
-
-def register(name: str, model: SlideModel) -> None:
-    source = f"weights/{name}.pcam"
-    folder = ROOT / "zoo" / source
-    model.save(folder)
-    registry = yaml.safe_load(read_text(ROOT / "registry.yaml"))
-    tag = {
-        "source": source,
-        "license": model.config.card.license,
-        "summary": "Lymph node metastasis. Trained on patches; not validated on whole slides.",
-        "sha256": {file.name: sha256(file) for file in sorted(folder.iterdir())},
-    }
-    registry["models"][name] = {"default": "pcam", "tags": {"pcam": tag}}
-    write_text(ROOT / "registry.yaml", yaml.safe_dump(registry, sort_keys=False, width=100))
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +45,20 @@ def load(
         >>> zoo.load("transmil-camelyon16").predict("tumor_001.tif").label
     """
     check_precision(precision)
-    folder = find_model(name)
-    kind = find_family(read_config(folder).get("family")).model
     options = {"encoder_weights": encoder_weights, "precision": precision != "auto" and precision}
-    model = kind.from_folder(folder, device=device, **known_options(kind, options))
-    log.warning("%s: %s", model.config.card.name, model.config.card.caveat)
-    return model
+
+    def read(name: PathLike) -> Model:
+        folder = find_model(name)
+        kind = find_family(read_config(folder).get("family")).model
+        return kind.from_folder(folder, device=device, **known_options(kind, options))
+
+    model = chosen = read(name)
+    for entry in list_models():
+        if entry.earlier and name in entry.aliases and not str(name).endswith(entry.full_name):
+            chosen = model.after(partial(read, entry.earlier))
+    if chosen is model:
+        log.warning("%s: %s", model.config.card.name, model.config.card.caveat)
+    return chosen
 
 
 def as_model(model: PathLike | Model, **options: Any) -> Model:

@@ -61,6 +61,9 @@ def _recipe_flags(
     class_weights: Annotated[
         bool, Option("--class-weights", help="Give each class the same weight in the loss.")
     ] = False,
+    local_evidence: Annotated[
+        bool, Option("--local-evidence", help="For small findings: pool tiles that lie together.")
+    ] = False,
     max_tiles: Annotated[int | None, Option(help="Sample larger bags down, in training.")] = None,
     features_from: options.FeaturesFrom = None,
     encoder: Annotated[str | None, Option(help=options.ENCODER_HELP)] = None,
@@ -95,10 +98,7 @@ def _recipe_flags(
     """The flags of both commands, as the library's keywords."""
     given = dict(locals())
     tiling = {key: size for key in ("mpp", "tile_size") if (size := given.pop(key)) is not None}
-    switches = {key: given[key] or None for key in ("allow_leaks", "class_weights", "freeze")}
+    unset_if_off = ("allow_leaks", "class_weights", "local_evidence", "freeze", "tiles")
+    switches = {key: given[key] or None for key in unset_if_off}
     overrides = parse_assignments(given.pop("assignments") or [])
-    return (
-        given
-        | switches
-        | {"tiles": tiles or None, "tiling": tiling or None, "overrides": overrides}
-    )
+    return given | switches | {"tiling": tiling or None, "overrides": overrides}

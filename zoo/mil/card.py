@@ -51,6 +51,13 @@ def model_card(config: SlideConfig, model_name: str) -> str:
                 "Nothing has checked that they give the features that it was trained on"
             )
     facts["Aggregator"] = config.aggregator.summary
+    if config.local_evidence:
+        facts["Local evidence"] = "Tiles that their neighbours support are pooled beside it"
+    if config.unfamiliar_above is not None:
+        facts["Unfamiliar"] = (
+            f"Above a distance of {config.unfamiliar_above:.2f} from its training slides, which "
+            "about 5% of slides like them exceed"
+        )
     if config.members > 1:
         facts["Members"] = f"{config.members}, whose probabilities and tile scores are averaged"
     call = 'model.predict("slide.svs")' if preprocessing else "model.predict(features)"

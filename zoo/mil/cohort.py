@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from zoo.cluster.compute import Compute
 from zoo.contracts.target import Target
@@ -25,6 +27,8 @@ class LabelledBag:
     label: Label
     target: Any  # the label as the criterion takes it
     path: Path
+    mean: np.ndarray = field(compare=False)  # of its tiles' features
+    tiles: int
 
     def load(self) -> Bag:
         return read_bag(self.path)
@@ -88,7 +92,7 @@ def gather_cohort(recipe: SlideRecipe, folder: Path, compute: Compute, is_search
     target, truths, folds, leaked = divide(labels, target)
     bags, digest = [], hashlib.sha256()
     for survey, label, truth in zip(surveys, labels, truths, strict=True):
-        bags.append(LabelledBag(label, truth, survey.path))
+        bags.append(LabelledBag(label, truth, survey.path, survey.mean, survey.tiles))
         roles = [fold.get(label.slide_id) for fold in folds]
         digest.update(f"{label.slide_id} {truth} {roles} {survey.checksum}\n".encode())
     made = shared_preprocessing(surveys, recipe)

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from zoo.contracts.records import PluginRecord
 from zoo.core.schema import Schema
+from zoo.mil.carrying import is_carried
 from zoo.slides.records import Preprocessing
 from zoo.store.model import ModelConfig
 from zoo.targets.choice import StoredTarget
@@ -17,9 +18,13 @@ class SlideConfig(ModelConfig):
     aggregator: PluginRecord
     members: PositiveInt = 1  # the models of a cross-validation, whose answers are averaged
     standardize: bool
+    local_evidence: bool = False
+    # The distance from the training slides above which a slide is unfamiliar, if it was measured.
+    unfamiliar_above: NonNegativeFloat | None = None
     preprocessing: Preprocessing | None  # None: the model takes features only
     target: StoredTarget
     weights_dtype: Literal["float32", "float16"] = "float32"  # as stored; it runs in float32
 
     def fetched(self) -> list[Schema]:
-        return [self.preprocessing] if self.preprocessing else []
+        is_fetched = self.preprocessing and not is_carried(self.preprocessing.plugin)
+        return [self.preprocessing] if self.preprocessing and is_fetched else []

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 
 from zoo.cluster.compute import Compute
@@ -19,6 +20,7 @@ from zoo.engine.workers import Workers
 from zoo.mil.card import describe_run
 from zoo.mil.cohort import Cohort, gather_cohort
 from zoo.mil.config import SlideConfig
+from zoo.mil.familiarity import summarise_slides
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
 from zoo.mil.recipe import SlideRecipe
@@ -85,7 +87,8 @@ class SlideExperiment(Experiment):
         cohort, plugin = self.cohort(recipe), recipe.plugin("aggregator")
         with seeded(recipe.seed + fold):
             sizes = {"in_dim": cohort.dim, "num_outputs": cohort.target.num_outputs}
-            return BagNetwork(build("aggregator", plugin, **sizes), recipe.standardize)
+            aggregator = build("aggregator", plugin, **sizes)
+            return BagNetwork(aggregator, recipe.standardize, recipe.local_evidence)
 
     def task(self, recipe: SlideRecipe, fold: int, workers: Workers) -> BagTask:
         cohort, network = self.cohort(recipe), self.network(recipe, fold)
@@ -146,16 +149,25 @@ class SlideExperiment(Experiment):
                 f"The figures flatter: the split has patients on two sides ({len(cohort.leaked)})."
             )
             findings.cautions.append(note)
+        learned = cohort.without_test().bags
+        familiarity, limit = summarise_slides(
+            np.stack([bag.mean for bag in learned]),
+            np.array([bag.tiles for bag in learned]),
+            [bag.label.case_id for bag in learned],
+        )
         config = SlideConfig(
             in_dim=cohort.dim,
             aggregator=recipe.plugin("aggregator"),
             members=len(folds),
             standardize=recipe.standardize,
+            local_evidence=recipe.local_evidence,
+            unfamiliar_above=limit,
             preprocessing=cohort.preprocessing,
             target=target,
             card=describe_run(recipe, target, findings, self.is_search),
         )
-        return SlideModel(config, [fold.network for fold in folds], device=device), findings
+        networks = [fold.network for fold in folds]
+        return SlideModel(config, networks, device=device, familiarity=familiarity), findings
 
     def repeatable(self, recipe: SlideRecipe) -> dict[str, Any]:
         values = recipe.resolved() | {"splits": "splits.csv", "folds": None, "fold_by": None}

@@ -1,9 +1,9 @@
 """A slide model: everything between the raw file and the answer."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,17 @@ import numpy as np
 import torch
 from torch import nn
 
+from zoo.contracts.records import PluginRecord
 from zoo.core.errors import NoTissueError, ZooError
 from zoo.core.files import PathLike
 from zoo.core.progress import log
 from zoo.mil.card import model_card
+from zoo.mil.carrying import ENCODER, copy_of_encoder, is_carried
 from zoo.mil.config import SlideConfig
+from zoo.mil.familiarity import FILE as FAMILIARITY, Familiarity
 from zoo.mil.network import BagNetwork
 from zoo.mil.prediction import Prediction, SlideView, top_tile_indices
-from zoo.registry.build import build
+from zoo.registry.build import build, is_zoo_folder
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.features import Bag, make_bag, read_bag
 from zoo.slides.records import Geometry, Precision, Preprocessing, Tiling, TissueRule
@@ -40,6 +43,7 @@ class SlideModel(Model):
         encoder_weights: A folder with a copy of the encoder, for use offline.
         folder: Where it was loaded from, or trained into.
         precision: That of the encoder, as in `zoo.extract`.
+        familiarity: The summary of its training slides. By default, that in `folder`.
     """
 
     config_class = SlideConfig
@@ -54,18 +58,49 @@ class SlideModel(Model):
         encoder_weights: PathLike | None = None,
         folder: Path | None = None,
         precision: Precision = "auto",
+        familiarity: Familiarity | None = None,
     ) -> None:
         self.networks = list(networks)
         super().__init__(config, nn.ModuleList(self.networks), device=device, folder=folder)
         self._encoder_weights, self._precision = encoder_weights, precision
+        if familiarity is None and folder and config.unfamiliar_above is not None:
+            familiarity = Familiarity.read(folder / FAMILIARITY)
+        self.familiarity = familiarity
+        self._earlier: Callable[[], Any] | None = None
 
     @classmethod
     def build(cls, config: SlideConfig) -> nn.Module:
+        options = config.standardize, config.local_evidence
         sizes = {"in_dim": config.in_dim, "num_outputs": config.target.num_outputs}
         return nn.ModuleList(
-            BagNetwork(build("aggregator", config.aggregator, **sizes), config.standardize)
+            BagNetwork(build("aggregator", config.aggregator, **sizes), *options)
             for _ in range(config.members)
         )
+
+    def after(self, earlier: Callable[[], Model]) -> Model:
+        """The earlier model answers for its own features, and for its own encoder's weights."""
+        weights = self._encoder_weights
+        if weights is not None and not is_zoo_folder(Path(weights)):
+            return self._announce(earlier(), "The encoder's weights are")
+        self._earlier, self._has_announced = cache(earlier), False
+        return self
+
+    def model_for(self, bag: Bag) -> "SlideModel":
+        """This model or, for features as wide as its own, the one that this name meant before."""
+        width = bag.features.shape[1]
+        if width == self.config.in_dim or not self._earlier:
+            return self
+        if width != (earlier := self._earlier()).config.in_dim:
+            return self
+        if not self._has_announced:
+            self._has_announced = True
+            self._announce(earlier, "These features are")
+        return earlier
+
+    def _announce(self, earlier: Model, subject: str) -> Model:
+        card, own = earlier.config.card, self.config.card.name
+        log.warning("%s not for %s, so %s answers. %s", subject, own, card.name, card.caveat)
+        return earlier
 
     def __repr__(self) -> str:
         return f"SlideModel({self.config.card.name!r}, {self.config.target!r})"
@@ -113,8 +148,9 @@ class SlideModel(Model):
             slide = Source(Path(slide), Path(slide).stem)
         if not isinstance(slide, Source):
             bag = make_bag(slide, coords, "The array")
-            self._check_size(bag, "The array")
-            return self._answer("features", bag, None)
+            model = self.model_for(bag)
+            model._check_size(bag, "The array")
+            return model._answer("features", bag, None)
         if coords is not None:
             raise ZooError("coords= goes with an array of features. A file has its own.")
         return self.prepare(slide, *options, preview)()
@@ -136,10 +172,11 @@ class SlideModel(Model):
         for given in (source.mpp, slide_mpp):
             check_mpp(given, f"The resolution given for {source.path}")
         bag = read_bag(source.path).in_pixels(source.mpp or slide_mpp)
-        self._check_origin(bag, source.path, assume_compatible)
-        self._check_size(bag, source.path)
+        model = self.model_for(bag)
+        model._check_origin(bag, source.path, assume_compatible)
+        model._check_size(bag, source.path)
         geometry = bag.record.geometry if bag.record else None
-        return partial(self._answer, source.slide_id, bag, geometry)
+        return partial(model._answer, source.slide_id, bag, geometry)
 
     def encode_tiles(self, tiles: Any) -> np.ndarray:
         """uint8 (N, H, W, 3), cut at the model's size and resolution -> (N, D) for `predict`."""
@@ -159,6 +196,14 @@ class SlideModel(Model):
     def stored_weights(self) -> dict[str, torch.Tensor]:
         weights, dtype = self.module.state_dict(), getattr(torch, self.config.weights_dtype)
         return weights | {k: w.to(dtype) for k, w in weights.items() if w.dtype == torch.float32}
+
+    def subfolders(self) -> Mapping[str, Callable[[Path], None]]:
+        parts: dict[str, Callable[[Path], None] | None] = {}
+        if self.familiarity:
+            parts[FAMILIARITY] = self.familiarity.write
+        if (wanted := self.config.preprocessing) and is_carried(wanted.plugin):
+            parts[ENCODER] = copy_of_encoder(wanted, self._encoder_plugin())
+        return {name: write for name, write in parts.items() if write}
 
     def describe(self) -> str:
         config = self.config
@@ -182,11 +227,7 @@ class SlideModel(Model):
     @cached_property
     def encoder(self) -> TileEncoder:
         """Built on first use, since feature files need none."""
-        wanted = self.preprocessing
-        plugin = wanted.plugin
-        if self._encoder_weights is not None:
-            options = plugin.options | {"source": str(self._encoder_weights)}
-            plugin = plugin.model_copy(update={"options": options})
+        wanted, plugin = self.preprocessing, self._encoder_plugin()
         encoder = TileEncoder(plugin, wanted.tiling, self.device, self._precision)
         if changes := wanted.differences(encoder.preprocessing, ("in training", "here")):
             raise ZooError(
@@ -194,6 +235,14 @@ class SlideModel(Model):
                 "Give a folder with the right weights by --encoder-weights."
             )
         return encoder
+
+    def _encoder_plugin(self) -> PluginRecord:
+        """The recorded encoder, with the user's copy of its weights or the model's own."""
+        plugin, weights = self.preprocessing.plugin, self._encoder_weights
+        if not weights and self.folder and (self.folder / ENCODER).is_dir() and is_carried(plugin):
+            weights = self.folder / ENCODER
+        moved = {} if weights is None else {"source": str(weights)}
+        return plugin.model_copy(update={"options": plugin.options | moved})
 
     def _predict_slide(
         self, source: Source, slide: Slide, plan: TilePlan, preview: PathLike | None
@@ -252,9 +301,12 @@ class SlideModel(Model):
         estimate = np.mean([first.estimate(output, target) for output in outputs], axis=0)
         if not np.isfinite(estimate).all():
             raise ZooError(f"The model's output for {slide_id} is not finite. Check its features.")
-        answer, scores = target.answer(estimate), [output.scores.cpu() for output in outputs]
-        if first.aggregator.score_kind == "evidence":
-            scores = [target.evidence(logits, first.aggregator.probabilities) for logits in scores]
+        answer, scores = target.answer(estimate), [first.tile_scores(o, target) for o in outputs]
+        distance, unfamiliar = None, None
+        if self.familiarity and (limit := self.config.unfamiliar_above) is not None:
+            mean = bag.features.mean(axis=0, dtype=np.float64)
+            distance = float(self.familiarity.distance(mean, len(bag.features)))
+            unfamiliar = distance > limit
         column = answer.shown_output if scores[0].shape[1] > 1 else 0
         return Prediction(
             slide_id=slide_id,
@@ -265,10 +317,13 @@ class SlideModel(Model):
             tile_extent=bag.tile_extent,
             in_microns=bag.in_microns,
             embedding=torch.cat([output.embedding for output in outputs]).cpu().numpy(),
-            score_kind=first.aggregator.score_kind,
+            score_kind=first.score_kind,
             score_class=answer.shown_name,
             caveat=self.config.card.caveat,
             estimate=estimate,
             answer=answer,
+            unfamiliar=unfamiliar,
+            distance=distance,
             _geometry=geometry,
+            _config=self.config,
         )

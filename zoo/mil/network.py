@@ -1,6 +1,7 @@
 """The trained part of a slide model."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from zoo.contracts.aggregator import Aggregator, BagOutput
 from zoo.contracts.target import Target
 from zoo.core.device import send
 from zoo.core.errors import ZooError
+from zoo.mil.evidence import LocalEvidence, OutputWithEvidence
 from zoo.slides.features import Bag
 
 
@@ -41,12 +43,22 @@ class Standardizer(nn.Module):
 
 
 class BagNetwork(nn.Module):
-    """An aggregator, behind the standardisation that it was trained with."""
+    """An aggregator, behind the standardisation that it was trained with.
 
-    def __init__(self, aggregator: Aggregator, standardize: bool) -> None:
+    With `local_evidence`, the logits of a `LocalEvidence` are added to the aggregator's.
+    """
+
+    def __init__(
+        self, aggregator: Aggregator, standardize: bool, local_evidence: bool = False
+    ) -> None:
         super().__init__()
         self.standardizer = Standardizer(aggregator.in_dim) if standardize else None
-        self.aggregator = aggregator
+        self.aggregator, sizes = aggregator, (aggregator.in_dim, aggregator.num_outputs)
+        self.evidence = LocalEvidence(*sizes) if local_evidence else None
+
+    @property
+    def score_kind(self) -> Literal["attention", "evidence"]:
+        return "evidence" if self.evidence else self.aggregator.score_kind
 
     def forward(self, bag: Bag) -> BagOutput:
         device = next(self.parameters()).device
@@ -60,7 +72,20 @@ class BagNetwork(nn.Module):
         elif self.aggregator.needs_coords:
             name = type(self.aggregator).__name__
             raise ZooError(f"{name} needs the tiles' coordinates. Give features that have coords.")
-        return self.aggregator(features, coords)
+        if self.evidence is None:
+            return self.aggregator(features, coords)
+        evidence = self.evidence(features, coords)
+        own = self.aggregator(self.evidence.marked(features, evidence), coords)
+        logits = own.logits + evidence.logits
+        return OutputWithEvidence(logits, own.embedding, own.scores, own.extras, evidence=evidence)
+
+    def tile_scores(self, output: BagOutput, target: Target) -> Tensor:
+        """What a heatmap shows, on the CPU: attention as it is, or evidence from 0 to 1."""
+        if isinstance(output, OutputWithEvidence):
+            return output.evidence.scores.cpu()
+        if self.score_kind == "evidence":
+            return target.evidence(output.scores.cpu(), self.aggregator.probabilities)
+        return output.scores.cpu()
 
     def estimate(self, output: BagOutput, target: Target) -> np.ndarray:
         """The `target`'s estimate for a bag, in double precision."""

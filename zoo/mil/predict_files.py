@@ -10,6 +10,7 @@ from zoo.core.results import Predictions, Rows
 from zoo.core.tables import ResultTable, write_table
 from zoo.mil.model import SlideModel
 from zoo.mil.prediction import Prediction
+from zoo.mil.regions import COLUMNS as REGION_COLUMNS
 from zoo.slides.outcomes import Outcome, for_each_slide
 from zoo.slides.records import TissueRule
 from zoo.slides.resolution import check_mpp
@@ -45,9 +46,18 @@ def predict_files(
             else:
                 result.save_geojson(out / f"{name}.geojson")
         details[name], answer = dict(result.answer.details), (result.label, result.probabilities)
+        regions.extend(
+            {"slide_id": name, "region": number, **region.row()}
+            for number, region in enumerate(result.regions, 1)
+        )
+        if result.unfamiliar is not None:
+            details[name] |= {"unfamiliar": result.unfamiliar, "distance": result.distance}
+        if result.unfamiliar:
+            message = f"Unlike the training slides: do not trust the answer. {message}".strip()
         return Outcome(name, "done", len(result.scores), heatmap, message, *answer)
 
-    details: dict[str, dict[str, float]] = {}
+    details: dict[str, dict[str, Any]] = {}
+    regions: list[dict[str, Any]] = []
     names, outcomes = model.config.target.detail_columns, []
     try:
         for outcome in for_each_slide(sources, prepare):
@@ -55,19 +65,27 @@ def predict_files(
     finally:
         # An interrupted run keeps its answers, and one that has none keeps the earlier table.
         columns = ["slide_id", "prediction", *names, "tiles", "status", "message"]
+        columns += ["unfamiliar", "distance"] * bool(model.familiarity)
         rows = [outcome | details.get(outcome["slide_id"], {}) for outcome in outcomes]
         if any(row["status"] != "failed" for row in rows):
             write_table(out / "predictions.csv", columns, rows)
+            if model.networks[0].score_kind == "evidence":
+                write_table(out / "regions.csv", REGION_COLUMNS, regions)
+    answers = ["prediction", *names, *["unfamiliar"] * bool(model.familiarity)]
     shown = (
         [
             row["slide_id"],
             row["status"],
             f"{row['tiles']:,}",
-            *map(_cell, map(row.get, columns[1:-3])),
+            *map(_cell, map(row.get, answers)),
         ]
         for row in rows
     )
-    table = ResultTable.of("Answers", "", ["Slide", "Status", "Tiles", "Prediction", *names], shown)
+    titles = ["Slide", "Status", "Tiles", "Prediction", *answers[1:]]
+    table = ResultTable.of("Answers", "", titles, shown)
+    for outcome in outcomes:
+        found = details.get(outcome["slide_id"], {})
+        outcome |= {key: found[key] for key in ("unfamiliar", "distance") if key in found}
     failed = [outcome["slide_id"] for outcome in outcomes if outcome["status"] != "done"]
     return Predictions(out, outcomes, table, failed, rows=Rows(columns, rows))
 

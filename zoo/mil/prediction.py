@@ -1,14 +1,18 @@
 """A model's answer for one slide, and its pictures."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from shapely.affinity import translate
 
 from zoo.contracts.target import Answer
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
+from zoo.mil.config import SlideConfig
+from zoo.mil.regions import Region, find_regions
 from zoo.render.drawing import save_and_clear
 from zoo.render.geojson import save_tiles
 from zoo.render.heatmap import TOP_TILES, draw_heatmap
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BLANK_SIDE = 1200  # pixels of the backdrop that stands in for a slide
+_MEASURED = ("tiles", "area_mm2", "diameter_mm", "score")  # of a region, in GeoJSON
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,9 @@ class Prediction:
         score_kind: Whether the `scores` are "attention" or "evidence".
         caveat: The model's one-line warning.
         estimate: The model's output, from which its target made the `answer`.
+        unfamiliar: Whether the slide is unlike those that the model was trained on, so that the
+            answer should not be trusted. None for a model that stores no summary of them.
+        distance: How far it lies from them, where a typical one lies near 1.
     """
 
     slide_id: str
@@ -64,6 +72,19 @@ class Prediction:
     answer: Answer = field(repr=False)
     _geometry: Geometry | None = field(repr=False)
     _view: SlideView | None = field(default=None, repr=False)
+    unfamiliar: bool | None = None
+    distance: float | None = field(default=None, repr=False)
+    _config: SlideConfig | None = field(default=None, repr=False)
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        """The connected regions of evidence for `score_class`, the largest first.
+
+        The list is empty without coordinates, and for attention, which need not mark disease.
+        """
+        if self.score_kind == "attention" or self.coords is None or self.tile_extent is None:
+            return []
+        return find_regions(self.scores, self.coords, self.tile_extent, self._mpp())
 
     def heatmap(self) -> "Figure":
         """The heatmap as a matplotlib figure."""
@@ -75,7 +96,7 @@ class Prediction:
             size = corners.max(axis=0) + extent
             downsample = size.max() / _BLANK_SIDE
             backdrop = np.full((*np.ceil(size[::-1] / downsample).astype(int), 3), 255, np.uint8)
-        mpp = self._geometry.mpp if self._geometry else 1.0 if self.in_microns else None
+        mpp = self._mpp()
         return draw_heatmap(
             backdrop,
             corners / downsample,
@@ -84,7 +105,7 @@ class Prediction:
             mpp=mpp * downsample if mpp else None,
             top_tiles=self._view.top_tiles if self._view else {},
             title=self._title(),
-            caveat=self.caveat,
+            caveat=" ".join([*self._findings(), self.caveat]),
         )
 
     def save_heatmap(self, path: PathLike) -> None:
@@ -92,19 +113,43 @@ class Prediction:
         save_and_clear(self.heatmap(), Path(path))
 
     def save_geojson(self, path: PathLike) -> None:
-        """Save the tiles and their scores to `path`, for QuPath."""
+        """Save the tiles, their scores and the regions to `path`, for QuPath."""
         if self.in_microns:
             raise ZooError(
                 f"The coordinates of {self.slide_id} are in microns, and GeoJSON needs pixels. "
                 "Give the slide's resolution with --slide-mpp (slide_mpp= in Python)."
             )
-        heat = self._heat()
-        save_tiles(
-            Path(path),
-            *self._corners(),
-            heat.levels,
-            {"score": self.scores, heat.title: heat.values},
-        )
+        heat, (corners, extent), regions = self._heat(), self._corners(), []
+        for region in self.regions:
+            first, row = region.tiles[0], region.row()
+            outline = translate(region.outline, *(corners[first] - np.asarray(self.coords)[first]))
+            measured = {key: row[key] for key in _MEASURED if row[key] is not None}
+            regions.append((outline, self.score_class, measured))
+        scores = {"score": self.scores, heat.title: heat.values}
+        save_tiles(Path(path), corners, extent, heat.levels, scores, regions)
+
+    def _mpp(self) -> float | None:
+        """The microns in one unit of `coords`. Failing a record, the model's tiles give it."""
+        if self._geometry or self.in_microns:
+            return self._geometry.mpp if self._geometry else 1.0
+        if not (self._config and self._config.preprocessing and self.tile_extent):
+            return None
+        tiling = self._config.preprocessing.tiling
+        return tiling.mpp * tiling.tile_size / self.tile_extent
+
+    def _findings(self) -> list[str]:
+        """The sentences that open a heatmap's caption."""
+        sentences = []
+        if self.regions and (diameter := self.regions[0].diameter_mm):
+            count = len(self.regions)
+            sentences.append(f"Regions: {count}, of which the largest is {diameter:.2f} mm across.")
+        if self._config and self.distance is not None:
+            verdict = "Unfamiliar, so do not trust the answer" if self.unfamiliar else "Familiar"
+            sentences.append(
+                f"{verdict}: its distance from the training slides is {self.distance:.2f}, and the "
+                f"limit is {self._config.unfamiliar_above:.2f}."
+            )
+        return sentences
 
     def _corners(self) -> tuple[np.ndarray, float]:
         """The tiles' corners and side, from the scanned area's corner, where QuPath starts."""
@@ -119,11 +164,13 @@ class Prediction:
     def _heat(self) -> Heat:
         if self.score_kind == "attention":
             return attention_heat(self.scores)
-        return evidence_heat(self.scores, self.score_class)
+        is_local = bool(self._config and self._config.local_evidence)
+        return evidence_heat(self.scores, self.score_class, is_local)
 
     def _title(self) -> str:
         label = f"{self.label:.4g}" if isinstance(self.label, float) else self.label
-        return f"{self.slide_id}: {label}" + f" ({self.answer.caption})" * bool(self.answer.caption)
+        caption = f" ({self.answer.caption})" * bool(self.answer.caption)
+        return f"{self.slide_id}: {label}{caption}" + ", but UNFAMILIAR" * bool(self.unfamiliar)
 
 
 def top_tile_indices(scores: np.ndarray) -> list[int]:

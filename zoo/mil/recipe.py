@@ -47,7 +47,15 @@ class SlideRecipe(FoldedRecipe, CohortSettings):
     method_key = "aggregator"
     path_keys = ("features", "slides", "labels", "splits")
     data_keys = ("features", "features_from", "encoder", "tiling")
-    searchable = (*data_keys, "aggregator", "train", "standardize", "class_weights", "max_tiles")
+    searchable = (
+        *data_keys,
+        "aggregator",
+        "train",
+        "standardize",
+        "class_weights",
+        "max_tiles",
+        "local_evidence",
+    )
 
     family: str = "mil"
     target_kind: PluginChoice = PluginChoice(name=DEFAULT_KIND)
@@ -58,6 +66,7 @@ class SlideRecipe(FoldedRecipe, CohortSettings):
     features_from: PluginChoice | None = None
     aggregator: PluginChoice = PluginChoice(name="transmil")
     standardize: bool = False
+    local_evidence: bool = False
     max_tiles: PositiveInt | None = None
 
     def new_target(self) -> Target:

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.progress import log, progress_bar
 from zoo.mil.labels import Label
@@ -21,6 +23,8 @@ class Survey:
     dim: int
     preprocessing: Preprocessing | None
     checksum: str
+    mean: np.ndarray  # of its tiles' features
+    tiles: int
 
 
 def survey_files(files: Mapping[Path, Label]) -> list[Survey]:
@@ -39,7 +43,8 @@ def survey_files(files: Mapping[Path, Label]) -> list[Survey]:
                     if surveys and made == surveys[-1].preprocessing:
                         made = surveys[-1].preprocessing  # share one copy, to save memory
                     checksum = hashlib.sha256(bag.features.data).hexdigest()
-                    surveys.append(Survey(path, bag.features.shape[1], made, checksum))
+                    mean = bag.features.mean(axis=0, dtype=np.float64)
+                    surveys.append(Survey(path, len(mean), made, checksum, mean, len(bag.features)))
                 else:
                     empty.append(label.slide_id)
             advance(1)

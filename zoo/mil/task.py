@@ -14,6 +14,7 @@ from zoo.contracts.target import Target
 from zoo.core.ahead import ahead
 from zoo.core.device import send
 from zoo.engine.workers import Workers
+from zoo.mil.evidence import OutputWithEvidence
 from zoo.mil.network import BagNetwork
 from zoo.slides.features import Bag
 
@@ -76,6 +77,9 @@ class BagTask:
             output, truth = self.module(self._capped(example.load())), torch.tensor(example.target)
             truth = truth if aggregator.target_on_cpu else send(truth, output.logits.device)
             terms = aggregator.loss(output, truth, self.target.criterion)
+            if isinstance(output, OutputWithEvidence):
+                logits = output.evidence.logits
+                terms["evidence"] = self.target.criterion(logits, send(truth, logits.device))
             # Every term is weighted, so that aggregators with losses of their own are balanced too.
             yield {name: self.weight(example.target) * term for name, term in terms.items()}
 

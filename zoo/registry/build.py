@@ -41,9 +41,13 @@ def _zoo_model(choice: str) -> str | None:
     for entry in list_models():
         if choice in entry.aliases:
             return choice if choice.endswith(entry.full_name) else f"{choice}.{entry.tag}"
-    configs = Path(choice, "config.json"), Path(choice, "model", "config.json")
-    is_ours = any(file.is_file() and '"format_version"' in read_text(file) for file in configs)
-    return choice if is_ours else None
+    return choice if is_zoo_folder(Path(choice)) else None
+
+
+def is_zoo_folder(folder: Path) -> bool:
+    """Whether it is a zoo model's or run's folder, and not one that timm or transformers saved."""
+    configs = folder / "config.json", folder / "model" / "config.json"
+    return any(file.is_file() and '"format_version"' in read_text(file) for file in configs)
 
 
 def choose(kind: str, choice: str, options: Mapping[str, Any]) -> PluginRecord:

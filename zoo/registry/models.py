@@ -27,8 +27,9 @@ class _Tag(Schema):
 class _Name(Schema):
     tags: dict[str, _Tag]
     default: str
+    earlier: str | None = None  # the default before, which still answers for its own features
 
-    @field_validator("default")
+    @field_validator("default", "earlier")
     @classmethod
     def _is_a_tag(cls, default: str, info: ValidationInfo) -> str:
         if default not in (tags := info.data.get("tags", [default])):
@@ -52,6 +53,7 @@ class ModelEntry:
     source: str  # a folder, or an address on the Hub
     sha256: dict[str, str]
     remedy: str  # what to tell the user if the model's folder is damaged
+    earlier: str | None = None  # the full name of the tag that the bare name meant before
 
     @property
     def full_name(self) -> str:
@@ -106,6 +108,7 @@ def _read_registry(file: Path, distribution: str, remedy: str) -> list[ModelEntr
             source=spec.source if spec.source.startswith(HUB) else str(file.parent / spec.source),
             sha256=spec.sha256,
             remedy=remedy,
+            earlier=model.earlier and f"{distribution}/{name}.{model.earlier}",
         )
         for name, model in _Registry.parse(values, file).models.items()
         for tag, spec in model.tags.items()

@@ -1,10 +1,12 @@
-"""Tiles as GeoJSON in QuPath's dialect."""
+"""Tiles and regions as GeoJSON in QuPath's dialect."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from shapely.geometry import mapping
 
 from zoo.core.files import write_text
 from zoo.render.scales import COLOURS
@@ -16,11 +18,15 @@ def save_tiles(
     side: float,
     levels: np.ndarray,
     measurements: Mapping[str, np.ndarray],
+    regions: Sequence[tuple[Any, str, Mapping[str, float]]] = (),
 ) -> None:
-    """Write each tile as a square, with its measurements and its colour on the heatmap's scale."""
+    """Write each tile as a square, with its measurements and its colour on the heatmap's scale.
+
+    `regions` follow as annotations. Each is a shapely outline, a class's name and measurements.
+    """
     square = side * np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
     colours = COLOURS(levels.astype(np.float64), bytes=True)[:, :3]
-    features = [
+    features: list[dict[str, Any]] = [
         {
             "type": "Feature",
             "geometry": {"type": "Polygon", "coordinates": [(corner + square).tolist()]},
@@ -31,6 +37,19 @@ def save_tiles(
             },
         }
         for at, corner in enumerate(corners)
+    ]
+    features += [
+        {
+            "type": "Feature",
+            "geometry": mapping(outline),
+            "properties": {
+                "objectType": "annotation",
+                "name": f"Region {number}",
+                "classification": {"name": name, "color": [200, 0, 0]},
+                "measurements": dict(measured),
+            },
+        }
+        for number, (outline, name, measured) in enumerate(regions, 1)
     ]
     collection = {"type": "FeatureCollection", "features": features}
     write_text(path, json.dumps(collection, separators=(",", ":"), allow_nan=False))

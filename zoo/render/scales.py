@@ -45,12 +45,13 @@ def attention_heat(scores: np.ndarray) -> Heat:
     )
 
 
-def evidence_heat(probabilities: np.ndarray, class_name: str) -> Heat:
+def evidence_heat(probabilities: np.ndarray, class_name: str, is_local: bool = False) -> Heat:
+    ending = "a tile, lowered where its neighbours disagree" if is_local else "a tile on its own"
     return Heat(
         levels=np.clip(2 * probabilities - 1, 0, 1),
         values=probabilities,
         value_format="{:.2f}",
         title=f"Evidence for {class_name}",
         ticks={0: "≤ 0.5", 0.5: "0.75", 1: "1"},
-        meaning="Evidence is the probability that the model gives a tile on its own.",
+        meaning=f"Evidence is the probability that the model gives {ending}.",
     )

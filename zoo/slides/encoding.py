@@ -47,6 +47,7 @@ class TileEncoder:
         side = max(record.resize or 0, tiling.tile_size)
         self._batch_size = max(1, _batch_pixels(device) // side**2)
         self._check_tile_size()
+        self._warn_of_another_scale()
 
     def encode_tiles(self, tiles: np.ndarray) -> np.ndarray:
         """uint8 (N, H, W, 3) -> float32 (N, D)."""
@@ -94,6 +95,16 @@ class TileEncoder:
         autocast = self._in_bfloat16 and torch.autocast(self._device.type, torch.bfloat16)
         with autocast or nullcontext():
             return self._encoder(send(tiles, self._device)).float().cpu().numpy()
+
+    def _warn_of_another_scale(self) -> None:
+        size, mpp = self._encoder.trained_on
+        tiling = self.preprocessing.tiling
+        if size not in (None, tiling.tile_size) or abs((mpp or tiling.mpp) / tiling.mpp - 1) > 0.1:
+            log.warning(
+                "The encoder learned from other tiles than these of %d pixels at %g µm. "
+                "For its best features, give --tile-size %s.",
+                *(tiling.tile_size, tiling.mpp, f"{size} --mpp {mpp:g}" if mpp else size),
+            )
 
     def _check_tile_size(self) -> None:
         """Many transformers take one size only: find that out before any slide is read."""

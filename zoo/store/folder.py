@@ -45,7 +45,7 @@ def read_weights(folder: Path) -> "dict[str, Tensor]":
 
 
 def read_splits(model_folder: Path) -> list[list[str]]:
-    """The name, patient and role of file example of the run around a model. Empty outside a run."""
+    """The name, patient and role of each example in the run around a model. Empty outside a run."""
     if not (file := model_folder.resolve().parent / "splits.csv").is_file():
         return []
     table = read_table(file)

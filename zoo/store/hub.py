@@ -14,7 +14,8 @@ from zoo.store.checksums import SUMS, read_checksums, verify
 from zoo.store.folder import CARD, CONFIG, WEIGHTS, read_config
 
 LOG_IN = "Run `hf auth login`, or set HF_TOKEN."
-TOWERS = "*_tower/*"
+# What a model may hold beside its config, card and main weights.
+PARTS = ["*_tower/*", "backbone/*", "encoder/*", "familiarity.safetensors"]
 _ADDRESS = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/?(?:@(\w[\w./-]*))?")
 
 
@@ -36,7 +37,7 @@ def fetch(address: str, pinned: Mapping[str, str], *, card_only: bool = False) -
         f"Run `hf cache rm model/{repo}` and try again. If that does not help, the file has "
         "changed since it was published: tell its publisher."
     )
-    wanted = [CONFIG, CARD] if card_only else [CONFIG, CARD, SUMS, WEIGHTS, TOWERS]
+    wanted = [CONFIG, CARD] if card_only else [CONFIG, CARD, SUMS, WEIGHTS, *PARTS]
     with explain_hub(repo, "Try again."):
         # The config is fetched first, so that an unreadable model fails before a large download.
         config = Path(hf_hub_download(repo, CONFIG, revision=revision))

@@ -84,6 +84,13 @@ class Model(ABC):
             ) from error
         return cls(config, module, folder=folder, **options)
 
+    def after(self, earlier: Callable[[], "Model"]) -> "Model":
+        """The model to use for a bare name, which once meant the tag that `earlier` loads.
+
+        A family overrides this so that inputs which only the earlier tag takes still get answers.
+        """
+        return self
+
     def save(self, folder: PathLike) -> None:
         """Write the model into `folder`, from which `zoo.load` reads it."""
         config = self.config.model_dump(mode="json")
@@ -94,7 +101,7 @@ class Model(ABC):
         return self.module.state_dict()
 
     def subfolders(self) -> Mapping[str, Callable[[Path], None]]:
-        """Further parts of the model's folder by name, each with the function that writes it."""
+        """Further files and folders of the model by name, each with the function that writes it."""
         return {}
 
     def readme(self, name: str = ANY_NAME) -> str:

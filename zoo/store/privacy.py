@@ -37,7 +37,7 @@ def clean_towers(folder: Path) -> None:
             return values
         return {key: cleaned(value) for key, value in values.items() if not _PATH.match(str(value))}
 
-    for file in folder.glob("*/*config.json"):
+    for file in folder.glob("*/**/*config.json"):
         values = json.loads(read_text(file))
         if (kept := cleaned(values)) != values:
             write_json(file, kept)

@@ -10,7 +10,7 @@ from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 from zoo.core.errors import ZooError, listing
 from zoo.store.card import LIBRARY
 from zoo.store.folder import CONFIG, files_in
-from zoo.store.hub import LOG_IN, TOWERS, explain_hub, parse_address
+from zoo.store.hub import LOG_IN, PARTS, explain_hub, parse_address
 
 _AGAIN = "Nothing is lost: run the same command again."
 
@@ -51,7 +51,8 @@ def check_destination(repo: str, *, public: bool) -> ModelInfo | None:
 def upload(folder: Path, repo: str, message: str, *, public: bool) -> str:
     """Upload a folder as one commit, so that no partial upload shows. Return the commit's id."""
     api, files, there = HfApi(), files_in(folder), check_destination(repo, public=public)
-    stale = [name for name in _files(there) if fnmatch(name, TOWERS) and name not in files]
+    parts = (name for name in _files(there) if any(fnmatch(name, part) for part in PARTS))
+    stale = [name for name in parts if name not in files]
     with explain_hub(repo, _AGAIN):
         if there is None:
             api.create_repo(repo, private=True)

@@ -46,4 +46,7 @@ class TrainedEncoder(Encoder):
         self.backbone.optimize_for_inference()
 
     def save(self, folder: Path) -> None:
-        self.model.save(folder)
+        # It may have been trained further, as an image tower or as another tile model's start.
+        model = self.model
+        model.config = model.config.model_copy(update={"record": model.module.record()})
+        model.save(folder)

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from zoo.cluster.compute import Compute
-from zoo.contracts.encoder import Encoder, weights_hash
+from zoo.contracts.encoder import Encoder
 from zoo.contracts.target import Case, HeldOut, Target
 from zoo.core.errors import ZooError, first_line, listing
 from zoo.core.progress import log
@@ -28,7 +28,7 @@ from zoo.runs.splits.folds import hold_out
 from zoo.runs.splits.roles import ROLES, Fold, Member, check_leaks
 from zoo.tiles.card import describe_run
 from zoo.tiles.labels import LabelledTile, origin_of, read_tiles
-from zoo.tiles.model import BACKBONE, TileConfig, TileModel
+from zoo.tiles.model import TileConfig, TileModel
 from zoo.tiles.network import TileNetwork
 from zoo.tiles.recipe import TileRecipe
 from zoo.tiles.survey import survey_tiles
@@ -136,10 +136,9 @@ class TileExperiment(Experiment):
         }
         if self.leaked:
             findings.cautions.append("The figures flatter: the split has patients on two sides.")
-        record = network.encoder.record
         config = TileConfig(
             backbone=recipe.plugin("encoder"),
-            record=record.model_copy(update={"weights_sha256": weights_hash(network.encoder)}),
+            record=network.record(),
             tile_size=self.tile_size,
             mpp=recipe.tiling.mpp,
             target=trained.target,
@@ -154,8 +153,6 @@ class TileExperiment(Experiment):
     def _check_network(self, recipe: TileRecipe) -> None:
         """A bad choice must show now, and not claim the run's folder."""
         network, name = self.network(recipe).eval(), recipe.encoder.name
-        if network.encoder.is_carried:
-            raise ZooError(f"To train {name} further, give the folder {BACKBONE} in its model.")
         if type(network.encoder).save is Encoder.save:
             raise ZooError(
                 f"The encoder {name} cannot be saved, so it cannot be trained. Use timm:NAME."
@@ -172,7 +169,7 @@ class TileExperiment(Experiment):
 
 
 def _split(members: Sequence[Member], roles: Fold, recipe: TileRecipe) -> Fold:
-    """Draw by patient what the user has not set aside. One who sets any aside gets no drawn test."""
+    """Draw by patient what the user has not set aside. A test is drawn only if nothing is."""
     rng, given = np.random.default_rng(recipe.seed), set(roles.values())
     if given == {"train"}:
         hold_out(members, roles, "test", recipe.split.test, rng)
@@ -182,8 +179,8 @@ def _split(members: Sequence[Member], roles: Fold, recipe: TileRecipe) -> Fold:
         present = {member.stratum for member in members if roles[member.name] == role}
         if absent := sorted({member.stratum for member in members} - present):
             raise ZooError(
-                f"The {role} set has no tile with these labels: {listing(absent)}. Each label needs "
-                "tiles of at least three patients, and the same name wherever it stands."
+                f"The {role} set has no tile with these labels: {listing(absent)}. Each label "
+                "needs tiles of at least three patients, and the same name wherever it stands."
             )
     return roles
 

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo.contracts.encoder import Encoder
+from zoo.contracts.encoder import Encoder, weights_hash
+from zoo.contracts.records import EncoderRecord
 from zoo.contracts.target import Target
 from zoo.core.device import send
 
@@ -29,6 +30,10 @@ class TileNetwork(nn.Module):
             if isinstance(module, nn.modules.batchnorm._BatchNorm) and not self.learn_norm:
                 module.eval()
         return self
+
+    def record(self) -> EncoderRecord:
+        """The encoder's record, with the hash of its weights as they now are."""
+        return self.encoder.record.model_copy(update={"weights_sha256": weights_hash(self.encoder)})
 
     @torch.no_grad()
     def estimates(self, pixels: np.ndarray, target: Target) -> list[np.ndarray]:

@@ -57,7 +57,7 @@ def model_plots(held_out: HeldOut, classes: Sequence[str], positive: int | None)
 
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, (held_out.truths, held_out.decisions), 1)
-    caption = f"Test {held_out.unit}s by their true and predicted class, coloured by the share of the row."
+    caption = f"Test {held_out.unit}s by true and predicted class, coloured by share of the row."
     shown.append(Plot("confusion", plots.confusion_plot(counts, classes), caption))
 
     cases = calibration_cases(held_out.truths, held_out.estimates, positive)

@@ -1,0 +1,67 @@
+"""The first stage: local evidence alone, which is both the baseline and each model's start."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from torch import Tensor, nn
+
+from scripts.camelyon16.pools import Pool
+from scripts.camelyon16.slides import Slide
+from scripts.pcam.patches import PATCH_SIZE
+from zoo.core.progress import log
+from zoo.mil.evidence import LocalEvidence
+from zoo.mil.network import Standardizer
+
+# A tile's evidence is sigmoid(sharpness * (log odds - doubt)), from the encoder's own head.
+SHARPNESS, DOUBT = (0.7, 1.0, 1.5), (0.0, 1.0, 2.0, 3.0)
+
+
+def fit_evidence(
+    head: nn.Linear, standardizer: Standardizer, training: Sequence[Slide], valid: Sequence[Slide]
+) -> LocalEvidence:
+    """Fit the pooling on `training` for each sharpness and doubt, and keep the best on `valid`."""
+    weight, bias = (part.detach()[1] - part.detach()[0] for part in (head.weight, head.bias))
+    sides = [_as_log_odds(slides, weight, bias) for slides in (training, valid)]
+    truths = [[slide.target for slide in slides] for slides in (training, valid)]
+    fits = {}
+    for sharpness, doubt in product(SHARPNESS, DOUBT):
+        pooled = [_pooled(bags, sharpness, doubt) for bags in sides]
+        fit = LogisticRegression(C=10, max_iter=1000).fit(pooled[0], truths[0])
+        loss = log_loss(truths[1], fit.predict_proba(pooled[1]))
+        log.info("Sharpness %g, doubt %g: validation loss %.4f.", sharpness, doubt, loss)
+        fits[loss] = sharpness, doubt, fit
+    sharpness, doubt, fit = fits[min(fits)]
+
+    evidence = LocalEvidence(len(weight), 2)
+    with torch.no_grad():
+        # Nothing counts as evidence for "normal": a slide is normal for want of tumour.
+        evidence.tile_head.weight[0], evidence.tile_head.bias[0] = 0, -20
+        evidence.tile_head.weight[1] = sharpness * weight * standardizer.std
+        evidence.tile_head.bias[1] = sharpness * (weight @ standardizer.mean + bias - doubt)
+        halves = torch.tensor([[-0.5], [0.5]])
+        evidence.pool.weight.zero_()[:, 1::2] = halves * torch.tensor(fit.coef_).float()
+        evidence.pool.bias.copy_(halves[:, 0] * fit.intercept_.item())
+    return evidence
+
+
+def _as_log_odds(
+    slides: Sequence[Slide], weight: Tensor, bias: Tensor
+) -> list[tuple[Tensor, Tensor]]:
+    """Each slide's (N, 1) log odds of tumour and its coordinates in tiles."""
+    kinds = slides[0].pool.normal, slides[0].pool.tumour
+    pool = Pool(*((features @ weight.numpy() + bias.item())[..., None] for features in kinds))
+    bags = (replace(slide, pool=pool).load() for slide in slides)
+    return [(torch.tensor(bag.features), torch.tensor(bag.coords) / PATCH_SIZE) for bag in bags]
+
+
+@torch.no_grad()
+def _pooled(bags: Sequence[tuple[Tensor, Tensor]], sharpness: float, doubt: float) -> np.ndarray:
+    evidence = LocalEvidence(1, 1)
+    evidence.tile_head.weight.fill_(sharpness)
+    evidence.tile_head.bias.fill_(-sharpness * doubt)
+    return np.stack([evidence(*bag).pooled.numpy() for bag in bags])
