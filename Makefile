@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all bench lint install
+.PHONY: demo test test-all bench weights lint install
 
 demo: install
 	$(BIN)/zoo demo --out out/demo
@@ -18,6 +18,11 @@ test-all: install
 bench: install
 	$(BIN)/pip install --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# DATA is a folder with pcam/ and camelyon16/, as CONTRIBUTING.md describes.
+weights: install
+	$(BIN)/python -m scripts.pcam $(DATA)/pcam --work out/weights/pcam --ship
+	$(BIN)/python -m scripts.camelyon16 $(DATA) --work out/weights/simulated --ship
 
 lint: install
 	$(BIN)/ruff check .

@@ -18,6 +18,7 @@ from zoo.core.errors import ZooError, suggest
 PARTS = (
     "reading",
     "extraction",
+    "headline",
     "aggregators",
     "training",
     "contrastive",

@@ -16,6 +16,7 @@ from benchmarks.speed.measuring import Figure, Setup
     [
         ("reading", "512 px tiles: zoo, equal pixels", "2 /s | 8 /s | 4.00x | ≥ 3x"),  # 16 tiles
         ("extraction", "4 tiles, the baseline", "2 /s | 0.5 /s | 0.25x | ≥ 1.3x MISSED"),
+        ("headline", "4 tiles", "8 s | 2 s | 4.00x | ≥ 3x"),
         ("aggregators", "`pt-mta`, forward and backward", " | 8,000 ms |  | "),
         ("training", "`abmil`", "8 s | 2 s | 4.00x | "),
         ("contrastive", "`medclip`, a batch of 100", "8,000 ms | 2,000 ms | 4.00x | "),

@@ -17,7 +17,7 @@ from pydicom.examples import get_path
 
 import zoo
 from tests.chest import chest_data, write_csv
-from tests.helpers import marked_slide, search_plan, vessel_tree
+from tests.helpers import EOSIN, MARKER, marked_slide, search_plan, texture, vessel_tree
 from tests.test_import import drawn
 from zoo.cli import app
 from zoo.families import read_draft
@@ -63,6 +63,12 @@ def stand_ins(tmp_path_factory):
         (folder / name).mkdir()
         mask = np.roll(vessel_tree(), len(name), axis=1) | (name == "fov")
         Image.fromarray(mask).save(folder / name / "01.png")
+    for label, colour in {"normal": EOSIN, "tumor": MARKER}.items():
+        (folder / "tiles" / label).mkdir(parents=True)
+        for number in range(6):
+            tile = Image.fromarray(texture((32, 32), colour, seed=number))
+            tile.save(folder / "tiles" / label / f"{number}.png")
+    shutil.make_archive(folder / "more_tiles", "zip", folder / "tiles")
     clam = {"attention_net.0": (16, 12), "attention_net.2.module.0": (4, 16)}
     clam |= {"attention_net.2.module.2": (1, 4), "classifiers": (2, 16)}
     clam |= {f"instance_classifiers.{number}": (2, 16) for number in (0, 1)}

@@ -23,10 +23,10 @@ GRID = np.argwhere(np.ones((12, 12)))[:, ::-1]
 
 
 def drawn_bag(rng, together):
-    """Four tiles stand out in every bag. Only where they lie tells the two labels apart."""
+    """Nine tiles stand out in a block, or else two lone ones do, and as strongly."""
     features, (x, y) = rng.normal(size=(12, 12, 4)), rng.integers(6, size=2)
-    step = 1 if together else 5
-    features[y : y + step + 1 : step, x : x + step + 1 : step, 0] += 8
+    rows, columns = (slice(y, y + 3), slice(x, x + 3)) if together else ([y, y + 5], x)
+    features[rows, columns, 0] += 8
     return features.reshape(-1, 4).astype(np.float32)
 
 
@@ -79,7 +79,7 @@ def test_transmil_over_neighbours_reads_coordinates_and_does_without():
 
 def test_a_lone_tile_has_no_support_however_sure_it_is():
     evidence = LocalEvidence(1, 1)
-    torch.nn.init.ones_(evidence.tile_head.weight)
+    evidence.start_from(torch.ones(1), 0)
     features = torch.full((144, 1), -50.0)
     features[[20, 100, 101, 112]] = 1e6
     scores = evidence(features, torch.tensor(GRID.copy())).scores[:, 0]
@@ -103,7 +103,7 @@ def test_it_learns_that_tiles_lie_together_and_outlines_them(local):
     apart, together = (model.predict(bag := drawn_bag(rng, k), coords=GRID * 256) for k in (0, 1))
     assert (apart.label, apart.regions, together.label) == ("normal", [], "tumor")
     [region] = together.regions
-    assert set(np.flatnonzero(bag[:, 0] > 4)) <= set(region.tiles) and len(region.tiles) < 7
+    assert set(np.flatnonzero(bag[:, 0] > 4)) == set(region.tiles)
     assert region.area_mm2 is None  # nothing says how large a tile is
 
 

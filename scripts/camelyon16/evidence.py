@@ -14,6 +14,7 @@ from scripts.camelyon16.pools import Pool
 from scripts.camelyon16.slides import Slide
 from scripts.pcam.patches import PATCH_SIZE
 from zoo.core.progress import log
+from zoo.engine.loop import seeded
 from zoo.mil.evidence import LocalEvidence
 from zoo.mil.network import Standardizer
 
@@ -37,12 +38,12 @@ def fit_evidence(
         fits[loss] = sharpness, doubt, fit
     sharpness, doubt, fit = fits[min(fits)]
 
-    evidence = LocalEvidence(len(weight), 2)
+    with seeded(0):
+        evidence = LocalEvidence(len(weight), 2)
+    offset = sharpness * (weight @ standardizer.mean + bias - doubt).item()
+    evidence.start_from(sharpness * weight * standardizer.std, offset)
     with torch.no_grad():
-        # Nothing counts as evidence for "normal": a slide is normal for want of tumour.
-        evidence.tile_head.weight[0], evidence.tile_head.bias[0] = 0, -20
-        evidence.tile_head.weight[1] = sharpness * weight * standardizer.std
-        evidence.tile_head.bias[1] = sharpness * (weight @ standardizer.mean + bias - doubt)
+        # Only the evidence for tumour is pooled: a slide is normal for want of it.
         halves = torch.tensor([[-0.5], [0.5]])
         evidence.pool.weight.zero_()[:, 1::2] = halves * torch.tensor(fit.coef_).float()
         evidence.pool.bias.copy_(halves[:, 0] * fit.intercept_.item())
@@ -61,7 +62,6 @@ def _as_log_odds(
 
 @torch.no_grad()
 def _pooled(bags: Sequence[tuple[Tensor, Tensor]], sharpness: float, doubt: float) -> np.ndarray:
-    evidence = LocalEvidence(1, 1)
-    evidence.tile_head.weight.fill_(sharpness)
-    evidence.tile_head.bias.fill_(-sharpness * doubt)
+    evidence = LocalEvidence(1, 1, hidden_dim=2)
+    evidence.start_from(torch.tensor([sharpness]), -sharpness * doubt)
     return np.stack([evidence(*bag).pooled.numpy() for bag in bags])

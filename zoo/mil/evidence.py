@@ -16,6 +16,9 @@ _FULL_SUPPORT = 2  # with this many sure neighbours, a tile's score is its own e
 class Evidence:
     logits: Tensor  # (num_outputs,) what the evidence alone says of the bag
     pooled: Tensor  # the numbers that those logits are made from
+    # The tiles' logits, smoothed and pooled likewise. This is trained too, and is no part
+    # of the answer: evidence near 0 has almost no gradient, and would never recover without it.
+    guide: Tensor
     support: Tensor  # (N, num_outputs) each tile's evidence times the sum of its neighbours'
     scores: Tensor  # (N, num_outputs) from 0 to 1, for the heatmap
 
@@ -37,30 +40,52 @@ class LocalEvidence(nn.Module):
 
     ring: Tensor
 
-    def __init__(self, in_dim: int, num_outputs: int) -> None:
+    def __init__(self, in_dim: int, num_outputs: int, hidden_dim: int = 64) -> None:
         super().__init__()
-        self.tile_head = nn.Linear(in_dim, num_outputs)
+        # From bag labels alone, a linear head often starts off the wrong way and never turns back.
+        self.embed = nn.Linear(in_dim, hidden_dim)
+        self.tile_head = nn.Linear(hidden_dim, num_outputs)
         self.pool = nn.Linear((len(POOLED_TILES) + 1) * num_outputs, num_outputs)
         self.mark = nn.Linear(num_outputs, in_dim, bias=False)
-        ring = torch.ones(num_outputs, 3, 3)
+        ring = torch.ones(2 * num_outputs, 3, 3)
         ring[:, 1, 1] = 0
         self.register_buffer("ring", ring, persistent=False)
         with torch.no_grad():
-            # Evidence starts rare, and starts by raising its own output, so that it means that one.
-            self.tile_head.bias.fill_(-2)
-            own = torch.eye(num_outputs).repeat(1, len(POOLED_TILES))
+            # Evidence starts even, and starts by raising its own output, so that it means that one.
+            self.tile_head.weight.zero_()
+            self.tile_head.bias.zero_()
+            own = torch.eye(num_outputs).repeat(1, len(POOLED_TILES)) / len(POOLED_TILES)
             self.pool.weight.copy_(torch.cat([own, torch.zeros(num_outputs, num_outputs)], dim=1))
             self.pool.bias.zero_()
 
     def forward(self, features: Tensor, coords: Tensor | None) -> Evidence:
-        alone = self.tile_head(features).float().sigmoid()
-        around = convolve_tiles(alone, coords, self.ring)
+        logits = self.tile_head(self.embed(features).relu_()).float()
+        if logits.shape[1] > 1:  # a softmax ignores a common shift, so 0.5 would mean nothing
+            logits = logits - logits.mean(dim=1, keepdim=True)
+        alone = logits.sigmoid()
+        sums = convolve_tiles(torch.cat([alone, logits], dim=1), coords, self.ring)
+        around, logits_around = sums.chunk(2, dim=1)
+        guide = _largest_means((logits + logits_around) / 9).mean(dim=0)
         support, scores = alone * around, alone * (around / _FULL_SUPPORT).clamp(max=1)
-        largest = support.topk(min(len(support), POOLED_TILES[-1]), dim=0).values
-        means = [(largest[:count].sum(dim=0) / count).log1p() for count in POOLED_TILES]
-        pooled = torch.cat([*means, alone.mean(dim=0).add(1e-4).sqrt()])
-        return Evidence(self.pool(pooled), pooled, support, scores)
+        background = alone.mean(dim=0).add(1e-4).sqrt()
+        pooled = torch.cat([*_largest_means(support).log1p(), background])
+        return Evidence(self.pool(pooled), pooled, guide, support, scores)
+
+    @torch.no_grad()
+    def start_from(self, weight: Tensor, bias: float) -> None:
+        """Take a linear classifier of tiles as the evidence for the last of one or two outputs."""
+        self.embed.weight[:2] = torch.stack([weight, -weight])
+        self.embed.bias[:2] = torch.tensor([bias, -bias])
+        signs = torch.tensor([[-1.0, 1.0], [1.0, -1.0]])[-len(self.tile_head.weight) :]
+        self.tile_head.weight.zero_()[:, :2] = signs
+        self.tile_head.bias.zero_()
 
     def marked(self, features: Tensor, evidence: Evidence) -> Tensor:
         """The `features` with each tile's support added, so that attention can find it too."""
         return features + self.mark(evidence.support.log1p())
+
+
+def _largest_means(values: Tensor) -> Tensor:
+    """Each column's mean over its largest values, with a row for each of `POOLED_TILES`."""
+    largest = values.topk(min(len(values), POOLED_TILES[-1]), dim=0).values
+    return torch.stack([largest[:count].sum(dim=0) / count for count in POOLED_TILES])

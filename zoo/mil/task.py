@@ -78,8 +78,9 @@ class BagTask:
             truth = truth if aggregator.target_on_cpu else send(truth, output.logits.device)
             terms = aggregator.loss(output, truth, self.target.criterion)
             if isinstance(output, OutputWithEvidence):
-                logits = output.evidence.logits
-                terms["evidence"] = self.target.criterion(logits, send(truth, logits.device))
+                evidence, truth = output.evidence, send(truth, output.logits.device)
+                terms["evidence"] = self.target.criterion(evidence.logits, truth)
+                terms["guide"] = self.target.criterion(evidence.guide, truth)
             # Every term is weighted, so that aggregators with losses of their own are balanced too.
             yield {name: self.weight(example.target) * term for name, term in terms.items()}
 
