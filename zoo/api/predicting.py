@@ -1,6 +1,7 @@
 """Using a saved model on many inputs, with or without their labels."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,20 @@ from zoo.api.arguments import call_with_options, settings_in
 from zoo.api.models import as_model
 from zoo.core.errors import listing
 from zoo.core.files import PathLike
+from zoo.core.output import own_output, paths_in
+from zoo.core.recipes import read_yaml
 from zoo.core.results import Evaluation, Predictions
 from zoo.core.tables import TableLike
 from zoo.families import find_family
 from zoo.runs.draft import Draft
+from zoo.runs.results import RESULT_FILES
 from zoo.slides.records import Precision, TissueRule
 from zoo.store.folder import refuse_run_folder
 from zoo.store.model import Model
 
 _LOADING = ("model", "device", "encoder_weights", "precision")
+# Answers that differ only in these belong together, as when a failed slide is tried again.
+_FOR_A_RETRY = ("slide_mpp", "tissue", "assume_compatible")
 
 
 def predict(
@@ -38,7 +44,8 @@ def predict(
 ) -> Predictions:
     """Answer for many inputs, and write predictions.csv. One that fails does not stop the rest.
 
-    Slides also get a heatmap and GeoJSON each, and images their embeddings.
+    Slides also get a heatmap and GeoJSON each, and images their embeddings. Answers of the same
+    model that are already in `out` are kept, and other results there move to a subfolder.
 
     Args:
         model: A loaded model, or anything that `zoo.load` takes.
@@ -63,7 +70,13 @@ def predict(
     refuse_run_folder(Path(out))
     loaded = as_model(model, device=device, encoder_weights=encoder_weights, precision=precision)
     family = find_family(loaded.config.family)
-    return call_with_options(family.predict, loaded, inputs, Path(out), **options)
+    inputs = list(inputs) if isinstance(inputs, Iterator) else inputs
+    asked = {key: value for key, value in options.items() if key not in _FOR_A_RETRY}
+    if file := next(paths_in(prompts if isinstance(prompts, str | os.PathLike) else None), None):
+        asked["prompts"] = read_yaml(file)
+    purpose, writes = f"predict {loaded.fingerprint()} {asked}", ["predictions.csv", "regions.csv"]
+    with own_output(Path(out), purpose, writes, [inputs, options]):
+        return call_with_options(family.predict, loaded, inputs, Path(out), **options)
 
 
 def evaluate(
@@ -111,8 +124,11 @@ def evaluate(
     loaded = as_model(model, device=device, encoder_weights=encoder_weights)
     family, card = find_family(loaded.config.family), loaded.config.card
     draft = Draft.read(family.recipe, recipe, given)
-    found = call_with_options(family.evaluate, loaded, draft, out, assume_compatible)
-    found.metrics["failed"] = failed = found.failed
-    found.notes += [f"Left out, with no answer ({len(failed)}): {listing(failed)}."] * bool(failed)
-    found.write(out, card.name + found.subject, [card.caveat])
+    purpose = f"evaluate {loaded.fingerprint()} {draft.values}"
+    with own_output(out, purpose, RESULT_FILES, [recipe, draft.values]):
+        found = call_with_options(family.evaluate, loaded, draft, out, assume_compatible)
+        found.metrics["failed"] = failed = found.failed
+        if failed:
+            found.notes.append(f"Left out, with no answer ({len(failed)}): {listing(failed)}.")
+        found.write(out, card.name + found.subject, [card.caveat])
     return Evaluation(out, found.metrics, found.tables, failed, rows=found.rows)

@@ -9,14 +9,17 @@ from typing import Any
 from zoo.api.arguments import settings_in, take_compute
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
+from zoo.core.output import paths_in, refuse_inputs
 from zoo.core.progress import log
 from zoo.core.tables import TableLike
 from zoo.engine.search.budget import Budget
 from zoo.families import read_draft
 from zoo.runs.comparison import compare
+from zoo.runs.folder import RUN_FILES
 from zoo.runs.results import Run
 from zoo.runs.search_plan import plan_search
 from zoo.runs.training import train_recipe
+from zoo.store.folder import DATA_NOTE
 
 _NOT_KEYS = ("recipe", "publish", "public", *Budget.model_fields)  # these are no part of a recipe
 
@@ -83,6 +86,7 @@ def train(
     arguments = dict(locals())
     finish = _publisher(publish, public)
     with take_compute(arguments) as compute:
+        _keep_recipe(recipe, Path(out))
         family, draft = read_draft(recipe, settings_in(arguments, *_NOT_KEYS))
         if any("search" in method.values for method in draft.by_method().values()):
             log.warning("The search is not used: only `zoo tune` reads it.")
@@ -139,9 +143,16 @@ def tune(
         arguments["workers"] = budget.workers_per_trial
     finish = _publisher(publish, public)
     with take_compute(arguments, always_ray=True) as compute:
+        _keep_recipe(recipe, Path(out))
         family, draft = read_draft(recipe, given := settings_in(arguments, *_NOT_KEYS))
         run = tune_plan(family, plan_search(draft, given), budget, Path(out), compute)
     return finish(run)
+
+
+def _keep_recipe(file: PathLike | None, out: Path) -> None:
+    """A run may resume from its own recipe.yaml, but must not write over the user's."""
+    if not (out / DATA_NOTE).exists():
+        refuse_inputs(out, RUN_FILES, paths_in(file))
 
 
 def _publisher(repo: str | None, public: bool) -> Callable[[Run], Run]:

@@ -58,3 +58,6 @@ def main(arguments: list[str] | None = None) -> None:
     except ZooError as error:
         console.print(f"Error: {error}", style="red", soft_wrap=True)
         sys.exit(2)
+    except MemoryError as error:
+        console.print(f"Error: The input needs more memory than is free. {error}", style="red")
+        sys.exit(2)

@@ -1,5 +1,8 @@
 """Choosing where tensors live."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -26,6 +29,23 @@ def claim_device(name: str | torch.device | None, threads: int | None) -> torch.
     if threads:
         torch.set_num_threads(threads)
     return pick_device(name)
+
+
+@contextmanager
+def explain_memory(subject: str, remedy: str) -> Iterator[None]:
+    """Turn running out of memory inside the block into a `ZooError` about `subject`."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise ZooError(f"{subject} needs more memory than is free. {remedy}") from error
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """The CPU, cuBLAS, cuDNN and MPS raise a plain RuntimeError, so the message is checked too."""
+    in_words = re.search("out of memory|ALLOC(ATION)?_FAILED|can't allocate memory", str(error))
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(in_words)
 
 
 def pinned(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:

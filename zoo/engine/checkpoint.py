@@ -10,6 +10,7 @@ from torch import Tensor
 
 from zoo.core.errors import ZooError
 from zoo.core.files import atomic_write
+from zoo.core.probe import check_probe, take_probe
 from zoo.core.schema import check_format_version
 from zoo.engine.monitor import Monitor
 from zoo.engine.settings import TrainSettings
@@ -42,6 +43,7 @@ class History:
 
 def save_checkpoint(path: Path, history: History, parts: dict[str, Any]) -> None:
     states = {name: part.state_dict() for name, part in parts.items()}
+    states["probe"] = take_probe(parts["module"])
     with atomic_write(path) as temporary, temporary.open("wb") as file:
         torch.save({"format_version": FORMAT_VERSION, "history": vars(history), **states}, file)
 
@@ -58,4 +60,5 @@ def restore_checkpoint(path: Path, parts: dict[str, Any]) -> History:
     for name, part in parts.items():
         if saved[name]:  # a loss scaler that was off has no state
             part.load_state_dict(saved[name])
+    check_probe(parts["module"], saved.get("probe"), path, "train anew in another --out")
     return History(**saved["history"])

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from zoo.core.device import explain_memory
 from zoo.core.errors import ZooError
 from zoo.core.progress import log, progress_bar
 from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
@@ -94,7 +95,13 @@ class Trainer(Generic[SomeTask]):
         return SummaryWriter(str(self.logs), purge_step=len(history.epochs) + 1)
 
     def _epoch(self, epoch: int) -> dict[str, float]:
-        with seeded(self.seed, epoch, self.workers.rank), torch.enable_grad(), _without_denormals():
+        remedy = "Use smaller examples: --max-tiles for slides, or a lower train.batch_size."
+        with (
+            seeded(self.seed, epoch, self.workers.rank),
+            torch.enable_grad(),
+            _without_denormals(),
+            explain_memory("Training", remedy),
+        ):
             figures = self._train_epoch(epoch) | self._validate()
         if not math.isfinite(figures["train/loss"] + figures["validation/loss"]):
             raise ZooError(

@@ -5,6 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from zoo.contracts.objective import Objective
+from zoo.core.device import send
+from zoo.core.probe import made_up
 from zoo.imagetext.towers import Tower
 
 
@@ -42,6 +44,13 @@ class Heads(nn.Module):
     def __init__(self, image: Projection, text: Projection, objective: Objective) -> None:
         super().__init__()
         self.image, self.text, self.objective = image, text, objective
+
+    def made_up_answer(self) -> Tensor:
+        images, texts = (
+            side(send(made_up(3, len(side.mean)), side.mean.device) * side.scale + side.mean)
+            for side in (self.image, self.text)
+        )
+        return self.objective.logits(images, texts)
 
 
 class Network(nn.Module):

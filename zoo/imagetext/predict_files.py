@@ -10,6 +10,7 @@ import torch
 
 from zoo.core.errors import ZooError
 from zoo.core.files import atomic_write, make_folder
+from zoo.core.output import merging, paths_in, stored_rows
 from zoo.core.progress import log, progress_bar
 from zoo.core.recipes import write_yaml
 from zoo.core.results import Predictions, Rows
@@ -51,15 +52,32 @@ def predict_images(
         about = {"image": str(files[at]), "status": "failed" if at in faults else "done"}
         answer = dict.fromkeys(answer) if at in faults else answer
         rows.append(about | answer | {"message": faults.get(at, "")})
-    write_yaml(out / "prompts.yaml", chosen.written())
-    with atomic_write(out / "embeddings.npy") as path, path.open("wb") as file:
-        np.save(file, embeddings[list(order)])
-    write_table(out / "predictions.csv", list(rows[0]), rows)
+    if (file := out / "prompts.yaml").resolve() not in paths_in(prompts):
+        write_yaml(file, chosen.written())
+    with merging(out):
+        _merge(out, rows, embeddings[list(order)])
     method = f"There are {len(rows)} rows in all. Scores rank images, and are not probabilities."
     columns = ["Image", "Highest scores", *["Similarity"] * (search is not None)]
     table = ResultTable.of("Scores", method, columns, shown[:_ROWS_SHOWN])
     failed = [str(files[at]) for at in faults]
     return Predictions(out, rows, table, failed, rows=Rows(list(rows[0]), rows))
+
+
+def _merge(out: Path, rows: list[dict[str, Any]], embeddings: np.ndarray) -> None:
+    """Add to the earlier answers, so that row i of the table stays row i of the embeddings."""
+    table, file = out / "predictions.csv", out / "embeddings.npy"
+    merged: dict[str, tuple[dict[str, Any], np.ndarray]] = {}
+    if file.exists() and len(earlier := stored_rows(table)) == len(vectors := np.load(file)):
+        merged = {row["image"]: (row, one) for row, one in zip(earlier, vectors, strict=True)}
+    for row, vector in zip(rows, embeddings, strict=True):
+        if row["status"] == "done" or merged.get(row["image"], [row])[0]["status"] == "failed":
+            merged[row["image"]] = row, vector
+    answers = list(merged.values())
+    if "similarity" in rows[0]:
+        answers.sort(key=lambda answer: -float(answer[0]["similarity"] or "-inf"))
+    with atomic_write(file) as path, path.open("wb") as handle:
+        np.save(handle, np.stack([vector for _, vector in answers]))
+    write_table(table, list(rows[0]), (row for row, _ in answers))
 
 
 def _encode(model: ImageTextModel, files: Sequence[Path]) -> tuple[np.ndarray, dict[int, str]]:

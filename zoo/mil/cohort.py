@@ -29,6 +29,7 @@ class LabelledBag:
     path: Path
     mean: np.ndarray = field(compare=False)  # of its tiles' features
     tiles: int
+    has_coords: bool
 
     def load(self) -> Bag:
         return read_bag(self.path)
@@ -92,7 +93,9 @@ def gather_cohort(recipe: SlideRecipe, folder: Path, compute: Compute, is_search
     target, truths, folds, leaked = divide(labels, target)
     bags, digest = [], hashlib.sha256()
     for survey, label, truth in zip(surveys, labels, truths, strict=True):
-        bags.append(LabelledBag(label, truth, survey.path, survey.mean, survey.tiles))
+        bags.append(
+            LabelledBag(label, truth, survey.path, survey.mean, survey.tiles, survey.has_coords)
+        )
         roles = [fold.get(label.slide_id) for fold in folds]
         digest.update(f"{label.slide_id} {truth} {roles} {survey.checksum}\n".encode())
     made = shared_preprocessing(surveys, recipe)

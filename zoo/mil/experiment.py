@@ -64,6 +64,13 @@ class SlideExperiment(Experiment):
                 )
         self.folds, self.failed, self.splits = len(cohort.folds), cohort.failed, _splits(cohort)
         self.fingerprint = " ".join(cohort.fingerprint for cohort in self.cohorts.values())
+        for recipe in recipes:
+            lacking = [bag.path.name for bag in self.cohort(recipe).bags if not bag.has_coords]
+            if lacking and recipe.method_class().needs_coords:
+                raise ZooError(
+                    f"{recipe.method_name} needs the tiles' coordinates, which these files lack: "
+                    f"{listing(lacking, 3)}. Give features that have coords, or leave it out."
+                )
         if is_search:
             self.fingerprint = hashlib.sha256(self.fingerprint.encode()).hexdigest()
             return
@@ -112,7 +119,12 @@ class SlideExperiment(Experiment):
         history, task = trainer.fit(), trainer.task
 
         def cases(examples: Sequence[Any]) -> list[Case]:
-            estimated = zip(examples, task.estimates(examples, workers), strict=True)
+            estimated = list(zip(examples, task.estimates(examples, workers), strict=True))
+            if lost := [bag.path for bag, estimate in estimated if not np.isfinite(estimate).all()]:
+                raise ZooError(
+                    f"The model's output is not finite for {listing(lost, 3)}. Check whether those "
+                    "features are far larger than the others."
+                )
             return [bag.label.case(fold, bag.target, estimate) for bag, estimate in estimated]
 
         target = _calibrated(cohort.target, validation := cases(bags["validation"]))

@@ -9,10 +9,13 @@ from torch import Tensor, nn
 
 from zoo.contracts.aggregator import Aggregator, BagOutput
 from zoo.contracts.target import Target
-from zoo.core.device import send
+from zoo.core.device import explain_memory, send
 from zoo.core.errors import ZooError
+from zoo.core.probe import made_up
 from zoo.mil.evidence import LocalEvidence, OutputWithEvidence
 from zoo.slides.features import Bag
+
+_FEWER_TILES = "Use larger tiles or a machine with more, or in training --max-tiles."
 
 
 class Standardizer(nn.Module):
@@ -61,6 +64,16 @@ class BagNetwork(nn.Module):
         return "evidence" if self.evidence else self.aggregator.score_kind
 
     def forward(self, bag: Bag) -> BagOutput:
+        with explain_memory(f"A bag of {len(bag.features):,} tiles", _FEWER_TILES):
+            return self._forward(bag)
+
+    def made_up_answer(self) -> Tensor:
+        features = made_up(12, self.aggregator.in_dim)
+        if scaler := self.standardizer:
+            features = features * scaler.std.numpy(force=True) + scaler.mean.numpy(force=True)
+        return self._forward(Bag(features, np.argwhere(np.ones((3, 4)))[:, ::-1], 1)).logits
+
+    def _forward(self, bag: Bag) -> BagOutput:
         device = next(self.parameters()).device
         features = send(bag.features, device)
         if self.standardizer:

@@ -5,7 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from zoo.core.errors import ZooError
 from zoo.core.files import make_folder
+from zoo.core.output import merge_answers, merging, stored_rows
 from zoo.core.results import Predictions, Rows
 from zoo.core.tables import ResultTable, write_table
 from zoo.mil.model import SlideModel
@@ -28,6 +30,10 @@ def predict_files(
 ) -> Predictions:
     check_mpp(slide_mpp, "--slide-mpp")
     sources = find_sources(inputs, INPUT_SUFFIXES)
+    for source in sources:
+        file, heatmap = (out / f"{source.slide_id}{end}" for end in (".geojson", HEATMAP_SUFFIX))
+        if file.exists() and not heatmap.exists():
+            raise ZooError(f"{file} is not a result, and would be replaced. Use another --out.")
     make_folder(out)
     if not all(source.is_features for source in sources):
         _ = model.encoder  # a missing encoder is one error, not one for each slide
@@ -68,9 +74,8 @@ def predict_files(
         columns += ["unfamiliar", "distance"] * bool(model.familiarity)
         rows = [outcome | details.get(outcome["slide_id"], {}) for outcome in outcomes]
         if any(row["status"] != "failed" for row in rows):
-            write_table(out / "predictions.csv", columns, rows)
-            if model.networks[0].score_kind == "evidence":
-                write_table(out / "regions.csv", REGION_COLUMNS, regions)
+            has_regions = model.networks[0].score_kind == "evidence"
+            _merge(out, columns, rows, regions if has_regions else None)
     answers = ["prediction", *names, *["unfamiliar"] * bool(model.familiarity)]
     shown = (
         [
@@ -88,6 +93,22 @@ def predict_files(
         outcome |= {key: found[key] for key in ("unfamiliar", "distance") if key in found}
     failed = [outcome["slide_id"] for outcome in outcomes if outcome["status"] != "done"]
     return Predictions(out, outcomes, table, failed, rows=Rows(columns, rows))
+
+
+def _merge(out: Path, columns: list[str], rows: list[dict], regions: list[dict] | None) -> None:
+    """Add to the answers that the same model gave earlier."""
+    with merging(out):
+        merge_answers(out / "predictions.csv", columns, rows)
+        if regions is not None:
+            redone = {row["slide_id"] for row in rows if row["status"] != "failed"}
+            kept = [
+                row for row in stored_rows(out / "regions.csv") if row["slide_id"] not in redone
+            ]
+            write_table(out / "regions.csv", REGION_COLUMNS, kept + regions)
+    for row in rows:
+        if row["status"] != "failed" and not row["path"]:  # this answer has no map
+            for suffix in (HEATMAP_SUFFIX, ".geojson"):
+                (out / f"{row['slide_id']}{suffix}").unlink(missing_ok=True)
 
 
 def _cell(value: object) -> object:

@@ -25,6 +25,7 @@ class Survey:
     checksum: str
     mean: np.ndarray  # of its tiles' features
     tiles: int
+    has_coords: bool
 
 
 def survey_files(files: Mapping[Path, Label]) -> list[Survey]:
@@ -44,7 +45,8 @@ def survey_files(files: Mapping[Path, Label]) -> list[Survey]:
                         made = surveys[-1].preprocessing  # share one copy, to save memory
                     checksum = hashlib.sha256(bag.features.data).hexdigest()
                     mean = bag.features.mean(axis=0, dtype=np.float64)
-                    surveys.append(Survey(path, len(mean), made, checksum, mean, len(bag.features)))
+                    about = mean, len(bag.features), bag.coords is not None
+                    surveys.append(Survey(path, len(mean), made, checksum, *about))
                 else:
                     empty.append(label.slide_id)
             advance(1)

@@ -1,21 +1,26 @@
 """A run's folder belongs to one recipe, and to one process at a time."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
+from zoo.core.claims import locked
 from zoo.core.errors import ZooError
 from zoo.core.files import make_folder, read_text, write_text
+from zoo.core.output import own_output
 from zoo.core.recipes import Values, as_yaml, parse_yaml, read_yaml, write_yaml
 from zoo.core.schema import differences, flatten
 from zoo.core.tables import write_table
 from zoo.runs.draft import Draft
 from zoo.runs.experiment import Experiment
 from zoo.runs.recipe import Recipe
+from zoo.runs.results import RESULT_FILES
 from zoo.runs.search_plan import plan_search
 from zoo.store.folder import DATA_NOTE
+
+RUN_FILES = (*RESULT_FILES, "recipe.yaml", "splits.csv", "best.yaml", "trials.csv")
 
 
 @contextmanager
@@ -27,12 +32,18 @@ def open_run(
     A folder that holds a run of another recipe, or of other data, is refused.
     """
     make_folder(out)
-    try:
-        held = FileLock(out / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise ZooError(f"Another run is writing to {out}. Wait, or use another --out.") from None
-    with held:
+    is_run = (out / DATA_NOTE).exists()
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(out / ".lock", wait=False))
+        except Timeout:
+            raise ZooError(
+                f"Another run is writing to {out}. Wait, or use another --out."
+            ) from None
         check_recipe(out, schema, recipe)
+        # A run may read its own splits.csv, which it writes again unchanged.
+        writes = [name for name in RUN_FILES if name not in ("recipe.yaml", "splits.csv" * is_run)]
+        held.enter_context(own_output(out, "train", writes, recipe, is_kept=is_run))
         experiment, note = read(), out / DATA_NOTE
         if note.exists() and read_text(note) != experiment.fingerprint:
             raise ZooError(

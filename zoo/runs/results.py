@@ -14,6 +14,7 @@ from zoo.store.model import Model
 from zoo.store.publication import Publication
 
 METRICS_VERSION = 1
+RESULT_FILES = ("predictions.csv", "metrics.json", "report.html")
 
 
 @dataclass

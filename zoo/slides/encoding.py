@@ -1,6 +1,5 @@
 """Running an encoder over tiles."""
 
-import re
 from collections.abc import Generator
 from contextlib import closing, nullcontext
 from functools import partial
@@ -12,7 +11,7 @@ from torch import Tensor
 from zoo.contracts.encoder import Encoder
 from zoo.contracts.records import PluginRecord
 from zoo.core.ahead import ahead
-from zoo.core.device import pinned, send
+from zoo.core.device import is_out_of_memory, pinned, send
 from zoo.core.errors import ZooError
 from zoo.core.progress import log, progress_bar
 from zoo.registry.build import build
@@ -78,7 +77,7 @@ class TileEncoder:
             try:
                 return np.concatenate(list(map(self._forward, tiles.split(self._batch_size))))
             except RuntimeError as error:
-                if not _is_out_of_memory(error):
+                if not is_out_of_memory(error):
                     raise
             # Retry outside `except`, because the error keeps the failed pass's tensors alive.
             if (failed := min(self._batch_size, len(tiles))) == 1:
@@ -123,12 +122,6 @@ def _uses_bfloat16(encoder: Encoder, device: torch.device, precision: Precision)
         with torch.cuda.device(device):  # torch answers for the current GPU
             return torch.cuda.is_bf16_supported(including_emulation=False)
     return precision == "bfloat16"
-
-
-def _is_out_of_memory(error: RuntimeError) -> bool:
-    """cuBLAS, cuDNN and MPS raise a plain RuntimeError, so the message is checked too."""
-    in_words = re.search("out of memory|ALLOC(ATION)?_FAILED", str(error))
-    return isinstance(error, torch.OutOfMemoryError) or bool(in_words)
 
 
 def _batch_pixels(device: torch.device) -> int:

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import torch
 from torch import nn
 
+from zoo.contracts.encoder import weights_hash
 from zoo.core.device import pick_device
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
+from zoo.core.probe import check_probe, take_probe
 from zoo.core.schema import Schema
 from zoo.store.card import ANY_NAME, Card, render_card
 from zoo.store.folder import CONFIG, FORMAT_VERSION, WEIGHTS, read_config, read_weights, write_model
@@ -24,6 +26,7 @@ class ModelConfig(Schema):
     format_version: int = FORMAT_VERSION
     family: str = ""
     card: Card
+    probe: list[float] | None = None  # the answer to a made-up input, written when it is saved
 
     def fetched(self) -> list[Schema]:
         """The records of the pretrained parts that are fetched, and not stored with the model."""
@@ -82,6 +85,7 @@ class Model(ABC):
                 f"{folder / WEIGHTS} does not fit its config. Install the versions of the plugins "
                 f"that {CONFIG} names, or copy the folder again."
             ) from error
+        check_probe(module, config.probe, folder, "train again")
         return cls(config, module, folder=folder, **options)
 
     def after(self, earlier: Callable[[], "Model"]) -> "Model":
@@ -93,8 +97,13 @@ class Model(ABC):
 
     def save(self, folder: PathLike) -> None:
         """Write the model into `folder`, from which `zoo.load` reads it."""
-        config = self.config.model_dump(mode="json")
+        config = self.config.model_dump(mode="json") | {"probe": take_probe(self.module)}
         write_model(Path(folder), config, self.stored_weights(), self.readme(), self.subfolders())
+
+    def fingerprint(self) -> str:
+        """Equal for two models that give the same answers, wherever each was loaded from."""
+        config = self.config.model_dump_json(exclude={"card", "probe"})
+        return f"{config} {weights_hash(self.module)}"
 
     def stored_weights(self) -> dict[str, torch.Tensor]:
         """The contents of `model.safetensors`."""

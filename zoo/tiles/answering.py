@@ -9,9 +9,10 @@ import numpy as np
 from zoo.contracts.target import Case, HeldOut
 from zoo.core.errors import ZooError
 from zoo.core.files import make_folder
+from zoo.core.output import merge_answers, merging
 from zoo.core.progress import log, progress_bar
 from zoo.core.results import Predictions, Rows
-from zoo.core.tables import ResultTable, write_table
+from zoo.core.tables import ResultTable
 from zoo.runs.draft import Draft
 from zoo.runs.held_out import describe_test
 from zoo.runs.results import Findings
@@ -37,7 +38,8 @@ def predict_files(model: TileModel, inputs: Any, out: Path) -> Predictions:
             rows[-1] |= {"prediction": answer.prediction, **answer.details}
             rows[-1] |= {"status": "done", "message": ""}
     columns = ["image", "prediction", *target.detail_columns, "status", "message"]
-    write_table(out / "predictions.csv", columns, rows)
+    with merging(out):
+        merge_answers(out / "predictions.csv", columns, rows)
     shown = ([row["image"], row.get("prediction", "failed")] for row in rows[:_ROWS_SHOWN])
     table = ResultTable.of("Answers", f"{len(rows):,} rows in all.", ["Tile", "Prediction"], shown)
     failed = [row["image"] for row in rows if row["status"] == "failed"]

@@ -12,6 +12,7 @@ from pydantic import PositiveFloat, PositiveInt
 from zoo.contracts.records import EncoderRecord, PluginRecord
 from zoo.contracts.target import Answer
 from zoo.core.errors import ZooError
+from zoo.core.probe import check_probe
 from zoo.registry.build import build
 from zoo.store.card import ANY_NAME, render_card
 from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights
@@ -58,6 +59,7 @@ class TileModel(Model):
             raise ZooError(f"{folder / WEIGHTS} does not fit its config. Copy it again.") from error
         if network.encoder.record.weights_sha256 != config.record.weights_sha256:
             raise ZooError(f"{folder / BACKBONE} is not the one that was trained. Copy it again.")
+        check_probe(network, config.probe, folder, "train again")
         return cls(config, network, folder=folder, **options)
 
     def __repr__(self) -> str:

@@ -10,6 +10,7 @@ from zoo.contracts.encoder import Encoder, weights_hash
 from zoo.contracts.records import EncoderRecord
 from zoo.contracts.target import Target
 from zoo.core.device import send
+from zoo.core.probe import made_up
 
 
 class TileNetwork(nn.Module):
@@ -30,6 +31,10 @@ class TileNetwork(nn.Module):
             if isinstance(module, nn.modules.batchnorm._BatchNorm) and not self.learn_norm:
                 module.eval()
         return self
+
+    def made_up_answer(self) -> Tensor:
+        side = self.encoder.record.resize or 224
+        return self((128 + 100 * made_up(1, side, side, 3)).astype(np.uint8))
 
     def record(self) -> EncoderRecord:
         """The encoder's record, with the hash of its weights as they now are."""

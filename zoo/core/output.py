@@ -1,0 +1,133 @@
+"""How a command owns its --out: it destroys no input, and mixes its results with no other's."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from zoo.core.claims import claim, digest, locked
+from zoo.core.errors import ZooError
+from zoo.core.files import make_folder, read_text, write_text
+from zoo.core.progress import log
+from zoo.core.tables import read_table, write_table
+
+OWNER = ".zoo-results"  # says what made the results in the folder
+_TABLES = ("predictions.csv", "scores.csv")
+_BESIDE_A_TABLE = ("metrics.json", "summary.json", "report.html", "regions.csv", "embeddings.npy")
+
+
+@contextmanager
+def own_output(
+    out: Path, purpose: str, writes: Collection[str], inputs: Any, *, is_kept: bool = False
+) -> Iterator[None]:
+    """Hold `out` for a command. Results that were made for another purpose move to a subfolder.
+
+    Args:
+        out: The folder.
+        purpose: The command, with all that must be equal for two calls to share their results.
+        writes: The names of the files and folders that the command writes there.
+        inputs: The command's settings, at any depth. None of the paths among them is touched.
+        is_kept: Whether the results there are already known to be this command's.
+    """
+    given = set(paths_in(inputs))
+    refuse_inputs(out, writes, given)
+    with claim(out, purpose):
+        before = read_text(out / OWNER) if (out / OWNER).is_file() else ""
+        if is_kept or before == digest(purpose):
+            yield
+            return
+        earlier = [path for path in _results(out, writes) if path.resolve() not in given]
+        aside = next(path for n in count(1) if not (path := out / f"earlier-{n}").exists())
+        _move(earlier, out, aside)
+        if earlier:
+            log.warning(
+                "The earlier results in %s are not this call's. They move to %s.", out, aside
+            )
+        write_text(out / OWNER, digest(purpose))
+        try:
+            yield
+        except ZooError:
+            if not _results(out, writes):  # the call was wrong, so the folder stays as it was
+                _move([aside / path.relative_to(out) for path in earlier], aside, out)
+                write_text(out / OWNER, before) if before else (out / OWNER).unlink()
+                if earlier:
+                    log.warning("Nothing was written, so they are moved back.")
+            raise
+
+
+def refuse_inputs(out: Path, writes: Collection[str], inputs: Iterable[Path]) -> None:
+    """Refuse any of `inputs` that writing those names into `out` would destroy."""
+    targets = {(out / name).resolve() for name in writes}
+    if lost := sorted(path for path in inputs if path.resolve() in targets):
+        raise ZooError(
+            f"{lost[0]} is an input, and the results would replace it. Rename it, or use another "
+            "--out."
+        )
+
+
+def paths_in(values: Any) -> Iterator[Path]:
+    """The existing files that `values` names, at any depth."""
+    if isinstance(values, str | os.PathLike):
+        with suppress(OSError, ValueError, RuntimeError):  # most text is no path
+            if (path := Path(values).expanduser()).is_file():
+                yield path.resolve()
+    elif isinstance(values, Mapping | list | tuple | set):
+        for value in values.values() if isinstance(values, Mapping) else values:
+            yield from paths_in(value)
+
+
+@contextmanager
+def merging(out: Path) -> Iterator[None]:
+    """Let one command at a time read and rewrite the tables in `out`."""
+    with locked(out / ".merge.lock"):
+        yield
+
+
+def stored_rows(path: Path) -> list[dict[str, Any]]:
+    """The rows of a table that an earlier call wrote, as text. Empty if there is none."""
+    if not path.is_file() or len(read_text(path).splitlines()) < 2:
+        return []
+    table = read_table(path)
+    return [dict(zip(table.columns, row, strict=True)) for row in table.rows.values()]
+
+
+def merge_answers(
+    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]
+) -> list[Mapping[str, Any]]:
+    """Add `rows` to the table at `path` by their first column, and return all that it then holds.
+
+    A failure does not replace an earlier answer.
+    """
+    merged: dict[str, Mapping[str, Any]] = {row[columns[0]]: row for row in stored_rows(path)}
+    for row in rows:
+        name = str(row[columns[0]])
+        if row["status"] != "failed" or merged.get(name, row)["status"] == "failed":
+            merged[name] = row
+    write_table(path, columns, merged.values())
+    return list(merged.values())
+
+
+def _results(out: Path, writes: Collection[str]) -> list[Path]:
+    """The files in `out` that a command of ours wrote, or that this one would overwrite."""
+    heatmaps = sorted(out.glob("*.heatmap.png"))
+    paths = [out / name for name in (*_TABLES, *writes)]
+    if heatmaps or any((out / name).is_file() for name in _TABLES):
+        paths += [out / name for name in (*_BESIDE_A_TABLE, "prompts.yaml")]
+        paths += out.glob("figures/*.svg") if (out / "report.html").is_file() else ()
+        for heatmap in heatmaps:
+            stem = heatmap.name.removesuffix(".heatmap.png")
+            paths += [heatmap, out / f"{stem}.geojson"]
+            # The preview of a feature file is the extraction's.
+            paths += [] if (out / f"{stem}.h5").exists() else [out / f"{stem}.tissue.png"]
+    return [path for path in dict.fromkeys(paths) if path.is_file()]
+
+
+def _move(files: Sequence[Path], source: Path, destination: Path) -> None:
+    for file in files:
+        make_folder((moved := destination / file.relative_to(source)).parent)
+        file.replace(moved)
+    for emptied in sorted({file.parent for file in files} - {destination.parent}, reverse=True):
+        with suppress(OSError):  # it is not empty
+            emptied.rmdir()
