@@ -6,7 +6,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -58,9 +58,11 @@ def claim(out: Path, purpose: str) -> Iterator[None]:
 def locked(file: Path, *, wait: bool = True) -> Iterator[None]:
     """Hold the lock `file`. Unless told to `wait`, raise a `Timeout` if another holds it."""
     try:
-        held = FileLock(file).acquire(blocking=wait)
+        held: AbstractContextManager = FileLock(file).acquire(blocking=wait)
     except Timeout:
         raise
+    except NotImplementedError:  # some cluster file systems have no locks
+        held = nullcontext()
     except OSError as error:
         cause = f"{file.parent} cannot be written to: {error.strerror}."
         raise ZooError(f"{cause} Use another --out.") from error
@@ -76,8 +78,10 @@ def _is_held(file: Path) -> bool:
     try:
         with FileLock(file).acquire(blocking=False):
             return False
-    except (Timeout, PermissionError) as error:  # another user's claim cannot be tested
-        return isinstance(error, Timeout) or not _is_old(file)
+    except Timeout:
+        return True
+    except PermissionError:  # another user's claim cannot be tested
+        return not _is_old(file)
 
 
 def _is_old(path: Path) -> bool:
