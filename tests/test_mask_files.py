@@ -4,6 +4,7 @@ import json
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK
 import tifffile
 from PIL import Image
 
@@ -55,7 +56,11 @@ FORMS = {
         path, TREE * 2 + np.eye(160, dtype=int), [(grey,) * 3 for grey in (0, 4, 250, 255)]
     ),
     "voc.png": lambda path: with_palette(path, TREE, [(0, 0, 0), (128, 0, 0)]),
-    "fax.tif": lambda path: tifffile.imwrite(path, ~TREE, photometric="miniswhite"),
+    "bits.tif": lambda path: tifffile.imwrite(path, TREE),
+    "pillow-bits.tif": lambda path: save(path, TREE, compression="group4"),
+    "imagej.tif": lambda path: tifffile.imwrite(path, BYTES * 255, photometric="miniswhite"),
+    "deep.tif": lambda path: tifffile.imwrite(path, TREE * np.uint16(9), photometric="miniswhite"),
+    "a.mha": lambda path: SimpleITK.WriteImage(SimpleITK.GetImageFromArray(BYTES), path),
     "float.tiff": lambda path: tifffile.imwrite(path, TREE.astype(np.float32)),
     "a.ppm.gz": gzipped,
     "a.npy": lambda path: np.save(path, TREE),
@@ -84,6 +89,83 @@ def test_score_maps_need_a_threshold_on_either_scale(tmp_path):
     with pytest.raises(zoo.ZooError, match="--reference-threshold"):
         dice(TREE, file, threshold=150)
     assert dice(BYTES, file, threshold=150, reference_threshold=150) == 1
+
+
+@pytest.mark.parametrize(
+    ("outside", "inside", "kind", "threshold", "expected"),
+    [
+        (0, 76, np.uint8, 0.5, 0),
+        (0, 76, np.uint8, 0.25, 1),
+        (0, 76, np.uint8, 77, 0),
+        (0, 200, np.uint8, 0.9, 0),
+        (10, 20, np.int16, 30, 0),
+        (0, 255, np.uint8, 256, 0),
+        (0, 2, np.float32, 3, 0),
+        (0, 1, np.uint8, 0.5, 1),
+        (0, 255, np.uint16, 0.5, 1),
+        (0, 1, bool, 0.5, 1),
+        (150, 200, np.uint8, 0.5, 2 * TREE.sum() / (TREE.sum() + TREE.size)),
+    ],
+)
+def test_a_threshold_applies_to_two_values_too(outside, inside, kind, threshold, expected):
+    scores = np.where(TREE, inside, outside).astype(kind)
+    assert dice(scores, TREE, threshold=threshold) == pytest.approx(expected)
+    assert dice(TREE, scores, reference_threshold=threshold) == pytest.approx(expected)
+
+
+def test_a_threshold_on_another_scale_is_remarked_on(caplog):
+    assert dice(BYTES * 76, TREE, threshold=0.5) == 0 and "127.5 of 255" in caplog.text
+    assert dice(BYTES, TREE, threshold=128) == 1 and "holds only 0 and 1" in caplog.text
+
+
+def test_a_threshold_serves_score_maps_while_a_class_serves_label_maps():
+    scores = (TREE * 150 + np.arange(160) // 2).astype(np.uint8)
+    labels = np.where(TREE, 2, np.eye(160)).astype(np.uint8)
+    assert dice(scores, labels, threshold=0.5, classes=2) == 1
+    assert dice(labels, labels, threshold=0.5, classes=2) == 1
+
+
+ROWS, COLUMNS = np.indices(TREE.shape)
+RADIUS = np.hypot(ROWS - 80, COLUMNS - 80)
+DISC = RADIUS < 70
+SHADES = np.random.default_rng(0).normal(120, 10, TREE.shape) * DISC
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels"),
+    [
+        ("grey.png", SHADES),
+        ("colour.jpg", np.dstack([SHADES * 1.5, SHADES, SHADES / 3])),
+        ("saturated.png", np.dstack([DISC * 255, SHADES, SHADES / 3])),
+    ],
+)
+def test_a_photograph_is_not_a_region(tmp_path, name, pixels):
+    with pytest.raises(zoo.ZooError, match=f"{name} has shades, as a photograph has"):
+        dice(TREE, TREE, region=save(tmp_path / name, pixels.astype(np.uint8)))
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels"),
+    [
+        ("lossy.jpg", DISC * 255),
+        ("lossy-colour.jpg", np.dstack([DISC * 255] * 3)),
+        ("soft.png", np.clip(70.5 - RADIUS, 0, 1) * 255),
+        ("dim.png", DISC * 76),
+        ("halves.png", DISC * (1 + (ROWS > 80))),
+    ],
+)
+def test_a_region_may_be_lossy_soft_or_labelled(tmp_path, name, pixels):
+    region = save(tmp_path / name, pixels.astype(np.uint8))
+    assert dice(DISC, DISC | True, region=region) == pytest.approx(1, abs=0.005)
+    half = DISC & (ROWS > 80)
+    assert dice(half, DISC, region=region) == pytest.approx(dice(half, DISC), abs=0.005)
+
+
+def test_a_figure_names_its_evaluator():
+    assert zoo.score(TREE, TREE, metrics="Dice,pixel") == zoo.score(TREE, TREE, metrics="pixel")
+    assert {"nmi", "cldice"} <= zoo.score(TREE, TREE, metrics="nmi,clDice").keys()
+    with pytest.raises(zoo.ZooError, match="Did you mean 'dice'"):
+        zoo.score(TREE, TREE, metrics="dise")
 
 
 def test_label_maps_take_a_class(tmp_path):
@@ -140,6 +222,12 @@ def paired(tmp_path, predictions, references):
         ("01_test.png", "01_manual1.gif", "01"),
         ("pred7.npy pred10.npy", "gt007.png gt010.png", "007 010"),
         ("a1/seg.nii.gz a2/seg.nii.gz", "a1/label.nii.gz a2/label.nii.gz", "a1 a2"),
+        ("c_1/c_1_seg.nii.gz c_10/c_10_seg.nii.gz", "c_1.nii.gz c_10.nii.gz", "c_1 c_10"),
+        ("c_1/c_1_trans.nii.gz", "c_1.nii.gz c_2.nii.gz", "c_1"),
+        ("c1_0000/c1_0000_seg.nii c2_0000/c2_0000_seg.nii", "c1/gt.nii c2/gt.nii", "c1 c2"),
+        ("img01/img01_seg.nii img02/img02_seg.nii", "label01.nii label02.nii", "01 02"),
+        ("01_h_pred.png 01_dr_pred.png", "01_h.tif 01_dr.tif 01_g.tif", "01_h 01_dr"),
+        ("1.seg.nrrd 2.seg.nrrd", "1.mha 2.mhd 2.raw", "1 2"),
         ("left_pred.png RIGHT_pred.png", "left.png right.png", "left right"),
         ("case.1.png case.1.1.png", "case.1.png case.1.1.png", "case.1 case.1.1"),
     ],
@@ -158,6 +246,9 @@ def test_files_pair_by_their_shared_id(tmp_path, predictions, references, ids):
     [
         ("im_1.png", "im_2.png"),
         ("a.png b.png", "c.png d.png"),
+        ("01_h.png 02_h.png 03_h.png", "01_dr.png 02_dr.png 03_dr.png"),
+        ("01_h_pred.png", "01_g.png"),
+        ("Image_01L.png Image_02L.png Image_03L.png", "Image_01R.png Image_02R.png Image_03R.png"),
         ("im_1.png im_2.png", "im_3.png im_4.png"),
     ],
 )
@@ -175,6 +266,36 @@ def test_what_is_unpaired_or_ambiguous_is_listed(tmp_path):
     assert [[file.name for file in group] for group in found.ambiguous] == [
         ["1.npy", "1.png", "1_gt.png"]
     ]
+
+
+@pytest.mark.parametrize(("own", "real", "shared"), [("h", "dr", "g"), ("x", "y", "z")])
+def test_a_word_that_tells_cases_apart_is_not_a_tag(tmp_path, own, real, shared):
+    names = (f"01_{shared}.png 01_{word}.png 02_{word}.png 03_{word}.png" for word in (own, real))
+    found = paired(tmp_path, *names)
+    assert [file.stem for file in found.pairs] == [f"01_{shared}"] and len(found.unpaired) == 6
+
+
+@pytest.mark.parametrize(
+    ("metrics", "options", "column", "tolerance", "worst"),
+    [
+        (None, {}, "zoo_structure", 2, "shifted"),
+        (None, {"centerline": {"tolerance": 6}}, "centerline_f1", 6, "cut"),
+        ("centerline,structure", {"structure": {"tolerance": 6}}, "zoo_structure", 6, "cut"),
+        ("pixel,centerline", {}, "centerline_f1", 2, "shifted"),
+    ],
+)
+def test_the_report_ranks_at_the_tolerance_that_it_draws(
+    tmp_path, metrics, options, column, tolerance, worst
+):
+    line = (ROWS == 80) & (abs(COLUMNS - 80) < 60)
+    for name, said in {"shifted": np.roll(line, 4, axis=0), "cut": line & (COLUMNS < 110)}.items():
+        save(tmp_path / "said" / f"{name}.png", said)
+        save(tmp_path / "real" / f"{name}.png", line)
+    folders = tmp_path / "said", tmp_path / "real"
+    zoo.score_files(*folders, out=tmp_path / "out", metrics=metrics, options=options)
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert f"By {column}." in page and f"more than {tolerance} pixels" in page
+    assert min(("shifted", "cut"), key=lambda name: page.index(f"{name}: ")) == worst
 
 
 @pytest.fixture

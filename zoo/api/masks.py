@@ -26,6 +26,7 @@ def score(
     reference_threshold: float | None = None,
     reference_classes: _Values = None,
     spacing: Sequence[float] | str | None = None,
+    ignore_affines: bool = False,
     options: Mapping[str, Mapping[str, Any]] | None = None,
     **settings: Any,
 ) -> dict[str, float]:
@@ -35,12 +36,14 @@ def score(
         prediction: An array, a tensor or a file.
         reference: The same, for the true mask.
         region: A mask outside which nothing is scored, such as the field of view.
-        metrics: The evaluators to use. By default, all that apply.
+        metrics: The evaluators to use, by their names or by a figure that they give. By
+            default, all that apply.
         threshold: For a score map: the value from which a pixel is foreground.
         classes: For a label map: the values that are foreground, or "any".
         reference_threshold: As `threshold`, for a soft reference.
         reference_classes: As `classes`, for the reference. By default, the same.
-        spacing: A voxel's sides. By default, those in a NIfTI header.
+        spacing: A voxel's sides. By default, those in the reference's header.
+        ignore_affines: Compare volume files as they are stored, wherever their headers put them.
         options: Options by evaluator, such as `{"centerline": {"tolerance": 3}}`.
         settings: Any other keyword is a mistake, and gets an error that offers the closest one.
 
@@ -48,7 +51,7 @@ def score(
         Each figure by name. One that is undefined is a NaN with a `reason`.
     """
     scorer = scorer_for(settings_in(locals(), "prediction", "reference", "region"))
-    scored = scorer.score(scorer.pair(prediction, reference, region))
+    scored = scorer.score(prediction, reference, region)
     for caution in scored.cautions:
         log.warning("%s.", caution.capitalize())
     return scored.figures

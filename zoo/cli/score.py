@@ -18,7 +18,7 @@ def score(
     references: Annotated[Path, Argument(help="A folder or file.")],
     out: options.Out,
     metrics: Annotated[
-        str | None, Option(help="Evaluators, such as pixel,topology. Default: all that apply.")
+        str | None, Option(help="Evaluators or figures, as dice,topology. Default: all.")
     ] = None,
     region: Annotated[
         Path | None, Option(help="Field-of-view masks: a folder, or one file for all.")
@@ -34,8 +34,11 @@ def score(
         str | None, Option("--reference-class", help="Default: the same as --class.")
     ] = None,
     spacing: Annotated[
-        str | None, Option(help="A voxel's sides, as 2,0.5,0.5. Default: the NIfTI header's.")
+        str | None, Option(help="A voxel's sides, as 2,0.5,0.5. Default: the header's.")
     ] = None,
+    ignore_affines: Annotated[
+        bool, Option("--ignore-affines", help="Compare volumes as stored, not by their position.")
+    ] = False,
     option: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="Such as centerline.tolerance=3.")
     ] = None,

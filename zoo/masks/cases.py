@@ -7,8 +7,8 @@ from pathlib import Path
 
 from zoo.cluster.compute import Compute
 from zoo.cluster.work import Work
-from zoo.core.errors import ZooError
-from zoo.core.progress import progress_bar
+from zoo.core.errors import ZooError, listing
+from zoo.core.progress import log, progress_bar
 from zoo.masks.pairing import pair_files
 from zoo.masks.scoring import Scored, Scorer
 
@@ -42,6 +42,9 @@ def find_cases(
     cases, faults = [], []
     for method, folder in zip(_method_names(predictions), predictions, strict=True):
         found = pair_files(folder, references)
+        if all(found.tags):
+            tags, real_tags = map(listing, found.tags)
+            log.info("Names with '%s' in %s pair with those with '%s'.", tags, folder, real_tags)
         faults += [f"These share one id: {', '.join(map(str, same))}." for same in found.ambiguous]
         for file in found.unpaired:
             lack = f"prediction in {folder}" if file in found.ids else "reference"
@@ -76,7 +79,7 @@ class _Scoring(Work[Case, Scored | str]):
 
     def run(self, item: Case) -> Scored | str:
         try:
-            return self.scorer.score(self.scorer.pair(*item.files))
+            return self.scorer.score(*item.files)
         except ZooError as error:
             return str(error)
 

@@ -1,8 +1,7 @@
 """`report.html` of a scoring: the means, the settings, and the worst cases drawn."""
 
 import json
-from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from zoo.render.skeletons import skeleton_plot
 
 _WORST = 4  # cases drawn for each method
 _USUAL_TOLERANCE = 2.0
+_CENTERLINE_COLUMNS = ("zoo_structure", "centerline_f1")  # these match lines as the plots do
 
 
 def write_report(
@@ -41,9 +41,7 @@ def write_report(
         stale.unlink()
     blocks: list[Block] = list(summary_tables(summary))
     ideals = summary["ideals"]
-    column = next(name for name in ("zoo_structure", "dice", *ideals) if name in ideals)
-    options = ChainMap(*(plugin.options for plugin in scorer.plugins))
-    tolerance = options.get("tolerance", _USUAL_TOLERANCE)
+    column, tolerance = _ranking(scorer, ideals)
 
     def shortfall(case: Case) -> float:
         return np.nan_to_num(abs(scored[case].figures.get(column, np.nan) - ideals[column]), nan=-1)
@@ -52,7 +50,7 @@ def write_report(
         cases = [case for case in scored if case.method == method]
         plots = []
         for rank, case in enumerate(sorted(cases, key=shortfall, reverse=True)[:_WORST], 1):
-            drawing = _draw(scorer.pair(*case.files), tolerance)
+            drawing = _draw(scorer.read(*case.files)[0], tolerance)
             plots.append(
                 Plot(f"worst-{number}-{rank}", drawing, _caption(case, scored[case], column))
             )
@@ -63,6 +61,22 @@ def write_report(
         title = f"Worst cases of {method}"
         blocks += [ResultTable(title=title, method=about, columns=[], rows=[]), plots]
     write_page(out, "Mask scores", notes, [*blocks, _settings(summary["settings"])])
+
+
+def _ranking(scorer: Scorer, columns: Collection[str]) -> tuple[str, float]:
+    """The column that ranks the cases, and the tolerance at which it was computed.
+
+    A column whose tolerance the user has set comes first.
+    """
+    tolerances, chosen = {}, []
+    for column in _CENTERLINE_COLUMNS:
+        for plugin, evaluator in zip(scorer.plugins, scorer.evaluators, strict=True):
+            if column in columns and column in evaluator.ideals:
+                tolerances[column] = plugin.options.get("tolerance", _USUAL_TOLERANCE)
+                if "tolerance" in scorer.settings.options.get(plugin.name, {}):
+                    chosen.append(column)
+    column = next(name for name in (*chosen, *tolerances, "dice", *columns) if name in columns)
+    return column, tolerances.get(column, _USUAL_TOLERANCE)
 
 
 def _caption(case: Case, scored: Scored, column: str) -> str:

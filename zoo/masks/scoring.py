@@ -1,23 +1,23 @@
 """Scoring one prediction against its reference."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from pydantic import BeforeValidator, PositiveFloat
 
 from zoo.contracts.evaluator import Evaluator
 from zoo.contracts.masks import MaskPair, Undefined
 from zoo.contracts.records import PluginRecord
-from zoo.core.errors import ZooError, listing
+from zoo.core.errors import ZooError, listing, suggest
 from zoo.core.schema import Schema, as_list, comma_list
-from zoo.masks.binary import foreground
-from zoo.masks.reading import Raster, oriented_like, read_raster
+from zoo.masks.binary import foreground, region_of
+from zoo.masks.grid import on_grid
+from zoo.masks.reading import read_raster
 from zoo.registry.build import build, choose
-from zoo.registry.plugins import working_plugins
+from zoo.registry.plugins import list_plugins, working_plugins
 
 _Listed = BeforeValidator(lambda value: as_list(comma_list(value)))
 _Classes = Annotated[tuple[int | Literal["any"], ...], _Listed]
@@ -32,6 +32,7 @@ class ScoreSettings(Schema):
     classes: _Classes = ()
     reference_classes: _Classes = ()  # by default, `classes`
     spacing: Annotated[tuple[PositiveFloat, ...], _Listed] = ()
+    ignore_affines: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,26 +65,28 @@ class Scorer:
             ideals |= evaluator.ideals
         return ideals
 
-    def pair(self, prediction: Any, reference: Any, region: Any = None) -> MaskPair:
-        """Read `prediction`, `reference` and `region` (files or arrays) as binary masks."""
+    def read(
+        self, prediction: Any, reference: Any, region: Any = None
+    ) -> tuple[MaskPair, list[str]]:
+        """Read `prediction`, `reference` and `region` as binary masks, with any cautions."""
         settings, real = self.settings, read_raster(reference, "reference")
-        said, inside = _read_on_grid(real, prediction, "prediction"), None
+        said, inside = read_raster(prediction, "prediction"), None
+        said, cautions = on_grid(said, real, "prediction", settings.ignore_affines)
         if region is not None:
-            inside = foreground(field := _read_on_grid(real, region, "region"), 0.5, (), "")
-            if not inside.any():
-                raise ZooError(f"{field.name} is empty, so there is nothing to score.")
+            field = read_raster(region, "region")
+            field, about_region = on_grid(field, real, "region", settings.ignore_affines)
+            inside, cautions = region_of(field), cautions + about_region
         if settings.spacing and len(settings.spacing) != real.values.ndim:
             raise ZooError(f"{real.name} has {real.values.ndim} axes. Give a spacing for each.")
         classes = settings.reference_classes or settings.classes
-        return MaskPair.of(
-            foreground(said, settings.threshold, settings.classes, "--"),
-            foreground(real, settings.reference_threshold, classes, "--reference-"),
-            inside,
-            settings.spacing or real.spacing,
-        )
+        predicted, about_said = foreground(said, settings.threshold, settings.classes, "prediction")
+        true, about_real = foreground(real, settings.reference_threshold, classes, "reference")
+        pair = MaskPair.of(predicted, true, inside, settings.spacing or real.spacing)
+        return pair, cautions + about_said + about_real
 
-    def score(self, pair: MaskPair) -> Scored:
-        """Run every evaluator that applies to `pair`."""
+    def score(self, prediction: Any, reference: Any, region: Any = None) -> Scored:
+        """Read `prediction`, `reference` and `region`, and run every evaluator that applies."""
+        pair, cautions = self.read(prediction, reference, region)
         figures: dict[str, float] = {}
         skipped = []
         for plugin, evaluator in zip(self.plugins, self.evaluators, strict=True):
@@ -97,7 +100,7 @@ class Scorer:
                 skipped.append(plugin.name)
         if odd := figures.keys() - self.ideals.keys():
             raise ZooError(f"An evaluator gives {listing(odd)} without an ideal. Tell its authors.")
-        return Scored(figures, _cautions(pair), skipped)
+        return Scored(figures, cautions + _cautions(pair), skipped)
 
 
 def scorer_for(given: Mapping[str, Any]) -> Scorer:
@@ -115,7 +118,7 @@ def _choose_plugins(settings: ScoreSettings) -> list[PluginRecord]:
     def chosen(name: str) -> PluginRecord:
         return choose("evaluator", name, settings.options.get(name.rpartition("/")[2], {}))
 
-    plugins = [chosen(name) for name in dict.fromkeys(settings.metrics)]
+    plugins = [chosen(name) for name in dict.fromkeys(map(_evaluator_of, settings.metrics))]
     if not plugins:
         order: Mapping[str, int] = {name: rank for rank, name in enumerate(_USUAL_ORDER)}
         entries = list(working_plugins("evaluator"))
@@ -126,23 +129,25 @@ def _choose_plugins(settings: ScoreSettings) -> list[PluginRecord]:
     return plugins
 
 
-def _read_on_grid(reference: Raster, given: Any, role: str) -> Raster:
-    """Read `given`, and check that it has the size and spacing of `reference`."""
-    raster = oriented_like(read_raster(given, role), reference)
-    sizes: Sequence[Any] = [raster.values.shape, reference.values.shape]
-    what = "size"
-    if sizes[0] == sizes[1] and raster.spacing and reference.spacing:
-        # A file written with no geometry has a spacing of 1.
-        if set(raster.spacing) == {1} or np.allclose(raster.spacing, reference.spacing, rtol=0.01):
-            return raster
-        sizes, what = [raster.spacing, reference.spacing], "spacing"
-    if sizes[0] != sizes[1]:
-        first, second = (" × ".join(map(str, size)) for size in sizes)
-        raise ZooError(
-            f"{raster.name} has the {what} {first}, and {reference.name} has {second}. "
-            "Nothing is resampled here: bring it back to the reference's grid."
-        )
-    return raster
+def _evaluator_of(metric: str) -> str:
+    """The evaluator that is called `metric`, or that gives a column of that name."""
+    names = {entry.name for entry in list_plugins("evaluator")}
+    if metric in names or "/" in metric:
+        return metric
+    if same := [name for name in names if name.casefold() == metric.casefold()]:
+        return same[0]
+    columns = [
+        (column, entry.name)
+        for entry in working_plugins("evaluator")
+        for column in entry.load().ideals
+    ]
+    givers = [name for column, name in columns if column.casefold() == metric.casefold()]
+    if len(givers) > 1:
+        raise ZooError(f"Several evaluators give '{metric}': {listing(givers)}. Name one of them.")
+    if not givers:
+        hint = suggest(metric, names | {column for column, _ in columns})
+        raise ZooError(f"No evaluator '{metric}' is installed, and none gives that figure. {hint}")
+    return givers[0]
 
 
 def _cautions(pair: MaskPair) -> list[str]:
