@@ -43,8 +43,8 @@ def test_tables_as_people_save_them(tmp_path, text):
 def test_accents_are_one_text_however_they_are_composed(tmp_path):
     path = tmp_path / "labels.csv"
     path.write_text("slide_id,case_id,label\n\xfc,\xf6,\xe4\nb,o\u0308,a\u0308", encoding="utf-8")
-    labels = match_labels(Recipe(labels=path), sources("u\u0308", "b")).values()
-    assert list(labels) == [Label("b", "\xf6", "\xe4"), Label("\xfc", "\xf6", "\xe4")]
+    labels = match_labels(Recipe(labels=path), sources("u\u0308", "b"), Classification()).values()
+    assert list(labels) == [Label("b", "\xf6", ("\xe4",)), Label("\xfc", "\xf6", ("\xe4",))]
 
 
 @pytest.mark.parametrize("twin", ["tumor.", "\uff54umor"])
@@ -88,7 +88,7 @@ def test_doubtful_tables_are_explained(tmp_path, content, message):
 
 def test_what_is_left_out_is_listed(tmp_path, caplog):
     (tmp_path / "labels.csv").write_text("slide_id,label\na,x\nb,y\nc,\na,x\n")
-    match_labels(Recipe(labels=tmp_path / "labels.csv"), sources("a", "c"))
+    match_labels(Recipe(labels=tmp_path / "labels.csv"), sources("a", "c"), Classification())
     for said in ("splits are by slide", "no file (1): b", "no label (1): c", "once (1): a"):
         assert said in caplog.text
 
@@ -102,13 +102,25 @@ def test_formulas_are_written_as_text_and_read_back_as_they_were(tmp_path):
 
 def test_dsmils_index_names_its_feature_files(tmp_path):
     labels = labels_of(tmp_path / "c16.csv", "0,label\nsets/0/007.csv,0\nsets/1/TCGA-1.a8.csv,1")
-    assert [(label.slide_id, label.label) for label in labels] == [("007", "0"), ("TCGA-1.a8", "1")]
+    assert [(label.slide_id, *label.values) for label in labels] == [
+        ("007", "0"),
+        ("TCGA-1.a8", "1"),
+    ]
 
 
 def test_tcga_barcodes_name_the_site(tmp_path):
     ids = ["TCGA-05-4250-01Z-00-DX1.90f6", "TCGA-B3-4104-01Z-00-DX1.0783"]
     (tmp_path / "labels.csv").write_text(f"slide_id,label\n{ids[0]}.svs,a\n{ids[1]}.svs,b")
-    labels = match_labels(Recipe(labels=tmp_path / "labels.csv", fold_by="site"), sources(*ids))
+    labels = match_labels(
+        Recipe(labels=tmp_path / "labels.csv", fold_by="site"),
+        sources(*ids),
+        Classification(),
+        "site",
+    )
     assert [label.cells["site"] for label in labels.values()] == ["05", "B3"]
     with pytest.raises(ZooError, match="no column 'scanner'"):
-        match_labels(Recipe(labels=tmp_path / "labels.csv", report_by="scanner"), sources(*ids))
+        match_labels(
+            Recipe(labels=tmp_path / "labels.csv", report_by="scanner"),
+            sources(*ids),
+            Classification(),
+        )

@@ -1,8 +1,9 @@
 """The table of labels, matched to the slides' files."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
@@ -12,13 +13,17 @@ from zoo.contracts.target import Case, Cells, Target
 from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.progress import log
 from zoo.core.tables import Table, read_table
+from zoo.mil.patients import true_patients
 from zoo.mil.recipe import CohortSettings
 from zoo.slides.sources import Source, bare_id
+from zoo.store.folder import DATA_NOTE, read_splits
 
 # "0" heads the files in DSMIL's index.
 _SLIDE_COLUMNS = ("slide_id", "filename", "slide", "image", "image_id", "slide_name", "0")
 _CASE_COLUMNS = ("case_id", "patient", "patient_id", "case")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
+# Beside a grade such as +, ++, 2+ or +/-, a dash is the lowest grade.
+_PLUS_GRADE = re.compile(r"\(?(\d? ?\+[+ ]*|\+ ?/? ?-|- ?/ ?\+|±)\)?")
 _TCGA_BARCODE = re.compile(r"TCGA-(\w\w)-\w{4}")
 _MOST_GROUPS = 200
 
@@ -40,17 +45,21 @@ def match_labels(
     target: Target,
     fold_by: str | None = None,
     split_column: str | None = None,
+    run: Path | None = None,
 ) -> dict[Source, Label]:
     """Each labelled file's row, in order of id. What is left out on either side is logged.
 
-    The cells under `fold_by` are kept, and so are those under `split_column` if it exists.
+    The cells under `fold_by` are kept, and so are those under `split_column` if it exists. If
+    the folder `run` holds a run to resume, its reading of patients and dashes is kept.
     """
     if settings.labels is None:
         raise ZooError("Give --labels: a table with the columns slide_id and label.")
     table = read_table(settings.labels)
     has_split = split_column and table.find(split_column) is not None
     kept = filter(None, [*settings.report_by, fold_by, split_column if has_split else None])
-    labels = _read_labels(table, settings, target.label_columns(settings.target), list(kept))
+    splits = read_splits(run / "model") if run and (run / DATA_NOTE).exists() else []
+    earlier = {slide_id: case_id for slide_id, case_id, _ in splits}
+    labels = _read_labels(table, settings, target, list(kept), earlier)
     files = {bare_id(source.slide_id): source for source in sources}
     if len(files) < len(sources):
         twins = [source.path for source in sources if files[bare_id(source.slide_id)] != source]
@@ -69,29 +78,44 @@ def match_labels(
     for column in settings.report_by:
         if len({label.cells[column] for label in matched.values()}) > _MOST_GROUPS:
             raise ZooError(f"--report-by {column}: it has over {_MOST_GROUPS} values. Group them.")
-    return matched
+    if _case_column(table, settings) is None:
+        log.warning(
+            "No patient column, so splits are by slide, and so are intervals. "
+            "Name one with --case-column."
+        )
+        return matched
+    patients = true_patients({label.slide_id: label.case_id for label in matched.values()}, earlier)
+    return {
+        file: replace(label, case_id=patients[label.slide_id]) for file, label in matched.items()
+    }
+
+
+def _case_column(table: Table, settings: CohortSettings) -> int | None:
+    if settings.case_column:
+        return table.require(settings.case_column, remedy="Check --case-column.")
+    return table.find(*_CASE_COLUMNS)
 
 
 def _read_labels(
-    table: Table, settings: CohortSettings, targets: list[str], kept: list[str]
+    table: Table,
+    settings: CohortSettings,
+    target: Target,
+    kept: list[str],
+    earlier: Collection[str],
 ) -> dict[str, Label]:
     slide_names = [settings.slide_column] if settings.slide_column else _SLIDE_COLUMNS
     header = "The header must be the first row."
     slide = table.require(*slide_names, remedy=f"Name it with --slide-column. {header}")
     remedy = "Name the column of labels with --target."
-    label_at = [table.require(name, remedy=remedy) for name in targets]
-    case = table.find(*_CASE_COLUMNS)
-    if settings.case_column:
-        case = table.require(settings.case_column, remedy="Check --case-column.")
-    if case is None:
-        log.warning(
-            "No patient column, so splits are by slide, and so are intervals. "
-            "Name one with --case-column."
-        )
+    label_at = [
+        table.require(name, remedy=remedy) for name in target.label_columns(settings.target)
+    ]
+    case = _case_column(table, settings)
+    missing = {at: _missing_labels(table, at, slide, target, earlier) for at in label_at}
     rows = {
         number: row
         for number, row in table.rows.items()
-        if all(row[at].lower() not in _MISSING for at in label_at)
+        if all(row[at].lower() not in missing[at] for at in label_at)
     }
     if unlabelled := sorted(table.rows.keys() - rows):
         log.warning("Rows of %s with no label: %s.", table.path, listing(unlabelled))
@@ -120,6 +144,27 @@ def _read_labels(
     return labels
 
 
+def _missing_labels(
+    table: Table, column: int, slide: int, target: Target, earlier: Collection[str]
+) -> set[str]:
+    """The cells that mean no label in a `column`. A dash may be a class, or stand for a blank."""
+    rows = table.rows.values()
+    if classes := getattr(target, "classes", ()):  # a trained model knows
+        is_class = "-" in classes
+    else:
+        is_named = getattr(target, "positive", None) == "-"
+        is_class = is_named or _has_grades(row[column] for row in rows)
+    dashed = [bare_id(row[slide]) for row in rows if row[column] == "-"]
+    if is_class and dashed and earlier and not any(name in earlier for name in dashed):
+        log.warning("This run began without the class '-'. To learn it, use another --out.")
+        return _MISSING
+    return _MISSING - {"-"} if is_class else _MISSING
+
+
+def _has_grades(cells: Iterable[str]) -> bool:
+    return any(map(_PLUS_GRADE.fullmatch, cells))
+
+
 def _column(table: Table, name: str, ids: dict[int, str]) -> dict[int, str]:
     """A column's cells by row. TCGA's tables have no `site`: its barcodes name the hospital."""
     if name.lower() == "site" and table.find(name) is None:
@@ -129,4 +174,5 @@ def _column(table: Table, name: str, ids: dict[int, str]) -> dict[int, str]:
             return sites
     position = table.require(name, remedy="Check --fold-by and --report-by.")
     cells = {number: table.rows[number][position] for number in ids}
-    return {number: "" if cell.lower() in _MISSING else cell for number, cell in cells.items()}
+    missing = _MISSING - {"-"} if _has_grades(cells.values()) else _MISSING
+    return {number: "" if cell.lower() in missing else cell for number, cell in cells.items()}
