@@ -51,7 +51,9 @@ class Cohort:
         return replace(self, bags=bags, folds=folds)
 
 
-def gather_cohort(recipe: SlideRecipe, folder: Path, compute: Compute, is_search: bool) -> Cohort:
+def gather_cohort(
+    recipe: SlideRecipe, folder: Path, compute: Compute, is_search: bool, run: Path
+) -> Cohort:
     """The cohort whose features are in `folder`, or are to be extracted into it."""
 
     def divide(labels: Sequence[Label], target: Target) -> tuple[Target, list, list[Fold], list]:
@@ -70,7 +72,7 @@ def gather_cohort(recipe: SlideRecipe, folder: Path, compute: Compute, is_search
     target, failed = recipe.new_target(), []
     suffixes = SLIDE_SUFFIXES if recipe.slides else FEATURE_SUFFIXES
     sources = find_sources(recipe.slides or folder, suffixes)
-    matched = match_labels(recipe, sources, target, recipe.fold_by, recipe.split.column)
+    matched = match_labels(recipe, sources, target, recipe.fold_by, recipe.split.column, run)
     files = {source.path: label for source, label in matched.items()}
     if recipe.slides:
         # A mistake in the labels must show now, and not after hours of extraction.

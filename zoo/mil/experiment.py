@@ -54,7 +54,7 @@ class SlideExperiment(Experiment):
         for number, (key, recipe) in enumerate(sets.items()):
             folder = (recipe.features or out / "features").resolve()
             folder /= f"set-{number}" if share_a_folder and recipe.slides else ""
-            self.cohorts[key] = cohort = gather_cohort(recipe, folder, compute, is_search)
+            self.cohorts[key] = cohort = gather_cohort(recipe, folder, compute, is_search, out)
             if odd := cohort.folds[0].keys() ^ self.cohort(recipes[0]).folds[0].keys():
                 raise ZooError(
                     "Trials must be judged on the same slides, and only some of the features "
