@@ -165,7 +165,9 @@ class Classification(Target):
 
 def _choose_positive(classes: Sequence[str], positive: str | None) -> str | None:
     if positive is None:
-        return classes[1] if len(classes) == 2 else None
+        if len(classes) != 2:
+            return None
+        return classes[0] if classes[1] == "-" else classes[1]  # a dash sorts after a plus
     if len(classes) > 2:
         raise ZooError(f"--positive is for two classes, and there are more: {listing(classes)}.")
     spellings = {_class_key(name): name for name in classes}
