@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
 from zoo.registry.build import build, recorded_plugin
+from zoo.slides.named_encoders import NamedEncoder
 from zoo.slides.records import Preprocessing, Tiling
 
 
@@ -21,6 +22,15 @@ def check_declared_tiling(given: Mapping[str, object]) -> None:
         raise ZooError(
             "--features-from needs the tiling that made the features, which is never guessed: "
             "give --mpp and --tile-size, such as 0.5 and 256 for 256 px at 20x."
+        )
+
+
+def check_declared_name(declared: Preprocessing, named: NamedEncoder | None) -> None:
+    """Raise if the encoder that the files have `named` is surely not the `declared` one."""
+    if named and named.rules_out(NamedEncoder.of(declared)):
+        raise ZooError(
+            f"The files say that their features are from {named}, and --features-from says "
+            f"{declared.encoder_name}. Correct it, or leave it out."
         )
 
 

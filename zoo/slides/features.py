@@ -15,9 +15,11 @@ from zoo.core.errors import ZooError, first_line
 from zoo.core.files import atomic_write
 from zoo.core.schema import check_format_version
 from zoo.slides.formats import check_bag_size, read_array, read_hdf5
+from zoo.slides.named_encoders import NamedEncoder
 from zoo.slides.records import FeatureRecord
 
 FORMAT_VERSION = 1
+_TRIDENT_TILES = ("patch_size", "target_magnification")
 
 
 @dataclass(frozen=True)
@@ -29,24 +31,31 @@ class Bag:
     tile_extent: float | None = None  # a tile's side in level-0 pixels, wherever there are coords
     record: FeatureRecord | None = None
     in_microns: bool = False  # whether coords and tile_extent are in microns, as STAMP's are
+    named_encoder: NamedEncoder | None = None  # as another tool's file gives it
 
     def in_pixels(self, mpp: float | None) -> "Bag":
         """Convert coordinates in microns to pixels, if the slide's resolution `mpp` is known."""
         if not (self.in_microns and mpp and self.coords is not None and self.tile_extent):
             return self
-        return Bag(self.features, self.coords / mpp, self.tile_extent / mpp)
+        coords, extent = self.coords / mpp, self.tile_extent / mpp
+        return replace(self, coords=coords, tile_extent=extent, in_microns=False)
+
+    @property
+    def encoder(self) -> NamedEncoder | None:
+        """The encoder that its file names, whichever tool wrote it."""
+        return NamedEncoder.of(self.record.preprocessing) if self.record else self.named_encoder
 
 
 def make_bag(features: Any, coords: Any, origin: object, tile_extent: float | None = None) -> Bag:
     """Check arrays or tensors, and make a bag of them.
 
     Args:
-        features: Shape (N, D).
-        coords: Shape (N, 2), or None.
+        features: Shape (N, D), or (1, N, D) as a batch of one slide.
+        coords: Shape (N, 2) or (1, N, 2), or None.
         origin: What to call them in an error.
         tile_extent: A tile's side. By default, the most common step between coordinates.
     """
-    features = _as_numbers(features, origin)
+    features = _unbatched(_as_numbers(features, origin))
     if features.shape == (0,):  # TRIDENT's slide with no tissue
         features = features.reshape(0, 0)
     if features.ndim != 2:
@@ -56,7 +65,7 @@ def make_bag(features: Any, coords: Any, origin: object, tile_extent: float | No
     if not np.isfinite(features).all():
         raise ZooError(f"{origin} holds NaN or infinite features. Extract them again.")
     if coords is not None and len(features):
-        coords = _as_numbers(coords, origin)
+        coords = _unbatched(_as_numbers(coords, origin))
         if coords.shape != (len(features), 2) or not np.isfinite(coords).all():
             raise ZooError(
                 f"{origin} needs finite coords of shape ({len(features)}, 2), not {coords.shape}."
@@ -69,12 +78,13 @@ def read_bag(path: Path) -> Bag:
     """Read and check the feature file at `path`, in any supported format."""
     with _explain_failure(path):
         if path.suffix.lower() in (".npy", ".pt", ".csv"):
-            stored, record = read_array(path), None
+            stored, record, named = read_array(path), None, None
         else:
             with h5py.File(path, "r") as file:
                 stored, record = read_hdf5(file, path), _record(file, path)
+                named = _named_encoder(file)
         bag = make_bag(stored.features, stored.coords, path, stored.tile_extent)
-    return replace(bag, record=record, in_microns=stored.in_microns)
+    return replace(bag, record=record, in_microns=stored.in_microns, named_encoder=named)
 
 
 def read_record(path: Path) -> tuple[FeatureRecord | None, int]:
@@ -86,7 +96,7 @@ def read_record(path: Path) -> tuple[FeatureRecord | None, int]:
 def write_features(
     path: Path, batches: Iterable[np.ndarray], coords: np.ndarray, record: FeatureRecord
 ) -> None:
-    """Write a feature file in the layout that CLAM and TRIDENT read.
+    """Write a feature file whose datasets have CLAM's and TRIDENT's names and shapes.
 
     Args:
         path: The file.
@@ -113,6 +123,32 @@ def _record(file: h5py.File, path: Path) -> FeatureRecord | None:
     values = json.loads(file.attrs["zoo"])
     check_format_version(values, FORMAT_VERSION, path)
     return FeatureRecord.parse(values, path)
+
+
+def _named_encoder(file: h5py.File) -> NamedEncoder | None:
+    if "features" in file:
+        tool, name = "TRIDENT", _text(file["features"], "encoder")
+        size, power = (_text(file.get("coords"), key) for key in _TRIDENT_TILES)
+        tiles = f"{size} px at {power}x" if size and power else None
+    else:
+        tool, name = "STAMP", _text(file, "extractor")
+        tiles = f"{side} µm" if (side := _text(file, "tile_size_um")) else None
+    return NamedEncoder(tool=tool, name=name, tiles=tiles) if name else None
+
+
+def _text(node: h5py.HLObject | None, attribute: str) -> str:
+    """HDF5 holds text as a string or as bytes, alone or in an array of one."""
+    values = [] if node is None else np.ravel(node.attrs.get(attribute, [])).tolist()
+    value = values[0] if len(values) == 1 else ""
+    if isinstance(value, int | float):
+        return f"{value:g}"
+    return (
+        value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value).strip()
+    )
+
+
+def _unbatched(array: np.ndarray) -> np.ndarray:
+    return array[0] if array.ndim == 3 and len(array) == 1 else array
 
 
 def _usual_step(coords: np.ndarray) -> float:
