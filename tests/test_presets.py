@@ -1,5 +1,8 @@
 """No preset's real weights are fetched here: networks are built empty, or small and random."""
 
+import json
+from functools import partial
+
 import numpy as np
 import pytest
 import timm
@@ -82,6 +85,32 @@ def test_transformers_presets_load_from_a_folder(tmp_path, name, family, width, 
     assert (encoder.record.dim, encoder.record.mean[0]) == (2 * width, red)
     with pytest.raises(zoo.ZooError, match="another width"):
         zoo.create(f"{'midnight' if width < 1536 else 'phikon'}:{tmp_path}")
+
+
+@pytest.mark.parametrize("has_config", [False, True])
+def test_unis_own_file_loads_from_a_folder(tmp_path, monkeypatch, has_config):
+    create, file = timm.create_model, tmp_path / "pytorch_model.bin"
+    monkeypatch.setattr(timm, "create_model", partial(create, depth=1))
+    network = timm.create_model("vit_large_patch16_224", init_values=0.5, num_classes=0).eval()
+    torch.save(weights := network.state_dict(), file)
+    if has_config:
+        config = {"architecture": "vit_large_patch16_224", "pretrained_cfg": {"custom_load": True}}
+        (tmp_path / "config.json").write_text(json.dumps(config))
+    encoder = zoo.create(f"uni:{tmp_path}")
+    torch.testing.assert_close(encoder(TILES), network(encoder.preprocess(TILES)))
+    assert encoder.record.weights_sha256 == zoo.weights_hash(network)
+
+    torch.save({"cls_token": weights["cls_token"]}, file)
+    with pytest.raises(zoo.ZooError, match="does not hold the weights of UNI"):
+        zoo.create(f"uni:{tmp_path}")
+    torch.save({"settings": tmp_path}, file)
+    with pytest.raises(zoo.ZooError, match="no code is run"):
+        zoo.create(f"uni:{tmp_path}")
+
+
+def test_a_presets_architecture_is_that_of_its_repository():
+    named = {name: find_plugin(name).load().preset.architecture for name in TIMM}
+    assert all(architecture in (None, TIMM[name][0]) for name, architecture in named.items())
 
 
 def test_clams_resnet_resizes_unless_told_not_to():

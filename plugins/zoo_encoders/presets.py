@@ -1,9 +1,14 @@
 """The pathology encoders, each set up as its authors do. The table is at the end of this file."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+import timm
+import torch
 from timm.layers import SwiGLUPacked
+from timm.models import clean_state_dict
+from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor, nn
 
 import zoo
@@ -30,6 +35,7 @@ class Preset:
     interpolation: str = "bilinear"
     mean: _Colour = (0.485, 0.456, 0.406)
     std: _Colour = (0.229, 0.224, 0.225)
+    architecture: str | None = None  # timm's name for it, for weights that come with no config
     arguments: dict[str, Any] = field(default_factory=dict)  # given to `timm.create_model`
 
 
@@ -43,7 +49,9 @@ class PresetEncoder(zoo.Encoder):
         super().__init__()
         preset, record = self.preset, self.describe(pooling=pooling, resize=resize)
         source = source or preset.source
-        if preset.library == "timm":
+        if preset.library == "timm" and (weights := _pickled_weights(Path(source))):
+            self.network = _load_pickled(preset, weights)
+        elif preset.library == "timm":
             self.network = load_timm(source, **preset.arguments)
         elif preset.library == "hf":
             from zoo_encoders.transformers_model import load_vision_model  # slow to import
@@ -94,6 +102,43 @@ class PresetEncoder(zoo.Encoder):
         optimize(self.network)
 
 
+def _pickled_weights(source: Path) -> Path | None:
+    """The authors' `pytorch_model.bin`, if `source` is a folder with that and no safer file."""
+    file = source / "pytorch_model.bin"
+    return file if file.is_file() and not (source / "model.safetensors").exists() else None
+
+
+def _load_pickled(preset: Preset, file: Path) -> Any:
+    """Load every weight from `file`, and run no code from it.
+
+    timm would need a `config.json`, and the authors' instructions download only the weights.
+    """
+    has_config = file.with_name("config.json").is_file()
+    name = f"local-dir:{file.parent}" if has_config else preset.architecture
+    if name is None:
+        raise zoo.ZooError(f"{file.parent} has no config.json. Copy it from {preset.source}.")
+    try:
+        weights = torch.load(file, map_location="cpu", weights_only=True)
+    except Exception as error:  # a damaged file makes torch's unpickler raise errors of many kinds
+        raise zoo.ZooError(
+            f"{file} is damaged, or holds more than weights, and no code is run from a file. "
+            f"Download it again from {preset.source}."
+        ) from error
+    with zoo.explain_failure(str(file.parent)):
+        network = timm.create_model(name, pretrained=False, num_classes=0, **preset.arguments)
+    try:
+        weights = checkpoint_filter_fn(clean_state_dict(weights), network)
+        network.load_state_dict(
+            {key: weights[key] for key in weights if not key.startswith("head.")}
+        )
+    except (RuntimeError, TypeError, AttributeError, KeyError) as error:
+        raise zoo.ZooError(
+            f"{file} does not hold the weights of {preset.title}: their names or shapes differ. "
+            f"Download it again from {preset.source}."
+        ) from error
+    return network.eval()
+
+
 def _plugin(*cells: Any, **more: Any) -> type[PresetEncoder]:
     preset = Preset(*cells, **more)
     gate = " It is gated: ask for access on its Hub page, then run `hf auth login`." * preset.gated
@@ -112,13 +157,15 @@ _SWIGLU = {"mlp_layer": SwiGLUPacked, "act_layer": nn.SiLU}
 # fmt: off
 CLAMResNet50 = _plugin("CLAM's ResNet50", "resnet50.tv_in1k", "resnet50", 1024, "bsd-3-clause",
                        pooling="mean of layer 3")
-UNI = _plugin("UNI", "MahmoodLab/UNI", "timm", 1024, _NON_COMMERCIAL, gated=True, arguments=_VIT)
+UNI = _plugin("UNI", "MahmoodLab/UNI", "timm", 1024, _NON_COMMERCIAL, gated=True,
+              architecture="vit_large_patch16_224", arguments=_VIT)
 UNI2H = _plugin("UNI2-h", "MahmoodLab/UNI2-h", "timm", 1536, _NON_COMMERCIAL, gated=True,
+                architecture="vit_giant_patch14_224",
                 arguments=_VIT | _SWIGLU | {"depth": 24, "num_heads": 24, "embed_dim": 1536,
                                             "mlp_ratio": 5.33334, "reg_tokens": 8,
                                             "no_embed_class": True})
 Virchow2 = _plugin("Virchow2", "paige-ai/Virchow2", "timm", 1280, _NON_COMMERCIAL, gated=True,
-                   pooling="cls+mean", interpolation="bicubic",
+                   pooling="cls+mean", interpolation="bicubic", architecture="vit_huge_patch14_224",
                    arguments=_VIT | _SWIGLU | {"mlp_ratio": 5.3375, "reg_tokens": 4,
                                                "global_pool": ""})
 ProvGigaPath = _plugin("Prov-GigaPath", "prov-gigapath/prov-gigapath", "timm", 1536,
@@ -126,6 +173,7 @@ ProvGigaPath = _plugin("Prov-GigaPath", "prov-gigapath/prov-gigapath", "timm", 1
                        resize=256, crop=224, interpolation="bicubic")
 HOptimus0 = _plugin("H-optimus-0", "bioptimus/H-optimus-0", "timm", 1536, "apache-2.0",
                     mean=(0.707223, 0.578729, 0.703617), std=(0.211883, 0.230117, 0.177517),
+                    architecture="vit_giant_patch14_reg4_dinov2",
                     arguments={"img_size": 224, "init_values": 1e-5})
 Phikon = _plugin("Phikon", "owkin/phikon", "hf", 768, "Owkin non-commercial")
 PhikonV2 = _plugin("Phikon-v2", "owkin/phikon-v2", "hf", 1024, "Owkin non-commercial")
