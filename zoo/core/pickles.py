@@ -25,6 +25,7 @@ _NUMPY_FUNCTIONS = {
 _NUMPY: list[Any] = [
     np.ndarray,
     np.dtype,
+    (lambda: b"", "builtins.bytes"),  # an empty array's data; the real class could fill the memory
     *{type(np.dtype(code)) for code in "?bBhHiIlLqQefd"},
     *(
         (function, f"numpy.{package}.multiarray.{name}")
