@@ -11,6 +11,7 @@ from unicodedata import normalize
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.tables import TABLE_SUFFIXES, Table, column_key, is_frame, read_table
+from zoo.slides.by_products import without_by_products
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 SLIDE_SUFFIXES = (
@@ -94,7 +95,8 @@ def take_shard(sources: list[Source], shard: str) -> list[Source]:
 
 def _expand(path: Path, suffixes: Collection[str]) -> list[Source]:
     if path.is_dir():
-        if files := [Source(file, file.stem) for file in _walk(path, suffixes)]:
+        found = without_by_products(list(_walk(path, suffixes)))
+        if files := [Source(file, file.stem) for file in found]:
             return files
         raise ZooError(f"{path} holds no file that ends in {listing(suffixes, limit=20)}.")
     if not path.exists():
