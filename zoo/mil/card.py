@@ -34,6 +34,8 @@ def describe_run(recipe: SlideRecipe, target: Target, findings: Findings, is_sea
 def model_card(config: SlideConfig, model_name: str) -> str:
     preprocessing = config.preprocessing
     facts = {"Input": f"Features only, {config.in_dim} a tile: their encoder is not recorded"}
+    if config.named_encoder:
+        facts = {"Input": f"Features only, {config.in_dim} a tile, from {config.named_encoder}"}
     if preprocessing:
         tiling, encoder = preprocessing.tiling, preprocessing.encoder
         resize = f"resized to {encoder.resize} px" if encoder.resize else "not resized"

@@ -11,11 +11,12 @@ from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
 from zoo.mil.labels import Label, match_labels
 from zoo.mil.recipe import SlideRecipe
-from zoo.mil.survey import shared_preprocessing, survey_files
+from zoo.mil.survey import named_encoder, shared_preprocessing, survey_files
 from zoo.runs.splits.folds import make_folds, make_search_folds
 from zoo.runs.splits.roles import Fold, Member, check_leaks
 from zoo.slides.extract import extract_slides
 from zoo.slides.features import Bag, read_bag
+from zoo.slides.named_encoders import NamedEncoder
 from zoo.slides.records import Preprocessing
 from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources
 
@@ -40,6 +41,7 @@ class Cohort:
     dim: int
     preprocessing: Preprocessing | None
     fingerprint: str  # a hash of the features, labels and roles
+    named_encoder: NamedEncoder | None
 
     def with_role(self, fold: int, role: str) -> list[LabelledBag]:
         return [bag for bag in self.bags if self.folds[fold].get(bag.label.slide_id) == role]
@@ -94,4 +96,5 @@ def gather_cohort(
         roles = [fold.get(label.slide_id) for fold in folds]
         digest.update(f"{label.slide_id} {truth} {roles} {survey.checksum}\n".encode())
     made = shared_preprocessing(surveys, recipe)
-    return Cohort(bags, folds, leaked, failed, target, surveys[0].dim, made, digest.hexdigest())
+    dim, named = surveys[0].dim, named_encoder(surveys)
+    return Cohort(bags, folds, leaked, failed, target, dim, made, digest.hexdigest(), named)

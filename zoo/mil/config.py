@@ -6,6 +6,7 @@ from pydantic import PositiveInt
 
 from zoo.contracts.records import PluginRecord
 from zoo.core.schema import Schema
+from zoo.slides.named_encoders import NamedEncoder
 from zoo.slides.records import Preprocessing
 from zoo.store.model import ModelConfig
 from zoo.targets.choice import StoredTarget
@@ -19,6 +20,7 @@ class SlideConfig(ModelConfig):
     standardize: bool
     preprocessing: Preprocessing | None  # None: the model takes features only
     target: StoredTarget
+    named_encoder: NamedEncoder | None = None  # in the other tool's files that it was trained on
     weights_dtype: Literal["float32", "float16"] = "float32"  # as stored; it runs in float32
 
     def fetched(self) -> list[Schema]:

@@ -153,6 +153,7 @@ class SlideExperiment(Experiment):
             standardize=recipe.standardize,
             preprocessing=cohort.preprocessing,
             target=target,
+            named_encoder=cohort.named_encoder,
             card=describe_run(recipe, target, findings, self.is_search),
         )
         return SlideModel(config, [fold.network for fold in folds], device=device), findings

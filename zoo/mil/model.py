@@ -21,6 +21,7 @@ from zoo.mil.prediction import Prediction, SlideView, top_tile_indices
 from zoo.registry.build import build
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.features import Bag, make_bag, read_bag
+from zoo.slides.named_encoders import NamedEncoder, check_against_model
 from zoo.slides.records import Geometry, Precision, Preprocessing, Tiling, TissueRule
 from zoo.slides.resolution import check_mpp
 from zoo.slides.slide import Slide
@@ -214,6 +215,10 @@ class SlideModel(Model):
 
     def _check_origin(self, bag: Bag, path: Path, assume_compatible: bool) -> None:
         trained_on, names = self.config.preprocessing, ("in the file", "for the model")
+        wanted = self.config.named_encoder or (NamedEncoder.of(trained_on) if trained_on else None)
+        have_records = bag.record and trained_on  # which say more than names do
+        if not have_records and check_against_model(path, bag.encoder, wanted, assume_compatible):
+            return
         if trained_on is None:
             if bag.record and not assume_compatible:
                 raise ZooError(

@@ -10,8 +10,9 @@ from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.progress import log, progress_bar
 from zoo.mil.labels import Label
 from zoo.mil.recipe import SlideRecipe
-from zoo.slides.declared import check_declared_width, declare
+from zoo.slides.declared import check_declared_name, check_declared_width, declare
 from zoo.slides.features import read_bag
+from zoo.slides.named_encoders import NamedEncoder, check_one_encoder
 from zoo.slides.records import Preprocessing
 
 
@@ -21,6 +22,7 @@ class Survey:
     dim: int
     preprocessing: Preprocessing | None
     checksum: str
+    named_encoder: NamedEncoder | None
 
 
 def survey_files(files: Mapping[Path, Label]) -> list[Survey]:
@@ -39,13 +41,16 @@ def survey_files(files: Mapping[Path, Label]) -> list[Survey]:
                     if surveys and made == surveys[-1].preprocessing:
                         made = surveys[-1].preprocessing  # share one copy, to save memory
                     checksum = hashlib.sha256(bag.features.data).hexdigest()
-                    surveys.append(Survey(path, bag.features.shape[1], made, checksum))
+                    surveys.append(
+                        Survey(path, bag.features.shape[1], made, checksum, bag.named_encoder)
+                    )
                 else:
                     empty.append(label.slide_id)
             advance(1)
     if empty:
         log.warning("Left out, with no tissue (%d): %s.", len(empty), listing(empty))
     _warn_of_copies(surveys)
+    check_one_encoder({one.path: one.named_encoder for one in surveys if not one.preprocessing})
     for usual, count in Counter(survey.dim for survey in surveys).most_common(1):
         others = f"and {count} other files have {usual}"
         odd = (survey for survey in surveys if survey.dim != usual)
@@ -67,6 +72,11 @@ def _warn_of_copies(surveys: Sequence[Survey]) -> None:
         )
 
 
+def named_encoder(surveys: Sequence[Survey]) -> NamedEncoder | None:
+    """The encoder that another tool's files name, if any does."""
+    return next((survey.named_encoder for survey in surveys if survey.named_encoder), None)
+
+
 def shared_preprocessing(surveys: Sequence[Survey], recipe: SlideRecipe) -> Preprocessing | None:
     """How the features were made, which must be the same for all. None if nobody knows."""
     unused = {"encoder"} if recipe.features_from else {"encoder", "tiling"}
@@ -82,7 +92,9 @@ def shared_preprocessing(surveys: Sequence[Survey], recipe: SlideRecipe) -> Prep
         elif first.preprocessing or survey.preprocessing:
             raise ZooError(f"Of {pair}, only one records how it was made. {remedy}")
     if recipe.features_from is None:
-        if first.preprocessing is None:
+        if first.preprocessing is None and (named := named_encoder(surveys)):
+            log.warning("The model will take only features from %s. See --features-from.", named)
+        elif first.preprocessing is None:
             log.warning(
                 "The features do not record their encoder, so the model will take features only. "
                 "--features-from declares it."
@@ -91,5 +103,6 @@ def shared_preprocessing(surveys: Sequence[Survey], recipe: SlideRecipe) -> Prep
     if first.preprocessing:
         raise ZooError(f"{first.path} records how it was made. Leave out --features-from.")
     declared = declare(recipe.plugin("features_from"), recipe.tiling)
+    check_declared_name(declared, named_encoder(surveys))
     check_declared_width(declared, first.dim, first.path)
     return declared
