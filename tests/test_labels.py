@@ -78,6 +78,7 @@ def test_excel(tmp_path):
         ("slide_id,label\n007,Tumor\nTCGA-1.a8,tumor", "both 'Tumor' and 'tumor'"),
         ("slide_id,label\n007,1\nTCGA-1.a8,1.0", "both '1' and '1.0'"),
         ("slide_id,label\n007,a\nTCGA-1.a8,a", "needs two classes"),
+        ("slide_id,label\n007,\nTCGA-1.a8,NA", "No row of .* has a label under 'label'"),
         ("slide_id,case_id,label\n007,,a", "row 2 has a label but no patient"),
     ],
 )
@@ -124,3 +125,10 @@ def test_tcga_barcodes_name_the_site(tmp_path):
             sources(*ids),
             Classification(),
         )
+
+
+def test_ids_that_pandas_wrote_as_floats_and_a_spreadsheets_errors(tmp_path):
+    (tmp_path / "a.csv").write_text("slide_id,label\n7.0,a\n12.0,b\n13.0,#DIV/0!")
+    files = sources("007", "12", "13")
+    labels = match_labels(Recipe(labels=tmp_path / "a.csv"), files, Classification())
+    assert list(labels.values()) == [Label("007", "007", ("a",)), Label("12", "12", ("b",))]

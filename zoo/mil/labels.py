@@ -1,7 +1,7 @@
 """The table of labels, matched to the slides' files."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from zoo.core.progress import log
 from zoo.core.tables import Table, read_table
 from zoo.mil.patients import true_patients
 from zoo.mil.recipe import CohortSettings
+from zoo.runs.splits.supplied import id_spellings
 from zoo.slides.sources import Source, bare_id
 from zoo.store.folder import DATA_NOTE, read_splits
 
@@ -22,6 +23,7 @@ from zoo.store.folder import DATA_NOTE, read_splits
 _SLIDE_COLUMNS = ("slide_id", "filename", "slide", "image", "image_id", "slide_name", "0")
 _CASE_COLUMNS = ("case_id", "patient", "patient_id", "case")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
+_MISSING |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}  # a spreadsheet's errors
 # Beside a grade such as +, ++, 2+ or +/-, a dash is the lowest grade.
 _PLUS_GRADE = re.compile(r"\(?(\d? ?\+[+ ]*|\+ ?/? ?-|- ?/ ?\+|±)\)?")
 _TCGA_BARCODE = re.compile(r"TCGA-(\w\w)-\w{4}")
@@ -59,8 +61,8 @@ def match_labels(
     kept = filter(None, [*settings.report_by, fold_by, split_column if has_split else None])
     splits = read_splits(run / "model") if run and (run / DATA_NOTE).exists() else []
     earlier = {slide_id: case_id for slide_id, case_id, _ in splits}
-    labels = _read_labels(table, settings, target, list(kept), earlier)
     files = {bare_id(source.slide_id): source for source in sources}
+    labels = _read_labels(table, settings, target, list(kept), id_spellings(files), earlier)
     if len(files) < len(sources):
         twins = [source.path for source in sources if files[bare_id(source.slide_id)] != source]
         raise ZooError(
@@ -101,6 +103,7 @@ def _read_labels(
     settings: CohortSettings,
     target: Target,
     kept: list[str],
+    spellings: Mapping[str, str],
     earlier: Collection[str],
 ) -> dict[str, Label]:
     slide_names = [settings.slide_column] if settings.slide_column else _SLIDE_COLUMNS
@@ -117,9 +120,13 @@ def _read_labels(
         for number, row in table.rows.items()
         if all(row[at].lower() not in missing[at] for at in label_at)
     }
+    if not rows:
+        names = listing(f"'{table.columns[at]}'" for at in label_at)
+        raise ZooError(f"No row of {table.path} has a label under {names}. {remedy}")
     if unlabelled := sorted(table.rows.keys() - rows):
         log.warning("Rows of %s with no label: %s.", table.path, listing(unlabelled))
     ids = {number: bare_id(row[slide]) for number, row in rows.items()}
+    ids = {number: spellings.get(text, text) for number, text in ids.items()}
     columns = {name: _column(table, name, ids) for name in kept}
 
     labels: dict[str, Label] = {}

@@ -1,23 +1,25 @@
 """Splits that the user supplies: the files of CLAM, TransMIL and zoo."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
-from zoo.core.tables import Table, read_table
+from zoo.core.tables import Table, read_table, without_point
 from zoo.runs.splits.roles import ROLE_WORDS, Fold, read_role
 from zoo.slides.sources import bare_id
 
 _FILE_NAME = re.compile(r"(?:splits_|fold)(\d+)\.csv", re.IGNORECASE)
+_SLIDE_COLUMNS = ("slide_id", "filename", "slide")
 
 
 def read_folds(path: Path, slide_ids: Collection[str]) -> list[Fold]:
     """The folds in a file, or in a folder of `splits_K.csv` or `foldK.csv`, for these slides."""
     named: dict[tuple[Path, str], Fold] = defaultdict(dict)
-    known = _spellings(slide_ids)
+    known = id_spellings(slide_ids)
     for file in _files(path):
         for fold, text, role in _entries(read_table(file)):
             slide_id = known.get(bare_id(text), bare_id(text))
@@ -51,26 +53,46 @@ def _entries(table: Table) -> Iterator[tuple[str, str, str]]:
     """(fold, slide, role) for each slide that a table names."""
     role_column, fold_column = table.find("role", "split"), table.find("fold")
     if role_column is not None:  # a row for each slide
-        slide = table.require("slide_id", "filename", "slide", remedy="It names each row's slide.")
-        for number, row in table.rows.items():
-            fold = "" if fold_column is None else row[fold_column]
-            yield fold, row[slide], read_role(row[role_column], f"{table.path}, row {number}")
+        slide = table.require(*_SLIDE_COLUMNS, remedy="It names each row's slide.")
+        yield from _row_entries(table, slide, role_column, fold_column)
         return
     table.require("train", "training", remedy="A split has the columns train, val and test.")
     columns = {
         at: role for name, role in ROLE_WORDS.items() if (at := table.find(name)) is not None
     }
+    others = (at for at in range(len(table.columns)) if at not in columns)
+    named = table.find(*_SLIDE_COLUMNS)
+    slide = next(others, 0) if named is None else named
     for row in table.rows.values():
         for position, role in columns.items():
             cell = row[position]
             if cell.lower() == "true":  # CLAM's splits_K_bool.csv
-                yield "", row[0], role
+                yield "", row[slide], role
             elif cell and cell.lower() != "false":
                 yield "", cell, role
 
 
-def _spellings(slide_ids: Collection[str]) -> dict[str, str]:
-    """pandas writes the ids 007 and 12 in a ragged column as 7.0 and 12.0."""
+def _row_entries(
+    table: Table, slide: int, role: int, fold: int | None
+) -> Iterable[tuple[str, str, str]]:
+    """The entries of a table with a row for each slide, and these columns."""
+    entries = {}
+    for number, row in table.rows.items():
+        name = "" if fold is None else without_point(normalize("NFKC", row[fold]))
+        entries[number] = name, row[slide], read_role(row[role], f"{table.path}, row {number}")
+    sizes = Counter(name for name, _, _ in entries.values())
+    trained = {name for name, _, given in entries.values() if given == "train"}
+    for number, (name, _, _) in entries.items():
+        if len(sizes) > 1 and (sizes[name] == 1 or name not in trained):
+            raise ZooError(
+                f"{table.path}, row {number}: the fold '{name}' has no other slide to train on. "
+                "Give each row its fold, and list every slide of each fold."
+            )
+    return entries.values()
+
+
+def id_spellings(slide_ids: Collection[str]) -> dict[str, str]:
+    """Each of `slide_ids` by its spellings. In a column with a gap, pandas writes 007 as 7.0."""
     meanings = defaultdict(list)
     for name in filter(str.isdecimal, slide_ids):
         meanings[f"{int(name)}.0"].append(name)
