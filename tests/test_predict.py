@@ -77,7 +77,7 @@ def test_features_with_no_record_need_assume_compatible(run, features, tmp_path,
     ("array", "coords", "message"),
     [
         (np.zeros((3, 5)), None, "has 5 features a tile, and this model takes 6"),
-        (np.zeros((1, 3, 6)), None, r"not \(tiles, features\)"),
+        (np.zeros((2, 3, 6)), None, r"not \(tiles, features\)"),
         (np.zeros((0, 6)), None, "no tiles"),
         (np.full((3, 6), np.nan), None, "NaN"),
         (np.zeros((3, 6)), np.zeros((2, 2)), r"coords of shape \(3, 2\)"),
