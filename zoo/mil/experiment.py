@@ -56,7 +56,7 @@ class SlideExperiment(Experiment):
         for number, (key, recipe) in enumerate(sets.items()):
             folder = (recipe.features or out / "features").resolve()
             folder /= f"set-{number}" if share_a_folder and recipe.slides else ""
-            self.cohorts[key] = cohort = gather_cohort(recipe, folder, compute, is_search)
+            self.cohorts[key] = cohort = gather_cohort(recipe, folder, compute, is_search, out)
             if odd := cohort.folds[0].keys() ^ self.cohort(recipes[0]).folds[0].keys():
                 raise ZooError(
                     "Trials must be judged on the same slides, and only some of the features "
@@ -176,6 +176,7 @@ class SlideExperiment(Experiment):
             unfamiliar_above=limit,
             preprocessing=cohort.preprocessing,
             target=target,
+            named_encoder=cohort.named_encoder,
             card=describe_run(recipe, target, findings, self.is_search),
         )
         networks = [fold.network for fold in folds]
