@@ -38,10 +38,12 @@ def built(pytestconfig, tmp_path_factory):
     return next(out.glob("*.tar.gz")), next(out.glob("*.whl"))
 
 
+@pytest.mark.slow
 def test_the_archives_hold_the_data_and_nothing_stray(built, pytestconfig):
     with tarfile.open(built[0]) as sdist, zipfile.ZipFile(built[1]) as wheel:
         sources = {name.partition("/")[2] for name in sdist.getnames()}
         names = set(wheel.namelist())
+    assert built[1].stat().st_size < 60e6
     root = pytestconfig.rootpath
     packages = {"zoo"} | {folder.name for folder in (root / "plugins").iterdir()}
     assert {name.partition("/")[0] for name in names if ".dist-info" not in name} == packages
@@ -51,6 +53,7 @@ def test_the_archives_hold_the_data_and_nothing_stray(built, pytestconfig):
     assert {f"{package}/py.typed" for package in packages} <= names
 
 
+@pytest.mark.slow
 def test_the_wheel_works_outside_the_checkout(built, tmp_path):
     def python(*arguments):
         settings = os.environ | {"PYTHONPATH": str(tmp_path / "site")}

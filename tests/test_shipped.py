@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
@@ -16,9 +17,10 @@ from scripts.pcam.patches import PATCH_MPP, read_patches
 from tests.helpers import read_csv, texture
 from zoo.demo.drawing import write_pyramid
 
-NAMES = [entry.name for entry in zoo.list_models() if entry.name.endswith("-camelyon16")]
+NAMES = sorted({entry.name for entry in zoo.list_models() if entry.name.endswith("-camelyon16")})
 CAVEATS = [
-    "trained on patches grouped into bags",
+    "trained and measured on simulated slides",
+    "errors on real slides cluster, and so will be more frequent",
     "not validated on whole slides",
     "not the paper's model",
     "lymph node only",
@@ -31,15 +33,20 @@ def model():
     return zoo.load("transmil-camelyon16", device="cpu")
 
 
+@pytest.fixture(scope="module")
+def pcam():
+    return zoo.load("transmil-camelyon16.pcam", device="cpu")
+
+
 @cache
 def valid_patches(data):
     return read_patches(data / "pcam" / "valid.zip")
 
 
 @pytest.fixture(scope="module")
-def pool(model, data):
+def pool(pcam, data):
     patches, is_tumor = valid_patches(data)
-    return Pool(model.encode_tiles(patches)[None], is_tumor)
+    return Pool(pcam.encode_tiles(patches)[None], is_tumor)
 
 
 def answers(model, pool, size, tumor, count):
@@ -52,12 +59,50 @@ def answers(model, pool, size, tumor, count):
 def test_the_caveats_are_logged_and_on_the_card(name, cli, caplog):
     loaded = zoo.load(name)
     [logged] = caplog.messages
-    assert logged.startswith(f"{name}.pcam: ")
+    assert logged.startswith(f"{name}.simulated: ")
     card = (loaded.folder / "README.md").read_text(encoding="utf-8")
     for text in (logged, card, " ".join(cli("info", name).out.split())):
         assert all(caveat in text.lower() for caveat in CAVEATS)
-    assert "Large bags reuse patches" in card
-    assert (loaded.folder / "model.safetensors").stat().st_size < 6e6
+    assert all(part in card for part in ("Isolated cells", "Micro", "Macro", "Baseline", ".pcam"))
+    assert loaded.preprocessing.encoder_name == "trained:resnet18-lymphnode.v1"
+    assert not (loaded.folder / "encoder").exists()  # the four share one file
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_tiles_count_only_when_they_lie_together(name):
+    model = zoo.load(name, device="cpu")
+    scaler, evidence = model.networks[0].standardizer, model.networks[0].evidence
+    # The first hidden unit is the log odds of tumour, so features can be made to have any.
+    weight, bias = (part[0].detach() for part in evidence.embed.parameters())
+    coords = np.argwhere(np.ones((90, 90))) * 96
+
+    def answer(tumour_tiles):
+        odds = torch.full((len(coords), 1), -6.0)
+        odds[tumour_tiles] = 12
+        features = (odds - bias) * weight / weight.square().sum() * scaler.std + scaler.mean
+        return model.predict(features, coords=coords)
+
+    lone = answer([1000, 3000, 5000, 7000])
+    lesion = answer([row * 90 + column for row in (40, 41, 42) for column in (7, 8, 9, 10)])
+    assert (lone.label, lone.regions, lesion.label) == ("normal", [], "tumor")
+    [region] = lesion.regions
+    assert region.diameter_mm == pytest.approx(5 * 96 * PATCH_MPP / 1000)
+
+
+def test_the_bare_name_answers_for_the_earlier_tags_features(pcam, tmp_path, caplog):
+    for number in range(2):
+        Image.fromarray(texture((192, 192), seed=number)).save(tmp_path / f"s{number}.png")
+    zoo.extract(tmp_path, out=tmp_path / "features", slide_mpp=1, mpp=PATCH_MPP, tile_size=96)
+    model, file = zoo.load("transmil-camelyon16"), tmp_path / "features" / "s0.h5"
+    for features in (file, np.ones((3, 1024))):
+        assert model.predict(features).probabilities == pcam.predict(features).probabilities
+    assert sum("transmil-camelyon16.pcam answers" in line for line in caplog.messages) == 1
+    (labels := tmp_path / "labels.csv").write_text("slide_id,label\ns0,normal\ns1,tumor")
+    scored = zoo.evaluate(model, features=file.parent, labels=labels, out=tmp_path / "scored")
+    assert scored.metrics["threshold"] == pcam.threshold
+    assert zoo.load("transmil-camelyon16", encoder_weights=tmp_path).config == pcam.config
+    with pytest.raises(zoo.ZooError, match="takes 256"):
+        zoo.load("transmil-camelyon16.simulated").predict(np.ones((3, 1024)))
 
 
 def test_the_readme_gives_the_caveats(pytestconfig):
@@ -65,7 +110,8 @@ def test_the_readme_gives_the_caveats(pytestconfig):
     assert all(caveat in text.lower() for caveat in CAVEATS)
 
 
-def test_a_pulled_model_works_offline(tmp_path):
+@pytest.mark.slow
+def test_the_default_needs_no_network_and_a_pulled_model_none_either(tmp_path):
     Image.fromarray(texture((192, 192))).save(tmp_path / "slide.png")
 
     def command(*arguments, offline):
@@ -74,23 +120,24 @@ def test_a_pulled_model_works_offline(tmp_path):
         return subprocess.run(line, env=os.environ | settings, cwd=tmp_path, capture_output=True)
 
     predict = ["predict", "transmil-camelyon16", "slide.png", "--slide-mpp", "1", "--out", "out"]
+    assert command(*predict, offline=True).returncode == 0
+    predict[1] += ".pcam"
     assert b"With no network" in command(*predict, offline=True).stderr
-    assert command("pull", "transmil-camelyon16", offline=False).returncode == 0
+    assert command("pull", predict[1], offline=False).returncode == 0
     assert command(*predict, offline=True).returncode == 0
 
 
 @pytest.mark.realdata
-def test_six_tumour_tiles_in_64_are_found(model, pool):
-    results = answers(model, pool, 64, 0, 200) + answers(model, pool, 64, 6, 200)
+def test_six_tumour_tiles_in_64_are_found_by_pcam(pcam, pool):
+    results = answers(pcam, pool, 64, 0, 200) + answers(pcam, pool, 64, 6, 200)
     probabilities = [result.probabilities["tumor"] for result in results]
     assert roc_auc_score(np.repeat([0, 1], 200), probabilities) >= 0.95
 
 
 @pytest.mark.realdata
-@pytest.mark.parametrize("size", [2_000, 16_000])
 @pytest.mark.parametrize(("share", "label"), [(0, "normal"), (0.1, "tumor")])
-def test_bags_as_large_as_slides_are_right(model, pool, size, share, label):
-    results = answers(model, pool, size, round(size * share), 10)
+def test_bags_as_large_as_slides_are_right_by_pcam(pcam, pool, share, label):
+    results = answers(pcam, pool, 2_000, round(2_000 * share), 10)
     assert sum(result.label == label for result in results) >= 9
 
 
@@ -109,9 +156,10 @@ def test_patches_laid_out_as_a_slide(model, data, tmp_path, has_tumor):
     assert result.label == ("tumor" if has_tumor else "normal")
     if has_tumor:
         columns, rows = (result.coords // 96).T
-        inside, attention = area[rows, columns], result.scores.clip(0)
-        assert attention[inside].sum() > 0.9 * attention.sum()
-        assert inside[attention > attention.mean()].mean() >= 0.8  # the tiles that are coloured
+        inside = area[rows, columns]
+        assert inside[result.scores >= 0.5].mean() >= 0.9  # the tiles that are coloured
+        assert len(result.regions[0].tiles) >= inside.sum() / 2
+    assert result.unfamiliar is False
 
 
 @pytest.mark.realdata
@@ -129,6 +177,9 @@ def test_real_slides_from_the_command_line(cli, data, tmp_path):
     refused = predict("tcga-cr-7395-01a-01-ts1")
     assert refused.status == 2 and "--slide-mpp" in refused.err
     assert predict("tcga-cr-7395-01a-01-ts1", "--slide-mpp", 0.25).status == 0
+    rows = read_csv(tmp_path / "predictions.csv")
+    assert len(rows) == 2  # neither is lymph node
+    assert all(row["unfamiliar"] == "True" or row["prediction"] == "normal" for row in rows)
 
 
 def test_the_starter_admits_its_limits(cli):

@@ -16,8 +16,8 @@ def finite_gradients(subject: Subject) -> None:
     target, truths, _ = _fitted(subject)
     logits = noise(_COUNT, target.num_outputs).requires_grad_()
     losses = [target.criterion(logits[at], torch.tensor(truths[at])) for at in range(_COUNT)]
-    expect_tensor("the loss", total := sum(losses), ())
-    [slopes] = torch.autograd.grad(total, logits)  # type: ignore[arg-type]
+    expect_tensor("the loss", losses[0], ())
+    [slopes] = torch.autograd.grad(torch.stack(losses).sum(), logits)
     expect(slopes.isfinite().all() and slopes.any(), "The gradients must be finite, and not all 0.")
 
 
