@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
+from zoo.labeler.clauses import Clause, ClauseFinder, Mention
+from zoo.labeler.scope import apply_cues
 from zoo.labeler.sentences import SentenceSplitter
-from zoo.labeler.vocabulary import Cues, Finding, Vocabulary, pattern, spaced
+from zoo.labeler.vocabulary import Finding, Vocabulary, pattern, spaced
 
 PRESENT, ABSENT, UNCERTAIN = 1, 0, -1
 Labels = tuple[int | None, ...]  # one for each finding; None where it is not mentioned
-_CUE_KINDS = [
-    name for name in Cues.model_fields if not name.endswith(("headings", "abbreviations"))
-]
+_DASH = re.compile(r"\s-+\s|--|[\u2013\u2014]")
 
 
 def strongest(values: Iterable[int | None]) -> int | None:
@@ -21,67 +20,63 @@ def strongest(values: Iterable[int | None]) -> int | None:
     return next((value for value in (PRESENT, UNCERTAIN, ABSENT) if value in found), None)
 
 
-@dataclass(frozen=True)
-class _Cue:
-    kind: str
-    start: int
-    end: int
+class Rule:
+    """One finding's phrases, compiled."""
 
-
-class _Rule:
     def __init__(self, finding: Finding) -> None:
         self.phrases, self.unless, self.denied_by, self.hinted_by = (
             re.compile(pattern(phrases))
             for phrases in (finding.phrases, finding.unless, finding.denied_by, finding.hinted_by)
         )
 
-    def apply(self, text: str, start: int, end: int, cues: Sequence[_Cue]) -> Iterator[int | None]:
-        """Yield a label for each mention of the finding in the clause `text[start:end]`."""
-        denials = list(self.denied_by.finditer(text, start, end))
-        for denial in denials:
-            if _status(text, denial, cues) != ABSENT:
-                yield ABSENT
-        for mention in self.phrases.finditer(text, start, end):
-            others = [*denials, *self.unless.finditer(text, start, end)]
-            left, right = mention.span()
-            if not any(other.start() < right and left < other.end() for other in others):
-                yield _status(text, mention, cues)
-        for hint in self.hinted_by.finditer(text, start, end):
-            if _status(text, hint, cues):
-                yield UNCERTAIN
+    def find(self, clause: Clause) -> Iterator[tuple[re.Match[str], int]]:
+        """Yield each mention of the finding, with what it says if no cue reaches it."""
+        where = clause.text, *clause.span
+        mentions = list(self.phrases.finditer(*where))
+        denials = list(self.denied_by.finditer(*where))
+        if mentions:
+            excepted = _covered(self.unless.finditer(*where))
+            mentions = [found for found in mentions if excepted.isdisjoint(range(*found.span()))]
+            # "The heart is enlarged and the lungs are normal" is no denial.
+            plain = _covered(filter(clause.is_in_one_part, mentions))
+            denials = [
+                found
+                for found in denials
+                if clause.is_in_one_part(found) or plain.isdisjoint(range(*found.span()))
+            ]
+        denied = _covered(denials)
+        yield from ((found, ABSENT) for found in denials)
+        yield from (
+            (found, PRESENT) for found in mentions if denied.isdisjoint(range(*found.span()))
+        )
+        yield from ((found, UNCERTAIN) for found in self.hinted_by.finditer(*where))
 
 
-def _status(text: str, mention: re.Match, cues: Sequence[_Cue]) -> int | None:
-    """Label a mention by the cues in its clause, or return None if a cue says to ignore it.
+def _covered(matches: Iterable[re.Match[str]]) -> set[int]:
+    return {position for match in matches for position in range(*match.span())}
 
-    A cue inside the mention counts as coming before it ("the heart is not enlarged"), unless it
-    starts the mention and so is part of the phrase ("no acute"). A cue after the mention applies
-    only if no comma lies between them.
-    """
-    before = {cue.kind for cue in cues if mention.start() != cue.start < mention.end()}
-    after = {
-        cue.kind
-        for cue in cues
-        if cue.start >= mention.end() and "," not in text[mention.end() : cue.start]
-    }
-    if "negates_next" in before or "negates_last" in after:
+
+def _label(stated: int, effects: set[str]) -> int | None:
+    """Label a mention that by itself says `stated`, given the effects of the cues that reach it."""
+    if effects & {"negates", "resolves", "removes"}:
+        return ABSENT if stated == PRESENT else None
+    if stated == ABSENT:
         return ABSENT
-    if "ignores_next" in before:
+    if "ignores" in effects:
         return None
-    doubted = before & {"doubts_next", "doubts_both"} or after & {"doubts_last", "doubts_both"}
-    return UNCERTAIN if doubted else PRESENT
+    return UNCERTAIN if "doubts" in effects else stated
 
 
 class Labeler:
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary, cues = vocabulary, vocabulary.cues
-        self.split = SentenceSplitter(cues).split
+        self.vocabulary = vocabulary
+        self.split = SentenceSplitter(vocabulary).split
         findings = [*vocabulary.findings.values(), Finding(phrases=vocabulary.other_abnormalities)]
-        self._rules = [_Rule(finding) for finding in findings]
+        self._rules = [Rule(finding) for finding in findings]
         self._normal = vocabulary.names.index(vocabulary.normal) if vocabulary.normal else None
         abnormal = [at for at, finding in enumerate(findings) if finding.abnormal]
         self._abnormal = [at for at in abnormal if at != self._normal]
-        self._cues = {kind: re.compile(pattern(getattr(cues, kind))) for kind in _CUE_KINDS}
+        self._finder = ClauseFinder(vocabulary.cues)
         self._mentions = lru_cache(maxsize=2**16)(self._read)  # reports repeat their sentences
 
     def sentence(self, text: str) -> Labels:
@@ -109,26 +104,15 @@ class Labeler:
         )
 
     def _read(self, sentence: str) -> Labels:
-        text = spaced(sentence)
-        clauses = list(self._clauses(text))
-        return tuple(
-            strongest(value for clause in clauses for value in rule.apply(text, *clause))
-            for rule in self._rules
-        )
-
-    def _clauses(self, text: str) -> Iterator[tuple[int, int, list[_Cue]]]:
-        found = []
-        for kind, regex in self._cues.items():
-            found += [_Cue(kind, *match.span()) for match in regex.finditer(text)]
-        start = reached = 0
-        cues: list[_Cue] = []
-        for cue in sorted(found, key=lambda hit: (hit.start, -hit.end)):
-            if cue.end <= reached:  # this cue is inside a longer one, as "not" is in "not seen"
-                continue
-            reached = cue.end
-            if cue.kind == "breaks":
-                yield start, cue.start, cues
-                start, cues = cue.end, []
-            else:
-                cues.append(cue)
-        yield start, len(text), cues
+        values: list[list[int | None]] = [[] for _ in self._rules]
+        for clause in self._finder.clauses(spaced(_DASH.sub(":", sentence))):
+            found = [
+                (Mention(finding, *match.span()), stated)
+                for finding, rule in enumerate(self._rules)
+                for match, stated in rule.find(clause)
+            ]
+            clause.place(mention for mention, _ in found)
+            apply_cues(clause)
+            for mention, stated in found:
+                values[mention.finding].append(_label(stated, mention.effects))
+        return tuple(map(strongest, values))

@@ -13,8 +13,9 @@ from zoo.core.recipes import read_yaml
 from zoo.core.schema import Schema
 from zoo.core.tables import column_key
 
-_PACKAGED = Path(__file__).with_name("vocabularies")
+PACKAGED = Path(__file__).with_name("vocabularies")
 _GAP = r"(?:\S+ ){0,6}?"
+WORDS_ONLY = r"(?:\w+ ){0,6}?"  # a gap with no punctuation in it
 
 
 def spaced(text: str) -> str:
@@ -22,7 +23,7 @@ def spaced(text: str) -> str:
     return "".join(f"{word} " for word in re.findall(r"\w+|[,;:/?]", text.casefold()))
 
 
-def pattern(phrases: Iterable[str]) -> str:
+def pattern(phrases: Iterable[str], gap: str = _GAP) -> str:
     """A regular expression for any of the phrases in `spaced` text, longer ones first.
 
     In a phrase, `a|b` is either word, `*` is any ending, and `...` is up to six words.
@@ -33,7 +34,7 @@ def pattern(phrases: Iterable[str]) -> str:
             re.escape(spaced(form).strip()) + r"\w*" * form.endswith("*")
             for form in written.split("|")
         ]
-        return _GAP if written == "..." else f"(?:{'|'.join(forms)}) "
+        return gap if written == "..." else f"(?:{'|'.join(forms)}) "
 
     ordered = sorted((phrase.split() for phrase in phrases), key=len, reverse=True)
     return rf"(?<!\S)(?:{'|'.join(''.join(map(word, words)) for words in ordered) or '(?!)'})"
@@ -61,7 +62,7 @@ class Finding(Schema):
 
 
 class Cues(Schema):
-    """The phrases by which a language denies or doubts a finding. Each acts within its clause."""
+    """The phrases by which a language denies or doubts a finding. english.yaml explains each."""
 
     negates_next: Phrases
     negates_last: Phrases
@@ -73,6 +74,21 @@ class Cues(Schema):
     skipped_headings: Phrases  # head sections with no findings, such as the history
     kept_headings: Phrases
     abbreviations: tuple[str, ...]  # words whose full stop does not end a sentence
+    # The first release had none of the rest, so the models that it saved lack them.
+    resolves_next: Phrases = ()
+    resolves_last: Phrases = ()
+    removes_next: Phrases = ()
+    removes_last: Phrases = ()
+    keeps_next: Phrases = ()
+    neutral: Phrases = ()
+    asides: Phrases = ()
+    joins: Phrases = ()
+    persists: Phrases = ()
+    changes: Phrases = ()
+    details: Phrases = ()
+    verbs: Phrases = ()
+    unfinished: Phrases = ()
+    continuing: Phrases = ()
 
 
 class Vocabulary(Schema):
@@ -109,10 +125,10 @@ class Vocabulary(Schema):
         return self._positions.get(column_key(name))
 
 
-def read_vocabulary(path: PathLike | None = None) -> Vocabulary:
+def read_vocabulary(path: PathLike | None = None, packaged: Path = PACKAGED) -> Vocabulary:
     """Read a vocabulary, by default the 14 CheXpert findings. Missing cues default to English."""
-    file = Path(path or _PACKAGED / "chest.yaml")
+    file = Path(path or packaged / "chest.yaml")
     values = read_yaml(file)
     if isinstance(own := values.get("cues") or {}, dict):
-        values["cues"] = read_yaml(_PACKAGED / "english.yaml") | own
+        values["cues"] = read_yaml(packaged / "english.yaml") | own
     return Vocabulary.parse(values, file)
