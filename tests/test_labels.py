@@ -67,7 +67,7 @@ def test_excel(tmp_path):
         ("", "needs a header row"),
         ("slide_id,labels\n007,a", "no column 'label'. Did you mean 'labels'.*--target"),
         ("slide_id,label,Label\n007,a,b", "two columns named"),
-        ("My cohort\nslide_id,label\n007,a", "header must be the first row"),
+        ("slide_id,label\n007,a,b", "row 2 has more cells than the header"),
         ('slide_id,label\n007,"a\nTCGA-1.a8,b', "quotes"),
         ("slide_id,label\n007,tumör".encode("cp1252"), "not UTF-8"),
         ("slide_id,label\n7,a\n8,b", r"No id in .*\(7, 8\) is that of a file \(007"),

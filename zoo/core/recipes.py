@@ -1,5 +1,6 @@
 """Recipes as YAML: finding, reading and writing them, and their dotted keys."""
 
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,9 +10,12 @@ import yaml
 from zoo.core import limits
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike, read_text, write_text
+from zoo.core.table_layout import without_fence
 
 Values = dict[str, Any]
 _PACKAGED = Path(__file__).parents[1] / "recipes"
+# A line's indentation and its key, with the space that follows.
+_LEAD = re.compile(r"^[ \xa0]*(?:-[ \xa0]+)*(?:\w[\w ./-]*:[ \xa0]+)?", re.MULTILINE)
 
 
 class _Loader(yaml.SafeLoader):
@@ -43,7 +47,8 @@ def parse_yaml(text: str, origin: object) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ZooError(f"{origin}{line}: not valid YAML: {error.problem}.") from None
+        remedy = " Indent with spaces, not tabs." * ("'\\t'" in str(error.problem))
+        raise ZooError(f"{origin}{line}: not valid YAML: {error.problem}.{remedy}") from None
     except yaml.YAMLError as error:
         raise ZooError(f"{origin} is not YAML text. Save it again as UTF-8.") from error
 
@@ -73,7 +78,9 @@ def _check_size(text: str, origin: object) -> None:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    values = parse_yaml(read_text(path, limits.YAML_BYTES), path) or {}
+    # Text copied from a web page may come with a fence around it, and with no-break spaces.
+    text = without_fence(read_text(path, limits.YAML_BYTES))
+    values = parse_yaml(_LEAD.sub(lambda lead: lead[0].replace("\xa0", " "), text), path) or {}
     if not isinstance(values, dict):
         raise ZooError(f"{path} must hold 'key: value' lines.")
     return values

@@ -45,11 +45,23 @@ def read_weights(folder: Path) -> "dict[str, Tensor]":
 
 
 def read_splits(model_folder: Path) -> list[list[str]]:
-    """The name, patient and role of file example of the run around a model. Empty outside a run."""
-    if not (file := model_folder.resolve().parent / "splits.csv").is_file():
+    """The name, patient and role of each example of the run around a model. Empty outside a run.
+
+    A model may also lie beside a `splits.csv` of the user's own, which says nothing of it.
+    """
+    run = model_folder.resolve().parent
+    if not (file := run / "splits.csv").is_file():
         return []
-    table = read_table(file)
-    columns = table.find("slide_id", "image"), table.find("case_id"), table.find("role")
+    is_run = (run / DATA_NOTE).exists()
+    try:
+        table = read_table(file)
+        columns = table.find("slide_id", "image"), table.find("case_id"), table.find("role")
+    except ZooError:
+        if is_run:
+            raise
+        return []
+    if not is_run and None in columns:
+        return []
     return [["" if at is None else row[at] for at in columns] for row in table.rows.values()]
 
 

@@ -72,12 +72,11 @@ def seen_in_training(
     """
     seen = None
     note = "The model is not in its run's folder, so overlap with its training is unchecked."
-    if (
-        model_folder
-        and model_folder.resolve().name == "model"
-        and (rows := read_splits(model_folder))
-    ):
-        names, patients, _ = zip(*(row for row in rows if row[2] != "test"), strict=True)
+    rows = (
+        read_splits(model_folder) if model_folder and model_folder.resolve().name == "model" else []
+    )
+    if rows := [row for row in rows if row[2] != "test"]:
+        names, patients, _ = zip(*rows, strict=True)
         used_names, used = set(names), set(patients)
         seen = sorted(
             {patient for name, patient in examples if patient in used or name in used_names}
