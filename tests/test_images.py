@@ -1,8 +1,10 @@
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
-from pydicom.uid import RLELossless
+from pydicom.encaps import encapsulate
+from pydicom.uid import HTJ2K, HTJ2KLossless, JPEGExtended12Bit, RLELossless
 
 import zoo
 from zoo.images.augment import Augmentation
@@ -106,3 +108,30 @@ def test_a_seed_gives_the_augmentation_that_the_first_release_gave(flip):
         matrix = np.column_stack([turn, origin]).ravel().tolist()
         expected = image.transform((48, 48), Image.AFFINE, matrix, Image.BILINEAR)
         np.testing.assert_array_equal(Augmentation(flip)(pixels, seed), expected)
+
+
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("syntax", [JPEGExtended12Bit, HTJ2KLossless, HTJ2K])
+def test_twelve_bit_jpeg_and_htj2k(tmp_path, syntax, signed):
+    values = RAMP.astype(np.int16) * 16 - 2048 * signed
+    window = {"WindowCenter": 2040.5 - 2048 * signed, "WindowWidth": 4081}
+    dataset = pydicom.dcmread(write_dicom(tmp_path / "a.dcm", RAMP, **window))
+    if syntax == JPEGExtended12Bit:
+        stored = values.astype(np.uint16) & 0xFFF
+        stream = imagecodecs.jpeg8_encode(stored, level=100, bitspersample=12)
+    else:
+        stream = imagecodecs.htj2k_encode(values if signed else values.astype(np.uint16))
+    dataset.file_meta.TransferSyntaxUID, dataset.PixelRepresentation = syntax, int(signed)
+    for name, frame in (("whole.dcm", stream), ("cut.dcm", stream[:-30])):
+        dataset.PixelData = encapsulate([bytes(frame)])
+        dataset["PixelData"].VR = "OB"
+        dataset.save_as(tmp_path / name)
+    assert np.abs(grey(tmp_path / "whole.dcm") - RAMP).max() <= 1
+    with pytest.raises(zoo.ZooError, match="cut short"):
+        read_image(tmp_path / "cut.dcm")
+
+
+def test_a_link_back_to_its_own_folder_ends(tmp_path):
+    file = write_dicom(tmp_path / "a.dcm", RAMP)
+    (tmp_path / "again").symlink_to(tmp_path)
+    assert find_images([tmp_path]) == [file]

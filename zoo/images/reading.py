@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+import imagecodecs
 import numpy as np
 import pydicom
 from PIL import Image, ImageOps
+from pydicom import uid
+from pydicom.encaps import get_frame
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi
 
 from zoo.core import limits
@@ -20,6 +23,8 @@ IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, ".dcm", ".dicom")
 ImageLike = Any  # a path, a Pillow image, or an (H, W) or (H, W, 3) array
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_HTJ2K = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
+_LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 
 
 def read_image(image: ImageLike) -> Image.Image:
@@ -107,13 +112,31 @@ def _open_dicom(path: Path, **options: Any) -> pydicom.Dataset:
     rows, columns = (int(dataset.get(key) or 0) for key in ("Rows", "Columns"))
     limits.IMAGE_PIXELS.check(rows * columns, "it")
     if "TransferSyntaxUID" not in dataset.file_meta:
-        dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
     return dataset
 
 
+def _stored_pixels(dataset: pydicom.Dataset) -> np.ndarray:
+    """Decode with pydicom, or with imagecodecs where pydicom's own decoders cannot."""
+    syntax, bits = dataset.file_meta.TransferSyntaxUID, int(dataset.get("BitsStored") or 8)
+    if syntax not in _HTJ2K and not (syntax in _LOSSY_JPEG and bits > 8):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # padding is harmless
+            return dataset.pixel_array
+    frame = get_frame(dataset.PixelData, 0, number_of_frames=1)
+    if b"\xff\xd9" not in frame[-16:]:  # libjpeg would fill in the missing rows with grey
+        raise ZooError("its compressed pixels are cut short")
+    decode = imagecodecs.jpeg2k_decode if syntax in _HTJ2K else imagecodecs.jpeg8_decode
+    pixels = decode(frame)
+    if pixels.shape[:2] != (dataset.Rows, dataset.Columns):
+        raise ZooError("its compressed pixels are not of the size that its header states")
+    if dataset.get("PixelRepresentation") and pixels.dtype.kind == "u":
+        # The stream holds signed values as two's complement in the stored bits.
+        return (pixels.astype(np.int32) ^ (1 << bits - 1)) - (1 << bits - 1)
+    return pixels
+
+
 def _from_dicom(dataset: pydicom.Dataset) -> Image.Image:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # padding is harmless
-        pixels = dataset.pixel_array
+    pixels = _stored_pixels(dataset)
     kind = dataset.PhotometricInterpretation
     if not kind.startswith("MONOCHROME"):
         return _from_array(apply_color_lut(pixels, dataset) if kind == "PALETTE COLOR" else pixels)
