@@ -1,14 +1,19 @@
 import gzip
+import os
+from pathlib import Path
 
+import openpyxl
 import pytest
 
 import zoo
 from tests.chest import write_csv
 from tests.helpers import read_csv
+from zoo.labeler.first_release import brought_up_to_date, first_release_vocabulary
 from zoo.labeler.rules import Labeler
-from zoo.labeler.vocabulary import read_vocabulary
+from zoo.labeler.vocabulary import Vocabulary, read_vocabulary
 
 LABELER = Labeler(read_vocabulary())
+SENTENCES = Path(__file__).parents[1] / "benchmarks" / "sentences" / "development.csv"
 NORMAL = {"No Finding": 1}
 
 
@@ -59,6 +64,16 @@ def of_report(text):
         ("INDICATION: Pneumonia?\nFINDINGS: No edema.", NORMAL | {"Edema": 0}),
         ("HISTORY:\n\nPneumonia.\n\nMild edema.", {"Edema": 1}),
         ("Limited evaluation for pneumothorax.", NORMAL),
+        ("Lungs: no edema\nPleura: small effusion", {"Edema": 0, "Pleural Effusion": 1}),
+        ("Pneumothorax: no change.", {"Pneumothorax": 1}),
+        ("Effusion, now resolved.", NORMAL | {"Pleural Effusion": 0}),
+        ("The heart is enlarged and the lungs are normal.", {"Cardiomegaly": 1}),
+        ("Opacity in the right middle or lower lobe.", {"Lung Opacity": 1}),
+        ("No change in the effusion or new edema.", {"Pleural Effusion": 1, "Edema": 0}),
+        ("No edema, small effusion s/p drainage.", {"Edema": 0, "Pleural Effusion": 1}),
+        ("No edema, or effusion remains.", NORMAL | {"Edema": 0, "Pleural Effusion": 0}),
+        ("<b>No edema</b>&nbsp;", NORMAL | {"Edema": 0}),
+        ("Edema or infection.", {"Edema": -1}),
         ("", {}),
     ],
 )
@@ -126,3 +141,80 @@ def test_a_regular_expression_in_a_vocabulary_is_refused(tmp_path):
     (tmp_path / "eye.yaml").write_text("findings: {A: {phrases: ['a.*b']}}")
     with pytest.raises(zoo.ZooError, match=r"findings\.A\.phrases.*at a word's end"):
         read_vocabulary(tmp_path / "eye.yaml")
+
+
+@pytest.mark.parametrize("row", read_csv(SENTENCES), ids=lambda row: row["report"])
+def test_intensive_care_sentences(row):
+    assert of_report(row["report"]).get(row["finding"], 0) == int(row["expected"])
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ("No pneumothorax\nSmall effusion", 2),
+        ("no pneumothorax\nsmall effusion", 2),
+        ("Effusion: no\nMild edema", 2),
+        ("No edema<br>Small effusion", 2),
+        ("No evidence of\nPTX.", 1),
+        ("No consolidation\nor effusion.", 1),
+        ("Atelectasis vs.\nPneumonia.", 1),
+        ("Compared with the last study, we no longer see the opacity\nleft of the heart.", 1),
+    ],
+)
+def test_a_line_break_ends_a_statement_but_not_wrapped_prose(text, sentences):
+    assert len(LABELER.split(text)) == sentences
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.csv.gz", "a.xlsx"])
+def test_the_output_is_what_its_name_says_and_keeps_numbers(cli, tmp_path, name):
+    rows = [["id", "score", "report"], ["=1+1", "-3.5", "Possible edema."]]
+    out = tmp_path / name
+    assert cli("label", write_csv(tmp_path / "in.csv", rows), "--out", out).status == 0
+    if name.endswith(".xlsx"):
+        cells = [cell for cell in openpyxl.load_workbook(out).active[2] if cell.value]
+        assert [cell.value for cell in cells] == [*rows[1], -1] and cells[0].data_type == "s"
+        return
+    content = gzip.decompress(out.read_bytes()) if name.endswith(".gz") else out.read_bytes()
+    cells = content.decode().splitlines()[1].split("\t" if name == "a.tsv" else ",")
+    assert list(filter(None, cells)) == ["'=1+1", "-3.5", "Possible edema.", "-1"]
+
+
+@pytest.mark.parametrize(
+    ("out", "message"),
+    [
+        (".", "is a folder"),
+        ("words.yaml", "overwrite the input"),
+        ("link.csv", "overwrite the input"),
+        ("reports/1.txt", "overwrite the input"),
+        ("a.xls", "written as .csv"),
+        ("words.yaml/a.csv", "cannot be"),
+    ],
+)
+def test_an_out_that_cannot_be_used_loses_nothing(cli, tmp_path, monkeypatch, out, message):
+    monkeypatch.chdir(tmp_path)
+    report = write_csv(Path("reports/1.txt"), [["Torn."]])
+    (words := Path("words.yaml")).write_text("findings: {Tear: {phrases: [torn]}}")
+    Path("link.csv").symlink_to(words)
+    before = report.read_bytes(), words.read_bytes()
+    finished = cli("label", "reports", "--vocabulary", words, "--out", out)
+    assert finished.status == 2 and message in " ".join(finished.err.split())
+    assert (report.read_bytes(), words.read_bytes()) == before
+
+
+def test_a_read_only_folder_is_named(tmp_path):
+    table = write_csv(tmp_path / "a.csv", [["report"], ["No edema."]])
+    (folder := tmp_path / "locked").mkdir(0o555)
+    if os.access(folder, os.W_OK):
+        pytest.skip("This user may write anywhere.")
+    with pytest.raises(zoo.ZooError, match=r"locked.*cannot be written: Permission denied"):
+        zoo.label(table, out=folder / "b.csv")
+
+
+def test_a_released_models_vocabulary_gains_todays_phrases_and_keeps_its_own():
+    values = first_release_vocabulary().model_dump()
+    assert brought_up_to_date(Vocabulary(**values)) == LABELER.vocabulary
+    values["findings"]["Edema"] |= {"phrases": ["wet"], "present": ["Wet lungs."]}
+    updated = brought_up_to_date(Vocabulary(**values))
+    assert updated.findings["Edema"].present == ("Wet lungs.",)
+    found = mentioned(Labeler(updated).sentence("No PTX, mildly wet lungs."))
+    assert found == {"Pneumothorax": 0, "Edema": 1}

@@ -13,7 +13,7 @@ from zoo.cli.output import print_json, print_table
 
 def label(
     reports: Annotated[Path, Argument(help="A table, or a folder of .txt or OpenI .xml files.")],
-    out: Annotated[Path, Option(help="The CSV file to write.")],
+    out: Annotated[Path, Option(help="The file to write: .csv, .tsv or .xlsx.")],
     text: Annotated[
         str, Option(metavar="COLUMN,...", help="Default: findings and impression, or report.")
     ] = "",
@@ -28,11 +28,13 @@ def label(
 
     rows = zoo.label(reports, out=out, text=text, by=by, vocabulary=vocabulary)
     values = {"present": 1, "uncertain": -1, "absent": 0, "unmentioned": None}
-    counts = {x: Counter(row[x] for row in rows) for x in read_vocabulary(vocabulary).names}
-    table = {name: {key: each[x] for key, x in values.items()} for name, each in counts.items()}
+    table = {}
+    for name in read_vocabulary(vocabulary).names:
+        counts = Counter(row[name] for row in rows)
+        table[name] = {word: counts[value] for word, value in values.items()}
     if as_json:
         print_json({"path": out, "rows": len(rows), "findings": table})
         return
     columns = ["Finding", *map(str.capitalize, values)]
-    print_table(columns, ([name, *each.values()] for name, each in table.items()))
+    print_table(columns, ([name, *counted.values()] for name, counted in table.items()))
     print(f"\n{out} has the {len(rows):,} rows.")

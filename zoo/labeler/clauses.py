@@ -16,6 +16,7 @@ class Cue:
     kinds: tuple[str, ...]  # the lists that have it
     start: int
     end: int
+    is_word: bool  # and not a mark, such as a comma or a slash
 
 
 @dataclass
@@ -38,6 +39,10 @@ class Part:
 
     def has(self, *kinds: str) -> bool:
         return any(kind in kinds for cue in self.cues for kind in cue.kinds)
+
+    @property
+    def has_or(self) -> bool:
+        return any(cue.is_word and "doubts_both" in cue.kinds for cue in self.cues)
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,7 @@ class ClauseFinder:
                 yield Clause(text, parts)
                 parts = [Part("", cue.end, len(text))]
                 continue
-            join = "and" if text[cue.start].isalpha() else "comma"
+            join = "and" if cue.is_word else "comma"
             if parts[-1].start == cue.start and len(parts) > 1:  # as in ", and"
                 parts.pop()
             parts.append(Part("aside" if "asides" in cue.kinds else join, cue.end, len(text)))
@@ -101,4 +106,4 @@ class ClauseFinder:
         for (start, end), same in groupby(hits, key=lambda hit: hit[0]):
             if start >= reached:
                 reached = end
-                yield Cue(tuple(kind for _, kind in same), start, end)
+                yield Cue(tuple(kind for _, kind in same), start, end, text[start].isalnum())

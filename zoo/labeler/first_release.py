@@ -41,12 +41,6 @@ def brought_up_to_date(stored: Vocabulary) -> Vocabulary:
             values["other_abnormalities"] = today["other_abnormalities"]
     for own, old, new in sections:
         own |= {key: new[key] for key in own if own[key] == old[key]}
-    for name, finding in values["findings"].items():  # a new alias may be a class of the author's
-        finding["aliases"] = [
-            alias
-            for alias in finding["aliases"]
-            if stored.find(alias) in (None, stored.names.index(name))
-        ]
     return Vocabulary.model_validate(values)
 
 
@@ -57,6 +51,9 @@ class _Cue(NamedTuple):
 
 
 class _WrappedLines(SentenceSplitter):
+    def _plain(self, report: str) -> str:
+        return report
+
     def _unwrapped(self, text: str) -> Iterator[str]:
         yield text
 

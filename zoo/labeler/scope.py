@@ -20,7 +20,7 @@ def apply_cues(clause: Clause) -> None:
     _reach_forward(clause)
     _reach_back(clause)
     for part in clause.parts:
-        _offer_choices(part, clause.text)
+        _offer_choices(part)
 
 
 def _pointed(cue: Cue, part: Part) -> Cue:
@@ -80,7 +80,7 @@ def _list_endings(parts: list[Part]) -> list[str]:
     """For each part, the word that ends the run of commas it is in: "or", "and" or none."""
     endings, ending = [], ""
     for part in reversed(parts):
-        ending = "or" if part.has("doubts_both") else ending
+        ending = "or" if part.has_or else ending
         endings.append(ending)
         if part.opener != "comma":
             ending = "and" if part.opener == "and" else ""
@@ -126,7 +126,7 @@ def _reach_back(clause: Clause) -> None:
             elif item.kinds[0].endswith("_last"):
                 active.add(item.kinds[0].removesuffix("_last"))
                 nearest, first_cue, in_list = None, item, False
-        in_list = in_list or part.opener == "and" or part.has("doubts_both")
+        in_list = in_list or part.opener == "and" or part.has_or
         if at == 0 or not active:
             continue
         previous = clause.parts[at - 1]
@@ -152,7 +152,7 @@ def _lacks_subject(part: Part, cue: Cue, text: str) -> bool:
     return words <= (len(before) + 1 if opens_with_verb or not before else 0)
 
 
-def _offer_choices(part: Part, text: str) -> None:
+def _offer_choices(part: Part) -> None:
     """Doubt the findings on either side of an "or", and not the opacity that they would explain."""
     mentions = part.mentions
     for cue in part.cues:
@@ -164,7 +164,7 @@ def _offer_choices(part: Part, text: str) -> None:
         right = [one for one in mentions[at : at + 2] if one.start <= mentions[at].end]
         gap_left = cue.start - left[0].end if left else _NEAR
         gap_right = right[0].start - cue.end if right else _NEAR
-        if not text[cue.start].isalpha():  # a slash also parts dates and abbreviations
+        if not cue.is_word:  # a slash also parts dates and abbreviations
             offered = left + right if gap_left == 0 and gap_right <= 0 else []
         elif gap_right < _NEAR:
             offered = right + (left if gap_left < _NEAR else [])

@@ -1,5 +1,6 @@
 """Cutting a report into the sentences that report something."""
 
+import html
 import re
 from collections.abc import Iterator
 from itertools import pairwise
@@ -9,6 +10,9 @@ from zoo.labeler.vocabulary import Vocabulary, pattern, spaced
 _PARAGRAPH = re.compile(r"\n\s*\n")
 _BULLET = re.compile(r"\n\s*(?:[-*•]|\d+[.)])\s+")
 _HEADING = re.compile(r"(?:^|(?<=[.\n]))\s*([^\W\d][\w ()/]{1,40}):")
+_BLOCK_TAG = re.compile(r"</?(?:p|div|li|ul|ol|tr|h\d)(?: [^<>]*)?>", re.IGNORECASE)
+_LINE_TAG = re.compile(r"<br ?/?>", re.IGNORECASE)
+_STYLE = re.compile(r"</?(?:[biu]|em|strong|span|font)(?: [^<>]*)?>|\x1b\[[\d;]*m", re.IGNORECASE)
 _WRAPPED_WIDTH = 50  # a line of this many characters may have been ended by the margin
 
 
@@ -30,13 +34,18 @@ class SentenceSplitter:
     def split(self, report: str) -> list[str]:
         pieces = (
             sentence
-            for section in self._sections(report)
+            for section in self._sections(self._plain(report))
             for item in _BULLET.split("\n" + section)
             for passage in self._unwrapped(item)
             for sentence in self._end.split(" ".join(passage.split()))
         )
         worded = (piece for piece in pieces if re.search(r"[^\W\d_]{2}", piece))
         return [piece for piece in worded if not self._kept.fullmatch(spaced(piece))]
+
+    def _plain(self, report: str) -> str:
+        """Take out the markup that reporting systems leave in their exports."""
+        lines = _LINE_TAG.sub("\n", _BLOCK_TAG.sub("\n\n", report))
+        return html.unescape(_STYLE.sub("", lines))
 
     def _unwrapped(self, text: str) -> Iterator[str]:
         """Join the lines that are wrapped prose, and part those that are a statement each."""

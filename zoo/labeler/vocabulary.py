@@ -56,6 +56,7 @@ class Finding(Schema):
     denied_by: Phrases = ()  # phrases that rule it out: "normal heart size" for cardiomegaly
     hinted_by: Phrases = ()  # phrases that make the finding uncertain, unless they are negated
     aliases: tuple[str, ...] = ()  # its names in other people's tables
+    includes: tuple[str, ...] = ()  # narrower names, which count where a cell lists findings
     abnormal: bool = True  # false if a normal study may have it
     present: tuple[str, ...] = ()  # prompts for zero-shot classification
     absent: tuple[str, ...] = ()
@@ -123,6 +124,18 @@ class Vocabulary(Schema):
     def find(self, name: str) -> int | None:
         """The position of a finding, by its name or an alias, whatever the case and spacing."""
         return self._positions.get(column_key(name))
+
+    def has(self, name: str) -> bool:
+        return self.find(name) is not None
+
+    def covering(self, name: str) -> list[int]:
+        """The positions of the findings that have this name or alias, or that include it."""
+        key = column_key(name)
+        return [
+            at
+            for at, finding in enumerate(self.findings.values())
+            if at == self._positions.get(key) or key in map(column_key, finding.includes)
+        ]
 
 
 def read_vocabulary(path: PathLike | None = None, packaged: Path = PACKAGED) -> Vocabulary:

@@ -1,5 +1,5 @@
 # The 14 findings of CheXpert (Irvin et al. 2019). In a phrase, a|b is either word, * is any ending,
-# and ... is up to six words. Aliases are the names in NIH ChestX-ray14 and PadChest.
+# and ... is up to six words. Aliases are the names in NIH ChestX-ray14, and `includes` has PadChest's.
 # A finding is what a report names, not what might cause it: congestion alone is not edema.
 format_version: 1
 normal: No Finding
@@ -21,7 +21,7 @@ findings:
     denied_by:
       - mediastin*|cardiomediastin* ... normal|unremarkable
       - normal|unremarkable ... mediastin*|cardiomediastin*
-    aliases: [Mediastinal Enlargement, Superior Mediastinal Enlargement]
+    includes: [Mediastinal Enlargement, Superior Mediastinal Enlargement]
     present: [The mediastinum is widened., Enlarged cardiomediastinal silhouette.]
     absent: *normal
   Cardiomegaly:
@@ -53,7 +53,8 @@ findings:
       - nodular density|densities|opacit*
       - lung|pulmonary|cavitary|cavitating|spiculated lesion*
     unless: [mass effect, calcified ... nodule|nodules]
-    aliases: [Mass, Nodule, Pulmonary Mass, Multiple Nodules, Lung Metastasis]
+    aliases: [Mass, Nodule]
+    includes: [Pulmonary Mass, Multiple Nodules, Lung Metastasis]
     present: [Pulmonary nodule., There is a mass in the lung., A rounded lung lesion is seen.]
     absent: *normal
   Lung Opacity:
@@ -62,14 +63,14 @@ findings:
       - airspace|air-space|interstitial|parenchymal disease|process|markings|abnormalit*
       - patchy|hazy|streaky|linear|increased|retrocardiac|basilar|bibasilar density|densities|markings
       - ground-glass|groundglass|ggo|ggos|whiteout|white-out|haziness
-    aliases:
-      [Infiltration, Airspace Opacity, Infiltrates, Alveolar Pattern, Interstitial Pattern, Ground Glass Pattern]
+    aliases: [Infiltration, Airspace Opacity]
+    includes: [Infiltrates, Alveolar Pattern, Interstitial Pattern, Ground Glass Pattern]
     present: [Lung opacity., There is an infiltrate., Patchy airspace opacity is seen.]
     absent: *normal
   Edema:
     phrases: [edema|oedema]
     unless: [soft tissue edema|oedema, subcutaneous|wall|extremity|leg|peripheral|cerebral|laryngeal edema|oedema]
-    aliases: [Pulmonary Edema]
+    includes: [Pulmonary Edema]
     present: [Pulmonary edema., There is interstitial edema., Vascular congestion with edema.]
     absent: *normal
   Consolidation:
@@ -95,7 +96,7 @@ findings:
     hinted_by:
       - atelecta*|aspiration ... infection|infectious
       - infection|infectious ... atelecta*|aspiration|inflammat*
-    aliases: [Atypical Pneumonia]
+    includes: [Atypical Pneumonia]
     present: [Pneumonia., There is lobar pneumonia., Findings are consistent with pneumonia.]
     absent: *normal
   Atelectasis:
@@ -107,7 +108,7 @@ findings:
       - collapse and|or|/ consolidation
       - consolidation and|or|/ collapse
     unless: [vertebra*|body|bodies ... collapse*, collapse* ... vertebra*]
-    aliases: [Laminar Atelectasis, Lobar Atelectasis, Segmental Atelectasis, Total Atelectasis, Round Atelectasis]
+    includes: [Laminar Atelectasis, Lobar Atelectasis, Segmental Atelectasis, Total Atelectasis, Round Atelectasis]
     present: [Atelectasis., There is subsegmental atelectasis., Atelectasis at the lung base.]
     absent: *normal
   Pneumothorax:
@@ -115,7 +116,7 @@ findings:
       - pneumothora*|hydropneumothora*|hemopneumothora*|haemopneumothora*|ptx|ptxs|hydroptx|hemoptx
       - pleural air|gas
       - air|gas ... pleural space|cavity
-    aliases: [Hydropneumothorax]
+    includes: [Hydropneumothorax]
     present: [Pneumothorax., There is an apical pneumothorax., A large pneumothorax is seen.]
     absent: *normal
   Pleural Effusion:
@@ -125,7 +126,8 @@ findings:
       - pleural fluid
       - fluid ... pleural space|spaces|cavity
     unless: [pericardial|joint effusion*, old|prior|healed empyema]
-    aliases: [Effusion, Loculated Pleural Effusion]
+    aliases: [Effusion]
+    includes: [Loculated Pleural Effusion]
     present: [Pleural effusion., There is a pleural effusion., Bilateral pleural effusions are seen.]
     absent: *normal
   Pleural Other:
@@ -134,13 +136,14 @@ findings:
       - pleuroparenchymal|pleural-parenchymal scar*|thickening
       - thickening of ... pleura
       - fibrothorax
-    aliases: [Pleural Thickening, Apical Pleural Thickening, Calcified Pleural Thickening, Pleural Plaques]
+    aliases: [Pleural Thickening]
+    includes: [Apical Pleural Thickening, Calcified Pleural Thickening, Pleural Plaques]
     present: [Pleural thickening., There is pleural scarring.]
     absent: *normal
   Fracture:
     phrases: [fractur*|fx|fxs]
     unless: [fractur* ... wire*, wire* ... fractur*]
-    aliases: [Rib Fracture, Clavicle Fracture, Humeral Fracture, Vertebral Fracture]
+    includes: [Rib Fracture, Clavicle Fracture, Humeral Fracture, Vertebral Fracture]
     present: [Rib fracture., There is a displaced fracture.]
     absent: *normal
   Support Devices:
@@ -159,7 +162,7 @@ findings:
       - valve replacement|prosthesis
     unless: [nasal cannula, nerve sheath, swan neck]
     denied_by: [extubat*]
-    aliases:
+    includes:
       - Pacemaker
       - Endotracheal Tube
       - Tracheostomy Tube

@@ -182,6 +182,7 @@ skipped_headings:
   - indication|indications|history|comparison|comparisons|technique|examination|exam|notification
   - recommendation|recommendations
   - clinical history|information|indication|details
+  - accession number
   - reason for exam|examination|study
 kept_headings:
   - final report
