@@ -1,6 +1,7 @@
 """Tables as they are distributed, and how their patients are split."""
 
 import gzip
+import json
 from collections import Counter
 
 import numpy as np
@@ -8,8 +9,11 @@ import pytest
 
 import zoo
 from tests.chest import draw, write_csv
+from zoo.core.files import write_text
 from zoo.imagetext.data.batches import draw_epoch
+from zoo.imagetext.data.corpus import fingerprint
 from zoo.imagetext.data.dataset import read_data
+from zoo.imagetext.data.resuming import read_for_run
 from zoo.imagetext.data.settings import DataSettings
 from zoo.labeler.vocabulary import read_vocabulary
 
@@ -209,3 +213,115 @@ def test_pairs_are_only_pairs(mixed):
         (0, "Mild edema."),
         (1, "Fracture."),
     }
+
+
+def labels_in(chest, tmp_path, header, *rows):
+    rows = [[f"00{at}.png", at, *row] for at, row in enumerate(rows)]
+    table = write_csv(tmp_path / "a.csv", [["ImageID", "PatientID", *header], *rows])
+    return {"table": table, "images": chest / "images", "split": "test"}
+
+
+def test_listed_findings_count_beside_a_findings_column(chest, tmp_path, caplog):
+    header = ["Finding Labels", "Support Devices", "Pneumothorax"]
+    rows = [["Effusion", 1, 0], ["No Finding", "", ""], ["Pneumothorax|Edema", 0, 0]]
+    assert [found(one.labels) for one in studies(labels_in(chest, tmp_path, header, *rows))] == [
+        {"Pleural Effusion": 1, "Support Devices": 1},
+        {"No Finding": 1},
+        {"Edema": 1},
+    ]
+    assert "The column counts, in rows 4" in caplog.text
+
+
+def test_an_unrelated_label_beside_a_findings_column_is_not_read(chest, tmp_path):
+    [study] = studies(labels_in(chest, tmp_path, ["label", "Edema"], ["batch 1", "1E+00"]))
+    assert found(study.labels) == {"Edema": 1}
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "['cardiomegaly', ' laminar atelectasis', 'kyphosis']",
+        '["Cardiomegaly","Atelectasis"]',
+        "[Cardiomegaly, Atelectasis]",
+        "Cardiomegaly; Atelectasis",
+    ],
+)
+def test_padchest_and_other_lists(chest, tmp_path, cell):
+    header, stems = ["Labels", "labelCUIS", "Report"], "sin hallazg"
+    rows = [[cell, "", stems], ["['normal']", "", stems], ["[]", "", stems], ["nan", "", stems]]
+    both, normal, *empty = studies(labels_in(chest, tmp_path, header, *rows))
+    assert found(both.labels) == {"Cardiomegaly": 1, "Atelectasis": 1} and not both.texts
+    assert found(normal.labels) == {"No Finding": 1}
+    assert [study.labels for study in empty] == [None, None]
+
+
+@pytest.mark.parametrize("images", ["", "renamed", "renamed/train"])
+@pytest.mark.parametrize("start", ["CheXpert-v1.0-small/", "/old/disk/CheXpert/", "D:\\CheXpert\\"])
+def test_chexpert_in_a_renamed_folder(tmp_path, images, start):
+    paths = [f"train/patient0000{n}/study1/view1_frontal.jpg" for n in (1, 2, 3)]
+    files = [draw(tmp_path / "renamed" / path) for path in paths[:2]]
+    rows = [["Path", "Edema"], *([start + path, 1] for path in paths)]
+    source = {"table": write_csv(tmp_path / "a.csv", rows), "images": tmp_path / images}
+    assert [study.image for study in studies(source | {"split": "test"})] == files
+
+
+@pytest.mark.parametrize("cells", [["a/1.png", "b/1.png"], ["patient7/1.png"]])
+def test_a_path_is_not_cut_until_it_names_another_image(tmp_path, cells):
+    draw(tmp_path / "images" / "1.png")
+    table = write_csv(tmp_path / "a.csv", [["Path", "Edema"], *([cell, 1] for cell in cells)])
+    with pytest.raises(zoo.ZooError, match="No image under 'Path'"):
+        read({"table": table, "images": tmp_path / "images"})
+
+
+def test_chexpert_plus(tmp_path):
+    path = "valid/patient00007/study1/view1_frontal.jpg"
+    file = draw((tmp_path / "PNG" / path).with_suffix(".png"))
+    header = ["path_to_image", "deid_patient_id", "report", "split"]
+    report = "CLINICAL HISTORY: Pneumonia.\nIMPRESSION:\n1. MILD EDEMA.\nACCESSION NUMBER:\nAB12"
+    table = write_csv(tmp_path / "plus.csv", [header, [path, "patient00007", report, "valid"]])
+    (tmp_path / "labels.json").write_text(json.dumps({"path_to_image": path, "Fracture": 1.0}))
+    for tables, finding in (([table], "Edema"), ([table, tmp_path / "labels.json"], "Fracture")):
+        [study] = studies({"table": tables, "images": tmp_path})
+        assert (study.image, study.patient, study.role) == (file, "patient00007", "validation")
+        assert found(study.labels) == {finding: 1}
+        assert [text for text, _ in study.texts] == ["MILD EDEMA."]
+
+
+def truth_of(source, *classes):
+    prompts = {name: {"present": [name], "absent": ["Clear."]} for name in classes}
+    data = read(source, prompts=prompts)[0]
+    return data.truth(data.parts["test"].images, data.scorable("test")).labels.T.tolist()
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        [["Finding Labels"], ["Nodule"], ["Mass"], ["No Finding"]],
+        [["Nodule", "Mass"], [1, 0], [0, 1], [0, 0]],
+    ],
+)
+def test_a_class_that_the_table_names_is_that_class_alone(chest, tmp_path, table):
+    source = labels_in(chest, tmp_path, *table)
+    assert truth_of(source, "nodule") == [[1, 0, 0]]
+    assert truth_of(source, "nodule", "mass") == [[1, 0, 0], [0, 1, 0]]
+    assert truth_of(source, "lung lesion") == [[1, 1, 0]]
+
+
+def test_a_class_that_the_table_lacks_is_said_to_be_its_finding(chest, tmp_path, caplog):
+    source = labels_in(chest, tmp_path, ["Lung Lesion"], [1], [0])
+    assert truth_of(source, "nodule") == [[1, 0]]
+    assert "no 'nodule', it is scored as 'Lung Lesion'" in caplog.text
+    with pytest.raises(zoo.ZooError, match="do not tell them apart"):
+        truth_of(source, "nodule", "mass")
+
+
+def test_a_released_run_keeps_the_labels_that_it_began_with(chest, tmp_path, caplog):
+    reports = ["No PTX.", "No pneumothorax\nSmall effusion", "Opacity may be edema or pneumonia."]
+    source = labels_in(chest, tmp_path, ["report"], *([report] for report in reports))
+    settings, out = DataSettings.parse({"sources": [source]}, "test"), tmp_path / "run"
+    assert found(read_for_run(settings, None, out)[1][1].labels) == {"Pleural Effusion": 1}
+    # This is the fingerprint that release 0.1.0 gave these rows.
+    released = "bfa363bceedd353658f30d5e0ff2a07bdd9e484a9c2502caef49e5425e092ec0"
+    write_text(out / "checkpoints" / "data.sha256", released)
+    assert fingerprint(read_for_run(settings, None, out)[1]) == released
+    assert "goes on with it" in caplog.text

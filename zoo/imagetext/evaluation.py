@@ -10,6 +10,7 @@ from zoo.imagetext.data.dataset import read_data
 from zoo.imagetext.data.settings import DataSettings
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.network import Network
+from zoo.labeler.first_release import brought_up_to_date
 from zoo.runs.draft import SEARCH_SECTIONS, Draft
 from zoo.runs.results import Findings
 from zoo.runs.splits.roles import seen_in_training
@@ -21,7 +22,8 @@ def evaluate(model: ImageTextModel, draft: Draft, out: Path, assume_compatible: 
     values = {key: value for key, value in draft.values.items() if key not in unused}
     settings = DataSettings.parse(values, draft.origin)
     learns = settings.probe or settings.fine_tune
-    data, _, failed = read_data(settings, model.config.vocabulary, split=learns)
+    vocabulary = brought_up_to_date(model.config.vocabulary)
+    data, _, failed = read_data(settings, vocabulary, split=learns)
     test = data.parts["test"]
     if not (data.scorable("test").names or len(test.pairs)):
         raise ZooError(

@@ -15,6 +15,7 @@ from zoo.contracts.objective import Objective
 from zoo.core.errors import ZooError, suggest
 from zoo.core.recipes import read_yaml
 from zoo.core.schema import Schema, as_list
+from zoo.core.tables import column_key
 from zoo.labeler.vocabulary import Vocabulary
 
 _Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -78,6 +79,8 @@ class Prompts:
         def own(name: str) -> str:
             if name in self.present:
                 return name
+            if spelled := [key for key in self.present if column_key(key) == column_key(name)]:
+                return spelled[0]
             at = vocabulary.find(name)
             same = [key for key in self.present if at is not None and vocabulary.find(key) == at]
             if not same:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,6 @@ from zoo.core.results import Rows
 from zoo.images.reading import header_fault, in_threads
 from zoo.imagetext.data.sources import Patients, Source, Study, read_source
 from zoo.labeler.rules import Labeler, Labels
-from zoo.labeler.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Items:
     weights: np.ndarray
     patients: list[str]
     names: list[str]
+    # For a class of the user's, the labels of the items whose table has that very name, by index.
+    classes: dict[str, dict[int, int]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -46,13 +47,12 @@ class Part:
 
 
 def read_studies(
-    sources: Sequence[Source], vocabulary: Vocabulary, exclude: Patients
+    sources: Sequence[Source], labeler: Labeler, exclude: Patients, classes: Sequence[str]
 ) -> tuple[list[Study], list[str]]:
     """Return the studies of all sources, and the paths of the images that cannot be read."""
-    labeler = Labeler(vocabulary)
     studies: list[Study] = []
     for number, source in enumerate(sources):
-        studies += read_source(number, source, labeler, exclude)
+        studies += read_source(number, source, labeler, exclude, classes)
     studies = list(dict.fromkeys(studies))  # identical rows count once
     files = Counter(study.image for study in studies if study.image)
     if twice := [str(file) for file, count in files.items() if count > 1]:
@@ -84,8 +84,12 @@ def make_part(studies: Sequence[Study], sources: Sequence[Source], findings: int
             texts.setdefault(sentence, study)
     position = {text: at for at, text in enumerate(texts)}
     pictured = [shown for shown in studies if shown.image]
+    images = pool([(shown.image, shown.labels, shown) for shown in pictured])
+    for at, shown in enumerate(pictured):
+        for name, label in shown.classes:
+            images.classes.setdefault(name, {})[at] = label
     return Part(
-        images=pool([(shown.image, shown.labels, shown) for shown in pictured]),
+        images=images,
         texts=pool([(text, labels, study) for (text, labels), study in texts.items()]),
         own_texts=[[position[text] for text in shown.texts] for shown in pictured],
     )

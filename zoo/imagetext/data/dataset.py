@@ -1,14 +1,18 @@
 """A recipe's data, read, split and tied to the prompts by which a model is judged."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Self
 
 from zoo.core.errors import ZooError, listing
+from zoo.core.progress import log
+from zoo.core.tables import column_key
 from zoo.imagetext.data.corpus import Items, Part, make_parts, read_studies
 from zoo.imagetext.data.settings import DataSettings
 from zoo.imagetext.data.sources import Study
 from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.prompts import Prompts
+from zoo.labeler.rules import Labeler
 from zoo.labeler.vocabulary import Finding, Vocabulary
 from zoo.runs.splits.by_patient_id import assign_roles
 
@@ -45,7 +49,11 @@ class Data:
 
 
 def read_data(
-    settings: DataSettings, vocabulary: Vocabulary, *, split: bool = True
+    settings: DataSettings,
+    vocabulary: Vocabulary,
+    *,
+    split: bool = True,
+    rules: type[Labeler] = Labeler,
 ) -> tuple[Data, list[Study], list[str]]:
     """Return the data, its studies, and the paths of the images that cannot be read.
 
@@ -58,7 +66,9 @@ def read_data(
         vocabulary = _with_classes(vocabulary, prompts.names)
     prompts = prompts.only(settings.findings, vocabulary)
     sources = settings.all_sources()
-    studies, failed = read_studies(sources, vocabulary, settings.exclude)
+    classes = [] if settings.prompts is None else prompts.names
+    studies, failed = read_studies(sources, rules(vocabulary), settings.exclude, classes)
+    _check_classes(classes, studies, vocabulary)
     if split:
         examples = [(study.source, study.patient, study.role) for study in studies]
         roles = assign_roles(examples, settings.split, settings.seed)
@@ -74,9 +84,27 @@ def read_data(
 
 def _with_classes(vocabulary: Vocabulary, names: list[str]) -> Vocabulary:
     """Add the user's own classes to the vocabulary, so that a table's labels match them by name."""
-    known = [at for name in names if (at := vocabulary.find(name)) is not None]
-    if twice := [name for name in names if known.count(vocabulary.find(name)) > 1]:  # type: ignore[arg-type]
-        raise ZooError(f"The prompts for {listing(twice)} are for one finding. Join them.")
     new = {name: Finding() for name in names if vocabulary.find(name) is None}
     values = vocabulary.model_dump() | {"findings": vocabulary.findings | new}
     return Vocabulary.parse(values, "The prompts")
+
+
+def _check_classes(classes: list[str], studies: list[Study], vocabulary: Vocabulary) -> None:
+    """A class that no table has by name stands for its whole finding, which may be wider."""
+    keys, by_finding = list(map(column_key, classes)), defaultdict(list)
+    named = {name for study in studies for name, _ in study.classes}
+    labelled = [study for study in studies if study.labels]
+    for name in classes:
+        by_finding[vocabulary.find(name)].append(name)
+    for at, names in by_finding.items():
+        spelled_twice = any(keys.count(column_key(name)) > 1 for name in names)
+        if spelled_twice or (len(names) > 1 and not named.issuperset(names)):
+            raise ZooError(
+                f"The prompts for {listing(names)} are for one finding, and the labels do not "
+                "tell them apart. Join them."
+            )
+        finding = vocabulary.names[at or 0]
+        for name in names:
+            is_alias = column_key(name) != column_key(finding)
+            if is_alias and any(name not in dict(study.classes) for study in labelled):
+                log.warning("Where a table has no '%s', it is scored as '%s'.", name, finding)

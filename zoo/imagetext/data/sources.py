@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 from typing import Annotated
@@ -14,18 +14,21 @@ from zoo.core.errors import ZooError, listing
 from zoo.core.files import read_text
 from zoo.core.progress import log
 from zoo.core.schema import FullPath, Schema, as_list, comma_list
-from zoo.core.tables import Table, without_point
+from zoo.core.tables import Table, column_key, without_point
 from zoo.images.finding import ImageFolder, bare_name
 from zoo.imagetext.data.joins import join, keep_rows
-from zoo.imagetext.data.table_labels import stated_labels
+from zoo.imagetext.data.table_labels import StatedLabels
 from zoo.labeler.reports import read_reports, row_text, text_columns
 from zoo.labeler.rules import Labeler, Labels
 from zoo.runs.splits.roles import Role, read_role
 
 _PATH_COLUMNS = ("path", "imgpath", "image_path")
 # `image` comes last: in OpenI's reports it describes the exam.
-_NAME_COLUMNS = ("image index", "filename", "dicom_id", "file", "image_id", "image")
-_PATIENT_COLUMNS = ("patient_id", "subject_id", "case_id", "patient", "uid")
+_NAME_COLUMNS = (
+    *("image index", "filename", "dicom_id", "file", "image_id", "image"),
+    *("path_to_image", "path_to_dcm"),
+)
+_PATIENT_COLUMNS = ("patient_id", "subject_id", "case_id", "patient", "uid", "deid_patient_id")
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(comma_list)]
@@ -55,11 +58,16 @@ class Study:
     labels: Labels | None  # the image's findings
     texts: tuple[tuple[str, Labels], ...]
     role: Role | None  # None until the split is drawn
+    # The labels of the user's own classes that the table has by name. They are only for scoring,
+    # so they are kept out of the repr, which a run's fingerprint is made from.
+    classes: tuple[tuple[str, int], ...] = field(default=(), repr=False)
 
 
-def read_source(number: int, source: Source, labeler: Labeler, exclude: Patients) -> list[Study]:
+def read_source(
+    number: int, source: Source, labeler: Labeler, exclude: Patients, classes: Sequence[str]
+) -> list[Study]:
     table = keep_rows(reduce(join, map(read_reports, source.table)), source.where)
-    studies = list(_studies(number, source, table, labeler))
+    studies = list(_studies(number, source, table, labeler, classes))
     excluded = _patients(source.exclude) | _patients(exclude)
     if excluded:
         gone = {study.patient for study in studies} & excluded
@@ -77,19 +85,25 @@ def read_source(number: int, source: Source, labeler: Labeler, exclude: Patients
     return studies
 
 
-def _studies(number: int, source: Source, table: Table, labeler: Labeler) -> Iterator[Study]:
-    texts = [] if source.text == () else text_columns(table, source.text or ())
+def _studies(
+    number: int, source: Source, table: Table, labeler: Labeler, classes: Sequence[str]
+) -> Iterator[Study]:
+    texts = _text_columns(source, table)
     images = _images(source, table)
     if images is None and not texts:
         raise ZooError(
             f"{table.path} gives neither images nor text. Name its folder of 'images', or its "
             f"'text' columns. It has: {listing(table.columns)}."
         )
-    stated = stated_labels(table, labeler.vocabulary, source.label_column)
+    stated = StatedLabels.read(table, labeler.vocabulary, source.label_column)
+    named = [name for name in classes if stated and column_key(name) in stated.names]
     patient_at = _column(table, source.case_column, _PATIENT_COLUMNS)
     split_at, nameless = table.find("split"), 0
     for row_number, row in table.rows.items():
-        text, given = row_text(row, texts), stated[row_number] if stated else None
+        text, given = row_text(row, texts), stated.of_row(row_number) if stated else None
+        by_class = tuple(
+            (name, stated.under_name(row_number, name)) for name in named if stated and given
+        )
         own: Sequence[tuple[str, Path | None]] = images[row_number] if images else []
         sentences = labeler.split(text)
         labelled = tuple((sentence, labeler.sentence(sentence)) for sentence in sentences)
@@ -103,13 +117,22 @@ def _studies(number: int, source: Source, table: Table, labeler: Labeler) -> Ite
             patient = _patient_in(name) if patient_at is None else without_point(row[patient_at])
             nameless += not patient
             patient = patient or (name if file else hashlib.sha256(text.encode()).hexdigest()[:16])
-            yield Study(number, name, patient, file, labels if file else None, labelled, role)
+            yield Study(
+                number, name, patient, file, labels if file else None, labelled, role, by_class
+            )
     if nameless:
         if source.exclude:
             raise ZooError(f"{table.path} has rows with no patient, so none can be excluded.")
         log.warning(
             "%s has %d rows with no patient, which are split one by one.", table.path.name, nameless
         )
+
+
+def _text_columns(source: Source, table: Table) -> list[int]:
+    if source.text is None and source.images and table.find("labelCUIS") is not None:
+        log.info("%s is PadChest's, whose reports are Spanish stems. They are unused.", table.path)
+        return []
+    return [] if source.text == () else text_columns(table, source.text or ())
 
 
 def _images(source: Source, table: Table) -> dict[int, list[tuple[str, Path]]] | None:
@@ -124,7 +147,7 @@ def _images(source: Source, table: Table) -> dict[int, list[tuple[str, Path]]] |
         return None
     folder = ImageFolder(source.images or table.path.parent)
     names = {number: list(filter(None, row[at].split("|"))) for number, row in table.rows.items()}
-    files = {name: folder.find(name) for listed in names.values() for name in listed}
+    files = folder.find_all(name for listed in names.values() for name in listed)
     missing = [name for name, file in files.items() if file is None]
     if len(missing) == len(files):
         raise ZooError(

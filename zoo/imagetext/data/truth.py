@@ -24,6 +24,9 @@ class Truth:
     @classmethod
     def of(cls, items: Items, names: Sequence[str], vocabulary: Vocabulary) -> Self:
         labels = items.labels[:, np.array([vocabulary.find(name) for name in names], int)]
+        for column, name in enumerate(names):
+            if own := items.classes.get(name):
+                labels[list(own), column] = list(own.values())
         return cls(list(names), np.where(items.is_labelled[:, None], labels, -1), items.patients)
 
     @property
