@@ -9,7 +9,7 @@ from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.schema import comma_list
 from zoo.core.tables import TableLike
-from zoo.labeler.reports import label_table, read_reports
+from zoo.labeler.reports import check_out, label_table, read_reports
 from zoo.labeler.rules import Labeler
 from zoo.labeler.vocabulary import read_vocabulary
 from zoo.registry.build import choose
@@ -88,7 +88,7 @@ def label(
 
     Args:
         reports: A table or DataFrame, or a folder of text or OpenI's XML files.
-        out: A CSV file to write the rows to.
+        out: A CSV, TSV or `.xlsx` file to write the rows to.
         text: The columns to read. By default they are found by their names.
         by: Whether a row is a "report" or a "sentence".
         vocabulary: A YAML file of findings and their terms. By default, those of the chest.
@@ -99,4 +99,6 @@ def label(
     if by not in ("report", "sentence"):
         raise ZooError(f"Labels are by 'report' or by 'sentence', not by '{by}'.")
     labeler, file = Labeler(read_vocabulary(vocabulary)), None if out is None else Path(out)
+    if file:
+        check_out(file, reports, vocabulary)
     return label_table(read_reports(reports), labeler, comma_list(text), by == "sentence", file)
