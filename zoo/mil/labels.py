@@ -76,8 +76,7 @@ def _read_labels(
     table: Table, settings: CohortSettings, targets: list[str], kept: list[str]
 ) -> dict[str, Label]:
     slide_names = [settings.slide_column] if settings.slide_column else _SLIDE_COLUMNS
-    header = "The header must be the first row."
-    slide = table.require(*slide_names, remedy=f"Name it with --slide-column. {header}")
+    slide = table.require(*slide_names, remedy="Name it with --slide-column.")
     remedy = "Name the column of labels with --target."
     label_at = [table.require(name, remedy=remedy) for name in targets]
     case = table.find(*_CASE_COLUMNS)
