@@ -17,7 +17,7 @@ from zoo.core.errors import ZooError, first_line, listing, suggest
 from zoo.core.files import PathLike, atomic_write, read_text
 from zoo.core.progress import log
 from zoo.core.schema import Schema
-from zoo.core.table_layout import SEPARATORS, TOP_ROWS, column_key, split_separator
+from zoo.core.table_layout import SEPARATORS, TOP_ROWS, column_key as column_key, split_separator
 
 if TYPE_CHECKING:
     import numpy as np
@@ -158,7 +158,10 @@ def _is_heading(line: str, separator: str) -> bool:
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
     """Write CSV, unless the name asks for a workbook or TSV. A name in `.gz` is gzipped."""
-    cells = [list(columns), *([row.get(column) for column in columns] for row in rows)]
+    cells: list[Sequence[object]] = [
+        columns,
+        *([row.get(column) for column in columns] for row in rows),
+    ]
     name = path.name.lower()
     if name.endswith(".xlsx"):
         _write_workbook(path, cells)

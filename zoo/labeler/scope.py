@@ -5,7 +5,6 @@ Each pass walks the clause once, so the time grows only in step with a sentence'
 
 from bisect import bisect_right
 from dataclasses import replace
-from heapq import merge
 from itertools import takewhile
 
 from zoo.labeler.clauses import Clause, Cue, Mention, Part
@@ -38,13 +37,8 @@ def _pointed(cue: Cue, part: Part) -> Cue:
 
 def _in_order(part: Part) -> list[Cue | Mention]:
     """A cue inside a mention comes before it, as in "the heart is not enlarged"."""
-    return list(
-        merge(
-            part.mentions,
-            part.cues,
-            key=lambda item: item.start if isinstance(item, Cue) else item.end,
-        )
-    )
+    items: list[Cue | Mention] = [*part.mentions, *part.cues]
+    return sorted(items, key=lambda item: item.start if isinstance(item, Cue) else item.end)
 
 
 def _reach_forward(clause: Clause) -> None:
