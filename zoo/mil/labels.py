@@ -107,8 +107,7 @@ def _read_labels(
     earlier: Collection[str],
 ) -> dict[str, Label]:
     slide_names = [settings.slide_column] if settings.slide_column else _SLIDE_COLUMNS
-    header = "The header must be the first row."
-    slide = table.require(*slide_names, remedy=f"Name it with --slide-column. {header}")
+    slide = table.require(*slide_names, remedy="Name it with --slide-column.")
     remedy = "Name the column of labels with --target."
     label_at = [
         table.require(name, remedy=remedy) for name in target.label_columns(settings.target)
