@@ -1,14 +1,18 @@
+import json
 import shutil
 
 import h5py
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+import yaml
+from PIL import Image, ImageCms
 from scipy.spatial.distance import cosine
 
 import zoo
-from tests.helpers import MARKER, glass, marked_slide
+from tests.helpers import MARKER, glass, marked_slide, texture
 from zoo.demo.drawing import write_pyramid
+from zoo.slides.features import read_bag
 from zoo.slides.slide import Slide
 
 SETTINGS = {"encoder": "colour", "mpp": 1, "tile_size": 32}
@@ -71,7 +75,7 @@ def test_a_failure_part_way_leaves_no_feature_file(slide, out, monkeypatch):
     [
         ({"tile_size": 16}, "tile_size: 32 there, 16 now"),
         ({"mpp": 2}, "mpp: 1.0 there, 2.0 now"),
-        ({"tissue": "all"}, "tissue: auto there, all now"),
+        ({"tissue": "all"}, "tissue: texture there, all now"),
         ({"encoder_options": {"gain": 2}}, "weights_sha256"),
     ],
 )
@@ -106,6 +110,72 @@ def test_another_tools_features_are_not_overwritten(slide, out):
         zoo.extract(slide, out=out, **SETTINGS)
 
 
+def as_first_released(tiling):
+    assert tiling["tissue"] == "colour"
+    return {key: tiling[key] for key in ("mpp", "tile_size", "min_tissue")} | {"tissue": "auto"}
+
+
+def rule_of(file):
+    return read_bag(file).record.preprocessing.tiling.tissue
+
+
+def test_a_released_extraction_goes_on_with_its_rule(slide, out):
+    zoo.extract(slide, out=out, tissue="colour", **SETTINGS)
+    with h5py.File(out / "a.h5", "r+") as file:
+        record = json.loads(file.attrs["zoo"]) | {"format_version": 1}
+        record["preprocessing"]["tiling"] = as_first_released(record["preprocessing"]["tiling"])
+        file.attrs["zoo"] = json.dumps(record)
+    other = shutil.copy(slide, slide.with_name("b.tif"))
+    outcomes = zoo.extract(slide.parent, out=out, **SETTINGS)
+    assert [outcome.status for outcome in outcomes] == ["skipped", "done"]
+    zoo.extract(other, out=out, overwrite=True, **SETTINGS)
+    assert [rule_of(outcome.path) for outcome in outcomes] == ["colour"] * 2
+    with pytest.raises(zoo.ZooError, match="tissue: colour there, texture now"):
+        zoo.extract(other, out=out, tissue="texture", **SETTINGS)
+    zoo.extract(slide.parent, out=out, overwrite=True, **SETTINGS)
+    assert [rule_of(outcome.path) for outcome in outcomes] == ["texture"] * 2
+
+
+@pytest.mark.slow
+def test_a_released_run_goes_on_with_its_rule_even_without_its_features(cohort, out):
+    tiling = {"mpp": 1, "tile_size": 32}
+    settings = {"slides": cohort / "slides", "labels": cohort / "labels.csv", "encoder": "colour"}
+    settings |= {"aggregator": "mean", "train": {"epochs": 1}, "device": "cpu", "out": out}
+    zoo.train(**settings, tiling=tiling | {"tissue": "colour"})
+    recipe = yaml.safe_load((out / "recipe.yaml").read_text())
+    recipe["tiling"] = as_first_released(recipe["tiling"])
+    (out / "recipe.yaml").write_text(yaml.safe_dump(recipe))
+    for _ in ("as released", "as rewritten"):
+        shutil.rmtree(out / "features")
+        assert zoo.train(**settings, tiling=tiling).model.preprocessing.tiling.tissue == "colour"
+
+
+def test_the_shipped_models_keep_their_rule():
+    assert zoo.load("abmil-camelyon16", device="cpu").preprocessing.tiling.tissue == "colour"
+
+
+def test_a_doubt_is_in_the_outcome(tmp_path, out, caplog):
+    write_pyramid(tmp_path / "a.tif", texture((512, 512), grain=2), 8, downsamples=(1,))
+    [outcome] = zoo.extract(tmp_path / "a.tif", out=out, encoder="colour", mpp=8, tile_size=128)
+    assert outcome.status == "done" and "Nearly all" in outcome.message
+    assert caplog.text.count("Nearly all") == 1
+
+
+@pytest.mark.parametrize("layout", [{"tile": (32, 32), "metadata": None}, {"ome": True}])
+def test_an_icc_profile_is_applied_on_request_and_recorded(tmp_path, cli, layout):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+    pixels = np.full((32, 32, 3), (200, 100, 50), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", pixels, iccprofile=swapped, **layout)
+    flags = [tmp_path / "a.tif", *FLAGS, "--slide-mpp", 1, "--tissue", "all", "--out"]
+    for extra, colour in (([], (200, 100, 50)), (["--icc"], (50, 100, 200))):
+        assert cli("extract", *flags, out := tmp_path / str(len(extra)), *extra).status == 0
+        bag = read_bag(out / "a.h5")
+        np.testing.assert_allclose(bag.features[0, :3] * 255, colour, atol=1.5)
+        assert bag.record.preprocessing.tiling.icc == bool(extra)
+    assert "icc: True there, False now" in cli("extract", *flags, out).err
+
+
 @pytest.mark.realdata
 def test_bfloat16_keeps_resnet50s_features_of_real_tissue(data):
     with Slide(data / "slides" / "CMU-1-Small-Region.svs") as slide:
@@ -122,6 +192,6 @@ def test_real_slides_of_each_kind(data, out):
     slides = [path for path in (data / "slides").iterdir() if path.is_file()]
     extracted = zoo.extract(slides, out=out, encoder="colour")
     outcomes = {outcome.slide_id: outcome for outcome in extracted}
-    assert 30 <= outcomes["CMU-1-Small-Region"].tiles <= 45  # of 88
+    assert 30 <= outcomes["CMU-1-Small-Region"].tiles <= 50  # of 88
     assert "no resolution" in outcomes["tcga-cr-7395-01a-01-ts1"].message
     assert "implausible" in outcomes["panimg_valid_tiff"].message

@@ -23,6 +23,12 @@ def extract(
     slide_mpp: SlideMpp = None,
     tissue: Annotated[TissueRule, Option(help=options.TISSUE_HELP)] = "auto",
     min_tissue: Annotated[float, Option(help="The share of a tile that must be tissue.")] = 0.25,
+    skip_blurred: Annotated[
+        bool, Option("--skip-blurred", help="Leave out the tiles that are out of focus.")
+    ] = False,
+    icc: Annotated[
+        bool, Option("--icc", help="Convert colours to sRGB by each slide's ICC profile.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Extract again what is done.")] = False,
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Take every Nth slide, as one job of an array.")

@@ -1,7 +1,7 @@
 """Opening a file as something that reads regions the way OpenSlide does."""
 
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, ClassVar
 
 import numpy as np
 import openslide
@@ -10,73 +10,88 @@ from PIL import Image
 
 from zoo.core import limits
 from zoo.core.errors import ZooError
+from zoo.slides.alignment import true_downsamples
+from zoo.slides.companions import check_companions
+from zoo.slides.dicom import recoloured_levels
+from zoo.slides.ome import greyscale
+from zoo.slides.pyramid import Level, Pyramid, array_level, openslide_level, resolution_properties
+from zoo.slides.tiff import is_tiff, open_tiff
+from zoo.slides.tiff_levels import TiffLevel, is_colour, pyramid_pages
 
-_MICRONS_PER_TIFF_UNIT = {2: 25_400, 3: 10_000}  # inch, centimetre
+Backend = openslide.OpenSlide | Pyramid
 
-
-class PlainImage:
-    """A PNG, JPEG or untiled TIFF: one level, held as an RGB or RGBA array."""
-
-    level_downsamples: ClassVar = (1.0,)
-
-    def __init__(self, pixels: np.ndarray, pixel_size: tuple[float, float] | None) -> None:
-        self.pixels = pixels
-        self.dimensions = pixels.shape[1], pixels.shape[0]
-        names = (openslide.PROPERTY_NAME_MPP_X, openslide.PROPERTY_NAME_MPP_Y)
-        self.properties = dict(zip(names, pixel_size, strict=True)) if pixel_size else {}
-
-    def read_region(
-        self, corner: tuple[int, int], level: int, size: tuple[int, int]
-    ) -> Image.Image:
-        (x, y), (width, height) = corner, size
-        inside = np.array(self.pixels[y : y + height, x : x + width])
-        return Image.fromarray(inside).convert("RGBA").crop((0, 0, width, height))
-
-    def close(self) -> None:
-        del self.pixels
+# Many tools write these formats, and OpenSlide believes their sizes and colour tags.
+_OPEN_FORMATS = ("generic-tiff", "aperio", "dicom")
 
 
-def on_white(region: Image.Image) -> Image.Image:
-    """An RGBA `region` as RGB, with white where it is transparent."""
-    image = Image.new("RGB", region.size, "white")
-    image.paste(region, mask=region)
-    return image
+class _OpenSlide(openslide.OpenSlide):
+    """One whose coarsest levels can be left unused."""
+
+    usable_levels: int | None = None
+
+    @property
+    def level_downsamples(self) -> tuple[float, ...]:
+        return super().level_downsamples[: self.usable_levels]
 
 
-def open_backend(path: Path) -> Any:
-    """Open `path` with OpenSlide if it knows the format, and otherwise as a `PlainImage`."""
-    if openslide.OpenSlide.detect_format(path):
-        return openslide.OpenSlide(path)
-    if path.suffix.lower() in (".tif", ".tiff") and (image := _map_tiff(path)):
-        return image
-    return _load_image(path)
+def open_backend(path: Path) -> Backend:
+    """Open `path` with OpenSlide if that reads it rightly, and otherwise as a `Pyramid`."""
+    check_companions(path)
+    vendor = openslide.OpenSlide.detect_format(path)
+    if vendor in (None, "generic-tiff") and is_tiff(path) and (pyramid := open_tiff(path)):
+        return pyramid
+    if vendor is None:
+        return _load_image(path)
+    with ExitStack() as close_on_error:
+        slide = close_on_error.enter_context(_OpenSlide(path))
+        corrected = _corrected(slide, path, vendor) if vendor in _OPEN_FORMATS else None
+        close_on_error.pop_all()
+    return corrected or slide
 
 
-def _map_tiff(path: Path) -> PlainImage | None:
-    """An 8-bit RGB TIFF, decoded to a temporary file rather than into memory."""
-    with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        is_rgb = page.photometric == tifffile.PHOTOMETRIC.RGB and page.axes == "YXS"
-        if not (is_rgb and page.dtype == np.uint8 and page.samplesperpixel <= 4):
+def _corrected(slide: _OpenSlide, path: Path, vendor: str) -> Pyramid | None:
+    """`slide` with its true colours and downsamples, or None if it has them already."""
+    with ExitStack() as files:
+        levels = [openslide_level(slide, number) for number in range(slide.level_count)]
+        if vendor == "dicom":
+            recoloured = recoloured_levels(path, files)
+            levels = [recoloured.get(level.size, level) for level in levels]
+            is_miscoloured = bool(recoloured)
+        else:
+            levels, is_miscoloured = _tiff_levels(path, levels, files)
+        downsamples = true_downsamples(levels, slide.level_downsamples, path)
+        slide.usable_levels = len(downsamples)
+        if not is_miscoloured and tuple(downsamples) == slide.level_downsamples:
             return None
-        limits.UNTILED_PIXELS.check(page.imagewidth * page.imagelength, path)
-        unit = _MICRONS_PER_TIFF_UNIT.get(page.resolutionunit)
-        if (tiff.imagej_metadata or {}).get("unit") in ("micron", "um", r"\u00B5m"):
-            unit = 1  # ImageJ keeps its unit outside the TIFF tags
-        x, y = page.resolution
-        stated = "XResolution" in page.tags and x and y
-        pixel_size = (unit / x, unit / y) if unit and stated else None
-        return PlainImage(page.asarray(out="memmap"), pixel_size)
+        files.callback(slide.close)
+        profile = slide.color_profile.tobytes() if slide.color_profile else None
+        return Pyramid(levels, downsamples, dict(slide.properties), profile, files.pop_all())
 
 
-def _load_image(path: Path) -> PlainImage:
+def _tiff_levels(path: Path, levels: list[Level], files: ExitStack) -> tuple[list[Level], bool]:
+    """The same `levels` read without OpenSlide, if they can be, and whether it miscolours any."""
+    with tifffile.TiffFile(path) as tiff:
+        found = [page for [page] in pyramid_pages(tiff, [tiff.pages.first])]
+        sizes = [(page.imagewidth, page.imagelength) for page in found]
+        if sizes != [level.size for level in levels] or not all(map(is_colour, found)):
+            return levels, False
+        stored = [TiffLevel([page], files) for page in found]
+    return [level.level() for level in stored], any(level.is_miscoloured() for level in stored)
+
+
+def _load_image(path: Path) -> Pyramid:
     try:
         with Image.open(path, formats=["PNG", "JPEG", "TIFF"]) as image:
             if Image.getmodebase(image.mode) == "L" and image.mode != "P":
-                raise ZooError(f"{path} is greyscale. Slides must be brightfield colour images.")
+                raise greyscale(path)
             x, y = image.info.get("dpi", (0, 0))
             pixel_size = (25_400 / float(x), 25_400 / float(y)) if x and y else None
-            return PlainImage(np.asarray(image.convert("RGBA")), pixel_size)
+            pixels = np.asarray(image.convert("RGBA"))
+            return Pyramid(
+                [array_level(image.size, lambda *part: pixels[part])],
+                properties=resolution_properties(pixel_size),
+                icc_profile=image.info.get("icc_profile"),
+            )
     except Image.DecompressionBombError as error:
         raise ZooError(
             f"{path} is over the limit of {limits.IMAGE_PIXELS.most:,} pixels in an image that is "

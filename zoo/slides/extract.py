@@ -2,8 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from zoo.contracts.records import PluginRecord
 from zoo.core.device import claim_device
 from zoo.core.errors import ZooError
 from zoo.core.files import make_folder
+from zoo.core.progress import log
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.features import FORMAT_VERSION, read_record, write_features
 from zoo.slides.outcomes import Outcome, announce, attempt_slides
@@ -54,6 +55,8 @@ def extract_slides(
     if compute.uses_ray:  # workers have another working directory
         sources = [replace(source, path=source.path.absolute()) for source in sources]
         make_folder(out := out.resolve())
+    replaced = {_feature_file(out, source).name for source in sources} if overwrite else set()
+    tiling = _settle_rule(tiling, out, replaced)
     work = _Extraction(plugin, tiling, precision, out, slide_mpp, overwrite)
     # A slide that is missing here too is not the nodes' fault. It fails alone, as without workers.
     files = [out, *(source.path for source in sources if source.path.exists())]
@@ -102,12 +105,12 @@ class _Extraction(Work[Source, Outcome]):
 
     def _prepare(self, source: Source) -> Callable[[], Outcome]:
         """Find the tissue and draw the preview. The returned function encodes the tiles."""
-        file = self.out / f"{source.slide_id}.h5"
+        file = _feature_file(self.out, source)
         if file.exists() and not self.overwrite:
             tiles = _check_same_slide(file, source, self.slide_mpp)
             return partial(_outcome, source, file, "skipped", tiles)
         preview = self.out / f"{source.slide_id}{PREVIEW_SUFFIX}"
-        slide, plan = open_tiled(source, self.tiling, self.slide_mpp, preview)
+        slide, plan = open_tiled(source, self.tiling, self.slide_mpp, preview, warn=False)
         return partial(self._encode, source, file, slide, plan)
 
     def _encode(self, source: Source, file: Path, slide: Slide, plan: TilePlan) -> Outcome:
@@ -119,13 +122,43 @@ class _Extraction(Work[Source, Outcome]):
                 slide_fingerprint=_fingerprint(source.path),
             )
             write_features(file, batches, plan.coords, record)
-        return _outcome(source, file, "done", len(plan.coords))
+        return _outcome(source, file, "done", len(plan.coords), plan.doubt)
 
 
-def _outcome(source: Source, file: Path, status: Literal["done", "skipped"], tiles: int) -> Outcome:
+def _feature_file(out: Path, source: Source) -> Path:
+    """Where the slide's features go. A file that an earlier release named otherwise is kept."""
+    file = out / f"{source.slide_id}.h5"
+    if source.former_id and not file.exists():
+        former = out / f"{source.former_id}.h5"
+        with suppress(ZooError, OSError):
+            record, _ = read_record(former)
+            if record and record.slide_fingerprint == _fingerprint(source.path):
+                return former
+    return file
+
+
+def _settle_rule(tiling: Tiling, out: Path, replaced: Collection[str]) -> Tiling:
+    """Name the rule for "auto": a folder that was begun with `colour` goes on with it."""
+    for file in sorted(out.glob("*.h5")) if tiling.tissue == "auto" else ():
+        with suppress(ZooError):  # a damaged file fails its own slide
+            if file.name not in replaced and (record := read_record(file)[0]):
+                tiling = tiling.settled(record.preprocessing.tiling)
+                if tiling.tissue == "colour":
+                    log.info(
+                        "%s was begun with --tissue colour, and goes on with it. For the default, "
+                        "texture, use another folder or --overwrite on all its slides.",
+                        out,
+                    )
+                break
+    return tiling.settled()
+
+
+def _outcome(
+    source: Source, file: Path, status: Literal["done", "skipped"], tiles: int, doubt: str = ""
+) -> Outcome:
     if not tiles:
-        return Outcome(source.slide_id, "no tissue", 0, file, str(no_tissue(source.path)))
-    return Outcome(source.slide_id, status, tiles, file)
+        return Outcome(source.slide_id, "no tissue", 0, file, doubt or str(no_tissue(source.path)))
+    return Outcome(source.slide_id, status, tiles, file, doubt)
 
 
 def _check_same_settings(file: Path, wanted: Preprocessing) -> None:

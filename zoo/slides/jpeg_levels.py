@@ -7,8 +7,8 @@ import numpy as np
 import openslide
 import tifffile
 
-from zoo.slides.backends import on_white
 from zoo.slides.jpeg_tiles import JpegLevel, Squares
+from zoo.slides.pyramid import on_white
 
 _VENDORS = ("aperio", "generic-tiff")
 
@@ -19,6 +19,8 @@ def open_jpeg_level(path: Path, backend: Any, number: int) -> JpegLevel | None:
     Returns None if the level must be read by `backend`, the OpenSlide of the same file. That
     includes damaged files, so that the error comes from OpenSlide.
     """
+    if not isinstance(backend, openslide.OpenSlide):
+        return None
     vendor = backend.properties.get(openslide.PROPERTY_NAME_VENDOR)
     # OpenSlide interpolates if the downsample is not a whole number.
     if vendor not in _VENDORS or backend.level_downsamples[number] % 1:

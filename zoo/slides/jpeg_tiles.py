@@ -7,16 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import simplejpeg
 import tifffile
 
-# Aperio's tiles do not say that they are RGB, so this marker tells the decoder what the TIFF says.
-_ADOBE_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\0\0\0\0"
-_COLOUR_CODES: dict[int, bytes] = {
-    tifffile.PHOTOMETRIC.RGB: b"\0",
-    tifffile.PHOTOMETRIC.YCBCR: b"\1",
-}
-_START = b"\xff\xd8"
+from zoo.slides.jpeg_colour import TIFF_COLOURS, decode_jpeg
 
 
 class JpegLevel:
@@ -27,8 +20,7 @@ class JpegLevel:
         self.tile_shape = page.tilelength, page.tilewidth, 3
         self.across = -(-self.width // page.tilewidth)
         self.offsets, self.lengths = np.array(page.dataoffsets), np.array(page.databytecounts)
-        shared_tables = (page.jpegtables or b"")[2:-2]
-        self._header = _START + shared_tables + _ADOBE_MARKER + _COLOUR_CODES[page.photometric]
+        self._tables, self._colours = page.jpegtables, TIFF_COLOURS[page.photometric]
         self._file, self._seeking = path.open("rb", buffering=0), threading.Lock()
 
     @staticmethod
@@ -36,7 +28,7 @@ class JpegLevel:
         return (
             page.is_tiled
             and page.compression == tifffile.COMPRESSION.JPEG
-            and page.photometric in _COLOUR_CODES
+            and page.photometric in TIFF_COLOURS
             and (page.axes, page.samplesperpixel, page.bitspersample) == ("YXS", 3, 8)
             and len(page.dataoffsets) == len(page.databytecounts) == np.prod(page.chunked)
         )
@@ -64,15 +56,7 @@ class JpegLevel:
         with self._seeking:
             self._file.seek(self.offsets[tile])
             stored = self._file.read(self.lengths[tile])
-        # Skip the tile's own application markers, which could name another colour space.
-        start = len(_START)
-        while b"\xff\xe0" <= stored[start : start + 2] <= b"\xff\xef":
-            start += 2 + int.from_bytes(stored[start + 2 : start + 4])
-        pixels = np.empty(self.tile_shape, np.uint8)
-        decoded = simplejpeg.decode_jpeg(self._header + stored[start:], buffer=pixels, strict=True)
-        if decoded.shape != self.tile_shape:
-            raise ValueError(f"a tile has the shape {decoded.shape}")
-        return pixels
+        return decode_jpeg(stored, self._tables, self._colours, self.tile_shape)
 
 
 @dataclass

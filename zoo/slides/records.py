@@ -1,18 +1,20 @@
 """How tiles are cut and encoded, as feature files and models record it."""
 
-from typing import Annotated, Literal, get_args
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from zoo.contracts.records import EncoderRecord, PluginRecord
 from zoo.core.errors import ZooError, suggest
 from zoo.core.schema import Schema, differences
 from zoo.core.units import Mpp, SlidePixels, TilePixels
 
-TissueRule = Literal["auto", "saturation", "all"]
+# "auto" is a request, and is never recorded: it is "texture", unless earlier work used "colour".
+TissueRule = Literal["auto", "texture", "colour", "saturation", "all"]
 Precision = Literal["auto", "float32", "bfloat16"]  # of the encoder's arithmetic
 # These Tiling keys only choose which tiles are kept. Any other is taken to change their features.
-_TISSUE_KEYS = {"tissue", "min_tissue"}
+_TISSUE_KEYS = {"tissue", "min_tissue", "skip_blurred"}
 
 
 def check_precision(precision: str) -> None:
@@ -28,6 +30,15 @@ class Tiling(Schema):
     tile_size: Annotated[TilePixels, Field(ge=16, le=4096)] = 256
     tissue: TissueRule = "auto"
     min_tissue: Annotated[float, Field(gt=0, le=1)] = 0.25  # the least share of a kept tile
+    skip_blurred: bool = False  # whether tiles that are out of focus are left out
+    icc: bool = False  # whether colours are converted to sRGB by the slide's ICC profile
+
+    def settled(self, earlier: "Tiling | None" = None) -> Self:
+        """With a named rule in place of "auto". `earlier` is the tiling of work that goes on."""
+        if self.tissue != "auto":
+            return self
+        goes_on = earlier is not None and earlier.tissue == "colour"
+        return self.model_copy(update={"tissue": "colour" if goes_on else "texture"})
 
 
 class Preprocessing(Schema):
@@ -37,6 +48,14 @@ class Preprocessing(Schema):
     plugin: PluginRecord
     encoder: EncoderRecord
     declared: bool = False  # true if another tool made the features and the user described how
+
+    @field_validator("tiling", mode="before")
+    @classmethod
+    def _name_the_rule(cls, tiling: object) -> object:
+        """A new record names its rule. Release 0.1.0 stored the colour rule as "auto"."""
+        if isinstance(tiling, Mapping) and tiling.get("tissue", "auto") == "auto":
+            return {**tiling, "tissue": "colour"}
+        return tiling.settled() if isinstance(tiling, Tiling) else tiling
 
     def differences(self, other: "Preprocessing", names: tuple[str, str]) -> str:
         """List the settings in which `other` would give the same tile different features.

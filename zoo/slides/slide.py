@@ -1,6 +1,7 @@
 """Reading a slide. All positions and extents are in pixels of level 0."""
 
 import math
+import struct
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,17 +11,21 @@ from typing import Self
 
 import numpy as np
 import openslide
-from PIL import Image
+from PIL import Image, ImageCms
 
 from zoo.core import limits
 from zoo.core.errors import ZooError, first_line
-from zoo.slides.backends import on_white, open_backend
+from zoo.core.progress import log
+from zoo.slides.backends import open_backend
 from zoo.slides.jpeg_levels import open_jpeg_level
 from zoo.slides.jpeg_tiles import JpegLevel, Squares
+from zoo.slides.pyramid import on_white
 
 _OVERVIEW_PIXELS = 9_000_000
 _BLOCK = 2048  # the side of the largest region read at once for an overview
 _LEVEL_TOLERANCE = 1.02  # a level of downsample 4.0003 serves a request for 4
+# Decoders raise many kinds of error for a damaged file.
+_DAMAGE = openslide.OpenSlideError, OSError, ValueError, RuntimeError, LookupError, struct.error
 
 Corners = Sequence[Sequence[int]]  # x and y of each top-left corner
 
@@ -55,6 +60,8 @@ class Slide:
         self.bounds = x, y, width, height  # the scanned area
         sizes = [properties.get(f"openslide.mpp-{axis}") for axis in "xy"]
         self.stated_mpp = tuple(float(size) for size in sizes if size)  # unchecked; may be empty
+        self.magnification = _number(properties.get(openslide.PROPERTY_NAME_OBJECTIVE_POWER))
+        self._to_srgb: ImageCms.ImageCmsTransform | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -63,6 +70,21 @@ class Slide:
         for level in filter(None, self._jpeg_levels.values()):
             level.close()
         self._backend.close()
+
+    def use_icc_profile(self) -> None:
+        """From now on, convert what is read to sRGB by the slide's own profile."""
+        try:
+            if (profile := self._backend.color_profile) is None:
+                log.warning("%s has no ICC profile, so its colours are taken as sRGB.", self.path)
+                return
+            intent = ImageCms.Intent(ImageCms.getDefaultIntent(profile))
+            srgb = ImageCms.createProfile("sRGB")
+            self._to_srgb = ImageCms.buildTransform(profile, srgb, "RGB", "RGB", intent)
+        except (ImageCms.PyCMSError, OSError) as error:
+            raise ZooError(
+                f"The ICC profile of {self.path} cannot be applied: {first_line(error)}. "
+                "Export the slide again, or extract without --icc."
+            ) from error
 
     def read(self, x: int, y: int, extent: int, size: int) -> np.ndarray:
         """The square of side `extent` at (x, y), as uint8 (size, size, 3)."""
@@ -106,6 +128,8 @@ class Slide:
             with self._explain_failure():
                 for (x, y), out in zip(some, batch, strict=True):
                     read_one(x, y, out)
+                    if self._to_srgb:
+                        out[:] = self._to_srgb.apply(Image.fromarray(out))
             return batch
 
         return read
@@ -146,9 +170,15 @@ class Slide:
     def _explain_failure(self) -> Iterator[None]:
         try:
             yield
-        # Decoders raise many kinds of error for a damaged file.
-        except (openslide.OpenSlideError, OSError, ValueError, RuntimeError, LookupError) as error:
+        except _DAMAGE as error:
             raise ZooError(
                 f"{self.path} cannot be read as a slide: {first_line(error)}. "
                 "If it was copied or downloaded, check that it is complete."
             ) from error
+
+
+def _number(text: str | float | None) -> float | None:
+    try:
+        return float(text or "")
+    except ValueError:
+        return None

@@ -2,20 +2,23 @@
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 from unicodedata import normalize
 
 from zoo.core.errors import ZooError, listing
+from zoo.core.progress import log
 from zoo.core.tables import TABLE_SUFFIXES, Table, column_key, is_frame, read_table
+from zoo.slides.companions import is_mask, parts_of
+from zoo.slides.dicom import series_of
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 SLIDE_SUFFIXES = (
     *(".svs", ".tif", ".tiff", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".vmu", ".svslide"),
-    *(".czi", ".dcm", *IMAGE_SUFFIXES),
+    *(".qptiff", ".btf", ".tf8", ".tf2", ".avs", ".czi", ".dcm", *IMAGE_SUFFIXES),
 )
 FEATURE_SUFFIXES = (".h5", ".hdf5", ".pt", ".npy", ".csv")
 INPUT_SUFFIXES = SLIDE_SUFFIXES + FEATURE_SUFFIXES
@@ -29,6 +32,14 @@ class Source:
     path: Path
     slide_id: str
     mpp: float | None = None  # from a table, which overrides what the file says
+    former_id: str | None = None  # what release 0.1.0 called it, if that was different
+    is_listed: bool = False  # whether a table named it
+
+    @classmethod
+    def of(cls, path: Path) -> "Source":
+        """The file at `path`, whose id is its name without the extension: `x` for `x.ome.tif`."""
+        slide_id = re.sub(r"(?<=.)\.ome$", "", path.stem, flags=re.IGNORECASE)
+        return cls(path, slide_id, former_id=None if slide_id == path.stem else path.stem)
 
     @property
     def is_features(self) -> bool:
@@ -38,7 +49,7 @@ class Source:
 def bare_id(text: str) -> str:
     """Without a folder or a known extension. Other dots stay, since TCGA's ids hold one."""
     name = PurePosixPath(text.replace("\\", "/"))
-    while name.suffix.lower() in INPUT_SUFFIXES:
+    while name.suffix.lower() in (*INPUT_SUFFIXES, ".ome"):
         name = name.with_suffix("")
     return normalize("NFC", name.name)  # macOS spells ü in file names as u and two dots
 
@@ -64,13 +75,17 @@ def find_sources(inputs: Any, suffixes: Collection[str]) -> list[Source]:
         suffixes: The file extensions to look for in folders.
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) or is_frame(inputs) else inputs
-    by_id: dict[str, dict[Path, Source]] = defaultdict(dict)
-    for path in paths:
+    found = [
+        source
+        for path in paths
         for source in (
             _listed(read_table(path)) if is_frame(path) else _expand(Path(path), suffixes)
-        ):
-            # Ids become file names, and some file systems ignore case.
-            by_id[source.slide_id.casefold()].setdefault(source.path.resolve(), source)
+        )
+    ]
+    by_id: dict[str, dict[str, Source]] = defaultdict(dict)
+    for source in _one_for_each_series(_without_companions(found)):
+        # Ids become file names, and some file systems ignore case.
+        by_id[source.slide_id.casefold()].setdefault(os.path.realpath(source.path), source)
     if not by_id:
         raise ZooError("No input was given.")
     for group in by_id.values():
@@ -94,25 +109,62 @@ def take_shard(sources: list[Source], shard: str) -> list[Source]:
 
 def _expand(path: Path, suffixes: Collection[str]) -> list[Source]:
     if path.is_dir():
-        if files := [Source(file, file.stem) for file in _walk(path, suffixes)]:
+        if files := [Source.of(file) for file in _walk(path, suffixes, set())]:
             return files
         raise ZooError(f"{path} holds no file that ends in {listing(suffixes, limit=20)}.")
     if not path.exists():
         raise ZooError(f"{path} does not exist.")
-    return list(_listed(read_table(path))) if _is_table(path) else [Source(path, path.stem)]
+    return list(_listed(read_table(path))) if _is_table(path) else [Source.of(path)]
 
 
 def _is_table(path: Path) -> bool:
     return path.suffix.lower() in TABLE_SUFFIXES and path.is_file() and not _holds_features(path)
 
 
-def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
+def _without_companions(sources: Sequence[Source]) -> list[Source]:
+    """Leave out the parts and masks of the slides that are there too, unless a table lists them."""
+    slides = [source for source in sources if not source.is_features]
+    parts = {part for slide in slides for part in parts_of(slide.path)}
+    names = {slide.slide_id.casefold() for slide in slides}
+    unlisted = [slide for slide in slides if not slide.is_listed]
+    masks = [slide for slide in unlisted if is_mask(slide.slide_id.casefold(), names)]
+    if masks:
+        files = listing([mask.path.name for mask in masks])
+        log.warning("Passed over, as masks of other slides (%d): %s.", len(masks), files)
+    left_out = {*masks, *(slide for slide in unlisted if {slide.path, slide.path.parent} & parts)}
+    return [source for source in sources if source not in left_out]
+
+
+def _one_for_each_series(sources: Iterable[Source]) -> Iterator[Source]:
+    """The files of a DICOM series are one slide, which any of them opens.
+
+    It takes its folder's name if it is the only slide there, and otherwise that of its first file.
+    """
+    groups: dict[object, list[Source]] = defaultdict(list)
+    for source in sources:
+        series = series_of(source.path) if source.path.suffix.lower() in (".dcm", "") else None
+        groups[(source.path.absolute().parent, series) if series else source].append(source)
+    scans = (group[0].path for group in groups.values())
+    by_products = (*IMAGE_SUFFIXES, *FEATURE_SUFFIXES)
+    slides_in = Counter(p.absolute().parent for p in scans if p.suffix.lower() not in by_products)
+    for group in groups.values():
+        named = [source for source in group if source.slide_id != Source.of(source.path).slide_id]
+        first = min(named or group, key=lambda source: source.path.name)
+        folder = first.path.absolute().parent
+        if not named and len({source.path for source in group}) > 1 and slides_in[folder] == 1:
+            first = replace(first, slide_id=folder.resolve().name, former_id=first.slide_id)
+        yield first
+
+
+def _walk(folder: Path, suffixes: Collection[str], seen: set[Path]) -> Iterator[Path]:
+    seen.add(here := folder.resolve())
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or path.name.endswith((PREVIEW_SUFFIX, HEATMAP_SUFFIX)):
             continue
         if path.is_dir():
-            if not folder.resolve().is_relative_to(path.resolve()):  # skip links to a parent
-                yield from _walk(path, _wanted_in(path, suffixes))
+            # A link may lead to a parent, or round in a circle through other folders.
+            if path.resolve() not in seen and not here.is_relative_to(path.resolve()):
+                yield from _walk(path, _wanted_in(path, suffixes), seen)
         elif (suffix := path.suffix.lower()) in suffixes and (
             suffix != ".csv" or _holds_features(path)
         ):
@@ -148,13 +200,13 @@ def _listed(table: Table) -> Iterator[Source]:
         file = path.parent / Path(row[file_column]).expanduser()
         if seen.setdefault(file, number) != number:
             raise ZooError(f"{where}: {file} is also in row {seen[file]}. Keep one.")
-        slide_id = (row[id_column] if id_column is not None else "") or file.stem
+        slide_id = (row[id_column] if id_column is not None else "") or Source.of(file).slide_id
         if slide_id.startswith(".") or "/" in slide_id or "\\" in slide_id:
             raise ZooError(f"{where}: the id '{slide_id}' cannot be a file name. Change it.")
         mpp = row[mpp_column] if mpp_column is not None else ""
         try:
             # No resolution is in the thousands, so a comma can only be a decimal one.
-            source = Source(file, slide_id, float(mpp.replace(",", ".")) if mpp else None)
+            stated = float(mpp.replace(",", ".")) if mpp else None
         except ValueError:
             raise ZooError(f"{where}: mpp is '{mpp}'. Write a number, such as 0.25.") from None
-        yield source
+        yield replace(Source.of(file), slide_id=slide_id, mpp=stated, is_listed=True)

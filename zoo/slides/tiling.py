@@ -14,11 +14,12 @@ from zoo.core.errors import NoTissueError, ZooError
 from zoo.core.progress import log
 from zoo.core.units import Mpp
 from zoo.render.preview import save_preview
+from zoo.slides.focus import in_focus
 from zoo.slides.records import Geometry, Tiling
 from zoo.slides.resolution import resolve_mpp
 from zoo.slides.slide import Overview, Slide
 from zoo.slides.sources import Source
-from zoo.slides.tissue import tissue_mask
+from zoo.slides.tissue import doubt_about, tissue_mask
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,16 @@ class TilePlan:
     coords: np.ndarray  # (N, 2): x and y of each top-left corner in level 0, row by row
     geometry: Geometry
     overview: Overview
+    doubt: str = ""  # why the tiles that were kept are hard to believe
 
 
 def open_tiled(
-    source: Source, tiling: Tiling, slide_mpp: float | None, preview: Path | None = None
+    source: Source,
+    tiling: Tiling,
+    slide_mpp: float | None,
+    preview: Path | None = None,
+    *,
+    warn: bool = True,
 ) -> tuple[Slide, TilePlan]:
     """Open a slide and find its tiles. The caller closes the slide.
 
@@ -40,11 +47,16 @@ def open_tiled(
         tiling: How tiles are cut and which are kept.
         slide_mpp: The resolution to assume if the slide states none.
         preview: A file in which to draw the tiles that are kept.
+        warn: Log the plan's doubt. Without it, the caller reports that.
     """
     with ExitStack() as close_on_error:
         slide = close_on_error.enter_context(Slide(source.path))
         mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
+        if tiling.icc:
+            slide.use_icc_profile()
         plan = plan_tiles(slide, mpp, tiling)
+        if plan.doubt and warn:
+            log.warning("%s: %s", source.path, plan.doubt)
         if preview:
             write_preview(preview, source.slide_id, plan)
         close_on_error.pop_all()
@@ -90,12 +102,18 @@ def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
     mask, reduction = tissue_mask(overview.pixels, slide_mpp * overview.downsample, tiling.tissue)
     step = extent / (overview.downsample * reduction)
     coverage = _coverage(mask, step, height // extent, width // extent)
-    rows, columns = np.nonzero(coverage >= tiling.min_tissue - 1e-6)
+    kept = coverage >= tiling.min_tissue - 1e-6
+    rows, columns = np.nonzero(kept)
     limits.BAG_TILES.check(len(rows), cut)
     coords = np.stack([left + columns * extent, top + rows * extent], axis=1).astype(np.int64)
-    return TilePlan(
-        coords, Geometry(mpp=slide_mpp, bounds=slide.bounds, tile_extent=extent), overview
-    )
+    doubt = "" if tiling.tissue == "all" else doubt_about(kept, extent * slide_mpp)
+    if tiling.skip_blurred:
+        sharp = in_focus(slide, coords, extent, tiling.tile_size, slide_mpp)
+        if sharp.sum() < len(coords) / 2:
+            doubt = f"{(~sharp).sum():,} of {len(coords):,} tiles were left out as out of focus."
+        coords = coords[sharp]
+    geometry = Geometry(mpp=slide_mpp, bounds=slide.bounds, tile_extent=extent)
+    return TilePlan(coords, geometry, overview, doubt and f"{doubt} Look at its preview.")
 
 
 def read_tiles(
