@@ -28,6 +28,8 @@ def extract(
     tile_size: int = 256,
     tissue: TissueRule = "auto",
     min_tissue: float = 0.25,
+    skip_blurred: bool = False,
+    icc: bool = False,
     slide_mpp: float | None = None,
     overwrite: bool = False,
     shard: str | None = None,
@@ -48,8 +50,11 @@ def extract(
         encoder_options: The encoder's options, such as `{"resize": 224}`.
         mpp: Microns per pixel of the tiles: 0.5 is 20x.
         tile_size: A tile's side in pixels.
-        tissue: How tissue is found. "saturation" is TransMIL's rule, and "all" keeps every tile.
+        tissue: How tissue is found. "auto" is "texture", unless `out` was begun with "colour".
+            "saturation" is TransMIL's rule, and "all" keeps every tile.
         min_tissue: The least share of a tile that must be tissue.
+        skip_blurred: Leave out the tiles that are out of focus.
+        icc: Convert colours to sRGB by each slide's ICC profile.
         slide_mpp: Microns per pixel, for slides that do not state their resolution.
         overwrite: Extract again the slides that already have a feature file.
         shard: "I/N" takes every Nth slide, for one job of an array that shares `out`.
@@ -65,7 +70,7 @@ def extract(
     """
     arguments = dict(locals())
     check_precision(precision)
-    settings = {"mpp": mpp, "tile_size": tile_size, "tissue": tissue, "min_tissue": min_tissue}
+    settings = {key: arguments[key] for key in Tiling.model_fields}
     tiling, sources = Tiling.parse(settings, "The tiling"), find_sources(slides, SLIDE_SUFFIXES)
     plugin = choose("encoder", str(encoder), encoder_options or {})
     sources = sources if shard is None else take_shard(sources, shard)
