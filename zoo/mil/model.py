@@ -110,7 +110,7 @@ class SlideModel(Model):
             sources = find_sources(slide, INPUT_SUFFIXES)
             return [self.prepare(source, *options)() for source in sources]
         if isinstance(slide, str | os.PathLike):
-            slide = Source(Path(slide), Path(slide).stem)
+            slide = Source.of(Path(slide))
         if not isinstance(slide, Source):
             bag = make_bag(slide, coords, "The array")
             self._check_size(bag, "The array")
