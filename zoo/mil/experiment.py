@@ -19,6 +19,7 @@ from zoo.engine.workers import Workers
 from zoo.mil.card import describe_run
 from zoo.mil.cohort import Cohort, gather_cohort
 from zoo.mil.config import SlideConfig
+from zoo.mil.earlier_rule import with_earlier_rule
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
 from zoo.mil.recipe import SlideRecipe
@@ -54,7 +55,9 @@ class SlideExperiment(Experiment):
         for number, (key, recipe) in enumerate(sets.items()):
             folder = (recipe.features or out / "features").resolve()
             folder /= f"set-{number}" if share_a_folder and recipe.slides else ""
-            self.cohorts[key] = cohort = gather_cohort(recipe, folder, compute, is_search)
+            self.cohorts[key] = cohort = gather_cohort(
+                with_earlier_rule(recipe, out), folder, compute, is_search
+            )
             if odd := cohort.folds[0].keys() ^ self.cohort(recipes[0]).folds[0].keys():
                 raise ZooError(
                     "Trials must be judged on the same slides, and only some of the features "
