@@ -17,7 +17,7 @@ from zoo.core.schema import check_format_version
 from zoo.slides.formats import check_bag_size, read_array, read_hdf5
 from zoo.slides.records import FeatureRecord
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
