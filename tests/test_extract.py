@@ -169,7 +169,8 @@ def test_an_icc_profile_is_applied_on_request_and_recorded(tmp_path, cli, layout
     tifffile.imwrite(tmp_path / "a.tif", pixels, iccprofile=swapped, **layout)
     flags = [tmp_path / "a.tif", *FLAGS, "--slide-mpp", 1, "--tissue", "all", "--out"]
     for extra, colour in (([], (200, 100, 50)), (["--icc"], (50, 100, 200))):
-        assert cli("extract", *flags, out := tmp_path / str(len(extra)), *extra).status == 0
+        out = tmp_path / str(len(extra))
+        assert cli("extract", *flags, out, *extra).status == 0
         bag = read_bag(out / "a.h5")
         np.testing.assert_allclose(bag.features[0, :3] * 255, colour, atol=1.5)
         assert bag.record.preprocessing.tiling.icc == bool(extra)

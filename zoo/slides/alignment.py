@@ -108,7 +108,8 @@ def _agreement(finer: Level, coarser: Level, step: float, places: Sequence[Point
             continue
         seen = _grey(coarser, left, top, _PATCH)
         expected = _grey(finer, *corner, side).resize(seen.size, Image.Resampling.BOX)
-        one, other = (np.asarray(image, float) - np.mean(image) for image in (seen, expected))
+        one, other = np.asarray(seen, float), np.asarray(expected, float)
+        one, other = one - one.mean(), other - other.mean()
         spread = np.linalg.norm(one) * np.linalg.norm(other)
         correlations.append((one * other).sum() / spread if spread else 0)
     return float(np.median(correlations))

@@ -30,7 +30,7 @@ def in_focus(slide: Slide, coords: np.ndarray, extent: int, size: int, mpp: floa
 
 
 def blur(tiles: np.ndarray) -> np.ndarray:
-    """uint8 (N, H, W, 3) -> how blurred each tile's edges are, in pixels, whatever their contrast.
+    """uint8 (N, H, W, 3) -> how blurred each tile is, in pixels, whatever their contrast.
 
     Blurring again flattens sharp edges, and barely changes soft ones. In tissue that is blurred by s
     the squared gradient falls about as 1 / s², so the ratio of the two gives s.
@@ -43,4 +43,4 @@ def blur(tiles: np.ndarray) -> np.ndarray:
 
 def _edge_energy(grey: np.ndarray, sigma: float) -> np.ndarray:
     smooth = ndimage.gaussian_filter(grey, (0, sigma, sigma))
-    return sum((np.diff(smooth, axis=axis) ** 2).mean(axis=(1, 2)) for axis in (1, 2))
+    return np.add(*((np.diff(smooth, axis=axis) ** 2).mean(axis=(1, 2)) for axis in (1, 2)))

@@ -148,10 +148,10 @@ def _is_fluorescent(channel: Element) -> bool:
 def _colour_order(channels: Sequence[Element]) -> list[int] | None:
     """Where red, green and blue are, by the channels' names or else by their display colours."""
     names = [channel.get("Name", "").strip().lower() for channel in channels]
-    shown = [int(channel.get("Color", -1)) >> 8 & 0xFFFFFF for channel in channels]
+    shown = [f"{int(channel.get('Color', -1)) >> 8 & 0xFFFFFF:06x}" for channel in channels]
     for found, wanted in (
         ([name[:1] if name in _COLOURS else name for name in names], list("rgb")),
-        (shown, [0xFF0000, 0xFF00, 0xFF]),
+        (shown, ["ff0000", "00ff00", "0000ff"]),
     ):
         if len(found) == 3 and set(found) == set(wanted):
             return [found.index(colour) for colour in wanted]

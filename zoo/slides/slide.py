@@ -129,7 +129,7 @@ class Slide:
                 for (x, y), out in zip(some, batch, strict=True):
                     read_one(x, y, out)
                     if self._to_srgb:
-                        out[:] = self._to_srgb.apply(Image.fromarray(out))
+                        out[:] = np.asarray(self._to_srgb.apply(Image.fromarray(out)))
             return batch
 
         return read

@@ -1,5 +1,6 @@
 """TIFF files of no scanner's own format: OME-TIFF, other pyramids and plain pictures."""
 
+import logging
 import re
 import struct
 from collections.abc import Iterator, Sequence
@@ -24,6 +25,9 @@ _READ_BY_OPENSLIDE = (
     *(COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.PACKBITS),
 )
 _DARK = 80  # of 255
+
+# Damage is reported as one error that names the file, so tifffile need not print its own.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def is_tiff(path: Path) -> bool:
@@ -85,7 +89,7 @@ def _check_whole(tiff: tifffile.TiffFile) -> None:
 
 
 def _ends(tiff: tifffile.TiffFile, page: TiffPage) -> Iterator[int]:
-    """Where each part of `page` ends. tifffile itself passes over a tag that lies beyond the file."""
+    """Where each part of `page` ends. tifffile itself passes over a tag beyond the file."""
     layout = tiff.tiff
     [tags] = _unpack(tiff, page.offset, layout.tagnoformat)
     for number in range(tags):
