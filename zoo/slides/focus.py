@@ -32,7 +32,7 @@ def in_focus(slide: Slide, coords: np.ndarray, extent: int, size: int, mpp: floa
 def blur(tiles: np.ndarray) -> np.ndarray:
     """uint8 (N, H, W, 3) -> how blurred each tile is, in pixels, whatever their contrast.
 
-    Blurring again flattens sharp edges, and barely changes soft ones. In tissue that is blurred by s
+    Blurring again flattens sharp edges, and barely alters soft ones. In tissue that is blurred by s
     the squared gradient falls about as 1 / s², so the ratio of the two gives s.
     """
     grey = tiles.mean(axis=3, dtype=np.float32)
