@@ -20,6 +20,7 @@ from zoo.engine.workers import Workers
 from zoo.mil.card import describe_run
 from zoo.mil.cohort import Cohort, gather_cohort
 from zoo.mil.config import SlideConfig
+from zoo.mil.earlier_rule import with_earlier_rule
 from zoo.mil.familiarity import summarise_slides
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
@@ -56,6 +57,7 @@ class SlideExperiment(Experiment):
         for number, (key, recipe) in enumerate(sets.items()):
             folder = (recipe.features or out / "features").resolve()
             folder /= f"set-{number}" if share_a_folder and recipe.slides else ""
+            recipe = with_earlier_rule(recipe, out)
             self.cohorts[key] = cohort = gather_cohort(recipe, folder, compute, is_search, out)
             if odd := cohort.folds[0].keys() ^ self.cohort(recipes[0]).folds[0].keys():
                 raise ZooError(

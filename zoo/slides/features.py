@@ -18,7 +18,7 @@ from zoo.slides.formats import check_bag_size, read_array, read_hdf5
 from zoo.slides.named_encoders import NamedEncoder
 from zoo.slides.records import FeatureRecord
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TRIDENT_TILES = ("patch_size", "target_magnification")
 
 
