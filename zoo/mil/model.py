@@ -12,11 +12,12 @@ import torch
 from torch import nn
 
 from zoo.contracts.records import PluginRecord
-from zoo.core.errors import NoTissueError, ZooError
+from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.progress import log
 from zoo.mil.card import model_card
 from zoo.mil.carrying import ENCODER, copy_of_encoder, is_carried
+from zoo.mil.compatibility import check_origin, check_size
 from zoo.mil.config import SlideConfig
 from zoo.mil.familiarity import FILE as FAMILIARITY, Familiarity
 from zoo.mil.network import BagNetwork
@@ -24,7 +25,6 @@ from zoo.mil.prediction import Prediction, SlideView, top_tile_indices
 from zoo.registry.build import build, is_zoo_folder
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.features import Bag, make_bag, read_bag
-from zoo.slides.named_encoders import NamedEncoder, check_against_model
 from zoo.slides.records import Geometry, Precision, Preprocessing, Tiling, TissueRule
 from zoo.slides.resolution import check_mpp
 from zoo.slides.slide import Slide
@@ -150,7 +150,7 @@ class SlideModel(Model):
         if not isinstance(slide, Source):
             bag = make_bag(slide, coords, "The array")
             model = self.model_for(bag)
-            model._check_size(bag, "The array")
+            check_size(model.config, bag, "The array")
             return model._answer("features", bag, None)
         if coords is not None:
             raise ZooError("coords= goes with an array of features. A file has its own.")
@@ -174,8 +174,8 @@ class SlideModel(Model):
             check_mpp(given, f"The resolution given for {source.path}")
         bag = read_bag(source.path).in_pixels(source.mpp or slide_mpp)
         model = self.model_for(bag)
-        model._check_origin(bag, source.path, assume_compatible)
-        model._check_size(bag, source.path)
+        check_origin(model.config, bag, source.path, assume_compatible)
+        check_size(model.config, bag, source.path)
         geometry = bag.record.geometry if bag.record else None
         return partial(model._answer, source.slide_id, bag, geometry)
 
@@ -261,43 +261,6 @@ class SlideModel(Model):
             pixels = [slide.read(x, y, extent, size) for x, y in plan.coords[best].tolist()]
         top_tiles = dict(zip(best, pixels, strict=True))
         return replace(answer, _view=SlideView(plan.overview, top_tiles))
-
-    def _check_origin(self, bag: Bag, path: Path, assume_compatible: bool) -> None:
-        trained_on, names = self.config.preprocessing, ("in the file", "for the model")
-        wanted = self.config.named_encoder or (NamedEncoder.of(trained_on) if trained_on else None)
-        have_records = bag.record and trained_on  # which say more than names do
-        if not have_records and check_against_model(path, bag.encoder, wanted, assume_compatible):
-            return
-        if trained_on is None:
-            if bag.record and not assume_compatible:
-                raise ZooError(
-                    f"{path} was made by zoo, and this model was trained on features that were "
-                    "not. If they were made the same way, pass --assume-compatible."
-                )
-        elif bag.record is None:
-            if not assume_compatible:
-                raise ZooError(
-                    f"{path} does not record how its features were made, and equal width does not "
-                    "mean equal features. Give the slide itself or, if they were made as "
-                    "`zoo info` describes, pass --assume-compatible (assume_compatible=True)."
-                )
-        elif changes := bag.record.preprocessing.differences(trained_on, names):
-            raise ZooError(
-                f"{path} was not made as this model's features were:\n{changes}\n"
-                "Give the slide itself, or extract again with the model's settings."
-            )
-        elif changes := bag.record.preprocessing.tissue_differences(trained_on, names):
-            log.warning("%s chose its tiles by another rule:\n%s", path, changes)
-
-    def _check_size(self, bag: Bag, origin: object) -> None:
-        tiles, dim = bag.features.shape
-        if not tiles:
-            raise NoTissueError(f"{origin} holds no tiles.")
-        if dim != self.config.in_dim:
-            raise ZooError(
-                f"{origin} has {dim} features a tile, and this model takes {self.config.in_dim}. "
-                "They come from another encoder."
-            )
 
     @torch.inference_mode()
     def _answer(self, slide_id: str, bag: Bag, geometry: Geometry | None) -> Prediction:
