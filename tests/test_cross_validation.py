@@ -217,7 +217,7 @@ def test_evaluate_warns_of_patients_that_the_run_trained_on(run, cohort, tmp_pat
     )
     for model in (run.path, run.path / "model", run.model):
         assert zoo.evaluate(model, **given).metrics["patients_seen_in_training"] == seen
-    assert "flatters the results (12): patient" in caplog.text
+    assert "may flatter it (12): patient" in caplog.text
     alone = shutil.copytree(run.path / "model", tmp_path / "copy")
     assert zoo.evaluate(alone, **given).metrics["patients_seen_in_training"] is None
     assert "unchecked" in caplog.text

@@ -46,7 +46,7 @@ def test_a_run_goes_up_in_one_private_commit_and_predicts_the_same(hub, run, coh
     assert (
         repo.private and set(repo.files) == FILES and list(repo.commits)[1:] == [result["commit"]]
     )
-    assert list(hub.large_files) == [sha256(run.path / "model" / "model.safetensors")]
+    assert set(hub.large_files) == set(map(sha256, run.path.glob("model/*.safetensors")))
     assert_holds_none(repo, ["patient1", "015.tif", cohort, run.path, WRITER])
     card = repo.files["README.md"].decode()
     assert metadata(card)["license"] == "cc-by-4.0"
@@ -196,7 +196,7 @@ def test_trained_towers_travel_and_run_no_code(hub, unpaired, chest, chest_run, 
         np.testing.assert_allclose(scores, model.zero_shot(chest / "images").scores, atol=1e-6)
     assert not (tmp_path / "ran").exists()
     assert "--encoder-weights" in chest_run.model.push_to_hub(REPO).card
-    assert set(repo.files) == FILES
+    assert set(repo.files) == FILES - {"familiarity.safetensors"}
     assert_holds_none(repo, [tmp_path.parent])
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 import tifffile
 from PIL import Image
 
@@ -44,12 +45,16 @@ def hottest_square(result, path):
     result.save_geojson(path)
     collection = json.loads(path.read_text())
     assert collection["type"] == "FeatureCollection"
-    assert len(collection["features"]) == len(result.scores)
-    best = max(collection["features"], key=lambda tile: tile["properties"]["measurements"]["score"])
+    assert len(collection["features"]) == len(result.scores) + len(result.regions)
+    tiles = collection["features"][: len(result.scores)]
+    best = max(tiles, key=lambda tile: tile["properties"]["measurements"]["score"])
     assert (best["geometry"]["type"], best["properties"]["objectType"]) == ("Polygon", "tile")
     [ring] = best["geometry"]["coordinates"]
     assert len(ring) == 5 and ring[0] == ring[-1]
-    return np.array([*np.min(ring, axis=0), *np.max(ring, axis=0)])
+    square = np.array([*np.min(ring, axis=0), *np.max(ring, axis=0)])
+    for region in collection["features"][len(tiles) :]:
+        assert shapely.geometry.shape(region["geometry"]).bounds == pytest.approx(square)
+    return square
 
 
 @pytest.mark.parametrize(

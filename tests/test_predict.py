@@ -81,7 +81,7 @@ def test_features_with_no_record_need_assume_compatible(run, features, tmp_path,
         (np.zeros((0, 6)), None, "no tiles"),
         (np.full((3, 6), np.nan), None, "NaN"),
         (np.zeros((3, 6)), np.zeros((2, 2)), r"coords of shape \(3, 2\)"),
-        (["a.svs", "b.svs"], None, "not an array of numbers"),
+        ([["a", "b"]], None, "not an array of numbers"),
     ],
 )
 def test_bad_arrays_are_explained(run, array, coords, message):

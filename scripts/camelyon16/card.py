@@ -71,7 +71,7 @@ def results_table(
         f"{len(slides)} simulated slides of {min(counts):,} to {max(counts):,} tiles, at each "
         "model's threshold. The rows under 'Tumours found' go by the largest lesion's diameter: "
         "isolated cells up to 0.2 mm, micro up to 2 mm, and macro above. The baseline is the local "
-        "evidence with no aggregator."
+        "evidence with no aggregator, and with no calibration."
     )
     rows = zip(["AUC", *groups, "Calibration error"], *columns.values(), strict=True)
     return ResultTable.of(title, method, ["Figure", *columns], rows)

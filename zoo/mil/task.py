@@ -17,6 +17,7 @@ from zoo.engine.workers import Workers
 from zoo.mil.evidence import OutputWithEvidence
 from zoo.mil.network import BagNetwork
 from zoo.slides.features import Bag
+from zoo.targets.scoring import validation_figures
 
 
 class Example(Protocol):
@@ -85,12 +86,9 @@ class BagTask:
             yield {name: self.weight(example.target) * term for name, term in terms.items()}
 
     def validate(self, workers: Workers) -> dict[str, float]:
-        estimates = np.stack(self.estimates(self.validation, workers))
-        if not np.isfinite(estimates).all():
-            return {"loss": np.nan}
         truths = [example.target for example in self.validation]
-        weights = np.array([self.weight(truth) for truth in truths])
-        return self.target.validation_figures(np.array(truths), estimates, weights)
+        estimates = self.estimates(self.validation, workers)
+        return validation_figures(self.target, truths, estimates, self.weight)
 
     def estimates(self, examples: Sequence[Example], workers: Workers) -> list[np.ndarray]:
         """Each example's estimate. The workers share the work, and all get every result."""

@@ -1,13 +1,13 @@
 """The figures of held-out cases, with intervals from resampling patients."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from zoo.contracts.target import Case, HeldOut
+from zoo.contracts.target import Case, HeldOut, Target
 from zoo.core.intervals import estimate, mean_of_defined, resample
 from zoo.core.results import Rows
 
@@ -39,6 +39,19 @@ def resampled(held_out: HeldOut, *, pool_folds: bool = False) -> dict[str, np.nd
     folds = [np.arange(len(of_case))] if pool_folds else held_out.folds.values()
     of_folds = [of_fold(rows) for rows in folds]
     return {name: np.array([fold[name] for fold in of_folds]) for name in of_folds[0]}
+
+
+def validation_figures(
+    target: Target,
+    truths: Sequence[Any],
+    estimates: Sequence[np.ndarray],
+    weight: Callable[[Any], float],
+) -> dict[str, float]:
+    """After an epoch. Estimates that are not finite give a loss of NaN, which the loop explains."""
+    if not np.isfinite(stacked := np.stack(estimates)).all():
+        return {"loss": np.nan}
+    weights = np.array([weight(truth) for truth in truths])
+    return target.validation_figures(np.array(truths), stacked, weights)
 
 
 def knows_patients(held_out: HeldOut) -> bool:

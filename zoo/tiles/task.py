@@ -13,6 +13,7 @@ from zoo.contracts.target import Target
 from zoo.core.ahead import ahead
 from zoo.core.device import send
 from zoo.engine.workers import Workers
+from zoo.targets.scoring import validation_figures
 from zoo.tiles.labels import LabelledTile
 from zoo.tiles.network import TileNetwork
 from zoo.tiles.recipe import TileRecipe
@@ -93,12 +94,9 @@ class TileTask:
 
     def validate(self, workers: Workers) -> dict[str, float]:
         self._remember_losses(workers)
-        estimates = np.stack(self.estimates(self.validation, workers))
-        if not np.isfinite(estimates).all():
-            return {"loss": np.nan}
         truths = [example.truth for example in self.validation]
-        weights = np.array([self.weight(truth) for truth in truths])
-        return self.target.validation_figures(np.array(truths), estimates, weights)
+        estimates = self.estimates(self.validation, workers)
+        return validation_figures(self.target, truths, estimates, self.weight)
 
     def estimates(self, examples: Sequence[Example], workers: Workers) -> list[np.ndarray]:
         """Each example's estimate. The workers share the work, and all get every result."""
