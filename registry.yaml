@@ -18,7 +18,7 @@ models:
         summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
         sha256:
           README.md: 3af6c2f89931896d45ac4f85610f77f5533fa79608682999ba0d90f6e6cd1d62
-          config.json: d4d1b568e91f5986607da30e0656a9dc50c148be4866f5d34e59c6c670eaaa31
+          config.json: 1f8243da8bc4238789898cfea7a5ec3ecfa6206d37a8285a2c226b059be00493
           familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
           model.safetensors: e1f282010a934e04040792ef21cd1a2ea98ff3842c26841c08e2dea490c59520
   abmil-camelyon16:
@@ -39,7 +39,7 @@ models:
         summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
         sha256:
           README.md: b8a809657bdf57f1f578686338633ba23dd5e1e1b87f5b70150fe23b3b9a612d
-          config.json: f37ad90b8120c7f5cfdb9854a386e1d840394aefb394ded82a274b4890c3c8fb
+          config.json: 0a806cbde9c3bede2ae2d677bd6284875ee1471b691f383be140b4765b766869
           familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
           model.safetensors: 4b841d11729119b2842a684e452e48af92fb5be95385af78f2d0bb4df180952c
   dsmil-camelyon16:
@@ -60,7 +60,7 @@ models:
         summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
         sha256:
           README.md: 3f01497066a5cf00301c547ac728a65cd08cb94f3be7a370fca892e433812e86
-          config.json: 833cbe4343d0106e116fe8656af68affb322c60770f735791a1c759f09c955a4
+          config.json: 77673f6c784d57e328e4e4b6647ebaba97b59b5a974e46f08b46591128059981
           familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
           model.safetensors: b6dd9843ba2abc8e3c1d8ef28491601a70c207f3d1074cbfd2a81d91e5d6d7e7
   clam-camelyon16:
@@ -81,7 +81,7 @@ models:
         summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
         sha256:
           README.md: bb9f11cc7e0fff1dfce6f07c96976e9d47ec8d1822e60f3e6e178c463bd0ff46
-          config.json: b25b63c3ae4431610fefdc5055e99c35f87fc692327d229369a62c0f8315e886
+          config.json: 6e4e4b8f137af6f7fee120030ad6e192c8a8a21d09d99da3ddab28222dfd6271
           familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
           model.safetensors: 2f11b51db8d0af142f91156ef46e0b8c8f6fd11e94507d9b0fe1d06dfa30dcfe
   medclip-chestxray14:

@@ -108,6 +108,7 @@ def test_the_command_writes_a_row_for_every_slide(run, cohort, tmp_path, cli):
     ]
     written = {f"{odd}{end}" for end in (".heatmap.png", ".geojson", ".tissue.png")}
     assert {file.name for file in out.iterdir()} == written | {
+        ".zoo-results",
         "blank.tissue.png",
         "predictions.csv",
     }
@@ -134,7 +135,7 @@ def test_saving_replaces_a_model_and_nothing_else(run, marker_model, tmp_path):
     marker_model.save(tmp_path / "model")
     run.model.save(tmp_path / "model")
     names = sorted(path.name for path in (tmp_path / "model").iterdir())
-    assert names == ["README.md", "config.json", "model.safetensors"]
+    assert names == ["README.md", "config.json", "familiarity.safetensors", "model.safetensors"]
     assert zoo.load(tmp_path / "model").config == run.model.config
     (tmp_path / "README.md").write_text("My project")
     with pytest.raises(zoo.ZooError, match="would overwrite"):

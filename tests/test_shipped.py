@@ -76,7 +76,7 @@ def test_tiles_count_only_when_they_lie_together(name):
     weight, bias = (part[0].detach() for part in evidence.embed.parameters())
     coords = np.argwhere(np.ones((90, 90))) * 96
 
-    def answer(tumour_tiles):
+    def answer(tumour_tiles, coords=coords):
         odds = torch.full((len(coords), 1), -6.0)
         odds[tumour_tiles] = 12
         features = (odds - bias) * weight / weight.square().sum() * scaler.std + scaler.mean
@@ -85,6 +85,7 @@ def test_tiles_count_only_when_they_lie_together(name):
     lone = answer([1000, 3000, 5000, 7000])
     lesion = answer([row * 90 + column for row in (40, 41, 42) for column in (7, 8, 9, 10)])
     assert (lone.label, lone.regions, lesion.label) == ("normal", [], "tumor")
+    assert answer(list(range(9)), np.argwhere(np.ones((3, 3)))).label == "tumor"  # a crop
     [region] = lesion.regions
     assert region.diameter_mm == pytest.approx(5 * 96 * PATCH_MPP / 1000)
 

@@ -18,6 +18,7 @@ from zoo.core.files import make_folder
 _PARTIAL = [
     f"{place}.*.partial" for place in ("", "model/", "figures/", "checkpoints/**/", "trials/**/")
 ]
+MERGE_LOCK = ".merge.lock"
 _DAY = 86_400  # seconds
 
 
@@ -51,7 +52,9 @@ def claim(out: Path, purpose: str) -> Iterator[None]:
             yield
     finally:
         with suppress(OSError):
-            own.unlink()
+            own.unlink(missing_ok=True)
+            if not any(out.glob(".claim-*")):
+                (out / MERGE_LOCK).unlink()
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from zoo.core.claims import claim, digest, locked
+from zoo.core.claims import MERGE_LOCK, claim, digest, locked
 from zoo.core.errors import ZooError
 from zoo.core.files import make_folder, read_text, write_text
 from zoo.core.progress import log
@@ -81,7 +81,7 @@ def paths_in(values: Any) -> Iterator[Path]:
 @contextmanager
 def merging(out: Path) -> Iterator[None]:
     """Let one command at a time read and rewrite the tables in `out`."""
-    with locked(out / ".merge.lock"):
+    with locked(out / MERGE_LOCK):
         yield
 
 

@@ -9,6 +9,9 @@ from zoo.contracts.aggregator import BagOutput
 from zoo.contracts.neighbours import convolve_tiles
 
 POOLED_TILES = (1, 4, 16, 64)  # the largest values are averaged over each of these numbers of tiles
+# A smaller bag counts as part of a clean one of this size. Otherwise a crop of a tumour would be
+# its own background, and would explain itself away.
+_SMALLEST_SLIDE = 2000
 _FULL_SUPPORT = 2  # with this many sure neighbours, a tile's score is its own evidence
 
 
@@ -67,7 +70,7 @@ class LocalEvidence(nn.Module):
         around, logits_around = sums.chunk(2, dim=1)
         guide = _largest_means((logits + logits_around) / 9).mean(dim=0)
         support, scores = alone * around, alone * (around / _FULL_SUPPORT).clamp(max=1)
-        background = alone.mean(dim=0).add(1e-4).sqrt()
+        background = (alone.sum(dim=0) / max(len(alone), _SMALLEST_SLIDE) + 1e-4).sqrt()
         pooled = torch.cat([*_largest_means(support).log1p(), background])
         return Evidence(self.pool(pooled), pooled, guide, support, scores)
 

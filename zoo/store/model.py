@@ -97,7 +97,8 @@ class Model(ABC):
 
     def save(self, folder: PathLike) -> None:
         """Write the model into `folder`, from which `zoo.load` reads it."""
-        config = self.config.model_dump(mode="json") | {"probe": take_probe(self.module)}
+        self.config = self.config.model_copy(update={"probe": take_probe(self.module)})
+        config = self.config.model_dump(mode="json")
         write_model(Path(folder), config, self.stored_weights(), self.readme(), self.subfolders())
 
     def fingerprint(self) -> str:
