@@ -1,6 +1,7 @@
 """The lymph node encoder: training it, and what is measured of it for the cards."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -17,7 +18,7 @@ from zoo.mil.familiarity import Familiarity, summarise_slides
 _SAMPLES, _TILES_A_SAMPLE, _STAIN_STRENGTH = 320, 24, 0.2
 
 
-def train_encoder(patches: Path, out: Path) -> zoo.Model:
+def train_encoder(patches: Path, out: Path) -> Any:
     """What `zoo train encoder.yaml --tiles ...` does. A finished run is only loaded."""
     if (out / "metrics.json").exists():
         return zoo.load(out, device="cpu")

@@ -69,7 +69,7 @@ def _slide(
     # Taking the largest of the noisy keys draws without replacement, in proportion to exp(liking).
     keys = rng.gumbel(size=pool.normal.shape[1])
     if style.selective:
-        liking = pool.normal[stain] @ rng.normal(size=pool.normal.shape[2]).astype(np.float32)
+        liking = pool.normal[stain] @ np.asarray(rng.normal(size=pool.normal.shape[2]), np.float32)
         keys += rng.uniform(0, style.selective) * liking / liking.std()
     views[~is_tumour] = rng.permutation(np.argsort(-keys)[: count - is_tumour.sum()])
     views[is_tumour] = np.resize(rng.permutation(pool.tumour.shape[1]), is_tumour.sum())

@@ -51,7 +51,7 @@ class _Convolution(torch.autograd.Function):
         return total
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         values, weights, neighbours = ctx.saved_tensors
         padded, of_values, of_weights = F.pad(gradient, (0, 0, 0, 1)), torch.zeros_like(values), []
         # A tile is its neighbour's neighbour by the opposite step, which flipping the steps gives.

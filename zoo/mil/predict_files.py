@@ -88,9 +88,8 @@ def predict_files(
     )
     titles = ["Slide", "Status", "Tiles", "Prediction", *answers[1:]]
     table = ResultTable.of("Answers", "", titles, shown)
-    for outcome in outcomes:
-        found = details.get(outcome["slide_id"], {})
-        outcome |= {key: found[key] for key in ("unfamiliar", "distance") if key in found}
+    for ended, row in zip(outcomes, rows, strict=True):
+        ended |= {key: row[key] for key in ("unfamiliar", "distance") if key in row}
     failed = [outcome["slide_id"] for outcome in outcomes if outcome["status"] != "done"]
     return Predictions(out, outcomes, table, failed, rows=Rows(columns, rows))
 

@@ -25,7 +25,7 @@ from zoo.runs.experiment import Experiment
 from zoo.runs.held_out import describe_test
 from zoo.runs.results import Findings
 from zoo.runs.splits.folds import hold_out
-from zoo.runs.splits.roles import ROLES, Fold, Member, check_leaks
+from zoo.runs.splits.roles import ROLES, Fold, Member, Role, check_leaks
 from zoo.tiles.card import describe_run
 from zoo.tiles.labels import LabelledTile, origin_of, read_tiles
 from zoo.tiles.model import TileConfig, TileModel
@@ -107,7 +107,7 @@ class TileExperiment(Experiment):
         trainer = self.trainer(recipe, fold, folder, device, workers)
         history, task = trainer.fit(), trainer.task
 
-        def cases(role: str) -> list[Case]:
+        def cases(role: Role) -> list[Case]:
             examples = self.examples[role]
             estimated = zip(examples, task.estimates(examples, workers), strict=True)
             return [Case(e.tile.name, origin_of(e.tile), 0, e.truth, got) for e, got in estimated]

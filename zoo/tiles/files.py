@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from zoo.core import limits
 from zoo.core.errors import ZooError, first_line
@@ -34,7 +34,7 @@ class TileFile:
         try:
             picture = Image.open(io.BytesIO(archive.read(member)))
             picture.load()
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise ZooError(f"{self} is not a picture.") from None
         except (OSError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
             raise ZooError(f"{self} cannot be read: {first_line(error)}.") from error
