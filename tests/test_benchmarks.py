@@ -23,6 +23,7 @@ from benchmarks.speed.measuring import Figure, Setup
         ("scoring", "Drawn vessels", "8,000 ms | 2,000 ms | 4.00x | ≥ 5x MISSED"),
     ],
 )
+@pytest.mark.slow
 def test_each_part_gives_its_rows(capsys, monkeypatch, part, case, figures, device):
     real_seconds = Setup.seconds
 

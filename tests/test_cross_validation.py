@@ -34,6 +34,7 @@ def member_probability(network, needles, slide_id):
     return logits.double().softmax(dim=0)[1].item()
 
 
+@pytest.mark.slow
 def test_every_slide_is_scored_once_by_the_fold_that_did_not_see_it(folded, needles):
     rows, model = read_csv(folded.path / "predictions.csv"), zoo.load(folded.path)
     splits = read_csv(folded.path / "splits.csv")
@@ -76,6 +77,7 @@ def test_the_saved_model_averages_its_members_at_the_pooled_threshold(folded, ne
     assert "out-of-fold" in card and "s01" not in card and "site0" not in card
 
 
+@pytest.mark.slow
 def test_a_runs_splits_can_be_used_again(folded, needles, tmp_path):
     again = zoo.train(out=tmp_path, splits=folded.path / "splits.csv", **needles, **QUICK)
     assert read_csv(again.path / "predictions.csv") == read_csv(folded.path / "predictions.csv")
@@ -117,6 +119,7 @@ def test_the_cap_applies_in_training_alone(needles, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("weighted", "expected"), [(False, 0.2), (True, 0.5)])
+@pytest.mark.slow
 def test_class_weights_even_out_the_prior(tmp_path, weighted, expected):
     for number in range(50):
         np.save(tmp_path / f"{number}.npy", np.full((1, 2), 1 + number * 1e-6))
@@ -210,6 +213,7 @@ def test_evaluate_scores_another_cohort_at_the_stored_threshold(folded, tmp_path
     assert "Left out, with no answer (1): t00.0." in Page(tmp_path / "out" / "report.html").texts
 
 
+@pytest.mark.slow
 def test_evaluate_warns_of_patients_that_the_run_trained_on(run, cohort, tmp_path, caplog):
     given = {"slides": cohort / "slides", "labels": cohort / "labels.csv", "out": tmp_path / "out"}
     seen = sorted(

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from PIL import Image
 
 from tests.helpers import read_csv
@@ -13,6 +14,7 @@ def test_a_lesion_is_darker_than_the_tissue_around_it():
     assert pixels[lesion].mean() < plain[lesion].mean() - 20
 
 
+@pytest.mark.slow
 def test_the_demo_leaves_the_heatmap_of_a_held_out_slide(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(walkthrough, "_SLIDES", 8)
     result = cli("demo", "--out", tmp_path)

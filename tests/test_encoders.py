@@ -39,6 +39,7 @@ def test_resnet50_is_timms_cut_after_layer_3():
     assert (encoder.record.dim, encoder.record.resize) == (1024, None)
 
 
+@pytest.mark.slow
 def test_a_local_copy_has_the_hubs_record(resnet_copy):
     copy, hub = (dict(zoo.create(name).record) for name in (f"resnet50:{resnet_copy}", "resnet50"))
     assert copy | {"license": "apache-2.0"} == hub  # the folder does not state a licence
@@ -63,6 +64,7 @@ def test_a_model_takes_a_local_copy_of_its_encoder_and_no_other(resnet_copy, tmp
         zoo.load("transmil-camelyon16", encoder_weights=tmp_path).encode_tiles(tiles)
 
 
+@pytest.mark.slow
 def test_a_transformers_model_gives_its_class_token_or_its_mean():
     name = "facebook/dinov2-small"
     tokens = transformers.AutoModel.from_pretrained(name)(NORMALISED).last_hidden_state

@@ -141,6 +141,7 @@ def limit_memory(monkeypatch, tiles_that_fit, error=torch.OutOfMemoryError):
 @pytest.mark.parametrize(
     "error", [torch.OutOfMemoryError, RuntimeError("CUBLAS_STATUS_ALLOC_FAILED")]
 )
+@pytest.mark.slow
 def test_out_of_memory_halves_the_batch_for_good_and_loses_no_tile(
     slides, tmp_path, monkeypatch, error
 ):
@@ -176,6 +177,7 @@ def test_a_gpu_that_really_runs_out_goes_on():
 
 
 @pytest.mark.parametrize("command", ["extract", "predict"])
+@pytest.mark.slow
 def test_the_next_slide_is_prepared_while_this_one_encodes(
     slides, tmp_path, monkeypatch, cli, marker_model, command
 ):

@@ -97,6 +97,7 @@ def die_in_epoch_4(folder):
     fit(Regression(dropout=0.3, kill_in_epoch=4), folder, **PAPER)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_weights_and_log(tmp_path):
     process = multiprocessing.get_context("spawn").Process(target=die_in_epoch_4, args=[tmp_path])
     process.start()
@@ -128,6 +129,7 @@ def train_as_worker(rank, folder):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no loopback name for Gloo")
+@pytest.mark.slow
 def test_two_workers_end_as_one_does(tmp_path):
     multiprocessing.spawn(train_as_worker, [tmp_path], nprocs=2)
     alone = Regression()

@@ -66,6 +66,7 @@ def test_a_missing_or_broken_family_is_named_and_harms_no_other(points, toys, in
         zoo.load(run.path)
 
 
+@pytest.mark.slow
 def test_a_target_is_compared_saved_loaded_and_evaluated(sized, tmp_path):
     zoo.testing.check_plugin("amount")
     rates = [{"name": "mean", "train": {"lr": 0.003}}, {"name": "max", "train": {"lr": 1e-7}}]

@@ -104,6 +104,7 @@ def test_empty_bags_and_copies_are_listed_and_slide_vectors_refused(tmp_path, ca
         read_bag(hdf5(tmp_path / "slide.h5", features=FEATURES[0]))
 
 
+@pytest.mark.slow
 def test_declared_features_give_a_model_that_takes_slides(recipe, cohort, tmp_path):
     for file in (cohort / "features").glob("*.h5"):
         np.save(tmp_path / file.stem, read_bag(file).features)

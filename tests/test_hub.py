@@ -124,6 +124,7 @@ def test_the_destination_is_checked_before_training(
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_training_publishes_and_keeps_the_run_if_that_fails(hub, recipe, tmp_path, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda seconds: None)
     hub.drops_uploads = True
@@ -165,6 +166,7 @@ def test_the_shipped_cards_are_the_generated_ones(name, caplog):
     assert "not published" not in caplog.text
 
 
+@pytest.mark.slow
 def test_a_local_encoder_is_withheld_and_asked_for(hub, cohort, unpaired, tmp_path):
     encoder = unpaired["image_tower"]
     data = {"slides": cohort / "slides", "labels": cohort / "labels.csv", "aggregator": "mean"}
@@ -271,6 +273,7 @@ def test_a_pulled_model_works_offline(hub, published, cli, monkeypatch):
     assert not hub.requests
 
 
+@pytest.mark.slow
 def test_a_pulled_recipe_works_offline(hub, unpaired, cli, tmp_path, monkeypatch):
     for name, side in {"eye": "image", "other": "image", "slides": "image", "ear": "text"}.items():
         folder = tmp_path.joinpath(str(unpaired[f"{side}_tower"]).removeprefix("hf:"))

@@ -70,6 +70,7 @@ def test_the_figures_are_those_of_the_saved_model_on_patients_it_never_saw(chest
 
 
 @pytest.mark.parametrize("objective", ["clip", "medclip"])
+@pytest.mark.slow
 def test_micro_batches_match_one_large_batch(paired, tmp_path, objective):
     settings = paired | QUICK | {"objective": objective}
     runs = [
@@ -83,6 +84,7 @@ def test_micro_batches_match_one_large_batch(paired, tmp_path, objective):
 
 
 @pytest.mark.parametrize("micro_batch", [12, 5])
+@pytest.mark.slow
 def test_the_gradient_is_that_of_plain_backpropagation_even_with_dropout(
     paired, tmp_path, monkeypatch, micro_batch
 ):
@@ -126,6 +128,7 @@ def test_batch_norm_does_not_depend_on_the_micro_batch(paired, tmp_path):
     torch.testing.assert_close(all_weights(first.model), all_weights(reloaded), atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_trained_towers_travel_with_the_model(unpaired, tmp_path, chest):
     towers = save_towers(tmp_path / "towers")
     before = build_tower(TextChoice(name=towers["text_tower"])).state_dict()
@@ -171,6 +174,7 @@ def test_a_frozen_tower_that_has_changed_is_refused(unpaired, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_ends_as_an_unbroken_one(unpaired, tmp_path, monkeypatch):
     settings = unpaired | QUICK | {"train": SGD | {"epochs": 2}, "dropout": 0.2}
     whole, epoch = zoo.train(out=tmp_path / "whole", **settings), Trainer._epoch
@@ -229,6 +233,7 @@ def test_clip_uses_the_pairs_alone_and_says_so(
     assert not (tmp_path / "b" / "recipe.yaml").exists()
 
 
+@pytest.mark.slow
 def test_pairs_with_no_finding_are_judged_by_retrieval(paired, chest, tmp_path):
     rows = [
         [row["filename"], row["patient"], f"The {'mild ' * (n % 4)}one."]

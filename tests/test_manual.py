@@ -137,6 +137,7 @@ def use_yaml(page, cli):
         if blocks_of(page) and page.stem != "plugins"  # test_plugin_kit runs that page
     ],
 )
+@pytest.mark.slow
 def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch, cli, brief, request):
     is_chest = page.stem in ("image-text", "labeler")
     shutil.copytree(stand_ins / "chest" if is_chest else stand_ins, tmp_path / "here")

@@ -55,6 +55,7 @@ def test_evaluate_and_predict_keep_their_inputs(run, cohort, tmp_path):
     assert labels.read_bytes() == (cohort / "labels.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_retry_merges_and_other_results_move(run, marker_model, cohort, tmp_path, caplog):
     bare = marked_slide(tmp_path / "bare.tif", 1, (128, 128), None, state_mpp=False)
     out, good = tmp_path / "out", cohort / "features" / "001.h5"

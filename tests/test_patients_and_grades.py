@@ -98,6 +98,7 @@ def test_a_models_own_classes_say_what_a_dash_is(tmp_path):
     assert len(matched(tmp_path, "ab", "xy", "+-", Classification(classes=("+", "++")))) == 1
 
 
+@pytest.mark.slow
 def test_a_run_that_read_the_table_plainly_still_resumes(tmp_path, monkeypatch, caplog):
     settings = camelyon17(tmp_path, ("-", "+", "++")) | {"out": tmp_path / "run"}
     with monkeypatch.context() as patch:

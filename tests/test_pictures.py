@@ -61,6 +61,7 @@ def hottest_square(result, path):
     ("mpp", "downsamples"),
     [(0.25, (1, 4)), (0.5, (1, 2)), (0.25, (1, 3.37)), (0.16, (1, 1.9, 5.7))],
 )
+@pytest.mark.slow
 def test_the_marker_is_in_place(marker_model, tmp_path, mpp, downsamples):
     slide = marked_slide(tmp_path / "a.tif", mpp, SIZE, PLACE, downsamples=downsamples)
     result = marker_model.predict(slide)

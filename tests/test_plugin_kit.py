@@ -38,6 +38,7 @@ def test_the_built_in_methods_keep_the_contract(entry):
     assert len(faults) > 3 and not any(faults.values()), faults
 
 
+@pytest.mark.slow
 def test_the_built_in_encoders_keep_the_contract(unpaired, cli):
     folder = str(unpaired["image_tower"]).removeprefix("hf:")
     for name in ("resnet50", "timm:resnet18.a1_in1k", f"hf:{folder}", folder):
@@ -77,6 +78,7 @@ def test_generated_packages_install_pass_their_tests_and_work(
     assert zoo.score(np.ones_like(tree), tree)["my_evaluator_ratio"] == tree.size / tree.sum()
 
 
+@pytest.mark.slow
 def test_the_authors_page_runs_as_written(hub, cohort, tmp_path, pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "plugins.md").read_text(encoding="utf-8")
     for name in ("features", "labels.csv"):
@@ -138,6 +140,7 @@ class Faulty(zoo.Aggregator):
         ("unsaved", "save and reload", "a parameter or a buffer"),
     ],
 )
+@pytest.mark.slow
 def test_each_check_finds_its_fault(install, cli, fault, check, message):
     install("careless", f"[zoo.aggregators]\nfaulty = {__name__}:Faulty\n")
     zoo.testing.check_plugin("faulty")

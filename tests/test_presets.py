@@ -42,6 +42,7 @@ def serve(monkeypatch, name, **changes):
 
 
 @pytest.mark.parametrize("name", TIMM)
+@pytest.mark.slow
 def test_timm_presets_are_built_at_full_size(name, monkeypatch):
     serve(monkeypatch, name)
     monkeypatch.setattr(zoo, "weights_hash", lambda network: "empty", raising=False)
@@ -88,6 +89,7 @@ def test_transformers_presets_load_from_a_folder(tmp_path, name, family, width, 
 
 
 @pytest.mark.parametrize("has_config", [False, True])
+@pytest.mark.slow
 def test_unis_own_file_loads_from_a_folder(tmp_path, monkeypatch, has_config):
     create, file = timm.create_model, tmp_path / "pytorch_model.bin"
     monkeypatch.setattr(timm, "create_model", partial(create, depth=1))
@@ -113,6 +115,7 @@ def test_a_presets_architecture_is_that_of_its_repository():
     assert all(architecture in (None, TIMM[name][0]) for name, architecture in named.items())
 
 
+@pytest.mark.slow
 def test_clams_resnet_resizes_unless_told_not_to():
     assert find_plugin("clam-resnet50").load().preset.source == "resnet50.tv_in1k"
     plain, name = zoo.create("resnet50"), "clam-resnet50:resnet50.a1_in1k"

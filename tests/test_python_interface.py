@@ -30,6 +30,7 @@ def test_importing_zoo_imports_nothing_heavy_and_load_is_typed():
     assert inspect.signature(zoo.load).return_annotation is zoo.Model
 
 
+@pytest.mark.slow
 def test_a_dataframe_trains_as_its_file_does_and_resumes(recipe, tmp_path):
     frame = pd.read_csv(recipe["labels"], dtype=str)
     from_file = zoo.train(out=tmp_path / "file", **recipe)
@@ -108,6 +109,7 @@ def test_the_loss_keeps_the_epoch_unless_a_monitor_is_asked_for(asked, kept):
     assert (history.best_epoch, monitor.figure) == (kept, asked or "auc")
 
 
+@pytest.mark.slow
 def test_a_monitor_reaches_the_run(recipe, tmp_path):
     run = zoo.train(out=tmp_path, monitor="auc", **recipe | {"train": {"epochs": 6, "lr": 0.01}})
     [fold] = run.metrics["folds"]
@@ -117,6 +119,7 @@ def test_a_monitor_reaches_the_run(recipe, tmp_path):
 
 
 @pytest.mark.parametrize("key", ["max_tiles", "standardize", "train.nesterov", "split.validation"])
+@pytest.mark.slow
 def test_a_key_that_a_stored_run_lacks_counts_as_its_default(recipe, tmp_path, key):
     settings = recipe | {"standardize": False, "aggregator": "mean", "train": {"epochs": 1}}
     run = zoo.train(out=tmp_path, **settings)

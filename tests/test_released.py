@@ -120,6 +120,7 @@ def test_a_slide_gives_the_same_features(root):
 
 
 @pytest.mark.parametrize("name", [*FAMILIES, "comparison"])
+@pytest.mark.slow
 def test_a_finished_run_trains_nothing(root, name):
     released = cases.STORED / "finished" / name
     with optimizer_steps() as steps:
@@ -133,6 +134,7 @@ def test_a_finished_run_trains_nothing(root, name):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.slow
 def test_a_killed_run_resumes(root, name):
     """Every recipe key is given, since only a call shows that `**settings` accepts it."""
     folder = root / "killed" / name
@@ -155,6 +157,7 @@ def search_settings(family, root):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.slow
 def test_a_finished_search_trains_nothing(root, family):
     """With no trial left to run, Ray is not started."""
     name = f"{family}-search"
@@ -182,6 +185,7 @@ def test_a_killed_search_resumes(root, family):
 
 
 @pytest.mark.parametrize("name", cases.SEEDED)
+@pytest.mark.slow
 def test_a_seeded_training_gives_the_same_run(root, name):
     run = zoo.train(out=root / "new", **settings(name, root))
     assert_same_run(run.path, cases.STORED / "seeded" / name)
@@ -213,6 +217,7 @@ def test_an_outside_plugin_passes_its_checks(outside, name):
 
 
 @pytest.mark.parametrize("name", cases.OUTSIDE)
+@pytest.mark.slow
 def test_an_outside_plugin_trains_the_same(outside, root, name):
     run = zoo.train(out=root / "new", **settings(name, root))
     assert_same_run(run.path, cases.STORED / "seeded" / name)
@@ -284,6 +289,7 @@ def test_a_function_takes_the_same_calls(name):
     assert broken_calls(function, INTERFACE["functions"][name], keywords) == []
 
 
+@pytest.mark.slow
 def test_classes_and_results_keep_their_members(examples):
     faults = []
     for owner, members in INTERFACE["members"].items():

@@ -17,6 +17,7 @@ HANDLES = Path("/proc/self/fd")
 
 
 @pytest.mark.skipif(not HANDLES.exists(), reason="needs /proc")
+@pytest.mark.slow
 def test_slides_good_and_broken_leave_no_handle_or_pixels_behind(tmp_path):
     whole = marked_slide(tmp_path / "whole.tif", 1, (512, 512), None).read_bytes()
 
@@ -51,6 +52,7 @@ class LargestTensor(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("name", AGGREGATORS)
+@pytest.mark.slow
 def test_50000_tiles_get_their_scores_with_no_tensor_beyond_linear_size(name):
     model = zoo.create(name, in_dim=16, num_outputs=2).eval()
     with torch.no_grad(), LargestTensor() as largest:

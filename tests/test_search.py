@@ -38,6 +38,7 @@ def search(space, score, count, sampler="tpe"):
 
 
 @pytest.mark.parametrize("name", AGGREGATORS)
+@pytest.mark.slow
 def test_each_aggregators_own_space_gives_models_that_can_be_built(name, tmp_path):
     plan = plan_of(
         aggregator=name,

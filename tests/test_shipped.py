@@ -56,6 +56,7 @@ def answers(model, pool, size, tumor, count):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_the_caveats_are_logged_and_on_the_card(name, cli, caplog):
     loaded = zoo.load(name)
     [logged] = caplog.messages
@@ -90,6 +91,7 @@ def test_tiles_count_only_when_they_lie_together(name):
     assert region.diameter_mm == pytest.approx(5 * 96 * PATCH_MPP / 1000)
 
 
+@pytest.mark.slow
 def test_the_bare_name_answers_for_the_earlier_tags_features(pcam, tmp_path, caplog):
     for number in range(2):
         Image.fromarray(texture((192, 192), seed=number)).save(tmp_path / f"s{number}.png")
@@ -189,6 +191,7 @@ def test_the_starter_admits_its_limits(cli):
     assert "prompts resemble them" in card
 
 
+@pytest.mark.slow
 def test_the_starter_puts_like_sentences_together():
     starter = zoo.load("medclip-chestxray14", device="cpu")
     texts = ["The heart is enlarged.", "Cardiomegaly.", "Small left pneumothorax."]

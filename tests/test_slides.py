@@ -120,6 +120,7 @@ def test_reading_runs_ahead_in_threads_but_only_so_far(tmp_path):
     assert len(readers) <= 6 and threading.main_thread() not in readers
 
 
+@pytest.mark.slow
 def test_a_one_level_gigapixel_slide_is_tiled_in_little_memory(tmp_path):
     path, tissue = tmp_path / "huge.tif", texture((512, 512), grain=64)
     # The rest is left unscanned.

@@ -97,6 +97,7 @@ def test_local_evidence_goes_with_every_aggregator(name):
     assert network.evidence.tile_head.weight.grad.any()
 
 
+@pytest.mark.slow
 def test_it_learns_that_tiles_lie_together_and_outlines_them(local):
     assert local.metrics["test"]["slide"]["auc"]["value"] == 1
     model, rng = zoo.load(local.path), np.random.default_rng(1)
@@ -119,6 +120,7 @@ def test_a_region_is_measured_in_millimetres():
     assert (small.area_mm2, small.diameter_mm) == pytest.approx((0.01, 0.1 * 2**0.5))
 
 
+@pytest.mark.slow
 def test_regions_and_unfamiliar_reach_the_files(recipe, cohort, cli, tmp_path):
     changes = {"aggregator": "max", "train": {"epochs": 30, "lr": 0.01}}
     zoo.train(out=tmp_path / "run", **recipe | changes)

@@ -87,7 +87,7 @@ def test_a_patient_seen_at_two_sites_is_a_leak():
 @pytest.mark.parametrize(
     ("recipe", "message"),
     [
-        ({"folds": 6}, "6 folds need 6 patients of each class, and b has 5"),
+        ({"folds": 6}, "6 folds need 6 patients of each label, and b has 5"),
         ({"fold_by": "site", "folds": 3}, "has 2 groups"),
         ({"folds": 2, "split": {"test_ids": "s1*"}}, "one is supplied"),
         ({"split": {"test_ids": "x*"}}, "No slide's id matches"),
@@ -105,7 +105,7 @@ def test_a_split_column_is_followed():
         for slide, word in zip(LABELS, words, strict=True)
     ]
     assert make_folds(labels, Recipe()) == [ROLES]
-    with pytest.raises(ZooError, match="slide c: split is 'holdout'"):
+    with pytest.raises(ZooError, match="slide c: the split is 'holdout'"):
         make_folds([*labels, Member("c", "c", "x", {"split": "holdout"})], Recipe())
 
 

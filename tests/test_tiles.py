@@ -132,6 +132,7 @@ def test_a_bad_tile_is_named_before_training(settings, tiles, tmp_path, name, co
     assert not (tmp_path / "run" / "recipe.yaml").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_run_mines_and_ends_the_same(settings, tmp_path, monkeypatch):
     drawn, examples, epoch = [], TileTask.examples, Trainer._epoch
 
@@ -165,6 +166,7 @@ def test_the_commands_predict_and_evaluate(trained, tiles, cli, tmp_path):
     assert scored.json["metrics"]["test"]["tiles"] == 32 and "may flatter" in scored.err
 
 
+@pytest.mark.slow
 def test_a_slide_model_carries_its_encoder_to_the_hub(trained, recipe, cohort, hub, tmp_path):
     encoder = shutil.copytree(trained.path, tmp_path / "encoder")
     slides = {"slides": cohort / "slides", "tiling": {"mpp": 1, "tile_size": 32}, "features": None}

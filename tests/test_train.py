@@ -42,6 +42,7 @@ def test_the_run_folder_holds_what_the_model_predicts(run, cohort):
         assert result.probabilities["tumor"] == pytest.approx(float(row["p_tumor"]), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_test_slides_have_no_say_in_the_model(recipe, features, tmp_path):
     first = zoo.train(out=tmp_path / "a", **recipe)
     for name in (name for name, role in roles(first).items() if role == "test"):
@@ -134,6 +135,7 @@ def test_three_classes_of_bare_arrays_give_a_model_for_features_only(recipe, coh
         run.model.predict(cohort / "features" / "000.h5")
 
 
+@pytest.mark.slow
 def test_the_camelyon16_recipe_from_slides_to_model(tmp_path, cli):
     """Drawn slides with the real names; the encoder and the model's width are overridden."""
     names = [f"{kind}_{number:03d}" for kind in ("normal", "tumor") for number in range(1, 11)]

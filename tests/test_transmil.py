@@ -44,6 +44,7 @@ def assert_same_as_plain(model, features, tolerance):
 @example(225)
 @example(226)
 @example(3001)
+@pytest.mark.slow
 def test_full_size_outputs_and_gradients_match_the_plain_form(tiles):
     model = make(sharpen=3)
     # Round numbers make the first layer exact, so its ReLU cuts alike in both precisions.
@@ -64,6 +65,7 @@ def test_full_size_outputs_and_gradients_match_the_plain_form(tiles):
         ]
     ),
 )
+@pytest.mark.slow
 def test_the_algebra_is_exact(tiles, landmarks, options):
     model = make(sharpen=3, hidden_dim=16, heads=2, landmarks=landmarks, **options).double()
     assert_same_as_plain(model, bag(tiles).double(), 1e-10)
@@ -71,6 +73,7 @@ def test_the_algebra_is_exact(tiles, landmarks, options):
 
 @pytest.mark.parametrize("tiles", [1, 2, 40, 225, 226, 1000])
 @torch.no_grad()
+@pytest.mark.slow
 def test_scores_are_the_class_tokens_row_of_the_full_matrix(tiles):
     model, features = make(sharpen=3, hidden_dim=64).double(), bag(tiles).double()
     tokens = model.norms[1](last_block_input(model, features))
@@ -117,7 +120,7 @@ def test_mixed_precision_stays_close(tiles, device):
         ({"kernel_sizes": [4]}, "odd"),
         ({"heads": 7}, "heads divides"),
         ({"dropout": 1}, "below 1"),
-        ({"position_encoding": "rope"}, "'ppeg', 'sinusoidal' or 'none'"),
+        ({"position_encoding": "rope"}, "'ppeg', 'neighbours', 'sinusoidal' or 'none'"),
         ({"droput": 0}, "Did you mean 'dropout'"),
     ],
 )

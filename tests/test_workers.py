@@ -70,6 +70,7 @@ def test_mistakes_are_named_without_waiting(call, settings, message, tmp_path):
         call(out=tmp_path / "run", **needle_cohort(tmp_path, 12), **settings)
 
 
+@pytest.mark.slow
 def test_one_worker_does_not_import_ray(tmp_path):
     cohort = {key: str(value) for key, value in needle_cohort(tmp_path, 12).items()}
     settings = cohort | {"out": str(tmp_path / "run"), "aggregator": "mean", "train": {"epochs": 1}}
@@ -78,6 +79,7 @@ def test_one_worker_does_not_import_ray(tmp_path):
 
 
 @pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.slow
 def test_shards_share_a_folder_and_take_each_slide_once(cohort, cli, tmp_path, first):
     def shard(text):
         flags = ["--encoder", "colour", "--mpp", 1, "--tile-size", 32, "--shard", text, "--json"]

@@ -112,6 +112,6 @@ def _dimensions(
     if not (shared or own):
         declared = parse_dimensions(method.search_space, f"The method '{recipe.method_name}'")
         return [varied for name, varied in declared.items() if name not in flatten(fixed.values)]
-    options = {f"{key}.{name}" for name in declared_options(method)}
+    options = {f"{key}.{name}" for name in declared_options(method)} if key else set()
     usable = {k: varied for k, varied in shared.items() if k in options or varied.section != key}
     return list((usable | own).values())
