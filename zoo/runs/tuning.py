@@ -1,5 +1,6 @@
 """From a search to a run folder: trials see validation data, and the winner alone the test."""
 
+from contextlib import chdir, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ def tune_plan(family: Family, plan: SearchPlan, budget: Budget, out: Path, compu
     read = partial(family.experiment, recipes, out, compute, True)
     with open_run(out, family.recipe, plan.resolved(), read) as experiment:
         ledger = Ledger(out.resolve(), plan.schema.method_key or "method", recipe.make_monitor())
-        trainers = partial(_trainers, plan, experiment.without_test())
+        trainers = partial(_trainers, Path.cwd(), plan, experiment.without_test())
         plugins = (plugin for recipe in recipes for plugin in recipe.plugins())
         start = partial(compute.cluster, experiment.files(), plugins)
         search = Search(trainers, plan.space, plan.settings, recipe.seed)
@@ -51,8 +52,15 @@ def tune_plan(family: Family, plan: SearchPlan, budget: Budget, out: Path, compu
 
 
 def _trainers(
-    plan: SearchPlan, experiment: Experiment, method: str, values: dict[str, Any], *where: Any
+    start: Path,
+    plan: SearchPlan,
+    experiment: Experiment,
+    method: str,
+    values: dict[str, Any],
+    *where: Any,
 ) -> list[Trainer]:
     """A trial's trainer for each fold. `where` is its folder, device and workers."""
-    recipe = plan.recipe(method, values)
-    return [experiment.trainer(recipe, fold, *where) for fold in range(experiment.folds)]
+    # Ray Tune gives each trial a working directory, but the user's paths begin at `start`.
+    with chdir(start) if start.is_dir() else nullcontext():
+        recipe = plan.recipe(method, values)
+        return [experiment.trainer(recipe, fold, *where) for fold in range(experiment.folds)]
