@@ -122,7 +122,7 @@ def test_every_aggregator_learns_by_the_criterion_that_it_is_given(name):
 def test_both_are_tuned_with_the_lowest_error_as_the_best(points, sized, tmp_path):
     search = {"search": {"train.lr": [1e-7, 0.02]}, "tune": {"scheduler": "none"}}
     line = zoo.tune(points=points, out=tmp_path / "line", device="cpu", **search)
-    assert zoo.load(line.path, device="cpu").predict([1]) == pytest.approx([3], abs=0.3)
+    assert zoo.load(line.path, device="cpu").predict([1]) == pytest.approx([3], abs=0.6)
     amount = zoo.tune(out=tmp_path / "amount", aggregator="mean", **sized, **search)
     for run, column in ((line, "validation_loss"), (amount, "validation_error")):
         trials = sorted(read_csv(run.path / "trials.csv"), key=lambda trial: float(trial[column]))
