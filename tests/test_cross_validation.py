@@ -160,6 +160,7 @@ def test_a_comparison_pairs_its_methods_and_can_be_added_to(needles, tmp_path, c
     assert "another recipe" in cli("train", "--aggregator", "mean", *flags).err
 
 
+@pytest.mark.slow
 def test_twins_differ_by_exactly_nothing(needles, tmp_path):
     twins = [{"name": "mean", "train": {"epochs": 1, "patience": patience}} for patience in (1, 2)]
     run = zoo.train(out=tmp_path, aggregator=twins, **needles)

@@ -52,7 +52,7 @@ def test_a_model_takes_a_local_copy_of_its_encoder_and_no_other(resnet_copy, tmp
     from safetensors.torch import load_file, save_file
 
     tiles = texture((96, 96))[None]
-    expected = zoo.load("transmil-camelyon16").encode_tiles(tiles)
+    expected = zoo.load("transmil-camelyon16.pcam").encode_tiles(tiles)
     offline = zoo.load("transmil-camelyon16", encoder_weights=resnet_copy)
     assert (offline.encode_tiles(tiles) == expected).all()
 
@@ -85,6 +85,7 @@ def test_a_pooler_that_the_checkpoint_lacks_does_not_change_the_hash(tmp_path):
     assert (first(TILES).shape, first.record.mean) == ((2, 16), (0.5, 0.5, 0.5))
 
 
+@pytest.mark.slow
 def test_a_timm_transformer_pools_without_its_registers_and_needs_its_size(tmp_path, cohort):
     network = timm.create_model("vit_wee_patch16_reg1_gap_256").eval()
     timm.models.save_for_hf(network, tmp_path, safe_serialization=True)

@@ -59,13 +59,14 @@ def test_folding_keeps_a_networks_answer(name, share_left):
 
 @torch.no_grad()
 def test_a_model_encodes_folded_what_the_plain_encoder_gives():
-    tiles, model = texture((96, 96))[None], zoo.load("transmil-camelyon16", device="cpu")
+    tiles, model = texture((96, 96))[None], zoo.load("transmil-camelyon16.pcam", device="cpu")
     expected = zoo.create("resnet50")(torch.from_numpy(tiles))
     np.testing.assert_allclose(model.encode_tiles(tiles), expected, atol=1e-4)
     assert not norms_of(model.encoder._encoder)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.slow
 def test_bfloat16_gives_nearly_the_features_of_float32(slides, tmp_path, cli, device):
     found = []
     for flags in (["--device=cpu"], [f"--device={device}", "--precision=bfloat16"]):
@@ -163,7 +164,10 @@ def test_no_memory_for_one_tile_is_explained(slides, tmp_path, monkeypatch):
 
 @pytest.mark.gpu
 def test_a_gpu_that_really_runs_out_goes_on():
-    model, tiles = zoo.load("transmil-camelyon16", device="cuda"), np.zeros((2000, 96, 96, 3), "u1")
+    model, tiles = (
+        zoo.load("transmil-camelyon16.pcam", device="cuda"),
+        np.zeros((2000, 96, 96, 3), "u1"),
+    )
     expected = model.encode_tiles(tiles[:1])
     torch.cuda.empty_cache()
     allowed = torch.cuda.memory_reserved() + 2**27
@@ -202,6 +206,7 @@ def test_the_next_slide_is_prepared_while_this_one_encodes(
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="counts open files as Linux does")
+@pytest.mark.slow
 def test_slides_leave_no_file_open_and_no_thread(tmp_path):
     def in_use():
         return len(list(Path("/proc/self/fd").iterdir())), threading.active_count()

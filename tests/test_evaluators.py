@@ -222,6 +222,7 @@ def test_an_outside_evaluator_joins_in_and_a_broken_one_harms_none(install, capl
     assert zoo.score(TREE, TREE)["length"] == 1 and "'broken'" in caplog.text
 
 
+@pytest.mark.slow
 def test_scoring_files_imports_neither_torch_nor_ray(tmp_path):
     np.save(tmp_path / "a.npy", TREE)
     program = (

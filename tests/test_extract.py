@@ -151,7 +151,7 @@ def test_a_released_run_goes_on_with_its_rule_even_without_its_features(cohort, 
 
 
 def test_the_shipped_models_keep_their_rule():
-    assert zoo.load("abmil-camelyon16", device="cpu").preprocessing.tiling.tissue == "colour"
+    assert zoo.load("abmil-camelyon16.pcam", device="cpu").preprocessing.tiling.tissue == "colour"
 
 
 def test_a_doubt_is_in_the_outcome(tmp_path, out, caplog):
@@ -182,7 +182,7 @@ def test_bfloat16_keeps_resnet50s_features_of_real_tissue(data):
     with Slide(data / "slides" / "CMU-1-Small-Region.svs") as slide:
         tiles = np.stack([slide.read(1000, y, 192, 96) for y in range(700, 2500, 192)])
     exact, quick = (
-        zoo.load("transmil-camelyon16", device="cpu", precision=precision).encode_tiles(tiles)
+        zoo.load("transmil-camelyon16.pcam", device="cpu", precision=precision).encode_tiles(tiles)
         for precision in ("float32", "bfloat16")
     )
     assert 0 < max(cosine(*pair) for pair in zip(exact, quick, strict=True)) < 1e-4

@@ -160,6 +160,7 @@ def test_frozen_towers_encode_each_image_once(unpaired, tmp_path, monkeypatch):
     assert not (runs[0].path / "model" / "image_tower").exists()
 
 
+@pytest.mark.slow
 def test_a_frozen_tower_that_has_changed_is_refused(unpaired, tmp_path):
     towers = save_towers(tmp_path / "towers")
     run = zoo.train(out=tmp_path / "run", freeze=True, **unpaired | QUICK | towers)

@@ -140,6 +140,7 @@ def test_a_workbook_with_a_stray_cell_in_its_far_corner(tmp_path):
         read_table(tmp_path / "a.xlsx")
 
 
+@pytest.mark.slow
 def test_gzip_is_judged_by_what_it_unpacks_to(tmp_path):
     (tmp_path / "a.yaml.gz").write_bytes(gzip.compress(b"#" * limits.YAML_BYTES.most))
     assert read_yaml(tmp_path / "a.yaml.gz") == {}

@@ -26,6 +26,7 @@ def held_out(rows, thresholds=(0.5,)):
 
 @settings(max_examples=30)
 @given(st.sampled_from([(2, 0), (2, 1), (3, None), (4, None)]), st.integers(0, 999))
+@pytest.mark.slow
 def test_weighted_figures_are_scikit_learns_on_the_resample(kind, seed):
     (classes, positive), rng = kind, np.random.default_rng(seed)
     truths, answers = np.arange(40) % classes, rng.integers(classes, size=40)
@@ -80,6 +81,7 @@ def test_copies_of_a_patients_slide_do_not_narrow_the_interval():
     assert (often["low"], often["high"]) == pytest.approx((once["low"], once["high"]))
 
 
+@pytest.mark.slow
 def test_the_interval_holds_the_true_auc_about_95_times_in_100():
     rng, covered = np.random.default_rng(0), 0
     for _ in range(100):

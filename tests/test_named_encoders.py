@@ -64,6 +64,7 @@ def test_a_cohort_of_two_encoders_is_refused(tmp_path, encoders):
     ("other", "warning"),
     [("stamp:mahmood-uni-02627079", "different tools or tiles"), ("trident:", "name no encoder")],
 )
+@pytest.mark.slow
 def test_a_cohort_that_may_have_one_encoder_trains_with_a_warning(tmp_path, caplog, other, warning):
     assert train(tmp_path, other, "trident:uni_v1").model.config.named_encoder.key == "uni"
     assert warning in caplog.text

@@ -36,6 +36,7 @@ def test_labels_under_an_outputs_name_are_kept(needles, tmp_path, name):
     assert labels.read_bytes() == needles["labels"].read_bytes()
 
 
+@pytest.mark.slow
 def test_a_users_recipe_is_kept_and_a_run_resumes_from_its_own(needles, tmp_path):
     write_yaml(file := tmp_path / "mine" / "recipe.yaml", {"seed": 1})
     with pytest.raises(zoo.ZooError, match=r"recipe\.yaml is an input"):

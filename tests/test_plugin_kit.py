@@ -182,6 +182,7 @@ def test_faults_in_declarations_and_other_kinds(monkeypatch, name, attribute, va
 
 
 @pytest.mark.parametrize("code", ["raise ValueError('no licence')", "exit('no licence')"])
+@pytest.mark.slow
 def test_a_plugin_that_raises_on_import_breaks_nothing_else(hub, install, cli, tmp_path, code):
     healthy = cli("doctor")
     assert healthy.status == 0 and "logged in as user" in healthy.out and "OpenSlide" in healthy.out

@@ -86,6 +86,7 @@ def test_extract_and_label_take_dataframes(cohort, tmp_path):
     assert [row["Edema"] for row in rows] == [1, 0]
 
 
+@pytest.mark.slow
 def test_an_image_text_model_takes_dataframes_and_predicts(chest_run, unpaired, tmp_path):
     tables = {key: pd.read_csv(unpaired[key], dtype=str) for key in ("labels", "reports")}
     shared = {"images": unpaired["images"], "prompts": unpaired["prompts"]}

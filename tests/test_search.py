@@ -152,9 +152,10 @@ def test_every_fold_of_a_search_has_the_same_test(settings, count):
         }
 
 
+@pytest.mark.slow
 def test_trials_are_not_given_the_test_slides(tmp_path, monkeypatch):
     def look(search, *_):
-        _, experiment = search.make_trainers.args
+        *_, experiment = search.make_trainers.args
         [cohort] = experiment.cohorts.values()
         assert len(cohort.bags) == 32 and "test" not in cohort.folds[0].values()
         raise KeyboardInterrupt

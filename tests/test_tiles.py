@@ -67,6 +67,7 @@ def found(*places):
     return [(t.name, *t.values, t.role) for t in read_tiles(places, TileSet(), target)]
 
 
+@pytest.mark.slow
 def test_it_learns_and_loads_with_the_same_answers(trained, tiles):
     assert trained.metrics["test"]["tile"]["auc"]["value"] == 1
     assert list(trained.predictions.columns[:2]) == ["tile_id", "case_id"]
@@ -195,6 +196,7 @@ def test_averaging_over_flips_makes_a_turn_not_matter(trained):
         assert torch.allclose(features, features[0], atol=1e-5) == flips
 
 
+@pytest.mark.slow
 def test_a_trained_encoder_can_be_trained_further(trained, settings, tmp_path):
     again = zoo.train(out=tmp_path, **settings | {"encoder": trained.path})
     record = zoo.create(str(tmp_path), kind="encoder").record

@@ -31,6 +31,7 @@ def test_pale_tissue_is_kept_beside_dark(tmp_path, background, rule, contrast):
     assert kept_tiles(tmp_path, pixels, tissue=rule) == SECTION | block((8, 9), (8, 9))
 
 
+@pytest.mark.slow
 def test_a_small_biopsy_is_kept_and_dust_is_not(tmp_path):
     pixels = glass((3000, 3000))
     pixels[1600:1632, 640:704] = texture((32, 64))

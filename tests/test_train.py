@@ -71,6 +71,7 @@ def test_the_stored_recipe_resumes_its_run(run, cli):
     assert result.json["metrics"] == run.metrics
 
 
+@pytest.mark.slow
 def test_a_run_is_safe_from_another_recipe_other_data_and_another_process(
     recipe, features, tmp_path
 ):

@@ -104,6 +104,7 @@ def files_of_at_most(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_no_half_checkpoint_and_the_run_resumes(tmp_path):
     recipe = {"aggregator": "abmil", "train": {"epochs": 2}, **needle_cohort(tmp_path, 12)}
     with (
