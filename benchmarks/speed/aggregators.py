@@ -68,7 +68,7 @@ def measure(setup: Setup) -> Iterator[Figure]:
                 forms.append(partial(one_pass, model, lambda net: net(features[None]), backward))
             ours, *theirs = (1e3 * seconds for seconds in setup.seconds(forms, 7))
             if theirs:
-                yield Figure.gain(case, theirs[0], ours, "ms")
+                yield Figure.gain(case, theirs[0], ours, "ms", least=1)
             else:
                 yield Figure(case, None, ours, "ms")
     if not find_spec("torchmil"):

@@ -24,6 +24,7 @@ from zoo.slides.tiling import TilePlan, plan_tiles, read_tiles
 
 SIZE, TARGET, RATE = 256, 3.0, "/s"
 _MOST_TILES = 1024
+_RESIZING_ERROR = 2  # grey levels between torch's Lanczos filter and Pillow's
 Reader = Callable[[Path, TilePlan], Iterator[np.ndarray]]
 
 
@@ -77,8 +78,8 @@ def measure(setup: Setup) -> Iterator[Figure]:
     yield from _compare(setup, f"Aperio, in {threads} threads each", path, 0.5, threads=threads)
     if setup.slide:
         yield from _compare(setup, f"{setup.slide.name}, unresized", setup.slide, 0.5)
-    yield from _compare(setup, "Aperio at 0.499 µm, shrunk from 257 px", path, 0.499)
-    yield from _compare(setup, "Aperio at 40x, shrunk by half", path, 0.25)
+    yield from _compare(setup, "Aperio at 0.499 µm, shrunk from 257 px", path, 0.499, target=TARGET)
+    yield from _compare(setup, "Aperio at 40x, shrunk by half", path, 0.25, target=TARGET)
 
 
 def _compare(
@@ -107,7 +108,7 @@ def _compare(
     for (name, reader), rate in zip(readers.items(), rates, strict=True):
         pairs = zip(by_openslide(path, plan), reader(path, plan), strict=True)
         error = max(np.abs(one.astype(np.int16) - other).max() for one, other in pairs)
-        if error and name == "zoo":
+        if name == "zoo" and error > _RESIZING_ERROR * (plan.geometry.tile_extent != SIZE):
             raise AssertionError(f"{case}: our pixels differ from OpenSlide's by up to {error}")
         pixels = f"pixels off by up to {error}" if error else "equal pixels"
         yield Figure.gain(f"{case}: {name}, {pixels}", usual, rate, RATE, target * (name == "zoo"))

@@ -30,7 +30,7 @@ class LocalEncoder(zoo.Encoder):
         self.encoder = zoo.create(
             library, kind="encoder", source=source, pooling=pooling, resize=resize
         )
-        self.record = self.encoder.record
+        self.record, self.suits_onnx = self.encoder.record, self.encoder.suits_onnx
 
     def forward(self, tiles: Tensor) -> Tensor:
         return self.encoder(tiles)

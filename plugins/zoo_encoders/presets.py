@@ -48,7 +48,7 @@ class PresetEncoder(zoo.Encoder):
     ) -> None:
         super().__init__()
         preset, record = self.preset, self.describe(pooling=pooling, resize=resize)
-        source = source or preset.source
+        source, self.suits_onnx = source or preset.source, preset.library == "resnet50"
         if preset.library == "timm" and (weights := _pickled_weights(Path(source))):
             self.network = _load_pickled(preset, weights)
         elif preset.library == "timm":

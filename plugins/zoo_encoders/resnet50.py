@@ -23,6 +23,7 @@ class ResNet50(Encoder):
 
     citation = "He et al. Deep Residual Learning for Image Recognition. CVPR 2016."
     allows_bfloat16 = True
+    suits_onnx = True
 
     def __init__(self, *, source: str = "resnet50.a1_in1k", resize: int | None = None) -> None:
         super().__init__()

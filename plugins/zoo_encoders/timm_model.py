@@ -42,7 +42,7 @@ class TimmEncoder(Encoder):
     ) -> None:
         super().__init__()
         self.network, self.stage = _load_up_to(source, stage)
-        self.pooling = pooling
+        self.pooling, self.suits_onnx = pooling, isinstance(self.network, timm.models.ResNet)
         if self.stage is not None and pooling not in ("auto", "mean"):
             raise ZooError(f"A stage's output is averaged, so pooling cannot be '{pooling}'.")
         described = "the model's own" if pooling == "auto" else pooling

@@ -59,6 +59,7 @@ def extract(
         overwrite: Extract again the slides that already have a feature file.
         shard: "I/N" takes every Nth slide, for one job of an array that shares `out`.
         precision: "auto" encodes in bfloat16 on a GPU that has it, and otherwise in float32.
+            "int8" is faster on a CPU, and counts as another encoder, as its features differ.
         device: As in `zoo.train`.
         workers: As in `zoo.train`.
         address: As in `zoo.train`.

@@ -17,7 +17,11 @@ Out = Annotated[Path, Option(help="The folder to write to.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Device = Annotated[str | None, Option(help="By default CUDA, then MPS, then the CPU.")]
 EncoderPrecision = Annotated[
-    Precision, Option(help="Of the tile encoder. auto is bfloat16 on a GPU that has it.")
+    Precision,
+    Option(
+        help="Of the tile encoder. auto is bfloat16 on a GPU that has it. int8 is faster on a CPU, "
+        "and gives other features."
+    ),
 ]
 Workers = Annotated[int | None, Option(help="Ray workers in all. With one, Ray is not needed.")]
 Address = Annotated[str | None, Option(help="Join this Ray cluster: HOST:PORT, or auto.")]

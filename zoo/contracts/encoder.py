@@ -24,6 +24,9 @@ class Encoder(nn.Module, Plugin, ABC):
     record: EncoderRecord
     # Whether a GPU may run `forward` under bfloat16 autocast without being told to.
     allows_bfloat16: ClassVar[bool] = False
+    # Whether a CPU should run it with ONNX Runtime, which is faster for convolutions and offers
+    # int8. `forward` must then be traceable, and leave all handling of pixels to `preprocess`.
+    suits_onnx: bool = False
     # Whether a slide model keeps a copy of it, written by `save`, as its weights are nowhere else.
     is_carried: ClassVar[bool] = False
     # The side in pixels and the microns per pixel of the tiles that it learned from, where known.

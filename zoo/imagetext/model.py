@@ -69,7 +69,7 @@ class ImageTextModel(Model):
         folder: Path | None = None,
         precision: str = "auto",
     ) -> None:
-        if precision == "bfloat16":
+        if precision not in ("auto", "float32"):
             raise ZooError("An image-text model predicts in float32. Leave out the precision.")
         super().__init__(config, heads, device=device, folder=folder)
         self.heads, self._encoder_weights = heads, encoder_weights

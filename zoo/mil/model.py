@@ -229,7 +229,13 @@ class SlideModel(Model):
     def encoder(self) -> TileEncoder:
         """Built on first use, since feature files need none."""
         wanted, plugin = self.preprocessing, self._encoder_plugin()
-        encoder = TileEncoder(plugin, wanted.tiling, self.device, self._precision)
+        if self._precision != "auto" and (self._precision == "int8") != wanted.int8:
+            raise ZooError(
+                f"This model was trained on features of {wanted.encoder_name}, and "
+                f"{self._precision} would give it other features. Leave out the precision."
+            )
+        precision = "int8" if wanted.int8 else self._precision
+        encoder = TileEncoder(plugin, wanted.tiling, self.device, precision)
         if changes := wanted.differences(encoder.preprocessing, ("in training", "here")):
             raise ZooError(
                 f"The encoder is not the one that this model was trained with:\n{changes}\n"

@@ -64,7 +64,7 @@ def extract_slides(
     outcomes: dict[int, Outcome] = {}
     # The shards of one extraction share the folder. Each may have its own copy of the weights.
     options = plugin.options | {"source": Path(str(plugin.options.get("source"))).name}
-    with claim(out, f"extract {tiling} {plugin.name} {options}"):
+    with claim(out, f"extract {tiling} {plugin.name} {options}" + " int8" * (precision == "int8")):
         for index, outcome in compute.map(work, sources, files=files, plugins=[plugin]):
             outcomes[index] = announce(outcome, len(outcomes) + 1, len(sources))
     if overwrite and work.first_report:
@@ -126,6 +126,7 @@ class _Extraction(Work[Source, Outcome]):
                 preprocessing=self.encoder.preprocessing,
                 geometry=plan.geometry,
                 slide_fingerprint=_fingerprint(source.path),
+                precision=self.encoder.precision,
             )
             write_features(file, batches, plan.coords, record)
         return _outcome(source, file, "done", len(plan.coords), plan.doubt)

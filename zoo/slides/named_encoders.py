@@ -49,7 +49,7 @@ class NamedEncoder(Schema):
     @classmethod
     def of(cls, preprocessing: Preprocessing) -> Self:
         """The name of the plugin in zoo's own record, `preprocessing`."""
-        return cls(tool="zoo", name=preprocessing.plugin.name)
+        return cls(tool="zoo", name=preprocessing.plugin.name + " in int8" * preprocessing.int8)
 
     def __str__(self) -> str:
         return f"{self.tool}'s {self.name}"

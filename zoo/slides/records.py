@@ -12,7 +12,8 @@ from zoo.core.units import Mpp, SlidePixels, TilePixels
 
 # "auto" is a request, and is never recorded: it is "texture", unless earlier work used "colour".
 TissueRule = Literal["auto", "texture", "colour", "saturation", "all"]
-Precision = Literal["auto", "float32", "bfloat16"]  # of the encoder's arithmetic
+Arithmetic = Literal["float32", "bfloat16", "int8"]  # of an encoder
+Precision = Literal["auto", Arithmetic]  # as it is asked for
 # These Tiling keys only choose which tiles are kept. Any other is taken to change their features.
 _TISSUE_KEYS = {"tissue", "min_tissue", "skip_blurred"}
 
@@ -48,6 +49,7 @@ class Preprocessing(Schema):
     plugin: PluginRecord
     encoder: EncoderRecord
     declared: bool = False  # true if another tool made the features and the user described how
+    int8: bool = False  # which changes the features, so it counts as another encoder
 
     @field_validator("tiling", mode="before")
     @classmethod
@@ -80,11 +82,12 @@ class Preprocessing(Schema):
     @property
     def encoder_name(self) -> str:
         source = self.plugin.options.get("source")
-        return f"{self.plugin.name}:{source}" if source else self.plugin.name
+        name = f"{self.plugin.name}:{source}" if source else self.plugin.name
+        return name + " in int8" * self.int8
 
     def _identity(self) -> dict[str, object]:
         tile = self.tiling.model_dump(exclude=_TISSUE_KEYS)
-        return tile | self.encoder.model_dump(exclude={"license"})
+        return tile | self.encoder.model_dump(exclude={"license"}) | {"int8": self.int8}
 
 
 class Geometry(Schema):
@@ -100,3 +103,4 @@ class FeatureRecord(Schema):
     preprocessing: Preprocessing
     geometry: Geometry
     slide_fingerprint: str
+    precision: Arithmetic | None = None  # None in a file from before it was recorded

@@ -4,7 +4,7 @@ import math
 import struct
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -14,15 +14,18 @@ import openslide
 from PIL import Image, ImageCms
 
 from zoo.core import limits
+from zoo.core.ahead import ahead
 from zoo.core.errors import ZooError, first_line
 from zoo.core.progress import log
 from zoo.slides.backends import open_backend
 from zoo.slides.jpeg_levels import open_jpeg_level
 from zoo.slides.jpeg_tiles import JpegLevel, Squares
 from zoo.slides.pyramid import on_white
+from zoo.slides.resizing import Resize, by_pillow
 
 _OVERVIEW_PIXELS = 9_000_000
 _BLOCK = 2048  # the side of the largest region read at once for an overview
+_RESIZED_AT_ONCE = 2**20  # pixels: enough to share the set-up of the filter, and still in cache
 _LEVEL_TOLERANCE = 1.02  # a level of downsample 4.0003 serves a request for 4
 # Decoders raise many kinds of error for a damaged file.
 _DAMAGE = openslide.OpenSlideError, OSError, ValueError, RuntimeError, LookupError, struct.error
@@ -90,16 +93,24 @@ class Slide:
         """The square of side `extent` at (x, y), as uint8 (size, size, 3)."""
         return self.reader([(x, y)], extent, size)([(x, y)])[0]
 
-    def reader(self, corners: Corners, extent: int, size: int) -> Callable[[Corners], np.ndarray]:
+    def stored_side(self, extent: int, size: int) -> float:
+        """A square's side in the level from which it is read. The arguments are as in `reader`."""
+        return extent / self._level_for(extent / size)[1]
+
+    def reader(
+        self, corners: Corners, extent: int, size: int, resize: Resize | None = by_pillow
+    ) -> Callable[[Corners], np.ndarray]:
         """Return a function that reads any of the given squares, as uint8 (N, size, size, 3).
 
         Args:
             corners: All squares that will be read, so that neighbours can share decoded tiles.
             extent: A square's side in the slide.
             size: The side to which it is resized.
+            resize: How it is resized. None leaves it at `stored_side`, rounded up.
         """
         level, downsample = self._level_for(extent / size)
         side, step = extent / downsample, int(downsample)
+        whole = math.ceil(side)
 
         def is_aligned(x: int, y: int) -> bool:  # between a level's pixels, OpenSlide interpolates
             return min(x, y) >= 0 and x % step == y % step == 0
@@ -107,29 +118,34 @@ class Slide:
         squares = None
         if stored := self._jpeg_level(level):
             aligned = ((x // step, y // step) for x, y in corners if is_aligned(x, y))
-            squares = Squares(stored, aligned, math.ceil(side))
+            squares = Squares(stored, aligned, whole)
 
         def read_one(x: int, y: int, out: np.ndarray) -> None:
-            image = None
             if squares and is_aligned(x, y):
                 with suppress(ValueError):  # if decoding fails, OpenSlide is tried below
-                    if side == size:
-                        squares.read(x // step, y // step, out)
-                        return
-                    image = Image.fromarray(squares.read(x // step, y // step))
-            if image is None:
-                image = on_white(self._backend.read_region((x, y), level, (math.ceil(side),) * 2))
-            if side != size:
-                image = image.resize((size, size), Image.Resampling.LANCZOS, (0, 0, side, side), 2)
-            out[:] = image
+                    squares.read(x // step, y // step, out)
+                    return
+            out[:] = on_white(self._backend.read_region((x, y), level, (whole, whole)))
 
-        def read(some: Corners) -> np.ndarray:
-            batch = np.empty((len(some), size, size, 3), np.uint8)
+        def read_as_stored(some: Corners) -> np.ndarray:
+            batch = np.empty((len(some), whole, whole, 3), np.uint8)
             with self._explain_failure():
                 for (x, y), out in zip(some, batch, strict=True):
                     read_one(x, y, out)
-                    if self._to_srgb:
-                        out[:] = np.asarray(self._to_srgb.apply(Image.fromarray(out)))
+            return batch
+
+        def read(some: Corners) -> np.ndarray:
+            if resize is None or side == size:
+                batch = read_as_stored(some)
+            else:
+                batch = np.empty((len(some), size, size, 3), np.uint8)
+                count = max(1, _RESIZED_AT_ONCE // whole**2)
+                for start in range(0, len(some), count):
+                    part = slice(start, start + count)
+                    batch[part] = resize(read_as_stored(some[part]), side, size)
+            if self._to_srgb:
+                for tile in batch:
+                    tile[:] = np.asarray(self._to_srgb.apply(Image.fromarray(tile)))
             return batch
 
         return read
@@ -149,9 +165,10 @@ class Slide:
             for column in range(0, columns, block)
         }
         read = self.reader(list(blocks), block * downsample, block)
-        for (x, y), (row, column) in blocks.items():
-            part = read([(x, y)])[0, : rows - row, : columns - column]
-            pixels[row : row + block, column : column + block] = part
+        with closing(ahead(read, ([corner] for corner in blocks), threads=2)) as parts:
+            for (row, column), [part] in zip(blocks.values(), parts, strict=True):
+                inside = part[: rows - row, : columns - column]
+                pixels[row : row + block, column : column + block] = inside
         return Overview(pixels, downsample)
 
     def _jpeg_level(self, number: int) -> JpegLevel | None:

@@ -16,6 +16,7 @@ from zoo.core.units import Mpp
 from zoo.render.preview import save_preview
 from zoo.slides.focus import in_focus
 from zoo.slides.records import Geometry, Tiling
+from zoo.slides.resizing import Resize, by_torch
 from zoo.slides.resolution import resolve_mpp
 from zoo.slides.slide import Overview, Slide
 from zoo.slides.sources import Source
@@ -117,7 +118,12 @@ def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
 
 
 def read_tiles(
-    slide: Slide, plan: TilePlan, size: int, batch_size: int, threads: int = 4
+    slide: Slide,
+    plan: TilePlan,
+    size: int,
+    batch_size: int,
+    threads: int = 4,
+    resize: Resize | None = by_torch,
 ) -> Generator[np.ndarray, None, None]:
     """Yield batches of uint8 (B, size, size, 3), reading later ones while the caller uses this.
 
@@ -127,9 +133,10 @@ def read_tiles(
         size: The side to which tiles are resized.
         batch_size: The number of tiles in a batch.
         threads: The number of batches read at the same time.
+        resize: As in `Slide.reader`.
     """
     corners = plan.coords.tolist()
-    read = slide.reader(corners, plan.geometry.tile_extent, size)
+    read = slide.reader(corners, plan.geometry.tile_extent, size, resize)
     starts = range(0, len(corners), batch_size)
     batches = (corners[start : start + batch_size] for start in starts)
     return ahead(read, batches, threads)

@@ -35,6 +35,7 @@ class TrainedEncoder(Encoder):
         pooling = config.record.pooling + ", averaged over flips" * flips
         self.record = config.record.model_copy(update={"pooling": pooling})
         self.trained_on = config.tile_size, config.mpp
+        self.suits_onnx = self.backbone.suits_onnx and not flips  # ONNX has no rot90
 
     def forward(self, tiles: Tensor) -> Tensor:
         if not self.flips:
