@@ -104,7 +104,7 @@ def test_reading_runs_ahead_in_threads_but_only_so_far(tmp_path):
     readers, ahead = [], threading.Event()
 
     class Recorder:
-        def reader(self, corners, extent, size):
+        def reader(self, corners, extent, size, resize):
             return lambda some: [self.read(x, y, extent, size) for x, y in some]
 
         def read(self, x, y, extent, size):

@@ -147,3 +147,7 @@ def test_an_unrelated_splits_file_says_nothing_of_a_model(tmp_path, content):
     (tmp_path / "splits.csv").write_bytes(content)
     seen, note = seen_in_training(tmp_path / "model", [("s1", "p1")])
     assert seen is None and "unchecked" in note
+
+
+def test_the_nul_padding_of_a_fixed_width_export_is_no_part_of_a_value(tmp_path):
+    assert read(tmp_path / "t.csv", "id,label\n007\0,high \0\0\n008,low\n")[1:] == ROWS

@@ -262,7 +262,7 @@ def without_point(cell: str) -> str:
 
 
 def _clean(cell: str) -> str:
-    cell = cell.strip()
+    cell = cell.rstrip("\0").strip()  # fixed-width exports pad with NUL
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
