@@ -72,7 +72,7 @@ class DSMIL(Aggregator):
         self.tile_head = nn.Linear(in_dim, classes)
         self.query = nn.Sequential(nn.Linear(in_dim, query_dim))
         if nonlinear_query:
-            self.query.extend([nn.ReLU(), nn.Linear(query_dim, query_dim), nn.Tanh()])
+            self.query.extend([nn.ReLU(inplace=True), nn.Linear(query_dim, query_dim), nn.Tanh()])
         self.value = nn.Sequential(*[nn.Linear(in_dim, in_dim), nn.ReLU()] * project_values)
         # The authors' convolution is as wide as its input, which makes it a linear layer.
         self.head = nn.Linear(classes * in_dim, classes)
@@ -82,8 +82,9 @@ class DSMIL(Aggregator):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, features: Tensor, coords: Tensor | None = None) -> BagOutput:
-        tile_logits = self.tile_head(features)  # (N, classes)
-        top_logits, critical = tile_logits.max(dim=0)
+        with torch.no_grad():  # only the critical tiles have a gradient, so they are scored again
+            critical = self.tile_head(features).argmax(dim=0)  # (classes,)
+        top_logits = self.tile_head(features[critical]).diagonal()
         queries = self.query(features)
         weights = (queries @ queries[critical].T / math.sqrt(queries.shape[1])).softmax(dim=0)
         embedding = (weights.T @ self.value(features)).flatten()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module, metadata
 from typing import Any
 
@@ -69,8 +70,10 @@ def list_plugins(kind: str | None = None) -> list[PluginEntry]:
     """
     if kind is not None and kind not in KINDS:
         raise ZooError(f"'{kind}' is not a kind of plugin. {suggest(kind, KINDS)}")
+    # Each read of a package's name or version parses all its metadata, README included.
+    name_and_version = cache(lambda package: (package.name, package.version))
     entries = [
-        PluginEntry(listed, point.name, point.dist.name, point.dist.version, point)
+        PluginEntry(listed, point.name, *name_and_version(point.dist), point)  # type: ignore[call-arg]
         for listed in ([kind] if kind else KINDS)
         for point in metadata.entry_points(group=f"zoo.{listed}s")
         if point.dist

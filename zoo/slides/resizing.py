@@ -29,7 +29,7 @@ def is_one_step(side: float, size: int) -> bool:
 def by_pillow(tiles: np.ndarray, side: float, size: int) -> np.ndarray:
     """The reference. Tissue is found in its pixels, so the same tiles are kept everywhere."""
     how = (size, size), Image.Resampling.LANCZOS, (0, 0, side, side), _GAP
-    return np.stack([Image.fromarray(tile).resize(*how) for tile in tiles])
+    return np.stack([np.asarray(Image.fromarray(tile).resize(*how)) for tile in tiles])
 
 
 def by_torch(tiles: np.ndarray, side: float, size: int) -> np.ndarray:
