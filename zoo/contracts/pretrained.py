@@ -57,7 +57,7 @@ def quiet_transformers() -> Iterator[None]:
 def load_transformers(source: str, part: str) -> Any:
     """Load a transformers model in float32 and eval mode, without its pooler.
 
-    Code in the model's repository is never run.
+    Code in the model's repository is never run, and no kernels are fetched from the Hub.
 
     Args:
         source: A repository on the Hub, or a folder.
@@ -71,7 +71,12 @@ def load_transformers(source: str, part: str) -> Any:
         is_half = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING  # T5, for example
         builder = transformers.AutoModelForTextEncoding if is_half else transformers.AutoModel
         network, report = builder.from_pretrained(
-            source, trust_remote_code=False, dtype="float32", output_loading_info=True
+            source,
+            trust_remote_code=False,
+            # By default it fetches compiled code from the Hub for a GPU, which fails offline.
+            use_kernels=False,
+            dtype="float32",
+            output_loading_info=True,
         )
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise ZooError(f"'{source}' has no weights for {missing[0]}: features would be random.")
