@@ -47,6 +47,7 @@ from .registry.plugins import list_plugins as list_plugins
 from .runs.experiment import Experiment as Experiment
 from .runs.family import Family as Family
 from .runs.recipe import Recipe as Recipe
+from .runs.rehearsal import Rehearsal as Rehearsal
 from .runs.results import Findings as Findings, Run as Run
 from .store.card import Card as Card
 from .store.model import Model as Model, ModelConfig as ModelConfig

@@ -27,6 +27,11 @@ def find_family(name: str | None) -> Family:
         raise ZooError(f"The family '{name}' cannot be imported: {first_line(error)}.") from error
 
 
+def family_names() -> list[str]:
+    """The names of the installed families, none of which is imported."""
+    return list(_table())
+
+
 def read_draft(file: PathLike | None, given: Mapping[str, Any]) -> tuple[Family, Draft]:
     """A recipe's family, and the recipe in `file` with the `given` keys laid over it.
 

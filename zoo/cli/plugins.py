@@ -30,12 +30,16 @@ def check(
     option: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="One of the plugin's options.")
     ] = None,
+    pretend_gpu: Annotated[
+        bool, Option("--pretend-gpu", help="Also run it on a pretend CUDA device. Needs no GPU.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check that a plugin keeps the contract of its kind."""
     from zoo.testing import run_checks
 
-    faults = run_checks(name, kind=kind, options=parse_assignments(option or []))
+    options = parse_assignments(option or [])
+    faults = run_checks(name, kind=kind, options=options, pretend_gpu=pretend_gpu)
     if as_json:
         print_json(faults)
     else:
@@ -46,11 +50,17 @@ def check(
         raise Exit(1)
 
 
-def doctor(as_json: AsJson = False) -> None:
+def doctor(
+    device: Annotated[
+        str | None,
+        Option(help="Such as cuda. Also train each family there, and compare it with the CPU."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """Show versions, the device, OpenSlide, the Hub login, and whether each plugin imports."""
     from zoo.doctor import examine
 
-    findings = examine()
+    findings = examine(device)
     if as_json:
         print_json([asdict(finding) for finding in findings])
     else:

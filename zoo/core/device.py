@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from zoo.core.errors import ZooError, first_line
+
+SomeModule = TypeVar("SomeModule", bound=nn.Module)
+_FREE_THE_GPU = "Stop other programs that use the GPU, or try --device cpu."
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
@@ -17,11 +20,27 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
         mps_or_cpu = "mps" if torch.backends.mps.is_available() else "cpu"
         name = "cuda" if torch.cuda.is_available() else mps_or_cpu
     try:
-        return torch.empty(0, device=name).device
+        # Allocating alone succeeds on a card that this torch has no kernels for. Reading the sum
+        # waits for the kernel, whose failure would otherwise be reported by some later call.
+        probe = torch.ones(2, device=name)
+        probe.sum().item()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ZooError(
-            f"The device '{name}' cannot be used: {first_line(error)}. Try --device cpu."
-        ) from error
+        raise ZooError(f"The device '{name}' cannot be used: {_why(name, error)}") from error
+    return probe.device
+
+
+def _why(name: str | torch.device, error: Exception) -> str:
+    """The cause of a failed probe, and its remedy."""
+    if is_out_of_memory(error):
+        return f"it has no free memory. {_FREE_THE_GPU}"
+    if "no kernel image is available" not in str(error):
+        return f"{first_line(error)}. Try --device cpu."
+    major, minor = torch.cuda.get_device_capability(name)
+    return (
+        f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(name)}, "
+        f"which is sm_{major}{minor}. It was built for {', '.join(torch.cuda.get_arch_list())}. "
+        "Install a build for this card (https://pytorch.org/get-started), or try --device cpu."
+    )
 
 
 def claim_device(name: str | torch.device | None, threads: int | None) -> torch.device:
@@ -39,7 +58,18 @@ def explain_memory(subject: str, remedy: str) -> Iterator[None]:
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
-        raise ZooError(f"{subject} needs more memory than is free. {remedy}") from error
+        message = f"{subject} needs more memory than is free. {remedy}"
+        if isinstance(error, torch.OutOfMemoryError) or re.search(
+            "CUDA|CUBLAS|CUDNN|MPS", str(error)
+        ):
+            message += f" It is the GPU's memory that ran out. {_FREE_THE_GPU}"
+        raise ZooError(message) from error
+
+
+def place(module: SomeModule, device: torch.device) -> SomeModule:
+    """Move `module` to `device`, and raise a `ZooError` if its weights do not fit there."""
+    with explain_memory("The model", "Choose a smaller one."):
+        return module.to(device)
 
 
 def is_out_of_memory(error: Exception) -> bool:

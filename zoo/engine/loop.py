@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.core.device import explain_memory
+from zoo.core.device import explain_memory, place
 from zoo.core.errors import ZooError
 from zoo.core.progress import log, progress_bar
 from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
@@ -57,7 +57,7 @@ class Trainer(Generic[SomeTask]):
         self.checkpoint = folder / "checkpoints" / part / "last.pt"
         self.logs = folder / "tensorboard" / part
         self.device, self.seed, self.workers = device, seed, workers or Workers()
-        self.module = task.module.to(device)
+        self.module = place(task.module, device)
         self.optimizer = make_optimizer(self.module, settings)
         self.dtype = _compute_dtype(settings.precision, device)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
@@ -71,7 +71,8 @@ class Trainer(Generic[SomeTask]):
     def epochs(self) -> Generator[History, None, None]:
         """Train, and yield the history after each epoch; once, if the run has already ended."""
         parts = {"module": self.module, "optimizer": self.optimizer, "scaler": self.scaler}
-        history = restore_checkpoint(self.checkpoint, parts)
+        with explain_memory("Resuming", "Resume where as much is free as when the run began."):
+            history = restore_checkpoint(self.checkpoint, parts)
         self.workers.copy_from_leader(self.module)
         if history.is_finished(self.settings):
             log.info("Already trained, for %d epochs.", len(history.epochs))
@@ -95,7 +96,10 @@ class Trainer(Generic[SomeTask]):
         return SummaryWriter(str(self.logs), purge_step=len(history.epochs) + 1)
 
     def _epoch(self, epoch: int) -> dict[str, float]:
-        remedy = "Use smaller examples: --max-tiles for slides, or a lower train.batch_size."
+        remedy = (
+            "Use smaller examples: --max-tiles for slides, a lower micro_batch for images with "
+            "text, or a lower train.batch_size."
+        )
         with (
             seeded(self.seed, epoch, self.workers.rank),
             torch.enable_grad(),

@@ -15,7 +15,7 @@ from torch import Tensor
 from zoo.cluster.compute import Compute
 from zoo.cluster.work import Work
 from zoo.contracts.records import PluginRecord
-from zoo.core.device import claim_device
+from zoo.core.device import claim_device, place
 from zoo.core.errors import ZooError
 from zoo.core.files import atomic_write
 from zoo.core.progress import log, progress_bar
@@ -117,7 +117,7 @@ class _Encoding(Work[Sequence[Any], int]):
 
     def start(self, device: str | None, threads: int | None) -> None:
         tower = self.loaded or build_tower(self.cache.record.choice)
-        self.tower = tower.to(claim_device(device, threads))
+        self.tower = place(tower, claim_device(device, threads))
 
     def run(self, item: Sequence[Any]) -> int:
         return self.cache.add(self.tower, item)

@@ -6,6 +6,7 @@ from zoo.imagetext.importing import import_medclip, is_medclip
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.predict_files import predict_images
 from zoo.imagetext.recipe import ImageTextRecipe
+from zoo.imagetext.rehearsal import rehearsal
 from zoo.runs.family import Family
 
 FAMILY = Family(
@@ -16,4 +17,5 @@ FAMILY = Family(
     evaluate,
     is_medclip,
     import_medclip,
+    rehearsal,
 )

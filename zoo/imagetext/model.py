@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from zoo.core.device import place
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.schema import comma_list, differences
@@ -73,7 +74,9 @@ class ImageTextModel(Model):
             raise ZooError("An image-text model predicts in float32. Leave out the precision.")
         super().__init__(config, heads, device=device, folder=folder)
         self.heads, self._encoder_weights = heads, encoder_weights
-        self._towers = {side: net.eval().to(self.device) for side, net in (towers or {}).items()}
+        self._towers = {
+            side: place(net.eval(), self.device) for side, net in (towers or {}).items()
+        }
 
     @classmethod
     def build(cls, config: ImageTextConfig) -> Heads:
@@ -152,7 +155,7 @@ class ImageTextModel(Model):
 
     def tower(self, side: Side) -> NetworkTower:
         if side not in self._towers:
-            self._towers[side] = self.load_tower(side).to(self.device)
+            self._towers[side] = place(self.load_tower(side), self.device)
         return self._towers[side]
 
     def load_tower(self, side: Side) -> NetworkTower:

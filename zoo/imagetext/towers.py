@@ -18,7 +18,7 @@ from zoo.contracts.pretrained import (
     read_license,
 )
 from zoo.contracts.records import PluginRecord
-from zoo.core.device import send
+from zoo.core.device import explain_memory, send
 from zoo.core.errors import ZooError
 from zoo.core.progress import progress_bar
 from zoo.core.schema import Schema
@@ -73,7 +73,10 @@ class Tower(nn.Module, ABC):
     def encode(self, items: Sequence[Any], *, show: bool = False) -> Tensor:
         """Encode the items in batches, and return their features (N, dim) on the CPU."""
         features = torch.empty(len(items), self.dim)
-        with progress_bar("Encoding", len(items), show=show) as advance:
+        with (
+            progress_bar("Encoding", len(items), show=show) as advance,
+            explain_memory(f"Encoding {self.batch_size} inputs at once", "Choose a smaller tower."),
+        ):
             for start in range(0, len(items), self.batch_size):
                 some = items[start : start + self.batch_size]
                 features[start : start + len(some)] = self(**self.batch(some))

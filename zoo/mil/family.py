@@ -6,6 +6,7 @@ from zoo.mil.importing import import_model
 from zoo.mil.model import SlideModel
 from zoo.mil.predict_files import predict_files
 from zoo.mil.recipe import SlideRecipe
+from zoo.mil.rehearsal import rehearsal
 from zoo.runs.family import Family
 
 FAMILY = Family(
@@ -15,4 +16,5 @@ FAMILY = Family(
     predict_files,
     evaluate,
     import_checkpoint=import_model,
+    rehearsal=rehearsal,
 )

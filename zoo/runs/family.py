@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from zoo.core.results import Predictions
 from zoo.runs.experiment import Experiment
 from zoo.runs.recipe import Recipe
+from zoo.runs.rehearsal import Rehearsal
 from zoo.runs.results import Findings
 from zoo.store.model import Model
 
@@ -27,6 +29,7 @@ class Family:
             `values` are the user's settings.
         recognises: Whether a checkpoint's weights are this family's.
         import_checkpoint: `import_checkpoint(path, weights, license, **options)`, for `zoo import`.
+        rehearsal: `rehearsal(folder)` writes made-up data there, for `zoo doctor --device`.
     """
 
     recipe: type[Recipe]
@@ -36,3 +39,4 @@ class Family:
     evaluate: Callable[..., Findings] | None = None
     recognises: Callable[[Mapping[str, Any]], bool] = lambda weights: False
     import_checkpoint: Callable[..., Model] | None = None
+    rehearsal: Callable[[Path], Rehearsal] | None = None

@@ -48,6 +48,20 @@ def save_and_reload(subject: Subject) -> None:
     modules.expect_reloads(_train(_make(subject), _USUAL), _make(subject, 1), _answer)
 
 
+def gpu_answers(subject: Subject) -> None:
+    on_cpu, on_gpu = _make(subject), _make(subject).cuda()
+    modules.expect_as_on_the_cpu(_answer(on_gpu, "cuda"), _answer(on_cpu))
+    if not on_gpu.needs_coords:
+        with torch.inference_mode():
+            _check_output(on_gpu, on_gpu(noise(_USUAL, _DIM).cuda(), None), _USUAL)
+
+
+def gpu_training(subject: Subject) -> None:
+    for tiles in (1, _USUAL):
+        _train(_make(subject).cuda(), tiles, "cuda")
+
+
+GPU_CHECKS = (gpu_answers, gpu_training)
 CHECKS = (
     declared_options,
     modules.training_defaults,
@@ -64,9 +78,10 @@ def _make(subject: Subject, seed: int = 0, outputs: int = 2) -> Aggregator:
     return modules.instance(subject, seed, in_dim=_DIM, num_outputs=outputs)
 
 
-def _bag(tiles: int) -> tuple[Tensor, Tensor]:
+def _bag(tiles: int, device: str = "cpu") -> tuple[Tensor, Tensor]:
     side, order = round(tiles**0.5), torch.arange(tiles)
-    return noise(tiles, _DIM), torch.stack([order % side, order // side], dim=1).float()
+    coords = torch.stack([order % side, order // side], dim=1).float()
+    return noise(tiles, _DIM).to(device), coords.to(device)
 
 
 @torch.no_grad()
@@ -86,10 +101,12 @@ def _check_output(model: Aggregator, output: BagOutput, tiles: int) -> None:
     expect(is_whole, "probabilities must be 0 or more, and add up to 1.")
 
 
-def _train(model: Aggregator, tiles: int) -> Aggregator:
+def _train(model: Aggregator, tiles: int, device: str = "cpu") -> Aggregator:
+    """As the engine trains it, which on a GPU is in mixed precision."""
     for target in range(model.num_outputs):
-        with seeded(target):
-            terms = model.loss(model.train()(*_bag(tiles)), torch.tensor(target), F.cross_entropy)
+        truth = torch.tensor(target, device="cpu" if model.target_on_cpu else device)
+        with seeded(target), torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+            terms = model.loss(model.train()(*_bag(tiles, device)), truth, F.cross_entropy)
         for name, term in terms.items():
             expect_tensor(f"the loss '{name}'", term, ())
         modules.expect_gradients(model, torch.stack(list(terms.values())).sum())
@@ -97,6 +114,6 @@ def _train(model: Aggregator, tiles: int) -> Aggregator:
 
 
 @torch.no_grad()
-def _answer(model: Aggregator) -> list[Tensor]:
-    output = model(*_bag(_USUAL))
+def _answer(model: Aggregator, device: str = "cpu") -> list[Tensor]:
+    output = model(*_bag(_USUAL, device))
     return [output.logits, output.embedding, output.scores]

@@ -64,6 +64,19 @@ def save_and_reload(subject: Subject) -> None:
         expect(records[0] == records[1], f"{how}, it has another record.")
 
 
+def gpu_answers(subject: Subject) -> None:
+    """As extraction runs it."""
+    encoder, on_cpu = instance(subject).cuda(), _answer(instance(subject))
+    encoder.optimize_for_inference()
+    with torch.inference_mode():
+        modules.expect_as_on_the_cpu([encoder(_tiles().cuda())], on_cpu)
+        if encoder.allows_bfloat16:
+            with torch.autocast("cuda", torch.bfloat16):
+                features = encoder(_tiles()[:1].cuda())
+            expect_tensor("the features in bfloat16", features, (1, encoder.record.dim))
+
+
+GPU_CHECKS = (gpu_answers,)
 CHECKS = (declared_options, shapes, one_tile, optimized, determinism, save_and_reload)
 
 

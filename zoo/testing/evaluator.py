@@ -57,6 +57,7 @@ def determinism(subject: Subject) -> None:
     expect(first == repr(_score(sent, *masks)), "A worker's copy answers differently.")
 
 
+GPU_CHECKS = ()  # an evaluator is given arrays, and never a device
 CHECKS = (
     declared_options,
     columns,

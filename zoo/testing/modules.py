@@ -37,6 +37,14 @@ def expect_same(first: Iterable[Tensor], second: Iterable[Tensor], otherwise: st
     expect(all(torch.allclose(*pair, rtol=1e-4, atol=1e-5) for pair in pairs), otherwise)
 
 
+def expect_as_on_the_cpu(on_gpu: Iterable[Tensor], on_cpu: Iterable[Tensor]) -> None:
+    for found, wanted in zip(on_gpu, on_cpu, strict=True):
+        expect(found.is_cuda, "An output is left on the CPU. Make it on the device of the input.")
+        # A GPU takes other routes through some operators, and they round differently.
+        is_close = (found.cpu() - wanted).norm() <= 1e-3 * wanted.norm() + 1e-5
+        expect(is_close, "The answer on a GPU is not the answer on the CPU.")
+
+
 def expect_gradients(module: nn.Module, loss: Tensor) -> None:
     expect(loss.requires_grad, "The loss depends on no parameter.")
     loss.backward()

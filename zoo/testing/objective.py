@@ -44,6 +44,16 @@ def save_and_reload(subject: Subject) -> None:
     modules.expect_reloads(trained, instance(subject, 1), _answer)
 
 
+def gpu_answers(subject: Subject) -> None:
+    on_gpu = _answer(instance(subject).cuda(), "cuda")
+    modules.expect_as_on_the_cpu(on_gpu, _answer(instance(subject)))
+
+
+def gpu_training(subject: Subject) -> None:
+    _train(instance(subject).cuda(), "cuda")
+
+
+GPU_CHECKS = (gpu_answers, gpu_training)
 CHECKS = (
     declared_options,
     modules.training_defaults,
@@ -69,21 +79,21 @@ def _labels(count: int, seed: int) -> Tensor:
 
 def _loss(objective: Objective, images: Tensor, texts: Tensor) -> Tensor:
     labels = {"image_labels": _labels(len(images), 2), "text_labels": _labels(len(texts), 3)}
-    output = objective(images, texts, **labels)
+    output = objective(images, texts, **{name: labels[name].to(images.device) for name in labels})
     expect(isinstance(output, ObjectiveOutput), "forward must return a zoo.ObjectiveOutput.")
     for name, value in {"the loss": output.loss, **output.logs}.items():
         expect_tensor(name, value, ())
     return output.loss
 
 
-def _train(objective: Objective) -> list[Tensor]:
-    sides = [side.requires_grad_() for side in _batch(_USUAL, _USUAL)]
+def _train(objective: Objective, device: str = "cpu") -> list[Tensor]:
+    sides = [side.to(device).requires_grad_() for side in _batch(_USUAL, _USUAL)]
     with seeded(0):
         modules.expect_gradients(objective, _loss(objective.train(), *sides))
     return sides
 
 
 @torch.no_grad()
-def _answer(objective: Objective) -> list[Tensor]:
-    batch = _batch(_USUAL, _USUAL)
+def _answer(objective: Objective, device: str = "cpu") -> list[Tensor]:
+    batch = [side.to(device) for side in _batch(_USUAL, _USUAL)]
     return [_loss(objective, *batch), objective.logits(*batch)]

@@ -13,12 +13,7 @@ _COUNT = 12
 
 
 def finite_gradients(subject: Subject) -> None:
-    target, truths, _ = _fitted(subject)
-    logits = noise(_COUNT, target.num_outputs).requires_grad_()
-    losses = [target.criterion(logits[at], torch.tensor(truths[at])) for at in range(_COUNT)]
-    expect_tensor("the loss", losses[0], ())
-    [slopes] = torch.autograd.grad(torch.stack(losses).sum(), logits)
-    expect(slopes.isfinite().all() and slopes.any(), "The gradients must be finite, and not all 0.")
+    _check_gradients(subject, "cpu")
 
 
 def figures(subject: Subject) -> None:
@@ -38,7 +33,23 @@ def save_and_reload(subject: Subject) -> None:
     expect(target.model_validate(again).answer(estimates[0]) == answer, "A saved one differs.")
 
 
+def gpu_training(subject: Subject) -> None:
+    _check_gradients(subject, "cuda")
+
+
+GPU_CHECKS = (gpu_training,)
 CHECKS = (declared_options, finite_gradients, figures, save_and_reload)
+
+
+def _check_gradients(subject: Subject, device: str) -> None:
+    target, truths, _ = _fitted(subject)
+    logits = noise(_COUNT, target.num_outputs).to(device).requires_grad_()
+    with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+        pairs = zip(logits, truths, strict=True)
+        losses = [target.criterion(row, torch.tensor(truth, device=device)) for row, truth in pairs]
+    expect_tensor("the loss", losses[0], ())
+    [slopes] = torch.autograd.grad(torch.stack(losses).sum(), logits)
+    expect(slopes.isfinite().all() and slopes.any(), "The gradients must be finite, and not all 0.")
 
 
 def _fitted(subject: Subject) -> tuple[Target, list, np.ndarray]:

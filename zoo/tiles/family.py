@@ -5,5 +5,6 @@ from zoo.tiles.answering import evaluate, predict_files
 from zoo.tiles.experiment import TileExperiment
 from zoo.tiles.model import TileModel
 from zoo.tiles.recipe import TileRecipe
+from zoo.tiles.rehearsal import rehearsal
 
-FAMILY = Family(TileRecipe, TileExperiment, TileModel, predict_files, evaluate)
+FAMILY = Family(TileRecipe, TileExperiment, TileModel, predict_files, evaluate, rehearsal=rehearsal)

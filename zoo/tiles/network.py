@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from zoo.contracts.encoder import Encoder, weights_hash
 from zoo.contracts.records import EncoderRecord
 from zoo.contracts.target import Target
-from zoo.core.device import send
+from zoo.core.device import explain_memory, send
 from zoo.core.probe import made_up
 
 
@@ -43,5 +43,6 @@ class TileNetwork(nn.Module):
     @torch.no_grad()
     def estimates(self, pixels: np.ndarray, target: Target) -> list[np.ndarray]:
         """The `target`'s estimate for each tile, in double precision."""
-        logits = self(pixels).cpu().double()
+        with explain_memory(f"A batch of {len(pixels):,} tiles", "Choose a smaller encoder."):
+            logits = self(pixels).cpu().double()
         return [target.estimate(row, lambda values: values.softmax(-1)).numpy() for row in logits]

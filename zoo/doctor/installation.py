@@ -19,8 +19,12 @@ class Finding:
     error: str | None = None
 
 
-def examine() -> list[Finding]:
-    """Check each part of the installation. A part that fails does not stop the other checks."""
+def examine(device: str | None = None) -> list[Finding]:
+    """Check each part of the installation. A part that fails does not stop the other checks.
+
+    Args:
+        device: Also run each family on this device, and compare its answers with the CPU's.
+    """
     probes: dict[str, Callable[[], str]] = {
         "Python": lambda: f"{platform.python_version()} on {platform.platform()}",
         **{name: partial(metadata.version, name) for name in _PACKAGES},
@@ -33,6 +37,10 @@ def examine() -> list[Finding]:
         package = f"{entry.distribution} {entry.version}"
         error = _try(entry.name, entry.load).error
         findings.append(Finding(f"{entry.kind} {entry.name}", package, error))
+    if device is not None:
+        from zoo.doctor.device_checks import device_probes
+
+        findings += [_try(part, probe) for part, probe in device_probes(device).items()]
     return findings
 
 

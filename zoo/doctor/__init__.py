@@ -1,0 +1,5 @@
+"""`zoo doctor`: whether the installation works, and whether a device does."""
+
+from zoo.doctor.installation import Finding, examine
+
+__all__ = ["Finding", "examine"]

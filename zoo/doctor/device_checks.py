@@ -1,0 +1,121 @@
+"""Running each family on a device, and comparing its answers with the CPU's."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from zoo.api.models import load
+from zoo.api.training import train
+from zoo.cluster.compute import Compute
+from zoo.core.device import pick_device
+from zoo.core.errors import ZooError
+from zoo.core.progress import log
+from zoo.doctor.hardware import describe_device, forget_peak_memory, peak_memory, timed
+from zoo.engine.workers import Workers
+from zoo.families import family_names, find_family, read_draft
+from zoo.runs.folder import open_run
+
+# This leaves room for TF32 and bfloat16, and a wrong kernel is out by far more.
+_TOLERANCE = 0.02
+_SCHEDULE = {"train.epochs": 4, "train.patience": None}
+_SLIDE_MODEL = "abmil-camelyon16.simulated"  # it is packaged, and so is its encoder
+_SLIDE_SIDE, _SLIDE_MPP = 2304, 0.5
+
+Check = Callable[[torch.device, Path], str]
+
+
+def device_probes(name: str) -> dict[str, Callable[[], str]]:
+    """The checks of the device called `name`. Each returns what it measured, or raises."""
+    device = pick_device(name)
+    checks: dict[str, Check] = {"a whole slide": _check_slide}
+    checks |= {f"family {family}": partial(_check_family, family) for family in family_names()}
+    probes = {part: partial(_run, part, check, device) for part, check in checks.items()}
+    return {"Checked on": partial(describe_device, device), **probes}
+
+
+def _run(part: str, check: Check, device: torch.device) -> str:
+    log.info("Checking %s on %s.", part, device)
+    forget_peak_memory(device)
+    with TemporaryDirectory(prefix="zoo-doctor-") as folder, _quiet():
+        return check(device, Path(folder))
+
+
+def _check_slide(device: torch.device, folder: Path) -> str:
+    """Read, resize, encode and aggregate the tiles of a made-up slide."""
+    blotches = np.random.default_rng(0).integers(80, 240, (_SLIDE_SIDE // 16,) * 2 + (3,), np.uint8)
+    picture = Image.fromarray(blotches).resize((_SLIDE_SIDE,) * 2, Image.Resampling.BICUBIC)
+    picture.save(slide := folder / "slide.png", compress_level=1)
+
+    def predictor(where: str) -> Callable[[], Any]:
+        model = load(_SLIDE_MODEL, device=where)
+        return partial(model.predict, slide, slide_mpp=_SLIDE_MPP, tissue="all")
+
+    predict = predictor(str(device))
+    predict()  # the first call also loads the encoder and the device's kernels
+    found, seconds = timed(predict)
+    agreement = _agreement(found.embedding[None], predictor("cpu")().embedding[None])
+    speed = f"predicts {len(found.scores) / seconds:,.1f} tiles/s"
+    return f"ResNet18 and ABMIL: {speed}, {peak_memory(device)}, {agreement}"
+
+
+def _check_family(name: str, device: torch.device, folder: Path) -> str:
+    """Train, stop, resume, save, load and predict."""
+    if (write_data := find_family(name).rehearsal) is None:
+        return "not checked: it has no rehearsal"
+    rehearsal, out = write_data(folder), folder / "run"
+    settings = {**rehearsal.settings, "family": name}
+    training = _begin_training(settings, out, device)
+    train(out=out, device=str(device), overrides=_SCHEDULE, **settings)
+    answer = partial(rehearsal.answers, load(out, device=str(device)))
+    answer()
+    found, seconds = timed(answer)
+    agreement = _agreement(found, rehearsal.answers(load(out, device="cpu")))
+    speeds = f"trains {training:,.1f} and predicts {len(found) / seconds:,.1f} {rehearsal.unit}/s"
+    return f"{rehearsal.about}: {speeds}, {peak_memory(device)}, {agreement}"
+
+
+def _begin_training(settings: dict[str, Any], out: Path, device: torch.device) -> float:
+    """Train for three epochs, and return the examples a second in the last of them."""
+    family, draft = read_draft(None, settings | _SCHEDULE)
+    recipe = draft.recipe()
+    read = partial(family.experiment, [recipe], out, Compute(out, device=device), False)
+    with open_run(out, family.recipe, recipe.resolved(), read) as experiment:
+        trainer = experiment.trainer(recipe, 0, out, device, Workers())
+        with closing(trainer.epochs()) as epochs:
+            next(epochs)
+            next(epochs)
+            history, seconds = timed(partial(next, epochs))
+    first, *_, last = (figures["train/loss"] for figures in history.epochs)
+    if not last < first:
+        raise ZooError(f"It does not learn: the training loss went from {first:.3g} to {last:.3g}.")
+    return len(trainer.task.examples(np.random.default_rng(0))) / seconds
+
+
+def _agreement(found: np.ndarray, on_cpu: np.ndarray) -> str:
+    """Say how far the worst row is from the CPU's, as a share of a typical row's length."""
+    worst = np.linalg.norm(found - on_cpu, axis=1).max() / np.linalg.norm(on_cpu, axis=1).mean()
+    if not worst <= _TOLERANCE:  # which NaN is not, either
+        raise ZooError(
+            f"Its answers differ from the CPU's by {worst:.1%}, where {_TOLERANCE:.0%} is allowed. "
+            "Use --device cpu, and report this table."
+        )
+    return f"{worst:.1e} from the CPU"
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide the epochs and the cautions of runs on made-up data."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
