@@ -12,6 +12,7 @@ from tests.helpers import needle_cohort
 from zoo.core.device import pick_device
 from zoo.doctor import device_checks
 from zoo.families import find_family
+from zoo.imagetext.towers import TextChoice, TextTower
 from zoo.tiles.network import TileNetwork
 
 FULL = torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
@@ -62,11 +63,11 @@ def test_predicting_tiles_that_fill_the_gpu_gets_a_remedy(monkeypatch):
         model.predict(np.zeros((2, 96, 96, 3), np.uint8))
 
 
-@pytest.mark.slow
-def test_encoding_texts_that_fill_the_gpu_gets_a_remedy(chest_run, monkeypatch):
-    monkeypatch.setattr(chest_run.model.tower("text"), "forward", raising(FULL))
+def test_encoding_texts_that_fill_the_gpu_gets_a_remedy(unpaired, monkeypatch):
+    tower = TextTower(TextChoice(name=unpaired["text_tower"]))
+    monkeypatch.setattr(tower, "forward", raising(FULL))
     with pytest.raises(zoo.ZooError, match=r"Encoding 32 inputs.*GPU's memory"):
-        chest_run.model.encode_texts("There is edema.")
+        tower.encode(["There is edema."])
 
 
 def test_transformers_fetches_no_kernels(unpaired):

@@ -82,7 +82,8 @@ def train_and_resume(out, settings, first="cuda", second="cuda"):
     settings = settings | {"train": {"epochs": 2} | settings.get("train", {})}
     with checkpoints(kill=True) as before, pytest.raises(Killed):
         zoo.train(out=out, **settings | {"device": first})
-    with checkpoints() as after:
+    # Drawing the report's plots would take most of the time, and uses no device.
+    with checkpoints() as after, mock.patch("matplotlib.figure.Figure.savefig"):
         zoo.train(out=out, **settings | {"device": second})
     assert before + after == [first] + [second] * (1 + settings.get("fine_tune", False))
     model = zoo.load(out)
@@ -95,8 +96,10 @@ def assert_close(found, expected):
 
 
 @pytest.fixture(scope="module")
-def mil(cohort):
-    return {"features": cohort / "features", "labels": cohort / "labels.csv", "standardize": True}
+def mil(cohort, tmp_path_factory):
+    labels = tmp_path_factory.mktemp("labels") / "labels.csv"
+    labels.write_text("\n".join((cohort / "labels.csv").read_text().splitlines()[:9]))
+    return {"features": cohort / "features", "labels": labels, "standardize": True}
 
 
 @pytest.fixture(scope="module")
@@ -215,7 +218,8 @@ def test_a_run_resumes_on_another_device(devices, mil, tmp_path):
 )
 @on_gpu
 def test_an_image_text_model_trains_resumes_and_predicts(changes, imagetext, tmp_path):
-    found, expected = train_and_resume(tmp_path, imagetext | changes)
+    with mock.patch("zoo.imagetext.task._VALIDATION_DRAWS", 16):
+        found, expected = train_and_resume(tmp_path, imagetext | changes)
     images = sorted(imagetext["images"].iterdir())[:3]
     for options in ({}, {"single_label": True}):
         scores = (model.zero_shot(images, PROMPTS, **options).scores for model in (found, expected))
@@ -229,6 +233,14 @@ def test_a_tile_model_trains_resumes_predicts_and_encodes(tiles, cohort, tmp_pat
     assert_close(*(model.estimates([texture((32, 32))]) for model in models))
     encoder = {"encoder": tmp_path / "run", "encoder_options": {"flips": True}}
     assert_same_features(cohort / "slides" / "001.tif", tmp_path, encoder)
+
+
+@on_gpu
+def test_a_trained_encoder_is_saved_from_the_gpu(tmp_path):
+    """It is saved from there when it was the start of a tile model, or an image tower."""
+    encoder = zoo.create("resnet18-lymphnode", kind="encoder").cuda()
+    encoder.save(tmp_path / "saved")
+    assert zoo.create(str(tmp_path / "saved"), kind="encoder").record == encoder.record
 
 
 def assert_same_features(slide, folder, encoder):
@@ -256,7 +268,7 @@ def test_a_slide_that_needs_resizing_is_extracted(library, tiles, imagetext, tmp
 
 @pytest.mark.parametrize(
     ("family", "module"),
-    [("mil", "mil.task"), ("imagetext", "imagetext.task"), ("tiles", "tiles.task")],
+    [("mil", "mil.task"), ("imagetext", "imagetext.towers"), ("tiles", "tiles.task")],
 )
 @on_gpu
 def test_a_tensor_that_is_left_on_the_cpu_stops_training(
@@ -266,8 +278,9 @@ def test_a_tensor_that_is_left_on_the_cpu_stops_training(
         return torch.as_tensor(values, dtype=dtype)
 
     settings = {"mil": mil | {"aggregator": "mean"}, "imagetext": imagetext, "tiles": tiles}[family]
+    brief = {"train.epochs": 1, "train.precision": "float32"}
     with mock.patch(f"zoo.{module}.send", leave), pytest.raises(RuntimeError, match=MIXED):
-        zoo.train(out=tmp_path, device="cuda", **settings)
+        zoo.train(out=tmp_path, device="cuda", overrides=brief, **settings)
 
 
 @on_gpu
@@ -300,7 +313,14 @@ def test_plugin_check_finds_a_device_fault_only_when_asked(install, cli):
 
 @on_gpu
 def test_the_doctor_passes_every_family():
-    found = {part: probe() for part, probe in device_probes("cuda").items()}
+    with (
+        mock.patch("zoo.doctor.device_checks._SLIDE_SIDE", 192),
+        mock.patch("zoo.mil.rehearsal._SIDE", 8),
+        mock.patch("zoo.imagetext.rehearsal._SIDE", 32),
+        mock.patch("zoo.imagetext.task._VALIDATION_DRAWS", 16),
+        mock.patch("zoo.tiles.rehearsal._SIDE", 32),
+    ):
+        found = {part: probe() for part, probe in device_probes("cuda").items()}
     assert "cuda:0, Pretend GPU" in found.pop("Checked on")
     assert set(found) == {"a whole slide", "family mil", "family imagetext", "family tiles"}
     assert all("/s, peak" in about and "from the CPU" in about for about in found.values())

@@ -25,6 +25,7 @@ from zoo.runs.folder import open_run
 
 # This leaves room for TF32 and bfloat16, and a wrong kernel is out by far more.
 _TOLERANCE = 0.02
+_LEARNED = 0.9  # the loss must fall below this share of the first epoch's
 _SCHEDULE = {"train.epochs": 4, "train.patience": None}
 _SLIDE_MODEL = "abmil-camelyon16.simulated"  # it is packaged, and so is its encoder
 _SLIDE_SIDE, _SLIDE_MPP = 2304, 0.5
@@ -54,14 +55,17 @@ def _check_slide(device: torch.device, folder: Path) -> str:
     picture = Image.fromarray(blotches).resize((_SLIDE_SIDE,) * 2, Image.Resampling.BICUBIC)
     picture.save(slide := folder / "slide.png", compress_level=1)
 
-    def predictor(where: str) -> Callable[[], Any]:
-        model = load(_SLIDE_MODEL, device=where)
-        return partial(model.predict, slide, slide_mpp=_SLIDE_MPP, tissue="all")
-
-    predict = predictor(str(device))
-    predict()  # the first call also loads the encoder and the device's kernels
-    found, seconds = timed(predict)
-    agreement = _agreement(found.embedding[None], predictor("cpu")().embedding[None])
+    model, on_cpu = (load(_SLIDE_MODEL, device=where) for where in (str(device), "cpu"))
+    options = {"slide_mpp": _SLIDE_MPP, "tissue": "all"}
+    model.predict(slide, **options)  # the first call also loads the encoder and its kernels
+    found, seconds = timed(partial(model.predict, slide, **options))
+    # A slide's embedding averages errors away, so single tiles' features are compared too.
+    size = model.preprocessing.tiling.tile_size
+    tiles = np.stack([np.asarray(picture.crop((x, 0, x + size, size))) for x in range(0, 80, 20)])
+    agreement = _agreement(
+        (found.embedding[None], on_cpu.predict(slide, **options).embedding[None]),
+        (model.encode_tiles(tiles), on_cpu.encode_tiles(tiles)),
+    )
     speed = f"predicts {len(found.scores) / seconds:,.1f} tiles/s"
     return f"ResNet18 and ABMIL: {speed}, {peak_memory(device)}, {agreement}"
 
@@ -77,7 +81,7 @@ def _check_family(name: str, device: torch.device, folder: Path) -> str:
     answer = partial(rehearsal.answers, load(out, device=str(device)))
     answer()
     found, seconds = timed(answer)
-    agreement = _agreement(found, rehearsal.answers(load(out, device="cpu")))
+    agreement = _agreement((found, rehearsal.answers(load(out, device="cpu"))))
     speeds = f"trains {training:,.1f} and predicts {len(found) / seconds:,.1f} {rehearsal.unit}/s"
     return f"{rehearsal.about}: {speeds}, {peak_memory(device)}, {agreement}"
 
@@ -94,14 +98,15 @@ def _begin_training(settings: dict[str, Any], out: Path, device: torch.device) -
             next(epochs)
             history, seconds = timed(partial(next, epochs))
     first, *_, last = (figures["train/loss"] for figures in history.epochs)
-    if not last < first:
+    if not last < _LEARNED * first:
         raise ZooError(f"It does not learn: the training loss went from {first:.3g} to {last:.3g}.")
     return len(trainer.task.examples(np.random.default_rng(0))) / seconds
 
 
-def _agreement(found: np.ndarray, on_cpu: np.ndarray) -> str:
+def _agreement(*pairs: tuple[np.ndarray, np.ndarray]) -> str:
     """Say how far the worst row is from the CPU's, as a share of a typical row's length."""
-    worst = np.linalg.norm(found - on_cpu, axis=1).max() / np.linalg.norm(on_cpu, axis=1).mean()
+    lengths = partial(np.linalg.norm, axis=1)
+    worst = np.max([lengths(found - cpu).max() / lengths(cpu).mean() for found, cpu in pairs])
     if not worst <= _TOLERANCE:  # which NaN is not, either
         raise ZooError(
             f"Its answers differ from the CPU's by {worst:.1%}, where {_TOLERANCE:.0%} is allowed. "

@@ -29,7 +29,6 @@ def rehearsal(folder: Path) -> Rehearsal:
         "features": folder / "bags",
         "labels": folder / "labels.csv",
         "aggregator": {"name": "transmil", "hidden_dim": 128, "heads": 4, "landmarks": 64},
-        "local_evidence": True,
-        "train": {"lr": 1e-3},
+        "train": {"lr": 1e-3, "optimizer": "adam", "lookahead": False},
     }
     return Rehearsal(f"a small TransMIL, {_SIDE**2:,} tiles a bag", "bags", settings, answers)

@@ -14,7 +14,7 @@ class Rehearsal:
     Attributes:
         about: The network and the size of an example, for whoever reads the speeds.
         unit: What one example is, in the plural, such as "bags".
-        settings: Keywords of `zoo.train`. The training loss must fall clearly in three epochs.
+        settings: Keywords of `zoo.train`. The training loss must fall by a tenth in three epochs.
         answers: Gives the trained model's answers to fixed inputs, with a row for each example.
     """
 

@@ -1,18 +1,19 @@
 """A tensor that claims to be on a GPU, computes on the CPU, and refuses what CUDA refuses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 
 aten = torch.ops.aten
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_LISTS = (list, tuple)
+_PRODUCTS = (aten.convolution, aten.convolution_backward, aten.mm, aten.addmm, aten.bmm)
 _COPIES = (aten.copy_, aten._foreach_copy_, aten._to_copy)
 # In these, CUDA takes the indices, which are the second argument, from the CPU too.
 _INDEXING = (aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_)
@@ -85,13 +86,13 @@ class PretendMode(TorchDispatchMode):
 
 def _run(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Run one of torch's operators on the CPU, and put its results where CUDA would."""
-    leaves = tree_leaves((args, kwargs))
-    asked = next((leaf for leaf in leaves if isinstance(leaf, torch.device)), None)
-    given = [leaf for leaf in leaves if isinstance(leaf, PretendTensor)]
+    leaves = _leaves(args, kwargs)
+    asked = next((leaf for leaf in leaves if type(leaf) is torch.device), None)
+    given = [leaf for leaf in leaves if type(leaf) is PretendTensor]
     if not given and (asked is None or asked.type != "cuda"):
         return func(*args, **kwargs)
     # Inference mode passes on composite operators, such as `to`, whole. The rules are for parts.
-    if func.has_kernel_for_dispatch_key(_COMPOSITE):
+    if _is_composite(func):
         with PretendMode():
             return func._op_dk(_COMPOSITE, *args, **kwargs)
     _check_kernels(func)
@@ -99,19 +100,39 @@ def _run(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         _check_devices(func, args, kwargs)
     if asked is not None and asked.type == "cuda" and asked.index:
         raise RuntimeError("CUDA error: invalid device ordinal")
-    args, kwargs = tree_map(_on_cpu, (args, kwargs))
-    result = func(*args, **kwargs)
+    options = {name: _mapped(_on_cpu, value) for name, value in kwargs.items()}
+    result = _compute(func, _mapped(_on_cpu, args), options)
     if asked is not None and asked.type != "cuda":
         return result
     if torch.Tag.inplace_view in func.tags:
         _follow_shape(given[0])
     # An operator that works in place returns the very tensor that it was given.
-    changed = {id(_on_cpu(leaf)): leaf for leaf in leaves if func._schema.is_mutable}
+    changed = {id(_on_cpu(leaf)): leaf for leaf in leaves} if func._schema.is_mutable else {}
 
-    def on_gpu(tensor: Tensor) -> Tensor:
-        return changed[id(tensor)] if id(tensor) in changed else PretendTensor(tensor)
+    def on_gpu(value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        return changed[id(value)] if id(value) in changed else PretendTensor(value)
 
-    return tree_map_only(Tensor, on_gpu, result)
+    return _mapped(on_gpu, result)
+
+
+# Operators nest their arguments only in lists. Torch's general `tree_map` would take longer than
+# most of the operators do.
+def _leaves(args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+    groups = (one if isinstance(one, _LISTS) else (one,) for one in (*args, *kwargs.values()))
+    return [leaf for group in groups for leaf in group]
+
+
+def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, _LISTS):
+        return type(value)([_mapped(change, item) for item in value])
+    return change(value)
+
+
+@cache
+def _is_composite(func: Any) -> bool:
+    return torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), _COMPOSITE)
 
 
 @cache
@@ -127,6 +148,26 @@ def _on_cpu(value: Any) -> Any:
     if isinstance(value, torch.device) and value.type == "cuda":
         return CPU
     return value.on_cpu if isinstance(value, PretendTensor) else value
+
+
+def _compute(func: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
+    """Call the CPU's kernel, in float32 where it is poor at half precision."""
+    operator = func.overloadpacket
+    # CUDA's softmax can take float16 and give float32, and the CPU's cannot.
+    if operator in (aten._softmax, aten._log_softmax) and args[2]:
+        return func(args[0].float(), args[1], False)
+    if operator in (aten._softmax_backward_data, aten._log_softmax_backward_data):
+        return func(*args[:3], args[0].dtype).to(args[3])
+    # A GPU adds these up in float32 too, and most CPUs are many times faster that way.
+    if operator in _PRODUCTS and "out" not in options:
+        dtypes = {one.dtype for one in args if isinstance(one, Tensor)}
+        if dtypes in ({torch.bfloat16}, {torch.float16}):
+            return _cast(func(*_cast(args, torch.float32), **options), *dtypes)
+    return func(*args, **options)
+
+
+def _cast(values: Any, dtype: torch.dtype) -> Any:
+    return _mapped(lambda value: value.to(dtype) if isinstance(value, Tensor) else value, values)
 
 
 def _follow_shape(tensor: PretendTensor) -> None:
@@ -145,7 +186,7 @@ def _check_devices(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> No
     # losses, do not, and nothing can be written into it.
     takes_numbers = torch.Tag.pointwise in func.tags or operator in _TAKE_NUMBERS
     written = args[0] if func._schema.is_mutable and args else None
-    for leaf in tree_leaves((args, kwargs)):
+    for leaf in _leaves(args, kwargs):
         is_on_cpu = isinstance(leaf, Tensor) and not isinstance(leaf, PretendTensor)
         if is_on_cpu and not (takes_numbers and leaf.ndim == 0 and leaf is not written):
             raise RuntimeError(

@@ -48,5 +48,7 @@ class TrainedEncoder(Encoder):
     def save(self, folder: Path) -> None:
         # It may have been trained further, as an image tower or as another tile model's start.
         model = self.model
+        # The head is no part of this module, so it stayed behind if the backbone moved to a GPU.
+        model.module.head.to(next(self.backbone.parameters()).device)
         model.config = model.config.model_copy(update={"record": model.module.record()})
         model.save(folder)
