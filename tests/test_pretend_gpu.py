@@ -77,13 +77,17 @@ def checkpoints(kill=False):
         yield devices
 
 
+def draw_nothing(figure, path, **options):
+    path.touch()
+
+
 def train_and_resume(out, settings, first="cuda", second="cuda"):
     """Train one epoch and then another. Return the model, loaded on the GPU and on the CPU."""
     settings = settings | {"train": {"epochs": 2} | settings.get("train", {})}
     with checkpoints(kill=True) as before, pytest.raises(Killed):
         zoo.train(out=out, **settings | {"device": first})
     # Drawing the report's plots would take most of the time, and uses no device.
-    with checkpoints() as after, mock.patch("matplotlib.figure.Figure.savefig"):
+    with checkpoints() as after, mock.patch("matplotlib.figure.Figure.savefig", draw_nothing):
         zoo.train(out=out, **settings | {"device": second})
     assert before + after == [first] + [second] * (1 + settings.get("fine_tune", False))
     model = zoo.load(out)
