@@ -78,7 +78,7 @@ def _call(node: Any, arrived: dict[int, Tensor]) -> list[Tensor | None]:
             torch.zeros(wanted.shape, dtype=wanted.dtype, device=device) if given is None else given
             for given, wanted in zip(gradients, node._input_metadata, strict=True)  # type: ignore[attr-defined]
         ]
-        results, needed = node.apply(*gradients), node.needs_input_grad  # type: ignore[attr-defined]
+        results, needed = node.apply(*gradients), list(node.needs_input_grad)
     else:
         results, needed = node(*gradients), [other is not None for other, _ in node.next_functions]
     results = results if isinstance(results, tuple) else (results,)

@@ -40,7 +40,7 @@ def _install() -> None:
     torch.Tensor.pin_memory = lambda tensor: tensor  # type: ignore[method-assign, assignment, misc]
     _keep_parameters_when_they_move()
     # Fused Adam and the other operators over lists are used only for types that torch knows.
-    torch.utils._foreach_utils._foreach_supported_types.append(PretendTensor)
+    torch.utils._foreach_utils._foreach_supported_types.append(PretendTensor)  # type: ignore[arg-type]
     # The other kinds of attention have kernels for CUDA alone.
     torch.backends.cuda.enable_flash_sdp(False)
     torch.backends.cuda.enable_mem_efficient_sdp(False)

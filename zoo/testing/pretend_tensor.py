@@ -45,7 +45,7 @@ class PretendTensor(Tensor):
     def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         return _run(func, args, kwargs or {})
 
-    def __repr__(self, **_: Any) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:
         return f"{self.on_cpu!r} on a pretend {GPU}"
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -57,9 +57,9 @@ class PretendTensor(Tensor):
         return self.detach()
 
     @data.setter
-    def data(self, other: "PretendTensor") -> None:
+    def data(self, other: Tensor) -> None:
         Tensor.data.__set__(self, other)  # type: ignore[attr-defined]
-        self.on_cpu = other.on_cpu
+        self.on_cpu = _on_cpu(other)
 
     def untyped_storage(self) -> torch.UntypedStorage:
         """Libraries find tied weights by their storage."""
