@@ -11,7 +11,7 @@ from torch import Tensor
 from zoo.contracts.encoder import Encoder
 from zoo.contracts.records import PluginRecord
 from zoo.core.ahead import ahead
-from zoo.core.device import is_out_of_memory, pinned, send
+from zoo.core.device import is_out_of_memory, pinned, place, send
 from zoo.core.errors import ZooError
 from zoo.core.probe import made_up
 from zoo.core.progress import log, progress_bar
@@ -45,7 +45,7 @@ class TileEncoder:
         if (int8 := precision == "int8") and device.type != "cpu":
             log.warning("int8 runs on the CPU, so the encoder leaves %s unused.", device)
             device = torch.device("cpu")
-        self._encoder: Encoder = build("encoder", plugin).eval().to(device)
+        self._encoder: Encoder = place(build("encoder", plugin).eval(), device)
         self._encoder.optimize_for_inference()
         self._device = device
         self._in_bfloat16 = _uses_bfloat16(self._encoder, device, precision)
