@@ -105,6 +105,7 @@ def tune(
     trials: int | None = None,
     minutes: float | None = None,
     workers_per_trial: int = 1,
+    average: int | None = None,
     device: str | None = None,
     workers: int | None = None,
     address: str | None = None,
@@ -115,7 +116,7 @@ def tune(
     overrides: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Run:
-    """Search for the best recipe on validation data and test the winner, or resume a search.
+    """Search on validation data and test the result against the default recipe, or resume.
 
     Args:
         recipe: A YAML file, or the name of a packaged one. The keywords override its keys.
@@ -125,6 +126,7 @@ def tune(
         trials: Stop after this many. By default 20, or no limit if `minutes` is given.
         minutes: Stop after this long, counting earlier runs of the same search.
         workers_per_trial: The workers that share each trial's batch.
+        average: The most trials that a slide model averages. By default 3; 1 keeps the best alone.
         device: As in `zoo.train`.
         workers: Ray workers in all. By default, enough for one trial at a time.
         address: As in `zoo.train`.
@@ -138,6 +140,8 @@ def tune(
     arguments = dict(locals())
     from zoo.runs.tuning import tune_plan  # which imports Ray
 
+    if arguments.pop("average") is not None:
+        arguments["overrides"] = {"tune.average": average, **(overrides or {})}
     budget = Budget.parse({key: arguments[key] for key in Budget.model_fields}, "The search")
     if workers is None and address is None:
         arguments["workers"] = budget.workers_per_trial
@@ -145,7 +149,7 @@ def tune(
     with take_compute(arguments, always_ray=True) as compute:
         _keep_recipe(recipe, Path(out))
         family, draft = read_draft(recipe, given := settings_in(arguments, *_NOT_KEYS))
-        run = tune_plan(family, plan_search(draft, given), budget, Path(out), compute)
+        run = tune_plan(family, plan_search(draft, given, Path(out)), budget, Path(out), compute)
     return finish(run)
 
 

@@ -29,10 +29,14 @@ def tune(
     trials: Annotated[int | None, Option(help="Default: 20, or no limit with --minutes.")] = None,
     minutes: Annotated[float | None, Option(help="Stop the trials after this long.")] = None,
     workers_per_trial: Annotated[int, Option(help="Workers that share each trial's batch.")] = 1,
+    average: Annotated[
+        int | None, Option(help="The most trials that a slide model averages. Default: 3.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Search for the best recipe, and test the winner. The same command resumes a search."""
-    run = zoo.tune(**recipe, trials=trials, minutes=minutes, workers_per_trial=workers_per_trial)
+    """Search for the best recipe, and test it against the default. The same command resumes."""
+    budget: dict[str, Any] = {"trials": trials, "minutes": minutes}
+    run = zoo.tune(**recipe, **budget, workers_per_trial=workers_per_trial, average=average)
     _finish(run, as_json)
 
 

@@ -1,5 +1,7 @@
 """A slide model's card: what it says of a run, and its README."""
 
+from collections.abc import Sequence
+
 from zoo.contracts.target import Target
 from zoo.mil.config import SlideConfig
 from zoo.mil.recipe import SlideRecipe
@@ -7,7 +9,11 @@ from zoo.runs.results import Findings
 from zoo.store.card import Card, render_card
 
 
-def describe_run(recipe: SlideRecipe, target: Target, findings: Findings, is_search: bool) -> Card:
+def describe_run(
+    recipes: Sequence[SlideRecipe], target: Target, findings: Findings, is_search: bool
+) -> Card:
+    """The card of a model that averages `recipes`. It describes the training of the first."""
+    recipe, cited = recipes[0], dict.fromkeys(one.method_class().citation for one in recipes)
     train, folds, limits = recipe.train, findings.metrics["folds"], list(findings.cautions)
     optimizer = f"Lookahead over {train.optimizer}" if train.lookahead else train.optimizer
     slides = round(sum(fold["slides"]["train"] for fold in folds) / len(folds))
@@ -27,7 +33,7 @@ def describe_run(recipe: SlideRecipe, target: Target, findings: Findings, is_sea
         + (f" Whole groups by '{recipe.fold_by}' were held out." if recipe.fold_by else ""),
         results=findings.tables[:1],
         limits=limits,
-        citations=list(filter(None, [recipe.method_class().citation])),
+        citations=list(filter(None, cited)),
     )
 
 
@@ -62,6 +68,9 @@ def model_card(config: SlideConfig, model_name: str) -> str:
         )
     if config.members > 1:
         facts["Members"] = f"{config.members}, whose probabilities and tile scores are averaged"
+    if config.averaged_with:
+        others = "; ".join(other.aggregator.summary for other in config.averaged_with)
+        facts["Averaged with"] = f"{others}. These add to the answer, and not to the tile scores"
     call = 'model.predict("slide.svs")' if preprocessing else "model.predict(features)"
     usage = f"result = {call}\nprint(result.label, result.probabilities)"
     return render_card(config.card, {**facts, **config.target.wording().facts}, model_name, usage)

@@ -13,6 +13,14 @@ from zoo.store.model import ModelConfig
 from zoo.targets.choice import StoredTarget
 
 
+class Architecture(Schema):
+    """What rebuilds the networks of one recipe."""
+
+    aggregator: PluginRecord
+    standardize: bool
+    local_evidence: bool
+
+
 class SlideConfig(ModelConfig):
     family: Literal["mil"] = "mil"
     in_dim: PositiveInt
@@ -20,6 +28,8 @@ class SlideConfig(ModelConfig):
     members: PositiveInt = 1  # the models of a cross-validation, whose answers are averaged
     standardize: bool
     local_evidence: bool = False
+    # A search's next best trials. Each has `members` networks too, stored after the model's own.
+    averaged_with: tuple[Architecture, ...] = ()
     # The distance from the training slides above which a slide is unfamiliar, if it was measured.
     unfamiliar_above: NonNegativeFloat | None = None
     preprocessing: Preprocessing | None  # None: the model takes features only

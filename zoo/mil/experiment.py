@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from zoo.engine.loop import seeded
 from zoo.engine.workers import Workers
 from zoo.mil.card import describe_run
 from zoo.mil.cohort import Cohort, gather_cohort
-from zoo.mil.config import SlideConfig
+from zoo.mil.config import Architecture, SlideConfig
 from zoo.mil.earlier_rule import with_earlier_rule
 from zoo.mil.familiarity import summarise_slides
 from zoo.mil.model import SlideModel
@@ -32,7 +32,7 @@ from zoo.runs.experiment import Experiment
 from zoo.runs.held_out import describe_test
 from zoo.runs.results import Findings
 from zoo.runs.splits.roles import ROLES
-from zoo.targets.scoring import averaged
+from zoo.targets.scoring import averaged, validation_figures
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class TrainedFold:
     test: list[Case]
     best: dict[str, float]  # the figures of the epoch that was kept
     record: dict[str, Any]  # its entry in metrics.json
+    others: Sequence[tuple[SlideRecipe, BagNetwork]] = ()  # further trials that it averages
 
 
 class SlideExperiment(Experiment):
@@ -141,6 +142,26 @@ class SlideExperiment(Experiment):
         test = cases(bags["test"])
         return TrainedFold(task.module.cpu(), target, validation, test, history.best, record)
 
+    def average(
+        self, trials: Sequence[tuple[SlideRecipe, Sequence[TrainedFold]]]
+    ) -> list[TrainedFold]:
+        recipes, merged = [recipe for recipe, _ in trials], []
+        cohort = self.cohort(recipes[0])
+        for number, alike in enumerate(zip(*(folds for _, folds in trials), strict=True)):
+            validation = _mean_cases([fold.validation for fold in alike])
+            # The loss is weighted as the best trial's was, so that the two can be compared.
+            learned = [bag.target for bag in cohort.with_role(number, "train")]
+            weight = cohort.target.balance(learned) if recipes[0].class_weights else lambda _: 1.0
+            truths, estimates = zip(*((one.truth, one.estimate) for one in validation), strict=True)
+            figures = validation_figures(cohort.target, truths, estimates, weight)
+            best = {f"validation/{name}": float(value) for name, value in figures.items()}
+            others = list(zip(recipes, (fold.network for fold in alike), strict=True))[1:]
+            test = _mean_cases([fold.test for fold in alike])
+            merged.append(
+                replace(alike[0], validation=validation, test=test, best=best, others=others)
+            )
+        return merged
+
     def finish(
         self, recipe: SlideRecipe, folds: Sequence[TrainedFold], out: Path, device: str | None
     ) -> tuple[SlideModel, Findings]:
@@ -150,8 +171,7 @@ class SlideExperiment(Experiment):
         targets = {number: fold.target for number, fold in enumerate(folds)}
         held_out = HeldOut([case for fold in folds for case in fold.test], targets)
         if self.is_search:  # its folds share one test, so the saved average can itself be tested
-            tests = zip(*(fold.test for fold in folds), strict=True)
-            held_out = HeldOut([averaged(cases) for cases in tests], {0: target})
+            held_out = HeldOut(_mean_cases([fold.test for fold in folds]), {0: target})
         loss, kept = target.wording().loss, [record["best_epoch"] for record in records]
         caption = f"The training loss is the method's own. The validation loss is {loss}."
         curves = Plot("learning", learning_plot([one["history"] for one in records], kept), caption)
@@ -169,19 +189,22 @@ class SlideExperiment(Experiment):
             np.array([bag.tiles for bag in learned]),
             [bag.label.case_id for bag in learned],
         )
+        others = [other for other, _ in folds[0].others]
         config = SlideConfig(
             in_dim=cohort.dim,
             aggregator=recipe.plugin("aggregator"),
             members=len(folds),
             standardize=recipe.standardize,
             local_evidence=recipe.local_evidence,
+            averaged_with=tuple(map(_architecture, others)),
             unfamiliar_above=limit,
             preprocessing=cohort.preprocessing,
             target=target,
             named_encoder=cohort.named_encoder,
-            card=describe_run(recipe, target, findings, self.is_search),
+            card=describe_run([recipe, *others], target, findings, self.is_search),
         )
         networks = [fold.network for fold in folds]
+        networks += [fold.others[at][1] for at in range(len(others)) for fold in folds]
         return SlideModel(config, networks, device=device, familiarity=familiarity), findings
 
     def repeatable(self, recipe: SlideRecipe) -> dict[str, Any]:
@@ -193,6 +216,16 @@ class SlideExperiment(Experiment):
 
 def _feature_set(recipe: SlideRecipe) -> str:
     return recipe.model_dump_json(include=set(recipe.data_keys))
+
+
+def _architecture(recipe: SlideRecipe) -> Architecture:
+    switches = recipe.model_dump(include={"standardize", "local_evidence"})
+    return Architecture(aggregator=recipe.plugin("aggregator"), **switches)
+
+
+def _mean_cases(models: Sequence[Sequence[Case]]) -> list[Case]:
+    """From several models' answers for the same slides, in the same order."""
+    return [averaged(cases) for cases in zip(*models, strict=True)]
 
 
 def _calibrated(target: Target, validation: Sequence[Case]) -> Target:

@@ -18,7 +18,7 @@ from zoo.core.progress import log
 from zoo.mil.card import model_card
 from zoo.mil.carrying import ENCODER, copy_of_encoder, is_carried
 from zoo.mil.compatibility import check_origin, check_size
-from zoo.mil.config import SlideConfig
+from zoo.mil.config import Architecture, SlideConfig
 from zoo.mil.familiarity import FILE as FAMILIARITY, Familiarity
 from zoo.mil.network import BagNetwork
 from zoo.mil.prediction import Prediction, SlideView, top_tile_indices
@@ -39,7 +39,8 @@ class SlideModel(Model):
 
     Args:
         config: What the model is, and its card.
-        networks: One network or, after cross-validation, one for each fold.
+        networks: One network or, after cross-validation, one for each fold. A search may add
+            those of its next best trials.
         device: Where it computes. By default CUDA, then MPS, then the CPU.
         encoder_weights: A folder with a copy of the encoder, for use offline.
         folder: Where it was loaded from, or trained into.
@@ -71,10 +72,13 @@ class SlideModel(Model):
 
     @classmethod
     def build(cls, config: SlideConfig) -> nn.Module:
-        options = config.standardize, config.local_evidence
+        kinds: list[SlideConfig | Architecture] = [config, *config.averaged_with]
         sizes = {"in_dim": config.in_dim, "num_outputs": config.target.num_outputs}
         return nn.ModuleList(
-            BagNetwork(build("aggregator", config.aggregator, **sizes), *options)
+            BagNetwork(
+                build("aggregator", kind.aggregator, **sizes), kind.standardize, kind.local_evidence
+            )
+            for kind in kinds
             for _ in range(config.members)
         )
 
@@ -266,10 +270,15 @@ class SlideModel(Model):
     def _answer(self, slide_id: str, bag: Bag, geometry: Geometry | None) -> Prediction:
         first, target = self.networks[0], self.config.target
         outputs = [replace(network(bag), extras={}) for network in self.networks]
-        estimate = np.mean([first.estimate(output, target) for output in outputs], axis=0)
+        members = zip(self.networks, outputs, strict=True)
+        estimate = np.mean(
+            [network.estimate(output, target) for network, output in members], axis=0
+        )
         if not np.isfinite(estimate).all():
             raise ZooError(f"The model's output for {slide_id} is not finite. Check its features.")
-        answer, scores = target.answer(estimate), [first.tile_scores(o, target) for o in outputs]
+        # Other recipes' tile scores may mean something else, so only the first one's are shown.
+        scores = [first.tile_scores(output, target) for output in outputs[: self.config.members]]
+        answer = target.answer(estimate)
         distance, unfamiliar = None, None
         if self.familiarity and (limit := self.config.unfamiliar_above) is not None:
             mean = bag.features.mean(axis=0, dtype=np.float64)

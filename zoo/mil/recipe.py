@@ -47,6 +47,7 @@ class SlideRecipe(FoldedRecipe, CohortSettings):
     method_key = "aggregator"
     path_keys = ("features", "slides", "labels", "splits")
     data_keys = ("features", "features_from", "encoder", "tiling")
+    can_average = True
     searchable = (
         *data_keys,
         "aggregator",

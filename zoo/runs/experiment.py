@@ -57,6 +57,19 @@ class Experiment(ABC):
     ) -> tuple[Model, Findings]:
         """Make the model from what `train_fold` returned for each fold, and test it."""
 
+    def average(self, trials: Sequence[tuple[Any, Sequence[Any]]]) -> Sequence[Any]:
+        """The folds of a model that averages several `trials`, if the recipe `can_average`.
+
+        Args:
+            trials: Each one's recipe and what `train_fold` returned for its folds, the best first.
+                They agree on the recipe's `data_keys`.
+
+        Returns:
+            Folds for `finish` to take with the first recipe. The `best` of each holds the
+            validation figures of the average.
+        """
+        raise NotImplementedError
+
     def files(self) -> Iterable[Path]:
         """The files that every node of a cluster must be able to read."""
         return ()

@@ -67,7 +67,7 @@ def check_recipe(out: Path, schema: type[Recipe], recipe: Values) -> None:
     # that can no longer be resolved is compared as it stands.
     with suppress(ZooError):
         draft = Draft.read(schema, path, {"family": recipe["family"]})
-        today = plan_search(draft, {}) if "tune" in draft.values else draft.recipe()
+        today = plan_search(draft, {}, out) if "tune" in draft.values else draft.recipe()
         defaults = _as_read(today.resolved())
         if ("train" in draft.values) == ("train" in recipe):  # a comparison's own has none
             stored = {key: defaults[key] for key in wanted if key in defaults} | stored

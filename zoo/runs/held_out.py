@@ -1,14 +1,15 @@
 """The findings on held-out cases, for any family that predicts a `Target`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from zoo.contracts.target import HeldOut, Target
-from zoo.core.intervals import RESAMPLES, format_estimate
+from zoo.core.intervals import RESAMPLES, format_estimate, mean_of_defined
 from zoo.core.results import Plot
 from zoo.core.tables import ResultTable
-from zoo.runs.results import Findings
-from zoo.targets.scoring import knows_patients, prediction_rows, summarise
+from zoo.runs.results import Findings, Resampled
+from zoo.targets.scoring import knows_patients, prediction_rows, resampled, summarise
 
 
 def describe_test(
@@ -23,6 +24,7 @@ def describe_test(
         return found
     metrics["test"] = test = summarise(held_out, report_by)
     results, breakdowns = _results_table(held_out, test), _breakdown_tables(held_out, test)
+    found.resample = partial(_compared_figures, held_out)
     found.tables = [results, *breakdowns]
     found.blocks = [results, [*target.plots(held_out), *more_plots]]
     found.details = [*breakdowns, *target.tables(held_out)]
@@ -34,6 +36,12 @@ def describe_test(
             f"The figures per patient leave out those whose {unit}s differ: {mixed}."
         ]
     return found
+
+
+def _compared_figures(held_out: HeldOut) -> dict[str, Resampled]:
+    wording, draws = held_out.target.wording(), resampled(held_out)
+    titles = wording.compared or {name: wording.titles.get(name, name) for name in draws}
+    return {name: Resampled(title, mean_of_defined(draws[name])) for name, title in titles.items()}
 
 
 def _results_table(held_out: HeldOut, test: Mapping[str, Any]) -> ResultTable:

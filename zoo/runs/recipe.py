@@ -28,6 +28,7 @@ class Recipe(Schema):
         searchable: The keys that a search may vary. No key may be among them that changes which
             examples a trial is judged on.
         data_keys: The searchable keys whose values each need the data prepared anew.
+        can_average: Whether a search's model may average several trials, by `Experiment.average`.
         monitored: The validation figures that can choose a model, as in `Target.monitored`.
     """
 
@@ -36,6 +37,7 @@ class Recipe(Schema):
     path_keys: ClassVar[tuple[str, ...]] = ()
     searchable: ClassVar[tuple[str, ...]] = ("train",)
     data_keys: ClassVar[tuple[str, ...]] = ()
+    can_average: ClassVar[bool] = False
     monitored: ClassVar[Monitored] = {}
     train_defaults: ClassVar[Mapping[str, Any]] = {}
     search_space: ClassVar[Mapping[str, Any]] = {"train.lr": {"log": (1e-5, 1e-2)}}
@@ -110,7 +112,7 @@ class Recipe(Schema):
 
     @classmethod
     def resolved_search(cls, methods: Sequence[tuple[Self, Values, Values]]) -> Values:
-        """A search as a run folder keeps it. A searched key shows its first value.
+        """A search as a run folder keeps it. A searched key shows its value in the recipe given.
 
         Args:
             methods: For each method its recipe, its values as written and its `search` section.

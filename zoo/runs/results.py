@@ -1,9 +1,11 @@
 """What a family reports about a model, and the run that the user gets back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from zoo.contracts.target import HeldOut
 from zoo.core.files import write_json
@@ -15,6 +17,13 @@ from zoo.store.publication import Publication
 
 METRICS_VERSION = 1
 RESULT_FILES = ("predictions.csv", "metrics.json", "report.html")
+
+
+class Resampled(NamedTuple):
+    """A test figure for each resample of the patients. The first value is the sample's own."""
+
+    title: str
+    values: np.ndarray
 
 
 @dataclass
@@ -32,6 +41,8 @@ class Findings:
         subject: What the report's title adds to the model's name, such as " on grade".
         failed: The inputs that got no answer, in an evaluation.
         held_out: The test cases, in a family whose methods can be compared.
+        resample: Gives the main test figures by name, so that a search can be paired with the
+            default recipe. Two models that are tested on the same cases must get the same draws.
     """
 
     metrics: dict[str, Any]
@@ -44,6 +55,7 @@ class Findings:
     failed: list[str] = field(default_factory=list)
     held_out: HeldOut | None = None
     subject: str = ""
+    resample: Callable[[], Mapping[str, Resampled]] = dict
 
     def write(self, out: Path, title: str, first_notes: Sequence[str] = ()) -> None:
         """Write predictions.csv, metrics.json and report.html into `out`."""

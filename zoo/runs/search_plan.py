@@ -1,17 +1,29 @@
 """What a search may try: each method, with the keys that vary for it."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain, product
+from operator import getitem
+from pathlib import Path
 from typing import Any
 
 from zoo.core.errors import ZooError
-from zoo.core.recipes import Values
+from zoo.core.recipes import Values, read_yaml
 from zoo.core.schema import flatten
-from zoo.engine.search.space import Dimension, Space, TuneSettings, parse_dimensions, take_search
+from zoo.engine.search.space import (
+    EARLIER_SETTINGS,
+    Dimension,
+    Space,
+    TuneSettings,
+    parse_dimensions,
+    take_search,
+)
 from zoo.registry.options import declared_options
 from zoo.runs.draft import Draft
 from zoo.runs.recipe import Recipe
+from zoo.runs.splits.folds import without_auto_folds
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,16 @@ class SearchPlan:
         values = {varied.key: varied.values[0] for varied in self.space[name]} | dict(values)
         # The keys are sorted so that `encoder` is set before `encoder.resize`.
         return self.candidates[name].override(dict(sorted(values.items()))).recipe()
+
+    def defaults(self) -> dict[str, Values]:
+        """For each method, the values that `zoo train` would give its searched keys."""
+        names = self.space if self.settings.default_first else ()
+        return {name: self._default_values(name) for name in names}
+
+    def prepared(self) -> list[Any]:
+        """The recipes for which the search's data are read and split."""
+        recipes = self.extremes() + [self.recipe(*default) for default in self.defaults().items()]
+        return recipes if self.settings.auto_folds else list(map(without_auto_folds, recipes))
 
     def extremes(self) -> list[Any]:
         """Recipes that stand for all: every combination of data, and each key's choices or ends.
@@ -45,12 +67,34 @@ class SearchPlan:
         return recipes
 
     def resolved(self) -> Values:
-        """The search as a run folder keeps it, with every default spelled out."""
-        methods = []
+        """The search as a run folder keeps it, with every default spelled out.
+
+        A searched key shows its default, so that the stored recipe has the same first trials.
+        """
+        methods, defaults = [], self.defaults()
         for name, draft in self.candidates.items():
             search = {varied.key: varied.written for varied in self.space[name]}
-            methods.append((self.recipe(name, {}), draft.values, search))
+            methods.append((self.recipe(name, defaults.get(name, {})), draft.values, search))
         return self.schema.resolved_search(methods) | {"tune": self.settings.model_dump()}
+
+    def _default_values(self, name: str) -> Values:
+        """Data and pretrained parts take their first choice, as the default may not be at hand."""
+        schema, firsts = self.schema, {varied.key: varied.values[0] for varied in self.space[name]}
+        chosen = {
+            varied.key: varied.values[0]
+            for varied in self.space[name]
+            if varied.section in schema.data_keys or varied.key in schema.plugin_keys
+        }
+        try:
+            default = (
+                self.candidates[name].override(dict(sorted(chosen.items()))).recipe().resolved()
+            )
+        except ZooError:  # a key has no default, so the search must give it a value
+            return firsts
+        for key in firsts.keys() - chosen.keys():
+            with suppress(KeyError, TypeError):  # a shorthand is not in the resolved recipe
+                chosen[key] = reduce(getitem, key.split("."), default)
+        return firsts | chosen
 
 
 def combinations(dimensions: Iterable[Dimension], sections: Iterable[str]) -> list[Values]:
@@ -69,10 +113,16 @@ def downloads(draft: Draft) -> list[Callable[[], object]]:
     return list(needed.values())
 
 
-def plan_search(draft: Draft, overrides: Mapping[str, Any]) -> SearchPlan:
-    """The search that `draft` describes. The keys in `overrides` are fixed, and not searched."""
+def plan_search(draft: Draft, overrides: Mapping[str, Any], out: Path | None = None) -> SearchPlan:
+    """The search that `draft` describes.
+
+    Args:
+        draft: What the user wrote.
+        overrides: The keys that flags have set. They are fixed, and not searched.
+        out: The run's folder. A search that an earlier release began there keeps its method.
+    """
     schema, origin, key = draft.schema, draft.origin, draft.schema.method_key
-    settings = TuneSettings.parse(draft.values.get("tune") or {}, f"{origin}, under 'tune'")
+    settings = _settings(draft, out)
     shared, drafts = _take_dimensions(draft, overrides), [draft]
     if methods := shared.pop(key, None):
         drafts = [draft.override({key: method}) for method in methods.values]
@@ -86,6 +136,19 @@ def plan_search(draft: Draft, overrides: Mapping[str, Any]) -> SearchPlan:
         raise ZooError(f"{origin} searches {min(unused)}, which none of its {key}s has.")
     schema.check_search(space, origin)
     return SearchPlan(schema, candidates, space, settings)
+
+
+def _settings(draft: Draft, out: Path | None) -> TuneSettings:
+    written = TuneSettings.parse(draft.values.get("tune") or {}, f"{draft.origin}, under 'tune'")
+    unless_given: Values = {} if draft.schema.can_average else {"average": 1}
+    if out and (out / "recipe.yaml").exists():
+        began_with = read_yaml(out / "recipe.yaml").get("tune")
+        if isinstance(began_with, Mapping) and not began_with.keys() & EARLIER_SETTINGS.keys():
+            unless_given = dict(EARLIER_SETTINGS)
+    settings = TuneSettings(**unless_given | written.model_dump(exclude_unset=True))
+    if settings.average > 1 and not draft.schema.can_average:
+        raise ZooError("This kind of model cannot average several trials. Leave out --average.")
+    return settings
 
 
 def _take_dimensions(draft: Draft, overrides: Mapping[str, Any]) -> dict[str, Dimension]:

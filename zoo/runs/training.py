@@ -11,13 +11,13 @@ from zoo.cluster.compute import Compute
 from zoo.cluster.work import Work
 from zoo.core.device import claim_device
 from zoo.core.errors import ZooError
-from zoo.engine.search.report import SearchResults
 from zoo.engine.workers import Workers
 from zoo.runs.experiment import Experiment
 from zoo.runs.family import Family
 from zoo.runs.folder import open_run
 from zoo.runs.recipe import Recipe
 from zoo.runs.results import Findings, Run
+from zoo.store.model import Model
 
 _Fold = tuple[Recipe, int, Path]  # a recipe, the number of a fold, and the folder for checkpoints
 
@@ -65,28 +65,32 @@ def train_folds(
 
 
 def finish_run(
-    experiment: Experiment,
-    recipe: Recipe,
-    folds: Sequence[Any],
-    out: Path,
-    compute: Compute,
-    search: SearchResults | None = None,
+    experiment: Experiment, recipe: Recipe, folds: Sequence[Any], out: Path, compute: Compute
 ) -> tuple[Run, Findings]:
     """Test the trained `folds`, and write the model and its results into `out`."""
+    model, findings = measure(experiment, recipe, folds, out, compute)
+    return write_run(experiment, model, findings, out), findings
+
+
+def measure(
+    experiment: Experiment, recipe: Recipe, folds: Sequence[Any], out: Path, compute: Compute
+) -> tuple[Model, Findings]:
+    """The model of the trained `folds`, with its figures on validation and on the test."""
     model, findings = experiment.finish(recipe, folds, out, compute.device)
-    card, monitor = model.config.card, recipe.make_monitor()
+    monitor = recipe.make_monitor()
     findings.metrics[monitor.key] = fmean(monitor.read(fold.best) for fold in folds)
-    if search:
-        card = card.model_copy(update={"limits": card.limits + search.notes})
-        findings.metrics["search"] = search.summary
-        findings.tables = [search.table, *findings.tables]
-        findings.blocks += [search.table, search.plots]
-    model.config = model.config.model_copy(update={"family": recipe.family, "card": card})
+    model.config = model.config.model_copy(update={"family": recipe.family})
+    return model, findings
+
+
+def write_run(experiment: Experiment, model: Model, findings: Findings, out: Path) -> Run:
+    """Write the `model` and its `findings` into `out`."""
+    card = model.config.card
     model.save(out / "model")
     model.folder = (out / "model").resolve()
     findings.write(out, card.name, [card.caveat, card.training, *card.limits])
     failed = list(experiment.failed)
-    return Run(out, model, findings.metrics, findings.tables, failed, rows=findings.rows), findings
+    return Run(out, model, findings.metrics, findings.tables, failed, rows=findings.rows)
 
 
 class _FoldTraining(Work[_Fold, Any]):

@@ -1,4 +1,4 @@
-"""From a search to a run folder: trials see validation data, and the winner alone the test."""
+"""From a search to a run folder: trials see validation data, and only its model the test."""
 
 from contextlib import chdir, nullcontext
 from functools import partial
@@ -6,49 +6,80 @@ from pathlib import Path
 from typing import Any
 
 from zoo.cluster.compute import Compute
-from zoo.core.device import pick_device
 from zoo.core.progress import log
 from zoo.core.recipes import write_yaml
 from zoo.engine.loop import Trainer
 from zoo.engine.search.budget import Budget
-from zoo.engine.search.ledger import Ledger, trial_folder
+from zoo.engine.search.ledger import Ledger, Trial
 from zoo.engine.search.report import search_results
 from zoo.engine.search.tuner import Search, run_search
-from zoo.engine.workers import Workers
+from zoo.runs.against_default import NO_DEFAULT, against_default
 from zoo.runs.experiment import Experiment
 from zoo.runs.family import Family
+from zoo.runs.finalists import Finalists
 from zoo.runs.folder import open_run
-from zoo.runs.results import Run
+from zoo.runs.results import Findings, Run
 from zoo.runs.search_plan import SearchPlan
-from zoo.runs.training import finish_run, train_folds
+from zoo.runs.training import measure, write_run
 
 
 def tune_plan(family: Family, plan: SearchPlan, budget: Budget, out: Path, compute: Compute) -> Run:
     """Run the trials that `budget` allows, or resume them, and finish the run with the best."""
-    recipes = plan.extremes()
-    for recipe in recipes:
+    for recipe in plan.extremes():
         recipe.train.check_divides(budget.workers_per_trial, "lower --workers-per-trial")
+    recipes, defaults = plan.prepared(), plan.defaults()
     read = partial(family.experiment, recipes, out, compute, True)
     with open_run(out, family.recipe, plan.resolved(), read) as experiment:
-        ledger = Ledger(out.resolve(), plan.schema.method_key or "method", recipe.make_monitor())
+        method = plan.schema.method_key or "method"
+        ledger = Ledger(out.resolve(), method, recipe.make_monitor(), plan.settings.average)
         trainers = partial(_trainers, Path.cwd(), plan, experiment.without_test())
         plugins = (plugin for recipe in recipes for plugin in recipe.plugins())
         start = partial(compute.cluster, experiment.files(), plugins)
-        search = Search(trainers, plan.space, plan.settings, recipe.seed)
+        if defaults and not budget.allows(len(defaults) + 1):
+            log.warning("Every trial goes to a default recipe. Raise --trials to try others.")
+        search = Search(trainers, plan.space, plan.settings, recipe.seed, defaults)
         best = run_search(search, budget, ledger, start)
         log.info("Trial %d is the best on validation: %s.", best.number, best.settings)
+        return _finish_search(experiment, plan, ledger, out, compute)
 
-        winner = plan.recipe(best.method, best.values)
-        folder = trial_folder(ledger.out, best.number)
-        if best.status == "done":  # its checkpoints hold the weights, so Ray is not needed
-            where = folder, pick_device(compute.device), Workers()
-            folds = [experiment.train_fold(winner, at, *where) for at in range(experiment.folds)]
-        else:
-            log.info("No trial ended in time, so this one is now trained to its end.")
-            [(_, folds)] = train_folds(experiment, {folder: winner}, compute)
-        write_yaml(out / "best.yaml", experiment.repeatable(winner))
-        shown = search_results(ledger, plan.space, best)
-        return finish_run(experiment, winner, folds, out, compute, shown)[0]
+
+def _finish_search(
+    experiment: Experiment, plan: SearchPlan, ledger: Ledger, out: Path, compute: Compute
+) -> Run:
+    """Choose the model on validation. Only then test it, and the default recipe beside it."""
+    finalists = Finalists(experiment, plan, ledger, compute)
+    members, folds = finalists.choose()
+    winner = finalists.recipe(members[0])
+    write_yaml(out / "best.yaml", experiment.repeatable(winner))
+    ledger.note_test(members)
+    model, findings = measure(experiment, winner, folds, out, compute)
+    shown = search_results(ledger, plan.space, members)
+    findings.metrics["search"], notes = shown.summary, shown.notes
+    if plan.settings.default_first:
+        notes = notes + _add_difference(findings, finalists, members)
+    findings.tables = [shown.table, *findings.tables]
+    findings.blocks += [shown.table, shown.plots]
+    card = model.config.card
+    card = card.model_copy(update={"limits": card.limits + notes})
+    model.config = model.config.model_copy(update={"card": card})
+    return write_run(experiment, model, findings, out)
+
+
+def _add_difference(findings: Findings, finalists: Finalists, members: list[Trial]) -> list[str]:
+    """Set the default recipe beside the model's `findings`, and return what its card should say."""
+    ledger = finalists.ledger
+    # A best trial that ran out of time has by now been trained to its end.
+    default = members[0] if members[0].is_default else ledger.default()
+    if default is None:
+        findings.metrics["search"]["default"] = None
+        log.warning("%s", NO_DEFAULT)
+        return [NO_DEFAULT]
+    baseline = None if members == [default] else finalists.test(default)
+    difference = against_default(findings, baseline, default, ledger.monitor)
+    findings.metrics["search"]["default"] = difference.summary
+    findings.tables = [*findings.tables, difference.table]
+    findings.blocks += [difference.table]
+    return [difference.verdict]
 
 
 def _trainers(

@@ -1,7 +1,7 @@
 """A search's part of the report: its progress, its best trials and what mattered."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,23 +25,27 @@ class SearchResults:
     notes: list[str]  # for the card
 
 
-def search_results(ledger: Ledger, space: Space, best: Trial) -> SearchResults:
-    """Also notes in the ledger that `best` is now scored on the test."""
-    if best.number not in ledger.tested:
-        ledger.tested.append(best.number)
-        ledger.save()
+def search_results(ledger: Ledger, space: Space, members: Sequence[Trial]) -> SearchResults:
+    """The account of a search whose model averages the trials in `members`, the best first."""
     mattered, title = study.importances(space, ledger), f"Validation {ledger.monitor.title}"
     summary = {
         "trials": len(ledger.trials),
         "seconds": ledger.seconds,
-        "best": best.number,
+        "best": members[0].number,
+        "averaged": [trial.number for trial in members],
         "tested": ledger.tested,
         "importances": mattered,
     }
     notes = [f"The recipe is the best of {len(ledger.trials)} on validation."]
-    if len(ledger.tested) > 1:
+    if len(members) > 1:
+        numbers = ", ".join(str(trial.number) for trial in members)
+        notes = [
+            f"The model averages {len(members)} of {len(ledger.trials)} trials ({numbers}), which "
+            "were chosen on validation. The training described is that of the first."
+        ]
+    if len(ledger.tested_models) > 1:
         notes.append(
-            f"The search was extended, and the test has now scored {len(ledger.tested)} "
+            f"The search was extended, and the test has now scored {len(ledger.tested_models)} "
             "winners. If the earlier figures led to extending it, these flatter."
         )
     return SearchResults(summary, _table(ledger, title), _plots(ledger, title, mattered), notes)
@@ -67,7 +71,11 @@ def _plots(ledger: Ledger, title: str, importances: Mapping[str, float]) -> list
     for trial in ledger.ranked():
         points.setdefault(trial.status.capitalize(), []).append((trial.number, trial.last))
     caption = "Each trial's figure. A stopped trial was lagging behind the others at its epoch."
-    shown = [Plot("search", plots.search_plot(points, title, ledger.monitor.merit(1)), caption)]
+    progress = plots.search_plot(points, title, ledger.monitor.merit(1))
+    if default := ledger.default():
+        progress.axes[0].axhline(default.last, color="0.6", linestyle="--", linewidth=1, zorder=0)
+        caption += f" The dashed line is the default recipe, trial {default.number}."
+    shown = [Plot("search", progress, caption)]
     if importances:
         caption = (
             "Which settings tell the best trials from the rest, by PED-ANOVA. With a few dozen "

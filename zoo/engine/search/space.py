@@ -27,6 +27,13 @@ class TuneSettings(Schema):
     sampler: Literal["tpe", "random"] = "tpe"
     scheduler: Literal["asha", "none"] = "asha"
     grace_epochs: PositiveInt = 2  # ASHA keeps the best third at 1, 3, 9... times this many epochs
+    default_first: bool = True  # each method's default recipe is tried first, and never stopped
+    auto_folds: bool = True  # a small cohort is judged on several folds, unless `folds` is given
+    average: PositiveInt = 3  # the most trials that the model averages, in a family that can
+
+
+# What a search that began before these settings existed goes on with.
+EARLIER_SETTINGS = {"default_first": False, "auto_folds": False, "average": 1}
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,12 @@ class Dimension:
     def check_is_choice(self, origin: str) -> None:
         if self.kind != "choice":
             raise ZooError(f"{origin} must search '{self.key}' by a list of choices, not a range.")
+
+    def holds(self, value: Any) -> bool:
+        """Whether the search could propose `value`. A default may lie outside the dimension."""
+        if self.kind == "choice":
+            return value in self.values
+        return isinstance(value, int | float) and self.values[0] <= value <= self.values[1]
 
     @property
     def written(self) -> Any:

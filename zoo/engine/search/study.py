@@ -40,7 +40,12 @@ def propose(
 
 def importances(space: Space, ledger: Ledger) -> dict[str, float]:
     """Each key's share of what tells the best trials from the rest. Empty with too few trials."""
-    scored = [trial for trial in ledger.trials if trial.status in ("done", "stopped")]
+    scored = [
+        trial
+        for trial in ledger.trials
+        if trial.status in ("done", "stopped")
+        and all(varied.holds(trial.values[varied.key]) for varied in space[trial.method])
+    ]
     if len(scored) < _FEWEST_FOR_IMPORTANCE or len({trial.score for trial in scored}) < 2:
         return {}
     keys = {_name(dimension): dimension.key for dimension in chain(*space.values())}
@@ -66,6 +71,8 @@ def _study(
         distributions: dict[str, Any] = {_METHOD: CategoricalDistribution(list(space))}
         for dimension in space[trial.method]:
             value = trial.values[dimension.key]
+            if not dimension.holds(value):  # Optuna refuses a default that lies outside the range
+                continue
             is_choice = dimension.kind == "choice"
             params[_name(dimension)] = dimension.values.index(value) if is_choice else value
             distributions[_name(dimension)] = _distribution(dimension)

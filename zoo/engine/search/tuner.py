@@ -1,7 +1,7 @@
 """Running a search's trials on Ray Tune."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -27,6 +27,15 @@ class Search:
     space: Space
     settings: TuneSettings
     seed: int
+    defaults: Mapping[str, dict[str, Any]]  # the values of the first trials, by method
+
+    def next_trial(self, ledger: Ledger) -> Trial | None:
+        """Each method's default and then the sampler's proposals, until none is left."""
+        trials = ledger.trials
+        if len(trials) < len(self.defaults):
+            return Trial(len(trials), *list(self.defaults.items())[len(trials)], is_default=True)
+        proposal = propose(self.space, trials, self.settings.sampler, self.seed, ledger.monitor)
+        return Trial(len(trials), *proposal) if proposal else None
 
 
 def run_search(
@@ -54,8 +63,7 @@ def _is_over(search: Search, budget: Budget, ledger: Ledger) -> bool:
     if _out_of_time(budget, ledger):
         return True
     return all(trial.status != "unfinished" for trial in ledger.trials) and (
-        not budget.allows(len(ledger.trials) + 1)
-        or propose(search.space, ledger.trials, "random", search.seed, ledger.monitor) is None
+        not budget.allows(len(ledger.trials) + 1) or search.next_trial(ledger) is None
     )
 
 
@@ -107,18 +115,26 @@ def _scheduler(settings: TuneSettings, ledger: Ledger) -> Any:
     if settings.scheduler == "none":
         return None
     mode = ledger.monitor.mode
-    asha: Any = ASHAScheduler("epoch", "score", mode, 10**6, settings.grace_epochs, 3)
+    asha: Any = _SparingDefaults("epoch", "score", mode, 10**6, settings.grace_epochs, 3)
     for trial in ledger.trials:  # so that a resumed search is as strict as before
         if trial.status != "unfinished":
-            earlier = SimpleNamespace(trial_id=f"earlier-{trial.number}")
+            earlier = SimpleNamespace(trial_id=f"earlier-{trial.number}", config=vars(trial))
             asha.on_trial_add(None, earlier)
             for epoch, score in trial.scores:
                 asha.on_trial_result(None, earlier, {"epoch": epoch, "score": score})
     return asha
 
 
+class _SparingDefaults(ASHAScheduler):
+    """A default recipe sets the pace like any trial, but runs to its end, to be compared with."""
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        decision = super().on_trial_result(tune_controller, trial, result)
+        return self.CONTINUE if trial.config["is_default"] else decision
+
+
 class _Searcher(tune.search.Searcher):
-    """Hands out the unfinished trials and then Optuna's, and keeps the ledger."""
+    """Hands out the unfinished trials and then new ones, and keeps the ledger."""
 
     def __init__(self, search: Search, budget: Budget, ledger: Ledger, cluster: Cluster) -> None:
         super().__init__(metric="score", mode=ledger.monitor.mode)
@@ -128,18 +144,16 @@ class _Searcher(tune.search.Searcher):
         self.complete: set[str] = set()  # those that have reported their last epoch
 
     def suggest(self, trial_id: str) -> Any:
-        trials, search, monitor = self.ledger.trials, self.search, self.ledger.monitor
+        trials = self.ledger.trials
         if self.to_resume:
             trial = self.to_resume.pop(0)
-        elif self.budget.allows(len(trials) + 1) and (
-            proposal := propose(search.space, trials, search.settings.sampler, search.seed, monitor)
-        ):
-            trials.append(trial := Trial(len(trials), *proposal))
+        elif self.budget.allows(len(trials) + 1) and (new := self.search.next_trial(self.ledger)):
+            trials.append(trial := new)
             self.ledger.save()
         else:
             return self.FINISHED
         self.running[trial_id] = trial
-        return {"number": trial.number, "method": trial.method, "values": trial.values}
+        return {key: getattr(trial, key) for key in ("number", "method", "values", "is_default")}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         trial = self.running[trial_id]

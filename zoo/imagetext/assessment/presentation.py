@@ -1,6 +1,7 @@
 """An assessment as a person reads it: tables and plots."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from zoo.core.tables import ResultTable
 from zoo.imagetext.assessment.assess import Assessment
 from zoo.imagetext.assessment.retrieval import DEPTHS
 from zoo.render import plots
-from zoo.runs.results import Findings
+from zoo.runs.results import Findings, Resampled
 
 _METHODS = {"zero_shot": "Zero-shot", "probe": "Linear probe", "fine_tuned": "Fine-tuned"}
 _MOST_POINTS, _FEWEST_POINTS = 2000, 10
@@ -28,7 +29,16 @@ def describe_test(result: Assessment, out: Path, *more_plots: Plot) -> Findings:
         write_yaml(out / "prompts.yaml", result.prompts.written())
     metrics = {"prompts": result.prompts.written(), "test": result.figures}
     tables, pictures = _result_tables(result.figures), [*_roc(result), *_tsne(result), *more_plots]
-    return Findings(metrics, result.rows(), tables, [*tables, pictures], [*_prompts_table(result)])
+    found = Findings(metrics, result.rows(), tables, [*tables, pictures], [*_prompts_table(result)])
+    found.resample = partial(_mean_aucs, result)
+    return found
+
+
+def _mean_aucs(result: Assessment) -> dict[str, Resampled]:
+    return {
+        method: Resampled(f"{_METHODS[method]} AUC", result.truth.resampled_mean_auc(odds))
+        for method, odds in result.odds.items()
+    }
 
 
 def _result_tables(figures: Mapping[str, Any]) -> list[ResultTable]:

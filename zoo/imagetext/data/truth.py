@@ -54,6 +54,9 @@ class Truth:
     def mean_auc(self, scores: np.ndarray) -> float:
         return float(mean_of_defined(self._aucs(scores, np.ones((1, len(scores)))))[0])
 
+    def resampled_mean_auc(self, scores: np.ndarray) -> np.ndarray:
+        return mean_of_defined(self._aucs(scores, self.weights))
+
     def classification(self, scores: np.ndarray, choices: np.ndarray) -> dict[str, Any]:
         """Compute AUCs from `scores`, and accuracies from the highest logit in `choices`."""
         aucs = self._aucs(scores, self.weights)

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -14,6 +15,9 @@ from zoo.core.schema import FullPath
 from zoo.runs.recipe import Recipe
 from zoo.runs.splits.roles import Fold, Member, Shares, read_role
 from zoo.runs.splits.supplied import read_folds
+
+# The best of many scores on fewer validation patients than this is largely luck.
+SMALL_VALIDATION, AUTO_FOLDS = 200, 3
 
 
 class SplitSettings(Shares):
@@ -38,8 +42,15 @@ class FoldedRecipe(Recipe):
 
 def make_folds(members: Sequence[Member], recipe: FoldedRecipe) -> list[Fold]:
     """Each fold's roles: as the user supplies them, and otherwise drawn."""
+    return _completed(members, recipe, _supplied(members, recipe))
+
+
+def _completed(
+    members: Sequence[Member], recipe: FoldedRecipe, supplied: Sequence[Fold]
+) -> list[Fold]:
+    """Copies of the `supplied` folds, with every role that they lack drawn."""
     rng = np.random.default_rng(recipe.seed)
-    if folds := _supplied(members, recipe):
+    if folds := [dict(fold) for fold in supplied]:
         if (recipe.folds or 1) > 1 or recipe.fold_by:
             raise ZooError(
                 "--folds and --fold-by draw a split, and one is supplied. Leave them out, or leave "
@@ -60,11 +71,15 @@ def make_folds(members: Sequence[Member], recipe: FoldedRecipe) -> list[Fold]:
 
 
 def make_search_folds(members: Sequence[Member], recipe: FoldedRecipe) -> list[Fold]:
-    """Folds that share one test, so that no trial sees it. Drawn folds rotate the validation."""
+    """Folds that share one test, so that no trial sees it. Drawn folds rotate the validation.
+
+    A small cohort gets several folds, unless the user has said how to validate.
+    """
     rng, column = np.random.default_rng(recipe.seed), recipe.fold_by
-    folds = make_folds(members, recipe.model_copy(update={"folds": None, "fold_by": None}))
+    supplied, undivided = _supplied(members, recipe), {"folds": None, "fold_by": None}
+    folds = _completed(members, recipe.model_copy(update=undivided), supplied)
     if column:
-        if _supplied(members, recipe):
+        if supplied:
             raise ZooError("--fold-by draws a split, and one is supplied. Leave one of them out.")
         groups = len({member.cells[column] for member in members})
         folds = _by_group(members, column, min(groups, round(1 / (recipe.split.test or 1))), rng)[
@@ -76,16 +91,41 @@ def make_search_folds(members: Sequence[Member], recipe: FoldedRecipe) -> list[F
             "A search needs test slides that are in no fold's training or validation, and this "
             "split has none or changes them from fold to fold. Give one fold, or no --splits."
         )
-    if not column and (recipe.folds or 1) == 1:
-        return folds
     rest = [member for member in members if folds[0].get(member.name, "test") != "test"]
     if column:
-        inner = _by_group(rest, column, recipe.folds, rng)
-    else:
-        inner = _by_patient(rest, recipe.folds or 1, rng)
+        return _beside_test(members, _by_group(rest, column, recipe.folds, rng), tests[0])
+    if recipe.folds and recipe.folds > 1:
+        return _beside_test(members, _by_patient(rest, recipe.folds, rng), tests[0])
+    judges = {member.patient for member in rest if folds[0][member.name] == "validation"}
+    if len(folds) == 1 and len(judges) < SMALL_VALIDATION and _is_left_open(recipe, supplied):
+        with suppress(ZooError):  # a label may have too few patients for the folds
+            folds = _beside_test(members, _by_patient(rest, AUTO_FOLDS, rng), tests[0])
+            log.info(
+                "One validation set would have only %d patients, so each trial is judged on %d "
+                "folds. --folds changes that.",
+                *(len(judges), AUTO_FOLDS),
+            )
+    return folds
+
+
+def without_auto_folds(recipe: Recipe) -> Recipe:
+    """The `recipe` with one fold, if it leaves their number to the size of the cohort."""
+    if isinstance(recipe, FoldedRecipe) and not (recipe.folds or recipe.fold_by):
+        return recipe.model_copy(update={"folds": 1})
+    return recipe
+
+
+def _is_left_open(recipe: FoldedRecipe, supplied: Sequence[Fold]) -> bool:
+    """Whether the user gave no number of folds, no validation set and no share for one."""
+    has_validation = any("validation" in fold.values() for fold in supplied)
+    return not (recipe.folds or has_validation or recipe.split.validation != Shares().validation)
+
+
+def _beside_test(members: Sequence[Member], inner: Sequence[Fold], test: set[str]) -> list[Fold]:
+    """Folds that validate on what each of the `inner` ones holds out, and share the `test`."""
     folds = [
         {name: "validation" if role == "test" else role for name, role in fold.items()}
-        | dict.fromkeys(tests[0], "test")
+        | dict.fromkeys(test, "test")
         for fold in inner
     ]
     for number, fold in enumerate(folds):
