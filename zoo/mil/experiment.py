@@ -22,6 +22,7 @@ from zoo.mil.cohort import Cohort, gather_cohort
 from zoo.mil.config import Architecture, SlideConfig
 from zoo.mil.earlier_rule import with_earlier_rule
 from zoo.mil.familiarity import summarise_slides
+from zoo.mil.held_bags import hold
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
 from zoo.mil.recipe import SlideRecipe
@@ -32,6 +33,7 @@ from zoo.runs.experiment import Experiment
 from zoo.runs.held_out import describe_test
 from zoo.runs.results import Findings
 from zoo.runs.splits.roles import ROLES
+from zoo.slides.features import Bag
 from zoo.targets.scoring import averaged, validation_figures
 
 
@@ -55,6 +57,7 @@ class SlideExperiment(Experiment):
         sets = {_feature_set(recipe): recipe for recipe in recipes}
         share_a_folder = len(sets) > 1 and len({recipe.features for recipe in recipes}) == 1
         self.is_search, self.cohorts = is_search, dict[str, Cohort]()
+        self.held: dict[Path, Bag] | None = None  # the bags that a trial has read
         for number, (key, recipe) in enumerate(sets.items()):
             folder = (recipe.features or out / "features").resolve()
             folder /= f"set-{number}" if share_a_folder and recipe.slides else ""
@@ -88,6 +91,7 @@ class SlideExperiment(Experiment):
     def without_test(self) -> Self:
         blind = copy.copy(self)
         blind.cohorts = {key: cohort.without_test() for key, cohort in self.cohorts.items()}
+        blind.held = {}
         return blind
 
     def files(self) -> Iterable[Path]:
@@ -102,7 +106,10 @@ class SlideExperiment(Experiment):
 
     def task(self, recipe: SlideRecipe, fold: int, workers: Workers) -> BagTask:
         cohort, network = self.cohort(recipe), self.network(recipe, fold)
-        training, validation = cohort.with_role(fold, "train"), cohort.with_role(fold, "validation")
+        training, validation = (
+            hold(cohort.with_role(fold, role), cohort, self.held)
+            for role in ("train", "validation")
+        )
         if network.standardizer:
             network.standardizer.fit(bag.load().features for bag in training)
         balance, max_tiles = recipe.class_weights, recipe.max_tiles
