@@ -32,7 +32,10 @@ def make_cohort(folder: Path) -> dict[str, Any]:
 
 
 def search_seconds(cohort: dict[str, Any], trials: int, epochs: int, workers: int) -> float:
-    """Time a whole search, from starting Ray to writing the report. No trial is stopped early."""
+    """Time a whole search, from starting Ray to writing the report.
+
+    Each trial has one fold and runs to its end, so that it does the work of a plain training.
+    """
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
         zoo.tune(
@@ -42,7 +45,8 @@ def search_seconds(cohort: dict[str, Any], trials: int, epochs: int, workers: in
             cpus_per_worker=1,
             device="cpu",
             search={"train.lr": {"log": [1e-5, 1e-4]}},
-            tune={"scheduler": "none"},
+            folds=1,
+            tune={"scheduler": "none", "average": 1, "default_first": False},
             train={"epochs": epochs, "patience": None},
             **cohort,
         )

@@ -126,7 +126,8 @@ def test_both_are_tuned_with_the_lowest_error_as_the_best(points, sized, tmp_pat
     amount = zoo.tune(out=tmp_path / "amount", aggregator="mean", **sized, **search)
     for run, column in ((line, "validation_loss"), (amount, "validation_error")):
         trials = sorted(read_csv(run.path / "trials.csv"), key=lambda trial: float(trial[column]))
-        assert [float(trial["train.lr"]) for trial in trials] == [0.02, 1e-7]
+        searched = [float(trial["train.lr"]) for trial in trials if trial["default"] == "false"]
+        assert searched == [0.02, 1e-7]
         assert run.metrics["search"]["best"] == int(trials[0]["trial"])
     assert zoo.load(amount.path).config.target.unit == "cm"
 

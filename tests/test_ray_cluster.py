@@ -164,8 +164,9 @@ def test_a_search_survives_a_lost_node_and_a_broken_trial(
     recipe = {
         "aggregator": {"name": "dawdler", "notes": str(notes), "pause": 0.4},
         "train": SGD,
-        "search": {"train.lr": [0.001, 0.01, 0.1], "aggregator.broken": [False, True]},
-        "tune": {"scheduler": "none"},
+        "search": {"train.lr": [0.001, 0.01, 0.05], "aggregator.broken": [False, True]},
+        "tune": {"scheduler": "none", "average": 1},
+        "folds": 1,
     }
     with losing_a_node(cluster, notes, after_steps=2):
         run = zoo.tune(out=tmp_path / "run", **recipe, **needles, **on_cluster)
@@ -214,6 +215,7 @@ def test_a_search_over_tilings_ends_on_time_and_finishes_its_best(on_cluster, co
         "train": SGD,
         "tiling": {"mpp": 1},
         "search": {"tiling.tile_size": [32, 64]},
+        "folds": 1,
         "tune": {"scheduler": "none"},
     }
     run = zoo.tune(out=tmp_path, minutes=0.001, **recipe, **on_cluster)
@@ -264,7 +266,8 @@ def test_a_search_over_image_text_objectives(on_cluster, unpaired, chest, tmp_pa
     search = {"objective": ["clip", "medclip"], "objective.target_temperature": [0.1, 0.2]}
     run = zoo.tune(out=tmp_path / "search", search=search, trials=5, **settings | on_cluster)
     trials = read_csv(run.path / "trials.csv")
-    assert sorted(trial["objective"] for trial in trials) == ["clip", "medclip", "medclip"]
+    assert [trial["objective"] for trial in trials] == ["clip", "medclip", "medclip", "medclip"]
+    assert [trial["default"] for trial in trials] == ["true", "true", "false", "false"]
     best = trials[run.metrics["search"]["best"]]
     assert run.metrics["validation_auc"] == pytest.approx(float(best["validation_auc"]))
     again = zoo.train(run.path / "best.yaml", out=tmp_path / "again", device="cpu")

@@ -183,7 +183,14 @@ def test_a_search_resumes_after_its_driver_is_killed_and_contacts_nothing(comman
     table, notes = tmp_path / "run" / "trials.csv", tmp_path / "notes"
     notes.mkdir()
     settings = ["aggregator.pause=0.3", f"aggregator.notes={notes}", "train.epochs=4"]
-    flags = ["--trials", "7", "--json", *(f"--set={setting}" for setting in settings)]
+    flags = [
+        "--trials",
+        "7",
+        "--folds",
+        "1",
+        "--json",
+        *(f"--set={setting}" for setting in settings),
+    ]
 
     def ended():
         trials = read_csv(table) if table.exists() else []

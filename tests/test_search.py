@@ -15,7 +15,7 @@ from zoo.mil.recipe import SlideRecipe as Recipe
 from zoo.runs import tuning
 from zoo.runs.search_plan import combinations
 from zoo.runs.splits.folds import make_folds, make_search_folds
-from zoo.runs.splits.roles import check_leaks
+from zoo.runs.splits.roles import Member, check_leaks
 
 AUC = Monitor("auc", "AUC", "max")
 
@@ -136,7 +136,14 @@ def test_budgets():
 
 
 @pytest.mark.parametrize(
-    ("settings", "count"), [({}, 1), ({"folds": 3}, 3), ({"fold_by": "site", "folds": 2}, 2)]
+    ("settings", "count"),
+    [
+        ({}, 3),
+        ({"folds": 1}, 1),
+        ({"split": {"validation": 0.3}}, 1),
+        ({"folds": 4}, 4),
+        ({"fold_by": "site", "folds": 2}, 2),
+    ],
 )
 def test_every_fold_of_a_search_has_the_same_test(settings, count):
     labels = labelled()
@@ -152,12 +159,38 @@ def test_every_fold_of_a_search_has_the_same_test(settings, count):
         }
 
 
+@pytest.mark.parametrize(
+    ("patients", "rare", "roles", "count"),
+    [
+        (1300, 650, None, 3),
+        (1400, 700, None, 1),  # 210 validation patients are enough
+        (40, 3, None, 1),  # the rare label cannot be in three folds and the test
+        (40, 20, ["train", "train", "train", "test"], 3),
+        (40, 20, ["train", "train", "val", "test"], 1),
+    ],
+)
+def test_only_a_small_cohort_with_no_validation_set_gets_folds(patients, rare, roles, count):
+    members = [
+        Member(f"s{at}", f"p{at}", str(at < rare), {"split": roles[at % 4]} if roles else {})
+        for at in range(patients)
+    ]
+    folds = make_search_folds(members, Recipe())
+    assert len(folds) == count
+    if count > 1:  # every patient outside the test is judged once
+        for member in members:
+            assert sorted(fold[member.name] for fold in folds) in (
+                ["test"] * 3,
+                ["train", "train", "validation"],
+            )
+
+
 @pytest.mark.slow
 def test_trials_are_not_given_the_test_slides(tmp_path, monkeypatch):
     def look(search, *_):
         *_, experiment = search.make_trainers.args
         [cohort] = experiment.cohorts.values()
-        assert len(cohort.bags) == 32 and "test" not in cohort.folds[0].values()
+        assert len(cohort.bags) == 32 and len(cohort.folds) == 3
+        assert not any("test" in fold.values() for fold in cohort.folds)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(tuning, "run_search", look)

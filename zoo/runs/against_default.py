@@ -84,4 +84,4 @@ def _verdict(figures: Mapping[str, Resampled], gaps: Mapping[str, Any], monitor:
     title, gap = figures[name].title, format_estimate(gaps[name], "+")
     if gaps[name]["within_noise"]:
         return f"{title} on the test differs from the default recipe's by {gap}: within noise."
-    return f"{title} on the test is {_word(gaps[name])} than the default recipe's, by {gap}."
+    return f"{title} on the test is {_word(gaps[name])} than the default recipe's: {gap}."

@@ -70,6 +70,7 @@ class Finalists:
         experiment, recipe = self.experiment, self.recipe(trial)
         folder = trial_folder(self.ledger.out, trial.number)
         if trial.status == "done":  # its checkpoints hold the weights, so Ray is not needed
+            log.info("Reading the model of trial %d.", trial.number)
             where = folder, pick_device(self.compute.device), Workers()
             return [experiment.train_fold(recipe, at, *where) for at in range(experiment.folds)]
         log.info("No trial ended in time, so this one is now trained to its end.")

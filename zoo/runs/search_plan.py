@@ -119,7 +119,7 @@ def plan_search(draft: Draft, overrides: Mapping[str, Any], out: Path | None = N
     Args:
         draft: What the user wrote.
         overrides: The keys that flags have set. They are fixed, and not searched.
-        out: The run's folder. A search that an earlier release began there keeps its method.
+        out: The run's folder. A search that began there keeps its method, as of its release.
     """
     schema, origin, key = draft.schema, draft.origin, draft.schema.method_key
     settings = _settings(draft, out)
@@ -143,9 +143,9 @@ def _settings(draft: Draft, out: Path | None) -> TuneSettings:
     unless_given: Values = {} if draft.schema.can_average else {"average": 1}
     if out and (out / "recipe.yaml").exists():
         began_with = read_yaml(out / "recipe.yaml").get("tune")
-        if isinstance(began_with, Mapping) and not began_with.keys() & EARLIER_SETTINGS.keys():
-            unless_given = dict(EARLIER_SETTINGS)
-    settings = TuneSettings(**unless_given | written.model_dump(exclude_unset=True))
+        if isinstance(began_with, Mapping):
+            unless_given = {key: began_with.get(key, old) for key, old in EARLIER_SETTINGS.items()}
+    settings = TuneSettings.parse(unless_given | written.model_dump(exclude_unset=True), out)
     if settings.average > 1 and not draft.schema.can_average:
         raise ZooError("This kind of model cannot average several trials. Leave out --average.")
     return settings

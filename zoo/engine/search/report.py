@@ -48,18 +48,27 @@ def search_results(ledger: Ledger, space: Space, members: Sequence[Trial]) -> Se
             f"The search was extended, and the test has now scored {len(ledger.tested_models)} "
             "winners. If the earlier figures led to extending it, these flatter."
         )
-    return SearchResults(summary, _table(ledger, title), _plots(ledger, title, mattered), notes)
+    return SearchResults(
+        summary, _table(ledger, title, members), _plots(ledger, title, mattered), notes
+    )
 
 
-def _table(ledger: Ledger, title: str) -> ResultTable:
+def _table(ledger: Ledger, title: str, members: Sequence[Trial]) -> ResultTable:
     counts = Counter(trial.status for trial in ledger.trials)
     method = (
         f"{len(ledger.trials)} trials in {ledger.seconds / 60:.1f} minutes: "
         f"{', '.join(f'{count} {status}' for status, count in counts.items())}. Those that ran to "
         "their end come first. The best of many validation figures flatters; the test's does not."
     )
+    statuses = {trial.number: f"{trial.status}, in the model" for trial in members}
     rows = [
-        [trial.number, f"{trial.score:.3f}", trial.status, trial.epochs, trial.settings]
+        [
+            trial.number,
+            f"{trial.score:.3f}",
+            statuses.get(trial.number, trial.status),
+            trial.epochs,
+            trial.settings,
+        ]
         for trial in ledger.ranked()[:_SHOWN]
     ]
     columns = ["Trial", title, "Status", "Epochs", "Settings"]
