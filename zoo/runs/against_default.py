@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from zoo.core.intervals import estimate, format_estimate
+from zoo.core.intervals import Estimate, estimate, format_estimate
 from zoo.core.tables import ResultTable
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.ledger import Trial
@@ -17,6 +17,12 @@ NO_DEFAULT = (
 _COLUMNS = ["Figure", "Search", "Default", "Difference", "Verdict"]
 
 
+class Gap(Estimate):
+    """A paired difference. It is within noise if its interval holds 0."""
+
+    within_noise: bool | None
+
+
 @dataclass(frozen=True)
 class Difference:
     summary: dict[str, Any]  # `search.default` in metrics.json
@@ -24,8 +30,7 @@ class Difference:
     verdict: str  # one sentence, for the card and the top of the report
 
 
-def paired(ours: Resampled, theirs: Resampled) -> dict[str, Any]:
-    """`ours` minus `theirs` with its interval, and whether that interval holds 0."""
+def _paired(ours: Resampled, theirs: Resampled) -> Gap:
     gap = estimate(ours.values - theirs.values)
     low, high = gap["low"], gap["high"]
     return {**gap, "within_noise": None if low is None or high is None else low <= 0 <= high}
@@ -44,7 +49,7 @@ def against_default(
     """
     ours = found.resample()
     theirs = baseline.resample() if baseline else ours
-    gaps = {name: paired(figure, theirs[name]) for name, figure in ours.items() if name in theirs}
+    gaps = {name: _paired(figure, theirs[name]) for name, figure in ours.items() if name in theirs}
     metrics = (baseline or found).metrics
     summary = {"trial": default.number, monitor.key: metrics[monitor.key]}
     summary |= {"test": metrics.get("test"), "differences": gaps}
@@ -76,7 +81,7 @@ def _word(gap: Mapping[str, Any]) -> str:
     return "within noise" if gap["within_noise"] else "higher" if gap["low"] > 0 else "lower"
 
 
-def _verdict(figures: Mapping[str, Resampled], gaps: Mapping[str, Any], monitor: Monitor) -> str:
+def _verdict(figures: Mapping[str, Resampled], gaps: Mapping[str, Gap], monitor: Monitor) -> str:
     defined = [name for name, gap in gaps.items() if gap["value"] is not None]
     if not defined:
         return "The test has no figure by patient, so a gain over the default recipe is unproven."

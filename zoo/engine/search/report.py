@@ -81,6 +81,8 @@ def _plots(ledger: Ledger, title: str, importances: Mapping[str, float]) -> list
         points.setdefault(trial.status.capitalize(), []).append((trial.number, trial.last))
     caption = "Each trial's figure. A stopped trial was lagging behind the others at its epoch."
     progress = plots.search_plot(points, title, ledger.monitor.merit(1))
+    if legend := progress.axes[0].get_legend():  # without a frame, its dots pass for trials
+        legend.set_frame_on(True)
     if default := ledger.default():
         progress.axes[0].axhline(default.last, color="0.6", linestyle="--", linewidth=1, zorder=0)
         caption += f" The dashed line is the default recipe, trial {default.number}."
