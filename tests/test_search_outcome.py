@@ -124,6 +124,15 @@ def test_a_default_outside_the_space_is_tried_and_searched_data_take_their_first
     assert importances(plan.space, ledger).keys() == values.keys()
 
 
+def test_a_default_that_is_among_the_choices_is_not_tried_again(tmp_path):
+    search = {"train.lr": [5e-4, 0.1], "aggregator.gated": [True, False]}
+    plan, ledger = plan_of(aggregator="abmil", search=search), Ledger(tmp_path, "aggregator", AUC)
+    proposing = tuner.Search(None, plan.space, plan.settings, 0, plan.defaults())
+    while trial := proposing.next_trial(ledger):
+        ledger.trials.append(trial)
+    assert [trial.is_default for trial in ledger.trials] == [True, False, False, False]
+
+
 def test_a_stored_search_has_the_same_defaults(tmp_path):
     plan = plan_of(aggregator="abmil,clam-sb")
     (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(plan.resolved(), sort_keys=False))

@@ -79,22 +79,28 @@ class SearchPlan:
 
     def _default_values(self, name: str) -> Values:
         """Data and pretrained parts take their first choice, as the default may not be at hand."""
-        schema, firsts = self.schema, {varied.key: varied.values[0] for varied in self.space[name]}
-        chosen = {
-            varied.key: varied.values[0]
-            for varied in self.space[name]
-            if varied.section in schema.data_keys or varied.key in schema.plugin_keys
-        }
+        schema, dimensions = self.schema, self.space[name]
+        values = {varied.key: varied.values[0] for varied in dimensions}
+        open_ones = [
+            varied
+            for varied in dimensions
+            if varied.section not in schema.data_keys and varied.key not in schema.plugin_keys
+        ]
+        chosen = {key: values[key] for key in values.keys() - {one.key for one in open_ones}}
+        draft = self.candidates[name].override(dict(sorted(chosen.items())))
         try:
-            default = (
-                self.candidates[name].override(dict(sorted(chosen.items()))).recipe().resolved()
-            )
+            default = draft.recipe().resolved()
         except ZooError:  # a key has no default, so the search must give it a value
-            return firsts
-        for key in firsts.keys() - chosen.keys():
+            return values
+        for varied in open_ones:
             with suppress(KeyError, TypeError):  # a shorthand is not in the resolved recipe
-                chosen[key] = reduce(getitem, key.split("."), default)
-        return firsts | chosen
+                values[varied.key] = reduce(getitem, varied.key.split("."), default)
+            # Choices are text. The default takes its choice's spelling, or it would be tried again.
+            for choice in varied.values if varied.kind == "choice" else ():
+                with suppress(ZooError):  # the choice may go only with other searched values
+                    if draft.override({varied.key: choice}).recipe().resolved() == default:
+                        values[varied.key] = choice
+        return values
 
 
 def combinations(dimensions: Iterable[Dimension], sections: Iterable[str]) -> list[Values]:
