@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,9 +19,10 @@ from zoo.engine.loop import seeded
 from zoo.engine.workers import Workers
 from zoo.mil.card import describe_run
 from zoo.mil.cohort import Cohort, gather_cohort
-from zoo.mil.config import SlideConfig
+from zoo.mil.config import Architecture, SlideConfig
 from zoo.mil.earlier_rule import with_earlier_rule
 from zoo.mil.familiarity import summarise_slides
+from zoo.mil.held_bags import hold
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
 from zoo.mil.recipe import SlideRecipe
@@ -32,7 +33,8 @@ from zoo.runs.experiment import Experiment
 from zoo.runs.held_out import describe_test
 from zoo.runs.results import Findings
 from zoo.runs.splits.roles import ROLES
-from zoo.targets.scoring import averaged
+from zoo.slides.features import Bag
+from zoo.targets.scoring import averaged, validation_figures
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class TrainedFold:
     test: list[Case]
     best: dict[str, float]  # the figures of the epoch that was kept
     record: dict[str, Any]  # its entry in metrics.json
+    others: Sequence[tuple[SlideRecipe, BagNetwork]] = ()  # further trials that it averages
 
 
 class SlideExperiment(Experiment):
@@ -54,6 +57,7 @@ class SlideExperiment(Experiment):
         sets = {_feature_set(recipe): recipe for recipe in recipes}
         share_a_folder = len(sets) > 1 and len({recipe.features for recipe in recipes}) == 1
         self.is_search, self.cohorts = is_search, dict[str, Cohort]()
+        self.held: dict[Path, Bag] | None = None  # the bags that a trial has read
         for number, (key, recipe) in enumerate(sets.items()):
             folder = (recipe.features or out / "features").resolve()
             folder /= f"set-{number}" if share_a_folder and recipe.slides else ""
@@ -87,6 +91,7 @@ class SlideExperiment(Experiment):
     def without_test(self) -> Self:
         blind = copy.copy(self)
         blind.cohorts = {key: cohort.without_test() for key, cohort in self.cohorts.items()}
+        blind.held = {}
         return blind
 
     def files(self) -> Iterable[Path]:
@@ -101,7 +106,10 @@ class SlideExperiment(Experiment):
 
     def task(self, recipe: SlideRecipe, fold: int, workers: Workers) -> BagTask:
         cohort, network = self.cohort(recipe), self.network(recipe, fold)
-        training, validation = cohort.with_role(fold, "train"), cohort.with_role(fold, "validation")
+        training, validation = (
+            hold(cohort.with_role(fold, role), cohort, self.held)
+            for role in ("train", "validation")
+        )
         if network.standardizer:
             network.standardizer.fit(bag.load().features for bag in training)
         balance, max_tiles = recipe.class_weights, recipe.max_tiles
@@ -141,6 +149,26 @@ class SlideExperiment(Experiment):
         test = cases(bags["test"])
         return TrainedFold(task.module.cpu(), target, validation, test, history.best, record)
 
+    def average(
+        self, trials: Sequence[tuple[SlideRecipe, Sequence[TrainedFold]]]
+    ) -> list[TrainedFold]:
+        recipes, merged = [recipe for recipe, _ in trials], []
+        cohort = self.cohort(recipes[0])
+        for number, alike in enumerate(zip(*(folds for _, folds in trials), strict=True)):
+            validation = _mean_cases([fold.validation for fold in alike])
+            # The loss is weighted as the best trial's was, so that the two can be compared.
+            learned = [bag.target for bag in cohort.with_role(number, "train")]
+            weight = cohort.target.balance(learned) if recipes[0].class_weights else lambda _: 1.0
+            truths, estimates = zip(*((one.truth, one.estimate) for one in validation), strict=True)
+            figures = validation_figures(cohort.target, truths, estimates, weight)
+            best = {f"validation/{name}": float(value) for name, value in figures.items()}
+            others = list(zip(recipes, (fold.network for fold in alike), strict=True))[1:]
+            test = _mean_cases([fold.test for fold in alike])
+            merged.append(
+                replace(alike[0], validation=validation, test=test, best=best, others=others)
+            )
+        return merged
+
     def finish(
         self, recipe: SlideRecipe, folds: Sequence[TrainedFold], out: Path, device: str | None
     ) -> tuple[SlideModel, Findings]:
@@ -150,8 +178,7 @@ class SlideExperiment(Experiment):
         targets = {number: fold.target for number, fold in enumerate(folds)}
         held_out = HeldOut([case for fold in folds for case in fold.test], targets)
         if self.is_search:  # its folds share one test, so the saved average can itself be tested
-            tests = zip(*(fold.test for fold in folds), strict=True)
-            held_out = HeldOut([averaged(cases) for cases in tests], {0: target})
+            held_out = HeldOut(_mean_cases([fold.test for fold in folds]), {0: target})
         loss, kept = target.wording().loss, [record["best_epoch"] for record in records]
         caption = f"The training loss is the method's own. The validation loss is {loss}."
         curves = Plot("learning", learning_plot([one["history"] for one in records], kept), caption)
@@ -169,19 +196,22 @@ class SlideExperiment(Experiment):
             np.array([bag.tiles for bag in learned]),
             [bag.label.case_id for bag in learned],
         )
+        others = [other for other, _ in folds[0].others]
         config = SlideConfig(
             in_dim=cohort.dim,
             aggregator=recipe.plugin("aggregator"),
             members=len(folds),
             standardize=recipe.standardize,
             local_evidence=recipe.local_evidence,
+            averaged_with=tuple(map(_architecture, others)),
             unfamiliar_above=limit,
             preprocessing=cohort.preprocessing,
             target=target,
             named_encoder=cohort.named_encoder,
-            card=describe_run(recipe, target, findings, self.is_search),
+            card=describe_run([recipe, *others], target, findings, self.is_search),
         )
         networks = [fold.network for fold in folds]
+        networks += [fold.others[at][1] for at in range(len(others)) for fold in folds]
         return SlideModel(config, networks, device=device, familiarity=familiarity), findings
 
     def repeatable(self, recipe: SlideRecipe) -> dict[str, Any]:
@@ -193,6 +223,16 @@ class SlideExperiment(Experiment):
 
 def _feature_set(recipe: SlideRecipe) -> str:
     return recipe.model_dump_json(include=set(recipe.data_keys))
+
+
+def _architecture(recipe: SlideRecipe) -> Architecture:
+    switches = recipe.model_dump(include={"standardize", "local_evidence"})
+    return Architecture(aggregator=recipe.plugin("aggregator"), **switches)
+
+
+def _mean_cases(models: Sequence[Sequence[Case]]) -> list[Case]:
+    """From several models' answers for the same slides, in the same order."""
+    return [averaged(cases) for cases in zip(*models, strict=True)]
 
 
 def _calibrated(target: Target, validation: Sequence[Case]) -> Target:
