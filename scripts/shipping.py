@@ -9,6 +9,7 @@ from zoo.store.folder import files_in
 from zoo.store.model import Model
 
 ROOT = Path(__file__).parents[1]
+REGISTRY = ROOT / "zoo" / "registry.yaml"
 
 
 def ship(model: Model, summary: str) -> None:
@@ -16,8 +17,8 @@ def ship(model: Model, summary: str) -> None:
     card = model.config.card
     (name, tag), source = card.name.split("."), f"weights/{card.name}"
     model.save(folder := ROOT / "zoo" / source)
-    registry = yaml.safe_load(read_text(ROOT / "registry.yaml"))
+    registry = yaml.safe_load(read_text(REGISTRY))
     sums = {name: sha256(file) for name, file in files_in(folder).items()}
     tags = registry["models"].setdefault(name, {"default": tag, "tags": {}})["tags"]
     tags[tag] = {"source": source, "license": card.license, "summary": summary, "sha256": sums}
-    write_text(ROOT / "registry.yaml", yaml.safe_dump(registry, sort_keys=False, width=100))
+    write_text(REGISTRY, yaml.safe_dump(registry, sort_keys=False, width=100))

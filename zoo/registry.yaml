@@ -1,1 +1,110 @@
-../registry.yaml
+format_version: 1
+models:
+  transmil-camelyon16:
+    default: simulated
+    earlier: pcam
+    tags:
+      pcam:
+        source: weights/transmil-camelyon16.pcam
+        license: apache-2.0
+        summary: Lymph node metastasis. Trained on patches; not validated on whole slides.
+        sha256:
+          README.md: 56a5d7aebe906ed1fca1b0f51872c0bb2161903b4702d1fdcdcc08e8453cebba
+          config.json: f41ffd7fc73d2bf0c820a62c0441d040d3abc2460ebab583647561af29c468f6
+          model.safetensors: 5e123106ca9bf7bda24ad5efda789efb971510e392aee4d45d8d485b0fbf3651
+      simulated:
+        source: weights/transmil-camelyon16.simulated
+        license: apache-2.0
+        summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
+        sha256:
+          README.md: 3af6c2f89931896d45ac4f85610f77f5533fa79608682999ba0d90f6e6cd1d62
+          config.json: 1f8243da8bc4238789898cfea7a5ec3ecfa6206d37a8285a2c226b059be00493
+          familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
+          model.safetensors: e1f282010a934e04040792ef21cd1a2ea98ff3842c26841c08e2dea490c59520
+  abmil-camelyon16:
+    default: simulated
+    earlier: pcam
+    tags:
+      pcam:
+        source: weights/abmil-camelyon16.pcam
+        license: apache-2.0
+        summary: Lymph node metastasis. Trained on patches; not validated on whole slides.
+        sha256:
+          README.md: 3be5cbebdb16549c4e36e999227f54dc42a013e341faa12fea0b8035e28c7e86
+          config.json: 1c75507ccdec70446b9ff577fce14fcfa5bc07dd06f64fa2efffeb4c82d29819
+          model.safetensors: a063e7799a1cec1fabaff9d9e1769cca77f5f9b0cba1e05f10a74005f0ff0570
+      simulated:
+        source: weights/abmil-camelyon16.simulated
+        license: apache-2.0
+        summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
+        sha256:
+          README.md: b8a809657bdf57f1f578686338633ba23dd5e1e1b87f5b70150fe23b3b9a612d
+          config.json: 0a806cbde9c3bede2ae2d677bd6284875ee1471b691f383be140b4765b766869
+          familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
+          model.safetensors: 4b841d11729119b2842a684e452e48af92fb5be95385af78f2d0bb4df180952c
+  dsmil-camelyon16:
+    default: simulated
+    earlier: pcam
+    tags:
+      pcam:
+        source: weights/dsmil-camelyon16.pcam
+        license: apache-2.0
+        summary: Lymph node metastasis. Trained on patches; not validated on whole slides.
+        sha256:
+          README.md: c1cb4af729fa2917a092eae5e4fe5b92b00f8069c56e0c53b45cd209b5ad751b
+          config.json: e7f9f1d55142c13dd834aa7755269c8e88006194f7bf75385bd685877ec2cc0e
+          model.safetensors: 1211440da5fe9bf7d2761117a09d1ba8e4ecb14e027fc79a2f933a169017300a
+      simulated:
+        source: weights/dsmil-camelyon16.simulated
+        license: apache-2.0
+        summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
+        sha256:
+          README.md: 3f01497066a5cf00301c547ac728a65cd08cb94f3be7a370fca892e433812e86
+          config.json: 77673f6c784d57e328e4e4b6647ebaba97b59b5a974e46f08b46591128059981
+          familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
+          model.safetensors: b6dd9843ba2abc8e3c1d8ef28491601a70c207f3d1074cbfd2a81d91e5d6d7e7
+  clam-camelyon16:
+    default: simulated
+    earlier: pcam
+    tags:
+      pcam:
+        source: weights/clam-camelyon16.pcam
+        license: apache-2.0
+        summary: Lymph node metastasis. Trained on patches; not validated on whole slides.
+        sha256:
+          README.md: 902ba995f7eac299de1aefff9af259fc8e44a0cf7bc450a591f3ace80edbf990
+          config.json: e4ff1140444baf46abe646dee49934bd43d292ba21b27e43913d6e321c247a78
+          model.safetensors: 5a3fa6173d1a6141dbee9b9cc9f01d542221d51c6a001facb1987b5e72204a87
+      simulated:
+        source: weights/clam-camelyon16.simulated
+        license: apache-2.0
+        summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
+        sha256:
+          README.md: bb9f11cc7e0fff1dfce6f07c96976e9d47ec8d1822e60f3e6e178c463bd0ff46
+          config.json: 6e4e4b8f137af6f7fee120030ad6e192c8a8a21d09d99da3ddab28222dfd6271
+          familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
+          model.safetensors: 2f11b51db8d0af142f91156ef46e0b8c8f6fd11e94507d9b0fe1d06dfa30dcfe
+  medclip-chestxray14:
+    default: starter
+    tags:
+      starter:
+        source: weights/medclip-chestxray14.starter
+        license: apache-2.0
+        summary: Chest radiographs, classified and searched by text. Saw very little data.
+        sha256:
+          README.md: 2fc9d140a7ba7899480eec77a934b9c15c930701d1ebd16a9122d21a7a2e8bf8
+          config.json: d947fc9bb45b569af800e4108667c9b8bb1e0594193bcd79d7308447e40c407b
+          model.safetensors: bd3d0aebfc3546c7cf85771a6821460c0ec480b34ba9de1362e0c807c1eddc04
+  resnet18-lymphnode:
+    default: v1
+    tags:
+      v1:
+        source: weights/resnet18-lymphnode.v1
+        license: apache-2.0
+        summary: The encoder of the CAMELYON16 models. Also classifies single tiles.
+        sha256:
+          README.md: 0648a88ba653b8014b82cfeea5667b48aefbcfc78e85de49bb8f265cc3da67bb
+          backbone/config.json: 81148f4d80b905ddf6529811e95b7c58212055a777b95958b8f37024bec2e660
+          backbone/model.safetensors: 72c240b833671054639a7c089c4a5302ea063c2b75fc306d48d7ea22540e0e49
+          config.json: 2fb66a461d518138ce127e00c07ab00cbb81f4c8057ae22eff732c4de43da9b8
+          model.safetensors: 990620d1133eb9115d268c214857078036195878644cf76b96f21fee49971f3e
