@@ -10,8 +10,9 @@ from urllib.parse import unquote, urlsplit
 
 import yaml
 
-WRITER, READER, STRANGER = (f"hf_{letter * 34}" for letter in "wrs")
+WRITER, READER, STRANGER, NARROW = (f"hf_{letter * 34}" for letter in "wrsn")
 USERS = {WRITER: ("ours", "write"), READER: ("ours", "read"), STRANGER: ("theirs", "write")}
+USERS[NARROW] = ("ours", "fineGrained")  # it may write only to what is in `Hub.narrow_scope`
 LICENSES = {"unknown", "other", "apache-2.0", "mit", "cc-by-4.0", "cc-by-nc-nd-4.0"}
 REPO = r"([\w.-]+/[\w.-]+)"
 
@@ -52,6 +53,8 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.large_files, self.requests = {}, {}, []
         self.drops_uploads = False
+        self.narrow_scope = []  # names of organisations and repositories
+        self.fault = None  # a pattern for requests, and the status and headers that they get
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -69,7 +72,7 @@ class Handler(BaseHTTPRequestHandler):
             body = self.route(self.command.replace("HEAD", "GET") + " " + path)
         except Refusal as refusal:
             status, code = refusal.args
-            body, self.extra = {"error": code}, {"X-Error-Code": code}
+            body, self.extra = {"error": code}, self.extra | {"X-Error-Code": code}
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         for name, value in (self.extra | {"Content-Length": len(body)}).items():
@@ -84,6 +87,9 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def route(self, request):
+        if self.server.fault and re.search(self.server.fault[0], request):
+            _, status, self.extra = self.server.fault
+            raise Refusal(status, "Staged fault")
         for pattern, action in {
             "GET /api/whoami-v2": self.whoami,
             "POST /api/repos/create": self.create,
@@ -93,6 +99,7 @@ class Handler(BaseHTTPRequestHandler):
             r"PUT /storage/(\w+)": self.store,
             f"POST /api/models/{REPO}/commit/main": self.commit,
             f"PUT /api/models/{REPO}/settings": self.settings,
+            f"GET /api/models/{REPO}/auth-check/write": self.check_writing,
             rf"GET /api/models/{REPO}/tree/(\w+)": self.tree,
             f"GET /api/models/{REPO}(?:/revision/(.+))?": self.info,
             rf"GET /{REPO}/resolve/([\w.]+)/(.+)": self.download,
@@ -105,23 +112,41 @@ class Handler(BaseHTTPRequestHandler):
         repo = self.server.repos.get(name)
         if repo is None or (repo.private and not self.owns(name)):
             raise Refusal(404 if self.user else 401, "RepoNotFound")
-        if write and not (self.owns(name) and self.user[1] == "write"):
+        if write and not self.may_write(name):
             raise Refusal(403, "Forbidden")
         return repo
 
     def owns(self, name):
         return self.user and self.user[0] == name.partition("/")[0]
 
+    def may_write(self, name):
+        if not self.owns(name):
+            return False
+        is_in_scope = {name, self.user[0]} & set(self.server.narrow_scope)
+        return self.user[1] == "write" or (self.user[1] == "fineGrained" and is_in_scope)
+
+    def check_writing(self, name):
+        self.repo(name, write=True)
+        return {}
+
     def whoami(self):
         if not self.user:
             raise Refusal(401, "Unauthorized")
         organisation, role = self.user
         groups = [{"name": organisation, "roleInOrg": "write"}]
-        return {"name": "user", "orgs": groups, "auth": {"accessToken": {"role": role}}}
+        token = {"role": role}
+        if role == "fineGrained":
+            scopes = [{"entity": {"name": organisation}, "permissions": ["repo.content.read"]}]
+            for name in self.server.narrow_scope:
+                scopes.append({"entity": {"name": name}, "permissions": ["repo.write"]})
+            token[role] = {"scoped": scopes}
+        return {"name": "user", "orgs": groups, "auth": {"accessToken": token}}
 
     def create(self):
         asked = json.loads(self.body)
         name = f"{asked['organization']}/{asked['name']}"
+        if not self.may_write(name):
+            raise Refusal(403, "Forbidden")
         if name in self.server.repos:
             raise Refusal(409, "Conflict")
         self.server.repos[name] = Repo(private=asked.get("visibility") == "private")

@@ -8,12 +8,12 @@ from pathlib import Path
 from huggingface_hub import errors, hf_hub_download, snapshot_download
 
 from zoo.core.errors import ZooError, first_line
+from zoo.core.hub_refusals import LOG_IN, refusal_advice
 from zoo.core.progress import log
 from zoo.registry.models import HUB
 from zoo.store.checksums import SUMS, read_checksums, verify
 from zoo.store.folder import CARD, CONFIG, WEIGHTS, read_config
 
-LOG_IN = "Run `hf auth login`, or set HF_TOKEN."
 # What a model may hold beside its config, card and main weights.
 PARTS = ["*_tower/*", "backbone/*", "encoder/*", "familiarity.safetensors"]
 _ADDRESS = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/?(?:@(\w[\w./-]*))?")
@@ -71,12 +71,9 @@ def explain_hub(repo: str, otherwise: str) -> Iterator[None]:
 
 
 def _advice(error: Exception, repo: str, otherwise: str) -> str:
-    status = getattr(getattr(error, "response", None), "status_code", None)
+    if advice := refusal_advice(error, repo):
+        return advice
     match error:
-        case errors.GatedRepoError():
-            return f"{repo} is gated. Accept its terms on its Hub page, then log in. {LOG_IN}"
-        case errors.RepositoryNotFoundError():
-            return f"{repo} is not on the Hub, or is private. Check the name, or log in. {LOG_IN}"
         case errors.RevisionNotFoundError():
             return f"{repo} has no such revision. Give a branch, a tag or a commit after the @."
         case errors.LocalEntryNotFoundError():
@@ -90,8 +87,4 @@ def _advice(error: Exception, repo: str, otherwise: str) -> str:
             return f"You are not logged in to the Hub. {LOG_IN}"
         case errors.OfflineModeIsEnabled():
             return "The Hub is not contacted while HF_HUB_OFFLINE is set. Unset it."
-        case _ if status == 401:
-            return f"The Hub does not accept your token. {LOG_IN}"
-        case _ if status == 403:
-            return f"Your token lacks the rights for {repo}. Use one that has them. {LOG_IN}"
     return f"The Hub failed for {repo}: {first_line(error)}. {otherwise}"
