@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo.core.errors import ZooError, first_line
+from zoo.core.hub_refusals import refusal_advice
 
 LOCAL_FOLDER = "(a local folder)"  # what a published model has in place of a path
 
@@ -27,6 +28,8 @@ def explain_failure(source: str) -> Iterator[None]:
     except ZooError:
         raise
     except Exception as error:
+        if advice := refusal_advice(error, source):
+            raise ZooError(f"The encoder '{source}' cannot be loaded. {advice}") from error
         raise ZooError(
             f"The encoder '{source}' cannot be loaded: {first_line(error)}. Check the name. For a "
             "gated model, accept its terms on the Hub and run `hf auth login`. With no network, "
