@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed, nn
 
 from zoo.core.device import send
 
@@ -49,7 +49,8 @@ class Workers:
     def copy_from_leader(self, module: nn.Module) -> None:
         if self.size > 1:
             for tensor in module.state_dict().values():
-                distributed.broadcast(tensor, src=0)
+                distributed.broadcast(carried := _for_backend(tensor), src=0)
+                tensor.copy_(carried)
 
     def sum_gradients(self, parameters: Iterable[nn.Parameter]) -> None:
         """Add up the workers' gradients.
@@ -63,8 +64,14 @@ class Workers:
         used = send(has_gradient, trained[0].device, trained[0].dtype)
         grads = [torch.zeros_like(param) if param.grad is None else param.grad for param in trained]
         flat = torch.cat([used, *(grad.flatten() for grad in grads)])
-        distributed.all_reduce(flat)
+        distributed.all_reduce(carried := _for_backend(flat))
+        flat = carried.to(flat.device)
         users, *sums = flat.split([len(trained), *(param.numel() for param in trained)])
         counts = has_gradient if all(has_gradient) else users.tolist()  # tolist syncs the GPU
         for parameter, count, total in zip(trained, counts, sums, strict=True):
             parameter.grad = total.view_as(parameter) if count else None
+
+
+def _for_backend(tensor: Tensor) -> Tensor:
+    """Gloo takes tensors on the CPU and on CUDA. Any other, such as MPS's, goes by the CPU."""
+    return tensor if tensor.device.type in ("cpu", "cuda") else tensor.cpu()
