@@ -10,37 +10,25 @@ import numpy as np
 import pytest
 import ray
 import torch
-from ray.cluster_utils import Cluster
 
 import zoo
 from benchmarks import damage
 from tests.chest import all_weights
 from tests.helpers import assert_same_weights, needle_cohort, read_csv, vessel_tree
+from tests.ray_nodes import loopback_cluster
 from zoo.cluster.compute import Compute
-from zoo.cluster.private import confined
 from zoo.cluster.work import Work
 from zoo.core.environment import environment
 from zoo.slides.features import read_bag
 
 pytestmark = pytest.mark.ray
 SGD = {"optimizer": "sgd", "lr": 0.05, "batch_size": 4, "epochs": 5, "patience": None}
-QUICK_TO_MISS_A_NODE = {"health_check_period_ms": 1000, "health_check_failure_threshold": 3}
 
 
 @pytest.fixture(scope="module")
 def nodes(far_lab):
-    with confined() as folder:
-        cluster = Cluster()
-
-        def add_node(**options):
-            with environment(HOME=str(folder), RAY_TMPDIR=str(folder)):
-                cluster.add_node(num_cpus=1, include_dashboard=False, **options)
-
-        add_node(_system_config=QUICK_TO_MISS_A_NODE)
-        try:
-            yield cluster, add_node
-        finally:
-            cluster.shutdown()
+    with loopback_cluster(head_cpus=1) as nodes:
+        yield nodes
 
 
 @pytest.fixture
@@ -98,8 +86,9 @@ def test_what_the_cluster_lacks_is_named_before_any_work(on_cluster, needles, in
     train = partial(zoo.train, folds=2, **needles | on_cluster)
     with pytest.raises(zoo.ZooError, match=r"needs the package only_here 1\.0, and has none"):
         train(out=tmp_path / "a", aggregator="local-mean")
-    with pytest.raises(zoo.ZooError, match="room for 2 workers with 1 CPU each, not 3"):
-        train(out=tmp_path / "b", workers=3)
+    too_large = pytest.raises(zoo.ZooError, match="No node with room for a worker with 2 CPU")
+    with too_large, environment(ZOO_WAIT_MINUTES="0"):
+        train(out=tmp_path / "b", cpus_per_worker=2)
     unread = pytest.raises(zoo.ZooError, match=r"cannot read 1 files: .*gone\.h5")
     with unread, Compute(tmp_path, **on_cluster) as compute:
         compute.cluster([tmp_path / "gone.h5"], [])

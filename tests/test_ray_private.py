@@ -22,7 +22,7 @@ from ray._common.usage import usage_lib
 
 import zoo
 from tests.helpers import assert_same_weights, needle_cohort, read_csv, wait_until
-from zoo.cluster.private import confined
+from zoo.cluster.private import confined, home_at
 
 pytestmark = pytest.mark.ray
 psutil = pytest.importorskip("psutil")  # Ray brings its own
@@ -59,6 +59,7 @@ def assert_guarded(settings):
     assert settings.get("AWS_EC2_METADATA_DISABLED") == "true"
     assert settings.get("GLOO_SOCKET_IFNAME") in ("lo", "lo0")
     assert Path(settings["HOME"], "ray_bootstrap_config.yaml").is_file()
+    assert settings.get("USERPROFILE") == settings["HOME"]  # what Windows reads in its place
 
 
 @pytest.fixture
@@ -110,7 +111,7 @@ def test_the_socket_check_can_fail(ends):
 def test_the_guard_check_can_fail(tmp_path):
     """Only copies of the environment are changed, and no Ray is started."""
     with confined() as folder:
-        guarded = os.environ | {"HOME": str(folder)}
+        guarded = os.environ | home_at(folder)
         assert_guarded(guarded)
         for change in ({"HOME": str(tmp_path)}, {"RAY_USAGE_STATS_ENABLED": "1"}):
             with pytest.raises(AssertionError):

@@ -4,6 +4,7 @@ import resource
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -31,11 +32,25 @@ CLUSTER = [{"CPU": 2}, {"CPU": 8, "GPU": 1}, {"CPU": 8, "GPU": 2}]
             CLUSTER,
             (4, 3, 0, "cpu"),
         ),
+        ({"address": "auto", "workers": 40, "device": "cpu"}, CLUSTER, (40, 1, 0, "cpu")),
+        ({"address": "auto", "workers": 4, "device": "cuda"}, [{}], (4, 1, 1, "cuda")),
+        ({"address": "auto"}, [{}], (1, 1, 0, "cpu")),
     ],
 )
 def test_each_workers_share(asked, nodes, expected):
     workers, slot = plan_workers(Request(**asked), nodes)
     assert (workers, slot.cpus, slot.gpus, slot.device) == expected
+
+
+@pytest.mark.parametrize("device", ["cpu", "mps"])
+def test_gpus_that_are_not_cudas_are_not_reserved(device):
+    _, slot = plan_workers(Request(workers=2), [{"CPU": 8, "GPU": 1}], device)
+    assert (slot.device, slot.resources) == (device, {"CPU": 4})
+
+
+def test_workers_do_not_crowd_onto_the_first_gpu_of_a_growing_cluster():
+    plan = partial(plan_workers, Request(address="auto", workers=4), [{"CPU": 8, "GPU": 1}])
+    assert (plan()[1].gpus, plan(is_growing=True)[1].gpus) == (0.25, 1)
 
 
 @pytest.mark.parametrize(

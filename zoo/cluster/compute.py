@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -71,11 +72,16 @@ class Compute(ExitStack):
         return self.enter_context(closing(results))
 
     def cluster(self, paths: Iterable[Path], plugins: Iterable[PluginRecord]) -> "Cluster":
-        """Connect to Ray once, and check that every node has these `paths` and `plugins`."""
+        """Connect to Ray once, and check that every node has these `paths` and `plugins`.
+
+        The result can check the nodes that join later for the same.
+        """
         from zoo.cluster.connection import connect
-        from zoo.cluster.nodes import check_nodes
+        from zoo.cluster.nodes import node_checks
 
         if self._cluster is None:
             self._cluster = self.enter_context(connect(self.request, self._out))
-        check_nodes(self._cluster.slot, self._out, paths, plugins)
-        return self._cluster
+        slot, logs = self._cluster.slot, self._cluster.logs
+        checks = self.enter_context(node_checks(slot, self._out, logs, paths, plugins))
+        checks.check_new()
+        return replace(self._cluster, checks=checks)

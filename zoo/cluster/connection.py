@@ -11,7 +11,11 @@ from pathlib import Path
 
 import ray
 
+from zoo.cluster.accelerators import default_device
+from zoo.cluster.asking import live_nodes
+from zoo.cluster.growth import wait_for_nodes
 from zoo.cluster.messages import Inbox, receive_messages
+from zoo.cluster.nodes import NodeChecks
 from zoo.cluster.private import private_ray
 from zoo.cluster.request import Request
 from zoo.cluster.slots import Slot, plan_workers
@@ -31,6 +35,32 @@ class Cluster:
     inbox: Inbox
     logs: Path
     private_folder: Path | None  # set only if zoo started this Ray, on this one machine
+    may_grow: bool = False  # it was joined by its address, so nodes may come and go
+    checks: NodeChecks | None = None  # of the work in hand
+
+    def check_new_nodes(self) -> None:
+        """Raise if a node that has joined since the last call lacks what the work needs."""
+        if self.checks:
+            self.checks.check_new()
+
+    def wait_for_room(self, workers: int = 1) -> None:
+        """Wait for nodes that can hold `workers`, if any may come, and check them.
+
+        Raise if in the end there is room for no worker at all.
+        """
+        if self.may_grow:
+            wait_for_nodes(self.slot, workers, max(workers, self.workers))
+        elif not self.slot.room():
+            raise ZooError(
+                f"Nodes have left, and the rest have no room for a worker with {self.slot}. When "
+                "they are back, the same command resumes."
+            )
+        self.check_new_nodes()
+
+    def say_waiting(self) -> None:
+        """Tell the user, from the driver or from a worker, why nothing is happening."""
+        message = "Waiting for a worker to start, or for the cluster to free one."
+        self.inbox.put((logging.INFO, message))
 
 
 @contextmanager
@@ -48,9 +78,28 @@ def connect(request: Request, out: Path) -> Iterator[Cluster]:
         else:
             log.info("Starting Ray on this machine.")
             folder = stack.enter_context(private_ray(out / LOGS))
-        workers, slot = plan_workers(request)
+        workers, slot = _size_workers(request)
         log.info("Workers: %d, each with %s.", workers, slot)
-        yield Cluster(workers, slot, stack.enter_context(receive_messages()), out / LOGS, folder)
+        if (room := slot.room()) < workers:
+            log.warning("So far there is room for %d of them. The rest need more nodes.", room)
+        inbox = stack.enter_context(receive_messages())
+        yield Cluster(workers, slot, inbox, out / LOGS, folder, may_grow=bool(request.address))
+
+
+def _size_workers(request: Request) -> tuple[int, Slot]:
+    """On a cluster with no room yet, the defaults are settled by the first nodes that join."""
+
+    def plan(is_growing: bool) -> tuple[int, Slot]:
+        is_open = request.device is None and request.gpus_per_worker is None
+        nodes = [node["Resources"] for node in live_nodes()]
+        device = default_device() if is_open else "cuda"
+        return plan_workers(request, nodes, device, is_growing=is_growing)
+
+    workers, slot = plan(is_growing=False)
+    if slot.room():
+        return workers, slot
+    wait_for_nodes(slot, 1, workers)
+    return plan(is_growing=True)
 
 
 def _join(address: str) -> None:

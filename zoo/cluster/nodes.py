@@ -1,59 +1,89 @@
-"""Checking, before any work, that every node has the data, the output folder and the plugins."""
+"""Checking, before it gets work, that a node has the data, the output folder and the plugins."""
 
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
-import ray
-from ray.exceptions import RayError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
+from zoo.cluster.accelerators import usable_devices
+from zoo.cluster.asking import Node, ask, live_nodes
 from zoo.cluster.slots import Slot
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError, fault_list, first_line, listing
 
-_PATIENCE = 120  # seconds
+
+@dataclass
+class NodeChecks:
+    """What every node needs, and which have passed. It can be pickled and used from a worker."""
+
+    slot: Slot
+    out: Path
+    token: str  # a file under `out`
+    files: list[str]
+    packages: dict[str, str]  # their versions, by name
+    passed: set[str] = field(default_factory=set)
+
+    def check_new(self) -> None:
+        """Check the nodes that have joined since the last call. One error lists what each lacks."""
+        new = [node for node in _hosts(self.slot) if node["NodeID"] not in self.passed]
+        answers = ask(new, _node_check(), self.out, self.token, self.files, list(self.packages))
+        if faults := [fault for node, answer in answers for fault in self._faults(node, answer)]:
+            heading = "Each node needs the same packages, and the same files at the same paths:"
+            raise ZooError(fault_list(heading, list(dict.fromkeys(faults))))
+        if self.slot.device != "cpu":
+            self._check_device([node for node, _ in answers])
+        self.passed |= {node["NodeID"] for node in new}
+
+    def _faults(self, node: Node, answer: tuple | Exception) -> Iterator[str]:
+        name = node["NodeManagerHostname"]
+        if isinstance(answer, Exception):
+            yield f"{name} does not answer: {first_line(answer)}."
+            return
+        shares_out, missing, versions = answer
+        if not shares_out:
+            yield f"{name} does not share the folder {self.out}, or cannot write to it."
+        if missing:
+            yield f"{name} cannot read {len(missing)} files: {listing(missing, 3)}."
+        for package, version in self.packages.items():
+            if versions[package] != version:
+                yield f"{name} needs the package {package} {version}, and has {versions[package]}."
+
+    def _check_device(self, nodes: list[Node]) -> None:
+        wanted, devices = self.slot.device, usable_devices(nodes)
+        lacking = {
+            node["NodeManagerHostname"]: devices[node["NodeID"]]
+            for node in nodes
+            if devices.get(node["NodeID"], wanted) != wanted
+        }
+        if lacking:
+            raise ZooError(
+                f"torch cannot use {wanted} on {listing(lacking)}. Install a build of torch and a "
+                f"driver that can, or pass --device {min(lacking.values())} with no "
+                "--gpus-per-worker."
+            )
 
 
-def check_nodes(
-    slot: Slot, out: Path, paths: Iterable[Path], plugins: Iterable[PluginRecord]
-) -> None:
-    """Raise one error that lists what each node lacks.
+@contextmanager
+def node_checks(
+    slot: Slot, out: Path, logs: Path, paths: Iterable[Path], plugins: Iterable[PluginRecord]
+) -> Iterator[NodeChecks]:
+    """Yield the checks for one piece of work. They can be run until the block ends.
 
     Args:
         slot: A worker's size. Nodes too small to hold one are not checked.
         out: The folder that all nodes must share and be able to write to.
+        logs: A folder under `out`, in which a temporary file does no harm.
         paths: The files that they must be able to read.
         plugins: The plugins whose packages they must have, in the same versions.
     """
     files = sorted({str(path.absolute()) for path in paths})
     packages = {"medzoo": metadata.version("medzoo")}
     packages |= {plugin.distribution: plugin.version for plugin in plugins}
-    nodes = _hosts(slot)
-    faults = []
     # A node sees this file only if it really shares the folder, and has not just one of that name.
-    with tempfile.NamedTemporaryFile(dir=out, prefix=".seen-") as token:
-        answers = _ask(nodes, _node_check(), token.name, files, list(packages))
-        for node, answer in zip(nodes, answers, strict=True):
-            name = node["NodeManagerHostname"]
-            try:
-                shares_out, missing, versions = ray.get(answer, timeout=1)
-            except RayError as error:
-                faults.append(f"{name} does not answer: {first_line(error)}.")
-                continue
-            if not shares_out:
-                faults.append(f"{name} does not share the folder {out}, or cannot write to it.")
-            if missing:
-                faults.append(f"{name} cannot read {len(missing)} files: {listing(missing, 3)}.")
-            faults += [
-                f"{name} needs the package {package} {version}, and has {versions[package]}."
-                for package, version in packages.items()
-                if versions[package] != version
-            ]
-    if faults:
-        heading = "Each node needs the same packages, and the same files at the same paths:"
-        raise ZooError(fault_list(heading, list(dict.fromkeys(faults))))
+    with tempfile.NamedTemporaryFile(dir=logs, prefix=".seen-") as token:
+        yield NodeChecks(slot, out, token.name, files, packages)
 
 
 def wait_for_losses(slot: Slot) -> None:
@@ -61,19 +91,11 @@ def wait_for_losses(slot: Slot) -> None:
 
     Ray goes on counting a dead node as alive for a while.
     """
-    _ask(_hosts(slot), lambda: None)
+    ask(_hosts(slot), lambda: None)
 
 
-def _hosts(slot: Slot) -> list[dict]:
-    return [node for node in ray.nodes() if node["Alive"] and slot.count_on(node["Resources"])]
-
-
-def _ask(nodes: list[dict], function: Callable, *arguments: object) -> list[ray.ObjectRef]:
-    task = ray.remote(num_cpus=0)(function)
-    places = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes)
-    answers = [task.options(scheduling_strategy=place).remote(*arguments) for place in places]
-    ray.wait(answers, num_returns=len(answers), timeout=_PATIENCE)
-    return answers
+def _hosts(slot: Slot) -> list[Node]:
+    return [node for node in live_nodes() if slot.count_on(node["Resources"])]
 
 
 def _node_check() -> Callable:
@@ -82,7 +104,7 @@ def _node_check() -> Callable:
     Ray pickles an inner function with its code, so it also runs on a node that lacks zoo.
     """
 
-    def look(token: str, files: list[str], packages: list[str]) -> tuple:
+    def look(out: Path, token: str, files: list[str], packages: list[str]) -> tuple:
         import os
 
         def version(package: str) -> str:
@@ -91,7 +113,7 @@ def _node_check() -> Callable:
             except metadata.PackageNotFoundError:
                 return "none"
 
-        shares_out = Path(token).exists() and os.access(Path(token).parent, os.W_OK)
+        shares_out = Path(token).exists() and os.access(out, os.W_OK)
         missing = [file for file in files if not os.access(file, os.R_OK)]
         return shares_out, missing, {package: version(package) for package in packages}
 

@@ -12,6 +12,7 @@ import ray
 from ray.exceptions import OutOfMemoryError, RayActorError, RayTaskError
 
 from zoo.cluster.connection import Cluster
+from zoo.cluster.memory import explain_full_device
 from zoo.cluster.messages import send_messages
 from zoo.cluster.work import Item, Result, Work
 from zoo.core.errors import ZooError
@@ -36,12 +37,13 @@ class WorkerLostError(ZooError):
 
 class _Worker:
     def start(self, work: Work, cluster: Cluster) -> Any:
-        self._work, self._inbox = work, cluster.inbox
-        with send_messages(self._inbox):
+        self._work, self._inbox, self._slot = work, cluster.inbox, cluster.slot
+        with send_messages(self._inbox), explain_full_device(self._slot):
             return work.start(cluster.slot.device, cluster.slot.cpus)
 
     def run(self, item: Any, name: str) -> Any:
-        with send_messages(self._inbox, f"[{name}] " if name else ""):
+        prefix = f"[{name}] " if name else ""
+        with send_messages(self._inbox, prefix), explain_full_device(self._slot):
             return self._work.run(item)
 
 
@@ -69,6 +71,8 @@ def run_on_pool(
             answer = _next_answer(busy, cluster)
             worker, index = busy.pop(answer)
             idle.append(worker)
+            if index is None:  # what its node lacks would also explain a failure to start
+                cluster.check_new_nodes()
             try:
                 result = ray.get(answer)
             except RayTaskError as error:
@@ -103,6 +107,6 @@ def _has_items(busy: _Busy) -> bool:
 def _next_answer(busy: _Busy, cluster: Cluster) -> ray.ObjectRef:
     while not (ready := ray.wait(list(busy), timeout=_CHECK_EVERY)[0]):
         if not _has_items(busy):
-            cluster.slot.check_room()
-            log.info("Waiting for a worker to start, or for the cluster to free one.")
+            cluster.wait_for_room()
+            cluster.say_waiting()
     return ready[0]

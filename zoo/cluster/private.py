@@ -18,12 +18,14 @@ from ray._private import auto_init_hook, ray_constants
 
 from zoo.core.environment import environment
 
+_LOOPBACK = {"darwin": "lo0", "win32": "Loopback Pseudo-Interface 1"}
+
 
 @contextmanager
 def confined() -> Iterator[Path]:
-    """Yield a private folder. A Ray that starts inside this block, with HOME there, is safe."""
+    """Yield a private folder. A Ray that starts in this block, with `home_at` it, is safe."""
     _choose_token()
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    loopback = _LOOPBACK.get(sys.platform, "lo")
     settings = {
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",  # Ray reports even "disabled"
@@ -53,13 +55,18 @@ def confined() -> Iterator[Path]:
             ray_constants.ENABLE_RAY_CLUSTER, auto_init_hook.enable_auto_connect = before
 
 
+def home_at(folder: Path) -> dict[str, str]:
+    """The variables that make `folder` a process's home. On Windows, Python ignores HOME."""
+    return {"HOME": str(folder), "USERPROFILE": str(folder)}
+
+
 @contextmanager
 def private_ray(logs: Path) -> Iterator[Path]:
     """Run Ray during the block and yield its private folder. Then copy its logs to `logs`."""
     with confined() as folder:
-        workers_home = {"env_vars": {"HOME": str(Path.home())}}  # for the user's caches and logins
+        workers_home = {"env_vars": home_at(Path.home())}  # for the user's caches and logins
         try:
-            with environment(HOME=str(folder)):
+            with environment(**home_at(folder)):
                 ray.init(
                     address="local",  # never RAY_ADDRESS, nor the last cluster started
                     num_cpus=_allotted_cores(),
@@ -71,7 +78,7 @@ def private_ray(logs: Path) -> Iterator[Path]:
             yield folder
         finally:
             ray.shutdown(wait_for_processes=True)
-            for session in folder.glob("session_latest/logs"):
+            for session in folder.glob("session_[0-9]*/logs"):  # Windows may lack session_latest
                 shutil.copytree(session, logs, dirs_exist_ok=True)
 
 

@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import ray
-
+from zoo.cluster.asking import live_nodes
 from zoo.cluster.request import Request
 from zoo.core.errors import ZooError
 
@@ -36,46 +35,54 @@ class Slot:
 
     def room(self) -> int:
         """How many such workers the live nodes could hold, were they idle."""
-        return sum(map(self.count_on, _live_nodes()))
-
-    def check_room(self, wanted: int = 1) -> None:
-        """Raise if the live nodes cannot hold `wanted` such workers."""
-        if self.room() < wanted:
-            raise ZooError(
-                f"Nodes have left, and the rest have no room for a worker with {self}. When they "
-                "are back, the same command resumes."
-            )
+        return sum(self.count_on(node["Resources"]) for node in live_nodes())
 
 
-def plan_workers(request: Request, nodes: Sequence[Resources] | None = None) -> tuple[int, Slot]:
-    """The number of workers and the size of each, for `request` on `nodes` (by default Ray's)."""
-    nodes = _live_nodes() if nodes is None else nodes
+def plan_workers(
+    request: Request,
+    nodes: Sequence[Resources],
+    default_device: str = "cuda",
+    *,
+    is_growing: bool = False,
+) -> tuple[int, Slot]:
+    """The number of workers and the size of each.
+
+    Workers that do not fit are refused, unless the request has an address: that cluster may grow.
+
+    Args:
+        request: What the user asked for.
+        nodes: The resources of each node.
+        default_device: What the GPUs in `nodes` are to torch. It is used if no device is named.
+        is_growing: More nodes are on their way, so do not crowd the workers onto the first GPUs.
+    """
     cpus, gpus = (int(sum(node.get(kind, 0) for node in nodes)) for kind in ("CPU", "GPU"))
     # On this machine the workers divide all the cores. On a cluster each gets one unless asked.
     wanted = request.workers or (None if request.address else 1)
     threads = request.cpus_per_worker or 1
     if wanted and not request.address and len(nodes) == 1:
         threads = request.cpus_per_worker or max(1, cpus // wanted)
-    share = _gpu_share(request, gpus, wanted)
-    slot = Slot(threads, share, request.device or ("cuda" if share else "cpu"))
+    device = request.device
+    if device is None and request.gpus_per_worker is None and gpus:
+        device = default_device
+    share = _gpu_share(device, request.gpus_per_worker, gpus, None if is_growing else wanted)
+    slot = Slot(threads, share, device or ("cuda" if share else "cpu"))
     room = sum(map(slot.count_on, nodes))
-    if room < (wanted or 1):
+    if room < (wanted or 1) and not request.address:
         raise ZooError(
             f"There is room for {room} workers with {slot} each, not {wanted or 1}: Ray has {cpus} "
             f"CPU and {gpus} GPU in all. Lower --workers, --cpus-per-worker or --gpus-per-worker."
         )
-    return wanted or room, slot
+    return wanted or max(room, 1), slot
 
 
-def _gpu_share(request: Request, gpus: int, workers: int | None) -> float:
-    device, share = request.device, request.gpus_per_worker
+def _gpu_share(device: str | None, share: float | None, gpus: int, workers: int | None) -> float:
     if device not in (None, "cpu", "cuda", "mps"):
         raise ZooError(
             f"With workers, --device is cpu, cuda or mps, not '{device}'. Choose among GPUs with "
             "CUDA_VISIBLE_DEVICES."
         )
     if share is None:
-        if device == "cuda" or (device is None and gpus):
+        if device == "cuda":
             return math.floor(1e4 / math.ceil((workers or 1) / max(gpus, 1))) / 1e4 if gpus else 1
         return 0
     if share > 1:
@@ -83,7 +90,3 @@ def _gpu_share(request: Request, gpus: int, workers: int | None) -> float:
     if device is not None and (device == "cuda") != (share > 0):
         raise ZooError(f"--device {device} contradicts --gpus-per-worker {share:g}. Give one.")
     return share
-
-
-def _live_nodes() -> list[Resources]:
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]

@@ -13,10 +13,12 @@ import ray
 import torch
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.train.torch.config import _TorchBackend
+from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 from ray.train.v2.api.exceptions import TrainingFailedError
 
 from zoo.cluster.connection import Cluster
+from zoo.cluster.memory import explain_full_device
 from zoo.cluster.messages import send_messages
 from zoo.cluster.nodes import wait_for_losses
 from zoo.cluster.pool import ATTEMPTS
@@ -33,6 +35,7 @@ def share_batches(job: Job, cluster: Cluster, batch_size: int) -> Any:
     """Run `job` on the largest number of `cluster`'s workers that divides `batch_size`."""
     size = max(count for count in range(1, cluster.workers + 1) if batch_size % count == 0)
     log.info("Workers that share each batch of %d: %d.", batch_size, size)
+    cluster.wait_for_room(size)  # a worker that came later could not join the others
     return train_data_parallel(job, cluster, size)
 
 
@@ -43,6 +46,7 @@ def train_data_parallel(
 
     After a failure the job is run again, and resumes from its checkpoint. If a node has gone, it
     continues on fewer workers. The result is the same, because the batch size is global.
+    On a busy cluster it waits for its turn, however long that takes.
 
     Args:
         job: What every worker runs.
@@ -53,7 +57,7 @@ def train_data_parallel(
     """
     deaths = 0
     while True:
-        cluster.slot.check_room()
+        cluster.wait_for_room()
         try:
             return _fit(job, cluster, min(size, cluster.slot.room()), callbacks, quiet)
         except TrainingFailedError as error:
@@ -62,6 +66,10 @@ def train_data_parallel(
             for cause in causes:
                 if isinstance(cause, ZooError):
                     raise cause from None
+            if isinstance(causes[-1], WorkerGroupStartupTimeoutError):
+                cluster.say_waiting()
+                continue
+            cluster.check_new_nodes()  # a node that lacks zoo cannot say so itself
             if (deaths := deaths + 1) == ATTEMPTS:
                 raise ZooError(
                     f"The workers failed {ATTEMPTS} times: {first_line(causes[0])}. "
@@ -106,8 +114,11 @@ def _fit(job: Job, cluster: Cluster, size: int, callbacks: Sequence[Any], quiet:
 
 def _work(job: Job, cluster: Cluster, quiet: bool) -> Any:
     slot, workers = cluster.slot, Workers.of_process_group()
-    device = claim_device(get_device() if slot.gpus else slot.device, slot.cpus)
-    with send_messages(cluster.inbox) if workers.is_leader and not quiet else nullcontext():
+    if workers.is_leader:  # a node may have joined while the workers waited for their turn
+        cluster.check_new_nodes()
+    speaks = workers.is_leader and not quiet
+    with send_messages(cluster.inbox) if speaks else nullcontext(), explain_full_device(slot):
+        device = claim_device(get_device() if slot.device == "cuda" else slot.device, slot.cpus)
         result = job(device, workers)
     return result if workers.is_leader else None
 
@@ -135,7 +146,8 @@ class _OneMachine(TorchConfig):
 class _FileBackend(_TorchBackend):
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
         size = len(worker_group)
-        where = (backend_config.backend, f"file://{backend_config.meeting_place}")
+        path = backend_config.meeting_place.as_posix().lstrip("/")  # or C:/..., on Windows
+        where = (backend_config.backend, f"file:///{path}")
         ray.get(
             [
                 worker_group.execute_single_async(rank, _join, where, rank, size)
