@@ -12,6 +12,7 @@ import torch
 from ray import train, tune
 
 from zoo.cluster.connection import Cluster
+from zoo.cluster.memory import explain_full_device
 from zoo.core.device import claim_device
 from zoo.core.errors import ZooError, first_line
 from zoo.core.progress import log
@@ -32,8 +33,9 @@ def run_trial(
     trainers = partial(make, config["method"], config["values"], folder)
     try:
         if size == 1:
-            device = claim_device(cluster.slot.device, cluster.slot.cpus)
-            _train(trainers, tune.report, device, Workers())
+            with explain_full_device(cluster.slot):
+                device = claim_device(cluster.slot.device, cluster.slot.cpus)
+                _train(trainers, tune.report, device, Workers())
         else:
             from ray.tune.integration.ray_train import TuneReportCallback
 

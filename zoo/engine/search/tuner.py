@@ -63,6 +63,7 @@ def _tune(search: Search, budget: Budget, ledger: Ledger, cluster: Cluster) -> N
     size = budget.workers_per_trial
     if cluster.workers < size:
         raise ZooError(f"--workers-per-trial {size} needs at least as many --workers.")
+    cluster.wait_for_room(size)
     shared = {"make": search.make_trainers, "out": ledger.out, "cluster": cluster, "size": size}
     # A trial with several workers only directs them, from the head, and needs no core itself.
     resources = cluster.slot.resources if size == 1 else {"node:__internal_head__": 0.001}
@@ -177,7 +178,10 @@ class _Searcher(tune.search.Searcher):
 
 class _Watch(tune.Callback):
     def __init__(self, cluster: Cluster) -> None:
-        self.slot = cluster.slot
+        self.cluster = cluster
+
+    def on_step_begin(self, iteration: int, trials: list, **info: Any) -> None:
+        self.cluster.check_new_nodes()  # Tune would wrap an error raised in on_trial_start
 
     def on_trial_recover(self, iteration: int, trials: list, trial: Any, **info: Any) -> None:
         log.warning(
@@ -186,7 +190,9 @@ class _Watch(tune.Callback):
 
     def on_step_end(self, iteration: int, trials: list, **info: Any) -> None:
         if iteration % 100 == 0:  # Tune itself would wait for ever
-            self.slot.check_room()
+            self.cluster.wait_for_room()
+        if iteration % 300 == 0 and all(trial.status != "RUNNING" for trial in trials):
+            self.cluster.say_waiting()
 
 
 class _Deadline(tune.Stopper):
