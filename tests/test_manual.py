@@ -34,7 +34,7 @@ NEEDS = {
     "pull transmil-camelyon16 uni": "a gated encoder",
     "medclip-vit/": "the official checkpoint",
 }
-NOT_ZOO = {"make", "hf", "ray", "export", "python"}
+NOT_ZOO = {"make", "hf", "ray", "export", "python", "uv"}
 
 
 def blocks_of(page):
