@@ -1,19 +1,32 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all bench weights lint install
+.PHONY: demo test test-all test-oldest bench weights lint install
 
 demo: install
 	$(BIN)/zoo demo --out out/demo
 
 # One thread a process: OpenMP's threads spin while they wait for a core that another has taken.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadgroup
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadgroup
+QUICK := -m "not (ray or realdata or slow)"
 
 test: install
-	$(PYTEST) -m "not (ray or realdata or slow)"
+	$(PYTEST) $(QUICK)
 
 test-all: install
 	$(PYTEST)
+
+# The quick tests, with every dependency at its lower bound. ARGS goes to pytest.
+OLDEST ?= .venv/oldest
+test-oldest: BIN := $(OLDEST)/bin
+test-oldest: $(OLDEST)/installed
+	$(PYTEST) $(QUICK) $(ARGS)
+
+$(OLDEST)/installed: pyproject.toml
+	$(PYTHON) -m venv $(OLDEST)
+	$(PYTHON) -m scripts.lower_bounds > $(OLDEST)/bounds.txt
+	$(OLDEST)/bin/pip install --constraint $(OLDEST)/bounds.txt --editable ".[dev]"
+	touch $@
 
 bench: install
 	$(BIN)/pip install --constraint constraints.txt --editable ".[bench]"

@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tarfile
@@ -7,9 +8,13 @@ import tomllib
 import zipfile
 
 import pytest
+import typer.main
+import yaml
 from PIL import Image
 
+from scripts.lower_bounds import lower_bounds
 from tests.helpers import read_csv, texture
+from zoo.cli import app
 
 
 @pytest.fixture
@@ -27,6 +32,31 @@ def test_each_dependency_has_its_tested_version(project, pytestconfig):
     tested = re.findall(r"(?m)^([\w-]+)==", (pytestconfig.rootpath / "constraints.txt").read_text())
     wanted = project["dependencies"] + project["optional-dependencies"]["dev"]
     assert {re.match(r"[\w-]+", requirement)[0] for requirement in wanted} <= set(tested)
+
+
+def test_each_lower_bound_becomes_a_constraint_that_pip_accepts(tmp_path):
+    file = tmp_path / "pyproject.toml"
+    file.write_text('project.dependencies = ["numpy>=2", "ray[train,tune]>=2.61"]')
+    assert lower_bounds(file) == ["numpy==2", "ray==2.61"]
+
+
+def test_no_source_is_a_symlink_which_windows_would_clone_as_text(pytestconfig):
+    folders = (pytestconfig.rootpath / name for name in ("zoo", "plugins"))
+    assert not [file for folder in folders for file in folder.rglob("*") if file.is_symlink()]
+
+
+@pytest.mark.parametrize("name", ["kuberay.yaml", "slurm_extract.sbatch", "slurm_tune.sbatch"])
+def test_a_cluster_example_parses_and_uses_real_flags(name, pytestconfig):
+    file = pytestconfig.rootpath / "examples" / name
+    text = file.read_text(encoding="utf-8")
+    if file.suffix == ".yaml":
+        assert yaml.safe_load(text)["spec"]["workerGroupSpecs"][0]["minReplicas"] == 0
+    else:
+        subprocess.run(["bash", "-n", file], check=True)
+    [line] = re.findall(r"(?m)(?:^|  )zoo (\w+ .*)", re.sub(r"\\\n#?", " ", text))
+    command, *flags = shlex.split(line)
+    parsed = typer.main.get_command(app).commands[command].make_context(command, flags)
+    assert parsed.params["out"] and "NOT RUN" in text
 
 
 @pytest.fixture(scope="module")
