@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from zoo.contracts.encoder import weights_hash
-from zoo.core.device import pick_device
+from zoo.core.device import pick_device, place
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.probe import check_probe, take_probe
@@ -57,7 +57,7 @@ class Model(ABC):
     ) -> None:
         self.config, self.folder = config, folder and folder.resolve()
         self.device = pick_device(device)
-        self.module = module.eval().to(self.device)
+        self.module = place(module.eval(), self.device)
 
     if TYPE_CHECKING:  # so that a type checker accepts the methods that a family adds
 
