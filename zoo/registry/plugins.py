@@ -73,7 +73,7 @@ def list_plugins(kind: str | None = None) -> list[PluginEntry]:
     # Each read of a package's name or version parses all its metadata, README included.
     name_and_version = cache(lambda package: (package.name, package.version))
     entries = [
-        PluginEntry(listed, point.name, *name_and_version(point.dist), point)  # type: ignore[call-arg]
+        PluginEntry(listed, point.name, *name_and_version(point.dist), point)
         for listed in ([kind] if kind else KINDS)
         for point in metadata.entry_points(group=f"zoo.{listed}s")
         if point.dist
