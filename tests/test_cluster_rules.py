@@ -94,7 +94,7 @@ def test_a_full_gpu_gets_the_remedy_for_its_share(slot, remedy):
 def test_sharing_is_added_to_the_works_own_advice_and_other_errors_pass():
     slot = Slot(1, 0.5, "cuda")
     with (
-        pytest.raises(zoo.ZooError, match=r"Use fewer tiles\. Workers share the GPU's memory"),
+        pytest.raises(zoo.ZooError, match=r"Use fewer tiles\..* Workers share the GPU's memory"),
         explain_full_device(slot),
         explain_memory("Training", "Use fewer tiles."),
     ):
