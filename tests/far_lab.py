@@ -38,13 +38,14 @@ class Dawdler(zoo.Aggregator):
 class SlowEncoder(zoo.Encoder):
     def __init__(self, *, notes=""):
         super().__init__()
-        self.notes = notes
+        self.notes, self.calls = notes, 0
         leave_note(notes, "load")
         colours = {"mean": (0, 0, 0), "std": (1, 1, 1)}
         self.record = zoo.EncoderRecord(weights_sha256="0", dim=3, pooling="mean", **colours)
 
     def forward(self, tiles):
-        if self.notes and tiles.any():
+        self.calls += 1
+        if self.notes and self.calls > 1:  # the first call only tries a made-up tile
             leave_note(self.notes, "step")
             time.sleep(0.7 * ray.is_initialized())
         return tiles.mean(dim=(1, 2), dtype=torch.float32)
