@@ -86,12 +86,18 @@ def assert_same_run(folder, released):
         assert_holds(read_rows(folder / table.name), read_rows(table), table.name)
 
 
+@pytest.fixture
+def released_filter(monkeypatch):
+    """Resize with Pillow, as the release did, so that any other change shows at full strictness."""
+    monkeypatch.setattr("zoo.slides.resizing._TORCH_HAS_LANCZOS", False)
+
+
 def test_the_fixtures_are_as_the_release_left_them():
     assert cases.checksums(cases.STORED) == read_json(cases.STORED / "checksums.json")
 
 
 @pytest.mark.parametrize("source", ["inputs/slide.tif", "features/slide.h5"])
-def test_a_slide_model_gives_the_same_answer(root, source):
+def test_a_slide_model_gives_the_same_answer(root, source, released_filter):
     model = zoo.load(root / "models" / "slide", device="cpu")
     assert_holds(cases.slide_answers(model, root / source), ANSWERS["models/slide"])
 
@@ -110,7 +116,13 @@ def test_a_feature_file_is_up_to_date(root):
     assert file.read_bytes() == before
 
 
-def test_a_slide_gives_the_same_features(root):
+def test_the_quicker_filter_barely_moves_an_answer(root):
+    model = zoo.load(root / "models" / "slide", device="cpu")
+    found = model.predict(root / "inputs" / "slide.tif").probabilities
+    assert found == pytest.approx(ANSWERS["models/slide"]["probabilities"], abs=1e-3)
+
+
+def test_a_slide_gives_the_same_features(root, released_filter):
     [outcome] = zoo.extract(root / "inputs/slide.tif", out=root / "new", **cases.extraction(root))
     with h5py.File(outcome.path) as found, h5py.File(root / "features" / "slide.h5") as released:
         for name in ("features", "coords"):
@@ -223,7 +235,7 @@ def test_an_outside_plugin_trains_the_same(outside, root, name):
     assert_same_run(run.path, cases.STORED / "seeded" / name)
 
 
-def test_models_with_outside_plugins_give_the_same_answers(outside, root):
+def test_models_with_outside_plugins_give_the_same_answers(outside, root, released_filter):
     slide_model = zoo.load(root / "models" / "outside-slide", device="cpu")
     answers = cases.slide_answers(slide_model, root / "inputs" / "slide.tif")
     assert_holds(answers, ANSWERS["models/outside-slide"])
