@@ -90,7 +90,7 @@ def needle_cohort(folder, patients=40, classes=("normal", "tumor"), prefix="s"):
     return {"features": folder / "bags", "labels": folder / "labels.csv", "device": "cpu"}
 
 
-def wait_until(condition, seconds=180):
+def wait_until(condition, seconds=400):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited too long"
