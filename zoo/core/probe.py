@@ -22,6 +22,11 @@ def made_up(*shape: int) -> np.ndarray:
     return np.sin(steps**2 % 1009).reshape(shape).astype(np.float32)
 
 
+def made_up_tile(side: int) -> np.ndarray:
+    """A fixed batch of one tile, as uint8 (1, side, side, 3)."""
+    return (128 + 100 * made_up(1, side, side, 3)).astype(np.uint8)
+
+
 def take_probe(module: nn.Module) -> list[float] | None:
     """The answers of those parts of `module` that have a `made_up_answer` method.
 

@@ -13,7 +13,7 @@ from zoo.contracts.records import PluginRecord
 from zoo.core.ahead import ahead
 from zoo.core.device import is_out_of_memory, pinned, place, send
 from zoo.core.errors import ZooError
-from zoo.core.probe import made_up
+from zoo.core.probe import made_up_tile
 from zoo.core.progress import log, progress_bar
 from zoo.registry.build import build
 from zoo.slides.int8 import quantize
@@ -48,10 +48,9 @@ class TileEncoder:
         self._encoder: Encoder = place(build("encoder", plugin).eval(), device)
         self._encoder.optimize_for_inference()
         self._device = device
-        self._in_bfloat16 = _uses_bfloat16(self._encoder, device, precision)
-        self.precision: Arithmetic = (
-            "int8" if int8 else "bfloat16" if self._in_bfloat16 else "float32"
-        )
+        self.precision: Arithmetic = "int8" if int8 else "float32"
+        if _uses_bfloat16(self._encoder, device, precision):
+            self.precision = "bfloat16"
         record = self._encoder.record
         self.preprocessing = Preprocessing(tiling=tiling, plugin=plugin, encoder=record, int8=int8)
         side = max(record.resize or 0, tiling.tile_size)
@@ -128,8 +127,8 @@ class TileEncoder:
         tiles = send(tiles, self._device)
         if side:
             tiles = on_device(tiles, side, self.preprocessing.tiling.tile_size)
-        autocast = self._in_bfloat16 and torch.autocast(self._device.type, torch.bfloat16)
-        with autocast or nullcontext():
+        is_mixed = self.precision == "bfloat16"
+        with torch.autocast(self._device.type, torch.bfloat16) if is_mixed else nullcontext():
             return self._encoder(tiles).float().cpu().numpy()
 
     def _warn_of_another_scale(self) -> None:
@@ -145,7 +144,7 @@ class TileEncoder:
     def _try_one_tile(self) -> tuple[np.ndarray, np.ndarray]:
         """A made-up tile and its features. It shows early if a transformer needs another size."""
         size = self.preprocessing.tiling.tile_size
-        tile = (128 + 100 * made_up(1, size, size, 3)).astype(np.uint8)
+        tile = made_up_tile(size)
         try:
             return tile, self._encode(torch.from_numpy(tile))
         except (AssertionError, RuntimeError, ValueError) as error:
@@ -156,10 +155,11 @@ class TileEncoder:
 
     def _in_onnx(self, tile: np.ndarray, features: np.ndarray) -> OnnxEncoder | None:
         """The encoder in ONNX Runtime, if that suits it and gives `tile` the same `features`."""
-        is_wanted = self._encoder.suits_onnx and self._device.type == "cpu"
-        exported = is_wanted and not self._in_bfloat16 and export(self._encoder, tile, features)
-        if not self.preprocessing.int8:
-            return exported or None
+        exported = None
+        if self._encoder.suits_onnx and self._device.type == "cpu" and self.precision != "bfloat16":
+            exported = export(self._encoder, tile, features)
+        if self.precision != "int8":
+            return exported
         if not exported:
             raise ZooError(
                 f"There is no {self.preprocessing.encoder_name}: int8 is for encoders that run in "

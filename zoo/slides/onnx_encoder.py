@@ -45,7 +45,7 @@ def export(encoder: Encoder, tiles: np.ndarray, features: np.ndarray) -> "OnnxEn
 def _trace(encoder: Encoder, size: int) -> bytes:
     """The ONNX graph of `encoder`, for any number of uint8 tiles of `size` pixels."""
     graph, example = io.BytesIO(), torch.zeros(1, size, size, 3, dtype=torch.uint8)
-    # The exporter that traces takes a second. The newer one takes ten, and another library.
+    # The exporter that traces takes about a second. The newer one needs another library.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(
             _Exportable(encoder, size).eval(),

@@ -10,7 +10,7 @@ from zoo.contracts.encoder import Encoder, weights_hash
 from zoo.contracts.records import EncoderRecord
 from zoo.contracts.target import Target
 from zoo.core.device import explain_memory, send
-from zoo.core.probe import made_up
+from zoo.core.probe import made_up_tile
 
 
 class TileNetwork(nn.Module):
@@ -34,7 +34,7 @@ class TileNetwork(nn.Module):
 
     def made_up_answer(self) -> Tensor:
         side = self.encoder.record.resize or 224
-        return self((128 + 100 * made_up(1, side, side, 3)).astype(np.uint8))
+        return self(made_up_tile(side))
 
     def record(self) -> EncoderRecord:
         """The encoder's record, with the hash of its weights as they now are."""
