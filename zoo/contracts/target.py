@@ -86,11 +86,16 @@ class Case:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Held-out cases, with the target of each fold, since each fold calibrates its own."""
+    """Held-out cases, with the target of each fold, since each fold calibrates its own.
+
+    If training was repeated, `seeds` holds each repeat's own answers for the same cases, in the
+    same order, and the estimates in `cases` are their mean.
+    """
 
     cases: Sequence[Case]
     targets: "Mapping[int, Target]"
     unit: str = "slide"  # what reports and metrics.json call a case
+    seeds: "Sequence[HeldOut]" = ()
 
     @property
     def target(self) -> "Target":
@@ -127,12 +132,15 @@ class Target(Schema, Plugin, ABC):
             among aggregators and trials. If there are none, the loss does.
         fitted: The fields that `fit` fills.
         calibrated: The fields that `calibrate` fills, which metrics.json shows for each fold.
+        takes_blanks: Whether an example with only some of its label's cells is kept. The others
+            then reach `fit` and `encode` as "".
         kind: The plugin's name, which zoo fills in.
     """
 
     monitored: ClassVar[Monitored] = {}
     fitted: ClassVar[tuple[str, ...]] = ()
     calibrated: ClassVar[tuple[str, ...]] = ()
+    takes_blanks: ClassVar[bool] = False
     kind: str = ""
 
     def label_columns(self, given: str) -> list[str]:
@@ -168,6 +176,11 @@ class Target(Schema, Plugin, ABC):
     @abstractmethod
     def criterion(self) -> Callable[[Tensor, Tensor], Tensor]:
         """The loss of one example, from its logits and its truth."""
+
+    def batch_loss(self, logits: Tensor, truths: Tensor) -> Tensor:
+        """The mean loss of many examples, from their stacked `logits` and `truths`."""
+        losses = [self.criterion(*example) for example in zip(logits, truths, strict=True)]
+        return torch.stack(losses).mean()
 
     def balance(self, truths: Sequence[Any]) -> Callable[[Any], float]:
         """A truth's weight in the loss under `--class-weights`, given the training `truths`."""

@@ -48,17 +48,20 @@ def match_labels(
     fold_by: str | None = None,
     split_column: str | None = None,
     run: Path | None = None,
+    covariates: Sequence[str] = (),
 ) -> dict[Source, Label]:
     """Each labelled file's row, in order of id. What is left out on either side is logged.
 
-    The cells under `fold_by` are kept, and so are those under `split_column` if it exists. If
-    the folder `run` holds a run to resume, its reading of patients and dashes is kept.
+    The cells under `fold_by` and `covariates` are kept, and so are those under `split_column` if
+    it exists. If the folder `run` holds a run to resume, its reading of patients and dashes is
+    kept.
     """
     if settings.labels is None:
         raise ZooError("Give --labels: a table with the columns slide_id and label.")
     table = read_table(settings.labels)
     has_split = split_column and table.find(split_column) is not None
-    kept = filter(None, [*settings.report_by, fold_by, split_column if has_split else None])
+    grouping = [*settings.report_by, fold_by, split_column if has_split else None]
+    kept = filter(None, [*grouping, *covariates])
     splits = read_splits(run / "model") if run and (run / DATA_NOTE).exists() else []
     earlier = {slide_id: case_id for slide_id, case_id, _ in splits}
     files = {bare_id(source.slide_id): source for source in sources}

@@ -1,5 +1,6 @@
 """A slide model: everything between the raw file and the answer."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -119,6 +120,17 @@ class SlideModel(Model):
     def threshold(self) -> float | None:
         """That of the model's target, if it has one."""
         return getattr(self.config.target, "threshold", None)
+
+    def member(self, fold: int) -> "SlideModel":
+        """The model of one `fold` of a cross-validation, counted from 0."""
+        folds = self.config.members
+        if not 0 <= fold < folds:
+            raise ZooError(f"There is no fold {fold}. This model's are 0 to {folds - 1}.")
+        alone = copy.copy(self)
+        alone.networks = self.networks[fold::folds]
+        alone.module = nn.ModuleList(alone.networks)
+        alone.config = self.config.model_copy(update={"members": 1})
+        return alone
 
     def predict(
         self,

@@ -101,6 +101,9 @@ class Classification(Target):
     def criterion(self) -> Callable[[Tensor, Tensor], Tensor]:
         return F.cross_entropy
 
+    def batch_loss(self, logits: Tensor, truths: Tensor) -> Tensor:
+        return F.cross_entropy(logits, truths)
+
     def balance(self, truths: Sequence[int]) -> Callable[[int], float]:
         counts = np.bincount(truths)
         return lambda truth: float(counts.mean() / counts[truth])
