@@ -7,7 +7,7 @@ import pytest
 
 import zoo
 from tests.helpers import read_csv
-from zoo.mil import labels as label_reader
+from zoo.mil import label_columns, labels as label_reader
 from zoo.mil.labels import match_labels
 from zoo.mil.recipe import SlideRecipe
 from zoo.slides.sources import Source
@@ -103,7 +103,7 @@ def test_a_run_that_read_the_table_plainly_still_resumes(tmp_path, monkeypatch, 
     settings = camelyon17(tmp_path, ("-", "+", "++")) | {"out": tmp_path / "run"}
     with monkeypatch.context() as patch:
         patch.setattr(label_reader, "true_patients", lambda patients, earlier: patients)
-        patch.setattr(label_reader, "_has_grades", lambda cells: False)
+        patch.setattr(label_columns, "has_grades", lambda cells: False)
         metrics = zoo.train(**settings).metrics
     assert zoo.train(**settings).metrics == metrics
     assert "began without the class '-'" in caplog.text and "splits are by slide" in caplog.text

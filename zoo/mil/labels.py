@@ -1,32 +1,29 @@
-"""The table of labels, matched to the slides' files."""
+"""The tables of labels, matched to the slides' files."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
 from zoo.contracts.target import Case, Cells, Target
-from zoo.core.errors import ZooError, fault_list, listing
+from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
-from zoo.core.tables import Table, read_table
+from zoo.core.schema import as_list
+from zoo.core.tables import column_key
+from zoo.mil.cells import as_number
+from zoo.mil.joining import Joined, join_tables
+from zoo.mil.label_columns import make_merger
+from zoo.mil.label_faults import check_rows
+from zoo.mil.label_tables import read_label_tables
+from zoo.mil.merging import Merged
 from zoo.mil.patients import true_patients
 from zoo.mil.recipe import CohortSettings
-from zoo.runs.splits.supplied import id_spellings
+from zoo.runs.flow import Step, left_out
 from zoo.slides.sources import Source, bare_id
 from zoo.store.folder import DATA_NOTE, read_splits
 
-# "0" heads the files in DSMIL's index.
-_SLIDE_COLUMNS = ("slide_id", "filename", "slide", "image", "image_id", "slide_name", "0")
-_CASE_COLUMNS = ("case_id", "patient", "patient_id", "case")
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
-_MISSING |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}  # a spreadsheet's errors
-# Beside a grade such as +, ++, 2+ or +/-, a dash is the lowest grade.
-_PLUS_GRADE = re.compile(r"\(?(\d? ?\+[+ ]*|\+ ?/? ?-|- ?/ ?\+|±)\)?")
-_TCGA_BARCODE = re.compile(r"TCGA-(\w\w)-\w{4}")
 _MOST_GROUPS = 200
 
 
@@ -41,147 +38,194 @@ class Label:
         return Case(self.slide_id, self.case_id, fold, truth, estimate, self.cells)
 
 
+@dataclass(frozen=True)
+class MatchedCohort:
+    """The slides that have a file and a label, and what became of the others.
+
+    Attributes:
+        labels: Each file's label, in order of id.
+        flow: How many slides and patients there were, and then what each step left out.
+        columns: For each id in `labels`, its cell under every column of the tables, by name.
+    """
+
+    labels: dict[Source, Label]
+    flow: list[Step]
+    columns: dict[str, dict[str, str]]
+
+
 def match_labels(
     settings: CohortSettings,
     sources: Sequence[Source],
-    target: Target,
+    target: Target | None,
     fold_by: str | None = None,
     split_column: str | None = None,
     run: Path | None = None,
     covariates: Sequence[str] = (),
 ) -> dict[Source, Label]:
-    """Each labelled file's row, in order of id. What is left out on either side is logged.
+    """The `labels` of `match_cohort`."""
+    return match_cohort(settings, sources, target, fold_by, split_column, run, covariates).labels
 
-    The cells under `fold_by` and `covariates` are kept, and so are those under `split_column` if
-    it exists. If the folder `run` holds a run to resume, its reading of patients and dashes is
-    kept.
+
+def match_cohort(
+    settings: CohortSettings,
+    sources: Sequence[Source],
+    target: Target | None,
+    fold_by: str | None = None,
+    split_column: str | None = None,
+    run: Path | None = None,
+    covariates: Sequence[str] = (),
+) -> MatchedCohort:
+    """Join the tables, and match them to the files. What is left out on either side is logged.
+
+    Args:
+        settings: The tables, their columns, and the conditions on them.
+        sources: The files.
+        target: Whose columns to read. With None, no label is needed: a file with no row is then
+            kept, as its own patient and with blank cells.
+        fold_by: A column whose cells the labels keep, as they do those of `settings.report_by`.
+        split_column: Another, if it exists.
+        run: A folder that may hold a run to resume, whose reading of patients and dashes is kept.
+        covariates: Further columns to keep.
     """
-    if settings.labels is None:
+    if not settings.labels:
         raise ZooError("Give --labels: a table with the columns slide_id and label.")
-    table = read_table(settings.labels)
-    has_split = split_column and table.find(split_column) is not None
-    grouping = [*settings.report_by, fold_by, split_column if has_split else None]
-    kept = filter(None, [*grouping, *covariates])
     splits = read_splits(run / "model") if run and (run / DATA_NOTE).exists() else []
     earlier = {slide_id: case_id for slide_id, case_id, _ in splits}
+    files, where = _by_id(sources), getattr(settings, "where", ())
+    id_columns = settings.slide_column, settings.case_column
+    joined = join_tables(read_label_tables(as_list(settings.labels), *id_columns, files), files)
+
+    has_split = split_column and column_key(split_column) in joined.names
+    splitting = list(filter(None, [fold_by, split_column if has_split else None]))
+    label_columns = target.label_columns(settings.target) if target else []
+    kept = dict.fromkeys([*settings.report_by, *splitting], "Check --fold-by and --report-by.")
+    kept |= dict.fromkeys(covariates, "Check --covariates.")
+    merger = make_merger(joined, target, label_columns, kept, splitting, where, earlier)
+    slides = {name: merger.merge(rows) for name, rows in joined.rows.items()}
+
+    def is_labelled(slide: Merged) -> bool:
+        enough = any if target and target.takes_blanks else all
+        return enough(map(slide.has, merger.label_keys))
+
+    if not any(map(is_labelled, slides.values())):
+        names = listing(f"'{joined.names[key]}'" for key in merger.label_keys)
+        raise ZooError(
+            f"No row of {joined.origin} has a label under {names}. "
+            "Name the column of labels with --target."
+        )
+    unlisted = {name for name in slides if not slides[name].rows}
+    outside = {name for name in slides if not slides[name].is_inside}
+    unlabelled = {name for name in slides if not is_labelled(slides[name])} - outside
+    wanted = [name for name in (slides if target else files) if name not in outside]
+    wanted = [name for name in wanted if name not in unlabelled]
+    check_rows(joined, merger, {name: slides[name] for name in wanted}, kept)
+    _check_overlap(joined, files, set(wanted) - unlisted, outside - unlisted, where)
+    chosen, fileless = sorted(files.keys() & wanted), set(wanted) - files.keys()
+    _list_left_out(joined, slides, files, unlabelled, fileless, unlisted.intersection(chosen))
+
+    patients = {name: slides[name].patient or joined.patients[name] for name in slides}
+    patients |= _patients({name: patients[name] or name for name in chosen}, joined, earlier)
+    if not any(table.has_patients for table in joined.tables):
+        patients = {name: name for name in slides}
+    labels = {}
+    for name in chosen:
+        values = tuple(slides[name].cells.get(key, "") for key in merger.label_keys)
+        cells = {column: slides[name].cells.get(column_key(column), "") for column in kept}
+        labels[files[name]] = Label(name, patients[name], values, cells)
+    _check_groups(labels.values(), settings.report_by)
+    reasons = {
+        "No row in the labels": unlisted.difference(chosen),
+        f"Outside {', '.join(where)}": outside,
+        "No label": unlabelled,
+        "No file": slides.keys() - files.keys(),
+    }
+    columns = {
+        name: {column: slides[name].cells.get(key, "") for key, column in joined.names.items()}
+        for name in chosen
+    }
+    if where:
+        log.info("--where keeps %d of the %d files.", len(files.keys() - outside), len(files))
+    return MatchedCohort(labels, _flow(patients, joined.without_slides, reasons), columns)
+
+
+def _by_id(sources: Sequence[Source]) -> dict[str, Source]:
     files = {bare_id(source.slide_id): source for source in sources}
-    labels = _read_labels(table, settings, target, list(kept), id_spellings(files), earlier)
-    if len(files) < len(sources):
-        twins = [source.path for source in sources if files[bare_id(source.slide_id)] != source]
+    if twins := [source.path for source in sources if files[bare_id(source.slide_id)] != source]:
         raise ZooError(
             f"These files have the id of another, but for an extension: {listing(twins)}."
         )
-    matched = {files[key]: labels[key] for key in sorted(labels.keys() & files.keys())}
-    if not matched:
-        raise ZooError(
-            f"No id in {table.path} ({listing(labels, 3)}) is that of a file "
-            f"({listing(files, 3)}). Name the column of ids with --slide-column."
-        )
-    for what, ids in (("no file", labels.keys() - files), ("no label", files.keys() - labels)):
+    return files
+
+
+def _check_overlap(
+    joined: Joined,
+    files: Collection[str],
+    wanted: set[str],
+    outside: set[str],
+    where: Sequence[str],
+) -> None:
+    if not wanted.isdisjoint(files):
+        return
+    if not outside.isdisjoint(files):
+        raise ZooError(f"No slide that has a file and a label meets --where {listing(where)}.")
+    ids = [name for name, rows in joined.rows.items() if rows and (name in wanted or not wanted)]
+    raise ZooError(
+        f"No id in {joined.origin} ({listing(ids, 3)}) is that of a file "
+        f"({listing(files, 3)}). Name the column of ids with --slide-column."
+    )
+
+
+def _list_left_out(
+    joined: Joined,
+    slides: Mapping[str, Merged],
+    files: Collection[str],
+    unlabelled: set[str],
+    fileless: set[str],
+    kept_unlisted: set[str],
+) -> None:
+    if len(joined.tables) == 1:
+        path = joined.tables[0].table.path
+        rows = {row.number for name in unlabelled for row in slides[name].rows if row.path == path}
+        if rows:
+            log.warning("Rows of %s with no label: %s.", path, listing(sorted(rows)))
+    for what, ids in (
+        ("Left out, with no file", fileless),
+        ("Left out, with no label", unlabelled.intersection(files)),
+        (f"With no row in {joined.origin}, so taken as blank", kept_unlisted),
+    ):
         if ids:
-            log.warning("Left out, with %s (%d): %s.", what, len(ids), listing(sorted(ids)))
-    for column in settings.report_by:
-        if len({label.cells[column] for label in matched.values()}) > _MOST_GROUPS:
+            log.warning("%s (%d): %s.", what, len(ids), listing(sorted(ids)))
+
+
+def _patients(
+    written: Mapping[str, str], joined: Joined, earlier: Mapping[str, str]
+) -> Mapping[str, str]:
+    if any(table.has_patients for table in joined.tables):
+        return true_patients(written, earlier)
+    log.warning(
+        "No patient column, so splits are by slide, and so are intervals. "
+        "Name one with --case-column."
+    )
+    return written
+
+
+def _check_groups(labels: Collection[Label], report_by: Sequence[str]) -> None:
+    for column in report_by:
+        cells = {label.cells[column] for label in labels}
+        # A column of numbers is cut into a few ranges.
+        if len(cells) > _MOST_GROUPS and any(as_number(cell) is None for cell in cells if cell):
             raise ZooError(f"--report-by {column}: it has over {_MOST_GROUPS} values. Group them.")
-    if _case_column(table, settings) is None:
-        log.warning(
-            "No patient column, so splits are by slide, and so are intervals. "
-            "Name one with --case-column."
-        )
-        return matched
-    patients = true_patients({label.slide_id: label.case_id for label in matched.values()}, earlier)
-    return {
-        file: replace(label, case_id=patients[label.slide_id]) for file, label in matched.items()
-    }
 
 
-def _case_column(table: Table, settings: CohortSettings) -> int | None:
-    if settings.case_column:
-        return table.require(settings.case_column, remedy="Check --case-column.")
-    return table.find(*_CASE_COLUMNS)
-
-
-def _read_labels(
-    table: Table,
-    settings: CohortSettings,
-    target: Target,
-    kept: list[str],
-    spellings: Mapping[str, str],
-    earlier: Collection[str],
-) -> dict[str, Label]:
-    slide_names = [settings.slide_column] if settings.slide_column else _SLIDE_COLUMNS
-    slide = table.require(*slide_names, remedy="Name it with --slide-column.")
-    remedy = "Name the column of labels with --target."
-    label_at = [
-        table.require(name, remedy=remedy) for name in target.label_columns(settings.target)
-    ]
-    case = _case_column(table, settings)
-    missing = {at: _missing_labels(table, at, slide, target, earlier) for at in label_at}
-    rows = {
-        number: row
-        for number, row in table.rows.items()
-        if all(row[at].lower() not in missing[at] for at in label_at)
-    }
-    if not rows:
-        names = listing(f"'{table.columns[at]}'" for at in label_at)
-        raise ZooError(f"No row of {table.path} has a label under {names}. {remedy}")
-    if unlabelled := sorted(table.rows.keys() - rows):
-        log.warning("Rows of %s with no label: %s.", table.path, listing(unlabelled))
-    ids = {number: bare_id(row[slide]) for number, row in rows.items()}
-    ids = {number: spellings.get(text, text) for number, text in ids.items()}
-    columns = {name: _column(table, name, ids) for name in kept}
-
-    labels: dict[str, Label] = {}
-    faults, repeated = [], []
-    for number, row in rows.items():
-        slide_id = ids[number]
-        case_id = slide_id if case is None else normalize("NFC", row[case])
-        cells = {name: normalize("NFC", column[number]) for name, column in columns.items()}
-        label = Label(slide_id, case_id, tuple(normalize("NFC", row[at]) for at in label_at), cells)
-        if not slide_id or (case is not None and case_id.lower() in _MISSING):
-            faults.append(f"row {number} has a label but no {'patient' if slide_id else 'id'}.")
-        elif slide_id not in labels:
-            labels[slide_id] = label
-        elif labels[slide_id] == label:
-            repeated.append(slide_id)
-        else:
-            faults.append(f"row {number} disagrees with an earlier row about '{slide_id}'.")
-    if faults:
-        raise ZooError(fault_list(f"Mend these rows of {table.path}:", faults))
-    if repeated:
-        log.warning("Listed twice, and used once (%d): %s.", len(repeated), listing(repeated))
-    return labels
-
-
-def _missing_labels(
-    table: Table, column: int, slide: int, target: Target, earlier: Collection[str]
-) -> set[str]:
-    """The cells that mean no label in a `column`. A dash may be a class, or stand for a blank."""
-    rows = table.rows.values()
-    if classes := getattr(target, "classes", ()):  # a trained model knows
-        is_class = "-" in classes
-    else:
-        is_named = getattr(target, "positive", None) == "-"
-        is_class = is_named or _has_grades(row[column] for row in rows)
-    dashed = [bare_id(row[slide]) for row in rows if row[column] == "-"]
-    if is_class and dashed and earlier and not any(name in earlier for name in dashed):
-        log.warning("This run began without the class '-'. To learn it, use another --out.")
-        return _MISSING
-    return _MISSING - {"-"} if is_class else _MISSING
-
-
-def _has_grades(cells: Iterable[str]) -> bool:
-    return any(map(_PLUS_GRADE.fullmatch, cells))
-
-
-def _column(table: Table, name: str, ids: dict[int, str]) -> dict[int, str]:
-    """A column's cells by row. TCGA's tables have no `site`: its barcodes name the hospital."""
-    if name.lower() == "site" and table.find(name) is None:
-        sites = {row: match[1] for row in ids if (match := _TCGA_BARCODE.match(ids[row]))}
-        if len(sites) == len(ids):
-            log.info("There is no column 'site', so it is taken from the TCGA barcodes.")
-            return sites
-    position = table.require(name, remedy="Check --fold-by and --report-by.")
-    cells = {number: table.rows[number][position] for number in ids}
-    missing = _MISSING - {"-"} if _has_grades(cells.values()) else _MISSING
-    return {number: "" if cell.lower() in missing else cell for number, cell in cells.items()}
+def _flow(
+    patients: Mapping[str, str], without_slides: set[str], reasons: Mapping[str, set[str]]
+) -> list[Step]:
+    """A slide that several of the `reasons` leave out counts for the first."""
+    everyone = len(set(patients.values()) - {""}) + len(without_slides)
+    steps = [Step("Patients with no slide", 0, len(without_slides))]
+    remaining = dict(patients)
+    for reason, slide_ids in reasons.items():
+        steps.append(left_out(reason, remaining, slide_ids & remaining.keys()))
+        remaining = {name: remaining[name] for name in remaining if name not in slide_ids}
+    start = Step("In the labels or among the files", len(patients), everyone)
+    return [start, *(step for step in steps if step.slides or step.patients)]

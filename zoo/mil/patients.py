@@ -1,10 +1,10 @@
-"""Finding the patients when a table's patient column only repeats the slides' ids."""
+"""Finding the patients in the slides' ids, when no column pairs each slide with its own."""
 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from zoo.core.errors import listing
+from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.progress import log
 from zoo.slides.sources import bare_id
 
@@ -13,6 +13,8 @@ _KNOWN_PATIENT = re.compile(r"patient_\d+(?=_node_\d)|TCGA-\w\w-\w{4}(?=-)", re.
 # A stem ends before a separator, or before a last letter as in `P01A` and `P01s2`.
 _STEM_END = re.compile(r"(?<=[^\W_])[\W_]|(?<=\d)[^\W\d_]\d*$")
 _MOST_SLIDES = 50  # a stem that more slides share is a cohort, a class or a year
+_PART = re.compile(r"\d+|[^\W\d_]+")  # of an id: a number or a word, which is never cut
+_DISTINCTIVE = 6  # an id of so many characters, with a letter, is not in another by chance
 
 
 def true_patients(patients: Mapping[str, str], earlier: Mapping[str, str]) -> dict[str, str]:
@@ -22,7 +24,7 @@ def true_patients(patients: Mapping[str, str], earlier: Mapping[str, str]) -> di
         patients: The patient column's cell for each slide id.
         earlier: The same, from a run that is being resumed. Its split is kept.
     """
-    repeats = [slide for slide, cell in patients.items() if _repeats(cell, slide)]
+    repeats = [slide for slide, cell in patients.items() if repeats_id(cell, slide)]
     known = {slide: match[0] for slide in repeats if (match := _KNOWN_PATIENT.match(slide))}
     is_resumed = any(earlier.get(slide) == patients[slide] for slide in known)
     found = dict(patients)
@@ -46,7 +48,50 @@ def true_patients(patients: Mapping[str, str], earlier: Mapping[str, str]) -> di
     return found
 
 
-def _repeats(cell: str, slide_id: str) -> bool:
+def patients_in_ids(slide_ids: Collection[str], patients: Collection[str]) -> dict[str, str]:
+    """For each slide whose id contains one of `patients`, that patient.
+
+    `P1` is in `P1_a` and `P1b`, and not in `P10`. A short id counts only at the place where most
+    patients' ids are, so that `13_1` is not taken for a slide of patient 1.
+    """
+    spelled = {patient.casefold(): patient for patient in patients}
+    found = {slide_id: _places(slide_id.casefold(), spelled) for slide_id in slide_ids}
+    at_place = defaultdict(set)
+    for places in found.values():
+        for place, patient in places.items():
+            at_place[place].add(patient)
+    usual = max(sorted(at_place), key=lambda place: len(at_place[place]), default=0)
+    chosen, faults = {}, []
+    for slide_id, places in found.items():
+        meant = {
+            patient
+            for place, patient in places.items()
+            if place == usual or (len(patient) >= _DISTINCTIVE and not patient.isdecimal())
+        }
+        if len(meant) > 1:
+            faults.append(f"{slide_id}: {listing(sorted(meant))}.")
+        elif meant:
+            chosen[slide_id] = meant.pop()
+    if faults:
+        heading = (
+            "These slides' ids contain several patients'. Add a table with slide_id and case_id "
+            "by another --labels."
+        )
+        raise ZooError(fault_list(heading, faults))
+    return chosen
+
+
+def _places(slide_id: str, patients: Mapping[str, str]) -> dict[int, str]:
+    """The longest patients' ids in `slide_id`, each by the number of parts before it."""
+    parts, places, reached = list(_PART.finditer(slide_id)), {}, 0
+    for place, first in enumerate(parts):
+        for last in reversed(parts[place:]):
+            if last.end() > reached and (text := slide_id[first.start() : last.end()]) in patients:
+                places[place], reached = patients[text], last.end()
+    return places
+
+
+def repeats_id(cell: str, slide_id: str) -> bool:
     return bare_id(cell).casefold() == slide_id.casefold()
 
 

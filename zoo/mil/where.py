@@ -1,0 +1,99 @@
+"""The conditions of `--where`, which pick a sub-cohort."""
+
+import operator
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from zoo.core.errors import ZooError, listing, suggest
+from zoo.core.progress import log
+from zoo.core.schema import as_list
+from zoo.core.tables import column_key
+from zoo.mil.cells import BLANKS, REGISTRY_BLANKS, as_number, meaning
+
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_BOUND = re.compile(r"([^=]+?)([<>]=?)([^=]*)")
+_EQUALITY = re.compile(r"([^=]+?)(!=|==?)(.*)", re.DOTALL)
+
+
+def _as_texts(given: Any) -> Any:
+    """A recipe or a keyword may also give one condition, or each column's values by its name."""
+    if not isinstance(given, Mapping):
+        return () if given is None else as_list(given)
+    pairs = ((column, value) for column in given for value in as_list(given[column]))
+    return [f"{column}={'' if value is None else value}" for column, value in pairs]
+
+
+Where = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: str
+    sign: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.column}{self.sign}{self.value}"
+
+    def holds(self, cell: str) -> bool:
+        """Whether it holds for a `cell`, which is "" where there is no value."""
+        if self.sign in _ORDERS:
+            number = as_number(cell)
+            return number is not None and _ORDERS[self.sign](number, as_number(self.value))
+        return self.names(cell) == (self.sign == "=")
+
+    def names(self, cell: str) -> bool:
+        return meaning(cell) == meaning(self.value) or (not cell and self.names_blank)
+
+    @property
+    def names_blank(self) -> bool:
+        return self.value.lower() in BLANKS - {"-"} | REGISTRY_BLANKS
+
+    def check(self, cells: Collection[str]) -> None:
+        """Catch a mistyped value, given the distinct `cells` of its column."""
+        filled = sorted(filter(None, cells))
+        if self.sign in _ORDERS:
+            if words := [cell for cell in filled if as_number(cell) is None]:
+                raise ZooError(
+                    f"--where {self}: '{self.column}' must hold numbers, and it has "
+                    f"{listing(words, 3)}. Mend those cells, or pick values with = and !=."
+                )
+        elif not self.names_blank and not any(map(self.names, filled)):
+            hint = suggest(self.value, filled)
+            if "," in self.value:
+                hint += " For several values, repeat --where."
+            fault = f"--where {self}: no slide has '{self.value}' under '{self.column}'. {hint}"
+            if self.sign == "=":
+                raise ZooError(fault)
+            log.warning("%s", fault)  # a review may well have rejected nothing
+
+
+def read_conditions(texts: Iterable[str]) -> dict[str, list[Condition]]:
+    """The conditions on each column, by the column's key."""
+    conditions = defaultdict(list)
+    for condition in map(_read_condition, texts):
+        conditions[column_key(condition.column)].append(condition)
+    return dict(conditions)
+
+
+def passes(cell: str, conditions: Sequence[Condition]) -> bool:
+    """Whether a `cell` is any of the values that `=` names, and meets every other condition."""
+    choices = [condition.holds(cell) for condition in conditions if condition.sign == "="]
+    others = (condition.holds(cell) for condition in conditions if condition.sign != "=")
+    return (not choices or any(choices)) and all(others)
+
+
+def _read_condition(text: str) -> Condition:
+    if match := _BOUND.fullmatch(text) or _EQUALITY.fullmatch(text):
+        column, sign, value = (part.strip() for part in match.groups())
+        if column and (sign not in _ORDERS or as_number(value) is not None):
+            return Condition(column, "=" if sign == "==" else sign, value)
+    raise ZooError(
+        f"--where {text}: write COLUMN=VALUE or COLUMN!=VALUE, or compare with a number, as in "
+        "'age>=60'. A shell needs those quotes."
+    )
