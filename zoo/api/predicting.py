@@ -33,6 +33,8 @@ def predict(
     slide_mpp: float | None = None,
     tissue: TissueRule | None = None,
     assume_compatible: bool = False,
+    labels: TableLike | Sequence[TableLike] | None = None,
+    fold: int | str | None = None,
     prompts: Mapping[str, Any] | PathLike | None = None,
     findings: Sequence[str] | str | None = None,
     single_label: bool = False,
@@ -54,6 +56,9 @@ def predict(
         slide_mpp: Microns per pixel, for slides that do not state their resolution.
         tissue: A rule for finding tissue, in place of the model's.
         assume_compatible: Accept feature files that do not record how they were made.
+        labels: For slides: a table of their patients and covariates, if the model takes those.
+        fold: The member of a cross-validation that answers, counted from 0, or "held-out" for
+            those that never saw the slide. By default, all are averaged.
         prompts: For images: what to score, described in sentences, or a YAML file of that.
         findings: Score only these among the prompts.
         single_label: Choose one finding for each image.
@@ -116,8 +121,9 @@ def evaluate(
         device: As in `zoo.load`.
         encoder_weights: As in `zoo.load`.
         overrides: Settings by dotted key, as `--set` gives them.
-        settings: Other keys that describe the cohort: `slide_column`, `case_column` and
-            `slide_mpp` or, for images, `sources`, `prompts`, `findings`, `probe` and `fine_tune`.
+        settings: Other keys that describe the cohort: `slide_column`, `case_column`, `where`,
+            `slide_mpp` and `fold` or, for images, `sources`, `prompts`, `findings`, `probe` and
+            `fine_tune`.
     """
     given = settings_in(locals(), "recipe", "assume_compatible", *_LOADING)
     refuse_run_folder(out := Path(out))

@@ -53,6 +53,17 @@ Target = Annotated[str | None, Option(help="The column to predict. Default: labe
 Positive = Annotated[str | None, Option(help="Which of two classes is the positive.")]
 SlideColumn = Annotated[str | None, Option(help="The column of slide ids.")]
 CaseColumn = Annotated[str | None, Option(help="The column of patient ids.")]
+Bag = Annotated[
+    str | None, Option(metavar="slide|patient", help="patient pools a patient's slides in one bag.")
+]
+Fold = Annotated[
+    str | None,
+    Option(
+        metavar="N|held-out",
+        help="The member of a cross-validation that answers, or for each slide the one that never "
+        "saw it. Default: their average.",
+    ),
+]
 ReportBy = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="Break the results down by this column.")
 ]

@@ -65,6 +65,13 @@ def _recipe_flags(
         bool, Option("--local-evidence", help="For small findings: pool tiles that lie together.")
     ] = False,
     max_tiles: Annotated[int | None, Option(help="Sample larger bags down, in training.")] = None,
+    bag: options.Bag = None,
+    covariates: Annotated[
+        str | None, Option(metavar="A,B", help="Columns that the model takes too, such as age,sex.")
+    ] = None,
+    seeds: Annotated[
+        int | None, Option(help="Train each fold this many times, so intervals include that luck.")
+    ] = None,
     features_from: options.FeaturesFrom = None,
     encoder: Annotated[str | None, Option(help=options.ENCODER_HELP)] = None,
     mpp: Annotated[float | None, Option(help=options.MPP_HELP)] = None,

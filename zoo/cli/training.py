@@ -52,6 +52,7 @@ def evaluate(
     slide_column: options.SlideColumn = None,
     case_column: options.CaseColumn = None,
     report_by: options.ReportBy = None,
+    fold: options.Fold = None,
     slide_mpp: SlideMpp = None,
     tiles: options.Tiles = None,
     images: options.Images = None,

@@ -68,9 +68,18 @@ def model_card(config: SlideConfig, model_name: str) -> str:
         )
     if config.members > 1:
         facts["Members"] = f"{config.members}, whose probabilities and tile scores are averaged"
+    if config.seeds > 1:
+        facts["Seeds"] = f"Each member was trained {config.seeds} times, and all are averaged"
+    if config.bag == "patient":
+        facts["Bag"] = "All of a patient's slides together"
+    if config.covariates:
+        columns = "; ".join(covariate.summary for covariate in config.covariates[0])
+        facts["Covariates"] = f"{columns}. A blank counts as the training average"
     if config.averaged_with:
         others = "; ".join(other.aggregator.summary for other in config.averaged_with)
         facts["Averaged with"] = f"{others}. These add to the answer, and not to the tile scores"
-    call = 'model.predict("slide.svs")' if preprocessing else "model.predict(features)"
-    usage = f"result = {call}\nprint(result.label, result.probabilities)"
+    given = '"slide.svs"' if preprocessing else "features"
+    if config.covariates:
+        given += f", covariates={dict.fromkeys(config.covariate_names)}"
+    usage = f"result = model.predict({given})\nprint(result.label, result.probabilities)"
     return render_card(config.card, {**facts, **config.target.wording().facts}, model_name, usage)

@@ -11,7 +11,9 @@ import numpy as np
 from zoo.cluster.compute import Compute
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
+from zoo.mil.covariates import learn_covariates
 from zoo.mil.labels import Label, match_labels
+from zoo.mil.pooling import BagKind, check_patients, group, pool
 from zoo.mil.recipe import SlideRecipe
 from zoo.mil.survey import named_encoder, shared_preprocessing, survey_files
 from zoo.runs.splits.folds import make_folds, make_search_folds
@@ -32,8 +34,20 @@ class LabelledBag:
     tiles: int
     has_coords: bool
 
+
+@dataclass(frozen=True)
+class Subject:
+    """What a model gives one answer for: a slide, or all of a patient's."""
+
+    label: Label
+    slides: tuple[LabelledBag, ...]
+
+    @property
+    def target(self) -> Any:
+        return self.slides[0].target
+
     def load(self) -> Bag:
-        return read_bag(self.path)
+        return pool([read_bag(slide.path) for slide in self.slides], self.label.cells)
 
 
 @dataclass(frozen=True)
@@ -47,9 +61,11 @@ class Cohort:
     preprocessing: Preprocessing | None
     fingerprint: str  # a hash of the features, labels and roles
     named_encoder: NamedEncoder | None
+    unit: BagKind
 
-    def with_role(self, fold: int, role: str) -> list[LabelledBag]:
-        return [bag for bag in self.bags if self.folds[fold].get(bag.label.slide_id) == role]
+    def with_role(self, fold: int, role: str) -> list[Subject]:
+        bags = (bag for bag in self.bags if self.folds[fold].get(bag.label.slide_id) == role)
+        return [Subject(*found) for found in group(((bag.label, bag) for bag in bags), self.unit)]
 
     def without_test(self) -> Self:
         folds = [{name: fold[name] for name in fold if fold[name] != "test"} for fold in self.folds]
@@ -69,6 +85,9 @@ def gather_cohort(
         truths = target.encode(values)
         if recipe.class_weights:
             target.balance(truths)  # a target that cannot be balanced must say so now
+        if recipe.bag == "patient":
+            check_patients(labels, truths, recipe.covariates)
+        learn_covariates(recipe.covariates, [label.cells for label in labels])  # for its errors
         members = [
             Member(label.slide_id, label.case_id, target.stratum(truth), label.cells)
             for label, truth in zip(labels, truths, strict=True)
@@ -79,7 +98,8 @@ def gather_cohort(
     target, failed = recipe.new_target(), []
     suffixes = SLIDE_SUFFIXES if recipe.slides else FEATURE_SUFFIXES
     sources = find_sources(recipe.slides or folder, suffixes)
-    matched = match_labels(recipe, sources, target, recipe.fold_by, recipe.split.column, run)
+    grouping = recipe.fold_by, recipe.split.column
+    matched = match_labels(recipe, sources, target, *grouping, run, recipe.covariates)
     files = {source.path: label for source, label in matched.items()}
     if recipe.slides:
         # A mistake in the labels must show now, and not after hours of extraction.
@@ -101,7 +121,9 @@ def gather_cohort(
             LabelledBag(label, truth, survey.path, survey.mean, survey.tiles, survey.has_coords)
         )
         roles = [fold.get(label.slide_id) for fold in folds]
-        digest.update(f"{label.slide_id} {truth} {roles} {survey.checksum}\n".encode())
+        clinical = "".join(f" {label.cells[name]}" for name in recipe.covariates)
+        digest.update(f"{label.slide_id} {truth} {roles} {survey.checksum}{clinical}\n".encode())
     made = shared_preprocessing(surveys, recipe)
     dim, named = surveys[0].dim, named_encoder(surveys)
-    return Cohort(bags, folds, leaked, failed, target, dim, made, digest.hexdigest(), named)
+    fingerprint = digest.hexdigest()
+    return Cohort(bags, folds, leaked, failed, target, dim, made, fingerprint, named, recipe.bag)

@@ -7,6 +7,8 @@ from pydantic import NonNegativeFloat, PositiveInt
 from zoo.contracts.records import PluginRecord
 from zoo.core.schema import Schema
 from zoo.mil.carrying import is_carried
+from zoo.mil.covariates import Covariate
+from zoo.mil.pooling import BagKind
 from zoo.slides.named_encoders import NamedEncoder
 from zoo.slides.records import Preprocessing
 from zoo.store.model import ModelConfig
@@ -26,6 +28,9 @@ class SlideConfig(ModelConfig):
     in_dim: PositiveInt
     aggregator: PluginRecord
     members: PositiveInt = 1  # the models of a cross-validation, whose answers are averaged
+    seeds: PositiveInt = 1  # how often each member was trained; the networks go seed by seed
+    bag: BagKind = "slide"
+    covariates: tuple[tuple[Covariate, ...], ...] = ()  # as each member learned them
     standardize: bool
     local_evidence: bool = False
     # A search's next best trials. Each has `members` networks too, stored after the model's own.
@@ -34,8 +39,13 @@ class SlideConfig(ModelConfig):
     unfamiliar_above: NonNegativeFloat | None = None
     preprocessing: Preprocessing | None  # None: the model takes features only
     target: StoredTarget
+    member_targets: tuple[StoredTarget, ...] = ()  # as each member calibrated its own
     named_encoder: NamedEncoder | None = None  # in the other tool's files that it was trained on
     weights_dtype: Literal["float32", "float16"] = "float32"  # as stored; it runs in float32
+
+    @property
+    def covariate_names(self) -> list[str]:
+        return [covariate.name for learned in self.covariates[:1] for covariate in learned]
 
     def fetched(self) -> list[Schema]:
         is_fetched = self.preprocessing and not is_carried(self.preprocessing.plugin)

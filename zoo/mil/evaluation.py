@@ -1,22 +1,25 @@
 """Scoring a saved model on another cohort."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from zoo.contracts.target import HeldOut
+from zoo.contracts.target import Case, HeldOut, Target
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import make_folder
+from zoo.mil.file_bags import FileBag, file_bags, for_each_bag
+from zoo.mil.inputs import with_tissue
 from zoo.mil.labels import match_labels
 from zoo.mil.model import SlideModel
 from zoo.mil.prediction import Prediction
 from zoo.mil.recipe import CohortSettings
+from zoo.mil.seen import FoldChoice, read_fold
 from zoo.runs.draft import Draft
 from zoo.runs.held_out import describe_test
 from zoo.runs.results import Findings
 from zoo.runs.splits.roles import seen_in_training
 from zoo.slides.features import read_bag
-from zoo.slides.outcomes import Outcome, for_each_slide
+from zoo.slides.outcomes import Outcome
 from zoo.slides.resolution import check_mpp
 from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, Source, find_sources
 
@@ -24,7 +27,9 @@ from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, Source, find_so
 def evaluate(model: SlideModel, draft: Draft, out: Path, assume_compatible: bool) -> Findings:
     if draft.file:
         raise ZooError("A slide model is evaluated with no recipe. Give --labels and the slides.")
-    settings = CohortSettings.parse(draft.values, "The cohort")
+    values = dict(draft.values)
+    model.check_fold(fold := read_fold(values.pop("fold", None)))
+    settings = CohortSettings.parse(values, "The cohort")
     check_mpp(settings.slide_mpp, "--slide-mpp")
     if not (inputs := settings.slides or settings.features) or (
         settings.slides and settings.features
@@ -33,33 +38,44 @@ def evaluate(model: SlideModel, draft: Draft, out: Path, assume_compatible: bool
     sources = find_sources(inputs, SLIDE_SUFFIXES if settings.slides else FEATURE_SUFFIXES)
     if settings.features:
         model = _model_for(model, sources)
-    target = model.config.target
-    labels = match_labels(settings, sources, target)
+    target, unit, covariates = model.config.target, model.config.bag, model.config.covariate_names
+    labels = match_labels(settings, sources, target, covariates=covariates)
     encoded = target.encode([label.values for label in labels.values()])
-    truths, cases = dict(zip(labels, encoded, strict=True)), []
+    truths, bags = (
+        dict(zip(labels, encoded, strict=True)),
+        file_bags(labels, unit, covariates, encoded),
+    )
     examples = ((label.slide_id, label.case_id) for label in labels.values())
-    seen, overlap_note = seen_in_training(model.folder, examples)
-    unfamiliar = list[str]()
+    seen, overlap_note = _overlap(model, fold, examples)
+    cases, unfamiliar, targets = list[Case](), list[str](), dict[int, Target]()
     make_folder(out)
     if settings.slides:
         _ = model.encoder  # a missing encoder is one error, not one for each slide
 
-    def prepare(source: Source) -> Callable[[], Outcome]:
-        predict = model.prepare(source, settings.slide_mpp, assume_compatible=assume_compatible)
-        return lambda: keep(source, predict())
+    def prepare(bag: FileBag) -> Callable[[], Outcome]:
+        options = settings.slide_mpp, None, assume_compatible
+        opened = with_tissue(lambda source: model.open(source, *options), bag.sources)
+        label = bag.described()
+        return lambda: keep(bag, model.answer(opened, label.cells, fold, label.case_id))
 
-    def keep(source: Source, result: Prediction) -> Outcome:
-        if result.caveat != model.config.card.caveat:
+    def keep(bag: FileBag, results: Sequence[Prediction]) -> Outcome:
+        first, source = results[0], bag.sources[0]
+        if first.caveat != model.config.card.caveat:
             raise ZooError(f"{source.path} was made by another encoder than the first file.")
-        if result.unfamiliar:
-            unfamiliar.append(source.slide_id)
-        cases.append(labels[source].case(0, truths[source], result.estimate))
-        return Outcome(source.slide_id, "done", tiles=len(result.scores))
+        if any(result.unfamiliar for result in results):
+            unfamiliar.append(bag.name)
+        names, label = [result.slide_id for result in results], bag.described()
+        members = model.seen.choose(fold, model.config.members, names, label.case_id)
+        # Members' estimates need not share a scale, so each one's cases are scored as a fold.
+        number = members[0] if len(members) == 1 else 0 if fold is None else model.config.members
+        targets[number] = model.member(*members).config.target
+        cases.append(label.case(number, truths[source], first.estimate))
+        return Outcome(bag.name, "done", tiles=sum(len(result.scores) for result in results))
 
-    failed = [ended for ended in for_each_slide(list(labels), prepare) if ended.status != "done"]
+    failed = [ended for ended in for_each_bag(bags, prepare) if ended.status != "done"]
     if not cases:
         raise ZooError(f"No slide could be scored. The first: {failed[0].message}")
-    findings = describe_test(target, HeldOut(cases, {0: target}), settings.report_by)
+    findings = describe_test(target, HeldOut(cases, targets, unit), settings.report_by)
     findings.metrics["patients_seen_in_training"] = seen
     findings.notes, findings.subject = [overlap_note, *findings.cautions], f" on {settings.target}"
     if model.familiarity:
@@ -71,6 +87,17 @@ def evaluate(model: SlideModel, draft: Draft, out: Path, assume_compatible: bool
         )
     findings.failed = [outcome.slide_id for outcome in failed]
     return findings
+
+
+def _overlap(
+    model: SlideModel, fold: FoldChoice | None, examples: Iterable[tuple[str, str]]
+) -> tuple[list[str] | None, str]:
+    """The patients of these (slide, patient) `examples` that would flatter, and a note on it."""
+    if fold == "held-out":
+        return [], "Each slide was answered by the members that never saw its patient."
+    if fold is not None and model.seen.patients:
+        examples = [one for one in examples if fold in model.seen.folds(one[:1], one[1])]
+    return seen_in_training(model.folder, examples)
 
 
 def _model_for(model: SlideModel, sources: list[Source]) -> SlideModel:

@@ -2,25 +2,32 @@
 
 import copy
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
 import torch
 
 from zoo.cluster.compute import Compute
-from zoo.contracts.target import Case, HeldOut, Target
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.core.results import Plot, Rows
+from zoo.engine.checkpoint import History
 from zoo.engine.loop import seeded
 from zoo.engine.workers import Workers
+from zoo.mil.added_value import compare_inputs, covariates_alone, fit_alone
+from zoo.mil.answers import Answers, answer_fold, calibrated, gather, mean_answers
 from zoo.mil.card import describe_run
 from zoo.mil.cohort import Cohort, gather_cohort
 from zoo.mil.config import Architecture, SlideConfig
+from zoo.mil.covariates import learn_covariates
 from zoo.mil.earlier_rule import with_earlier_rule
+from zoo.mil.explaining import explain_run
 from zoo.mil.familiarity import summarise_slides
 from zoo.mil.held_bags import hold
 from zoo.mil.model import SlideModel
@@ -34,18 +41,20 @@ from zoo.runs.held_out import describe_test
 from zoo.runs.results import Findings
 from zoo.runs.splits.roles import ROLES
 from zoo.slides.features import Bag
-from zoo.targets.scoring import averaged, validation_figures
+from zoo.targets.scoring import validation_figures
+
+_SEED_STEP = 1000  # between the seeds of repeats, so that none is that of another fold
 
 
 @dataclass(frozen=True)
 class TrainedFold:
-    network: BagNetwork
-    target: Target  # calibrated on this fold's validation slides
-    validation: list[Case]
-    test: list[Case]
-    best: dict[str, float]  # the figures of the epoch that was kept
+    networks: list[BagNetwork]  # one for each seed
+    answers: list[Answers]  # likewise
+    best: dict[str, float]  # the figures of the epochs that were kept, as their mean over the seeds
     record: dict[str, Any]  # its entry in metrics.json
-    others: Sequence[tuple[SlideRecipe, BagNetwork]] = ()  # further trials that it averages
+    # With covariates: the answers of the covariates alone and of the slides alone, for each seed.
+    alone: Mapping[str, list[Answers]]
+    others: Sequence[tuple[SlideRecipe, list[BagNetwork]]] = ()  # further trials that it averages
 
 
 class SlideExperiment(Experiment):
@@ -99,10 +108,12 @@ class SlideExperiment(Experiment):
 
     def network(self, recipe: SlideRecipe, fold: int) -> BagNetwork:
         cohort, plugin = self.cohort(recipe), recipe.plugin("aggregator")
+        cells = [subject.label.cells for subject in cohort.with_role(fold, "train")]
+        covariates = learn_covariates(recipe.covariates, cells)
         with seeded(recipe.seed + fold):
             sizes = {"in_dim": cohort.dim, "num_outputs": cohort.target.num_outputs}
             aggregator = build("aggregator", plugin, **sizes)
-            return BagNetwork(aggregator, recipe.standardize, recipe.local_evidence)
+            return BagNetwork(aggregator, recipe.standardize, recipe.local_evidence, covariates)
 
     def task(self, recipe: SlideRecipe, fold: int, workers: Workers) -> BagTask:
         cohort, network = self.cohort(recipe), self.network(recipe, fold)
@@ -112,75 +123,87 @@ class SlideExperiment(Experiment):
         )
         if network.standardizer:
             network.standardizer.fit(bag.load().features for bag in training)
+        if network.clinical:
+            fit_alone(network.clinical, cohort, fold)
         balance, max_tiles = recipe.class_weights, recipe.max_tiles
         return BagTask(network, cohort.target, training, validation, balance, max_tiles)
 
     def train_fold(
         self, recipe: SlideRecipe, fold: int, folder: Path, device: torch.device, workers: Workers
     ) -> TrainedFold:
-        """Also scores the fold. Its target is calibrated before any test slide is read."""
+        """Also scores the fold. Its target is calibrated on its validation slides alone."""
         cohort, monitor = self.cohort(recipe), recipe.make_monitor()
-        bags = {role: cohort.with_role(fold, role) for role in ROLES}
+        subjects = {role: cohort.with_role(fold, role) for role in ROLES}
         log.info(
-            "%s, fold %d: %d slides for training, %d for validation, %d for the test.",
-            *(recipe.aggregator.name, fold, *map(len, bags.values())),
+            "%s, fold %d: %d %ss for training, %d for validation, %d for the test.",
+            *(recipe.aggregator.name, fold, len(subjects["train"]), cohort.unit),
+            *(len(subjects["validation"]), len(subjects["test"])),
         )
-        trainer = self.trainer(recipe, fold, folder, device, workers)
-        history, task = trainer.fit(), trainer.task
 
-        def cases(examples: Sequence[Any]) -> list[Case]:
-            estimated = list(zip(examples, task.estimates(examples, workers), strict=True))
-            if lost := [bag.path for bag, estimate in estimated if not np.isfinite(estimate).all()]:
-                raise ZooError(
-                    f"The model's output is not finite for {listing(lost, 3)}. Check whether those "
-                    "features are far larger than the others."
-                )
-            return [bag.label.case(fold, bag.target, estimate) for bag, estimate in estimated]
+        def train(variant: str, repeat: int, **changes: Any) -> tuple[BagNetwork, History, Answers]:
+            changed = recipe.model_copy(
+                update=changes | {"seed": recipe.seed + _SEED_STEP * repeat}
+            )
+            if variant := variant + f"-seed-{repeat}" * bool(repeat):
+                log.info("Fold %d again: %s.", fold, variant.replace("-", " ").strip())
+            trainer = self.trainer(changed, fold, folder, device, workers, variant)
+            history = trainer.fit()
+            answers = answer_fold(cohort, fold, partial(trainer.task.estimates, workers=workers))
+            return trainer.task.module.cpu(), history, answers
 
-        target = _calibrated(cohort.target, validation := cases(bags["validation"]))
+        repeats = range(recipe.seeds)
+        networks, histories, answers = zip(*(train("", repeat) for repeat in repeats), strict=True)
+        alone = {}
+        if networks[0].clinical:
+            alone["covariates"] = [covariates_alone(networks[0], cohort, fold)] * recipe.seeds
+            alone["slides"] = [train("-slides-alone", at, covariates=())[2] for at in repeats]
+        target, first = calibrated(cohort.target, mean_answers(answers).validation), histories[0]
+        best = {name: fmean(history.best[name] for history in histories) for name in first.best}
         record = {
-            "slides": {role: len(bags[role]) for role in ROLES},
-            "epochs": len(history.epochs),
-            "best_epoch": history.best_epoch,
+            "slides": {role: sum(len(one.slides) for one in subjects[role]) for role in ROLES},
+            "epochs": len(first.epochs),
+            "best_epoch": first.best_epoch,
             **target.model_dump(mode="json", include=set(target.calibrated)),
-            monitor.key: monitor.read(history.best),
-            "history": history.epochs,
+            monitor.key: monitor.read(best),
+            "history": first.epochs,
         }
-        test = cases(bags["test"])
-        return TrainedFold(task.module.cpu(), target, validation, test, history.best, record)
+        return TrainedFold(list(networks), list(answers), best, record, alone)
 
     def average(
         self, trials: Sequence[tuple[SlideRecipe, Sequence[TrainedFold]]]
     ) -> list[TrainedFold]:
+        def by_seed(models: Iterable[Sequence[Answers]]) -> list[Answers]:
+            return [mean_answers(of_seed) for of_seed in zip(*models, strict=True)]
+
         recipes, merged = [recipe for recipe, _ in trials], []
         cohort = self.cohort(recipes[0])
         for number, alike in enumerate(zip(*(folds for _, folds in trials), strict=True)):
-            validation = _mean_cases([fold.validation for fold in alike])
+            answers = by_seed(fold.answers for fold in alike)
+            alone = {name: by_seed(fold.alone[name] for fold in alike) for name in alike[0].alone}
             # The loss is weighted as the best trial's was, so that the two can be compared.
             learned = [bag.target for bag in cohort.with_role(number, "train")]
             weight = cohort.target.balance(learned) if recipes[0].class_weights else lambda _: 1.0
-            truths, estimates = zip(*((one.truth, one.estimate) for one in validation), strict=True)
-            figures = validation_figures(cohort.target, truths, estimates, weight)
-            best = {f"validation/{name}": float(value) for name, value in figures.items()}
-            others = list(zip(recipes, (fold.network for fold in alike), strict=True))[1:]
-            test = _mean_cases([fold.test for fold in alike])
-            merged.append(
-                replace(alike[0], validation=validation, test=test, best=best, others=others)
-            )
+            truths = [case.truth for case in answers[0].validation]
+            figures = [
+                validation_figures(cohort.target, truths, [one.estimate for one in cases], weight)
+                for cases, _ in answers
+            ]
+            best = {f"validation/{k}": fmean(seed[k] for seed in figures) for k in figures[0]}
+            others = list(zip(recipes, (fold.networks for fold in alike), strict=True))[1:]
+            merged.append(replace(alike[0], answers=answers, alone=alone, best=best, others=others))
         return merged
 
     def finish(
         self, recipe: SlideRecipe, folds: Sequence[TrainedFold], out: Path, device: str | None
     ) -> tuple[SlideModel, Findings]:
         cohort, records = self.cohort(recipe), [fold.record for fold in folds]
+        validation = [mean_answers(fold.answers).validation for fold in folds]
         # Validation is pooled for the saved model alone: one fold's is another fold's test.
-        target = _calibrated(cohort.target, [case for fold in folds for case in fold.validation])
-        targets = {number: fold.target for number, fold in enumerate(folds)}
-        held_out = HeldOut([case for fold in folds for case in fold.test], targets)
-        if self.is_search:  # its folds share one test, so the saved average can itself be tested
-            held_out = HeldOut(_mean_cases([fold.test for fold in folds]), {0: target})
+        target = calibrated(cohort.target, [case for cases in validation for case in cases])
+        held_out = gather(cohort, [fold.answers for fold in folds], self.is_search)
         loss, kept = target.wording().loss, [record["best_epoch"] for record in records]
         caption = f"The training loss is the method's own. The validation loss is {loss}."
+        caption += " These are the first seed's." * (recipe.seeds > 1)
         curves = Plot("learning", learning_plot([one["history"] for one in records], kept), caption)
         findings = describe_test(target, held_out, recipe.report_by, curves)
         findings.metrics |= {"leaked_patients": len(cohort.leaked), "folds": records}
@@ -190,29 +213,42 @@ class SlideExperiment(Experiment):
                 f"The figures flatter: the split has patients on two sides ({len(cohort.leaked)})."
             )
             findings.cautions.append(note)
+        if recipe.covariates and held_out.cases:
+            alone = {
+                name: gather(cohort, [fold.alone[name] for fold in folds], self.is_search)
+                for name in folds[0].alone
+            }
+            compare_inputs(findings, recipe.covariates, **alone, both=held_out)
         learned = cohort.without_test().bags
         familiarity, limit = summarise_slides(
             np.stack([bag.mean for bag in learned]),
             np.array([bag.tiles for bag in learned]),
             [bag.label.case_id for bag in learned],
         )
-        others = [other for other, _ in folds[0].others]
+        others, heads = [other for other, _ in folds[0].others], [f.networks[0] for f in folds]
         config = SlideConfig(
             in_dim=cohort.dim,
             aggregator=recipe.plugin("aggregator"),
             members=len(folds),
+            seeds=recipe.seeds,
+            bag=recipe.bag,
+            covariates=tuple(head.clinical.covariates for head in heads if head.clinical),
             standardize=recipe.standardize,
             local_evidence=recipe.local_evidence,
             averaged_with=tuple(map(_architecture, others)),
             unfamiliar_above=limit,
             preprocessing=cohort.preprocessing,
             target=target,
+            member_targets=tuple(calibrated(cohort.target, cases) for cases in validation),
             named_encoder=cohort.named_encoder,
             card=describe_run([recipe, *others], target, findings, self.is_search),
         )
-        networks = [fold.network for fold in folds]
-        networks += [fold.others[at][1] for at in range(len(others)) for fold in folds]
-        return SlideModel(config, networks, device=device, familiarity=familiarity), findings
+        # Each fold lists its networks by recipe and then by seed, and the model interleaves them.
+        of_folds = [chain(fold.networks, *(more for _, more in fold.others)) for fold in folds]
+        networks = chain.from_iterable(zip(*of_folds, strict=True))
+        model = SlideModel(config, networks, device=device, familiarity=familiarity)
+        explain_run(model, cohort, self.is_search, findings, out)
+        return model, findings
 
     def repeatable(self, recipe: SlideRecipe) -> dict[str, Any]:
         values = recipe.resolved() | {"splits": "splits.csv", "folds": None, "fold_by": None}
@@ -228,16 +264,6 @@ def _feature_set(recipe: SlideRecipe) -> str:
 def _architecture(recipe: SlideRecipe) -> Architecture:
     switches = recipe.model_dump(include={"standardize", "local_evidence"})
     return Architecture(aggregator=recipe.plugin("aggregator"), **switches)
-
-
-def _mean_cases(models: Sequence[Sequence[Case]]) -> list[Case]:
-    """From several models' answers for the same slides, in the same order."""
-    return [averaged(cases) for cases in zip(*models, strict=True)]
-
-
-def _calibrated(target: Target, validation: Sequence[Case]) -> Target:
-    held_out = HeldOut(validation, {})
-    return target.calibrate(held_out.truths, held_out.estimates)
 
 
 def _splits(cohort: Cohort) -> Rows:

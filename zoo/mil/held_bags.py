@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from zoo.mil.cohort import Cohort, LabelledBag
+from zoo.mil.cohort import Cohort, Subject
+from zoo.mil.pooling import pool
 from zoo.mil.task import Example
-from zoo.slides.features import Bag
+from zoo.slides.features import Bag, read_bag
 
 MOST_NUMBERS = 2**25  # 128 MB of features on each worker
 
 
 @dataclass(frozen=True)
 class _HeldBag:
-    source: LabelledBag
+    source: Subject
     held: dict[Path, Bag]
 
     @property
@@ -22,14 +23,15 @@ class _HeldBag:
         return self.source.target
 
     def load(self) -> Bag:
-        if self.source.path not in self.held:
-            self.held[self.source.path] = self.source.load()
-        bag = self.held[self.source.path]
+        for slide in self.source.slides:
+            if slide.path not in self.held:
+                self.held[slide.path] = read_bag(slide.path)
+        bag = pool([self.held[slide.path] for slide in self.source.slides], self.source.label.cells)
         return replace(bag, features=bag.features.copy())  # an aggregator may change its input
 
 
 def hold(
-    bags: Sequence[LabelledBag], cohort: Cohort, held: dict[Path, Bag] | None
+    bags: Sequence[Subject], cohort: Cohort, held: dict[Path, Bag] | None
 ) -> Sequence[Example]:
     """The `bags`, read once into `held` if there is one and their whole `cohort` is small."""
     if held is None or cohort.dim * sum(bag.tiles for bag in cohort.bags) > MOST_NUMBERS:

@@ -2,9 +2,9 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +13,27 @@ import torch
 from torch import nn
 
 from zoo.contracts.records import PluginRecord
-from zoo.core.errors import ZooError
+from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
 from zoo.core.progress import log
+from zoo.mil.bag_answer import answer_bag
 from zoo.mil.card import model_card
 from zoo.mil.carrying import ENCODER, copy_of_encoder, is_carried
 from zoo.mil.compatibility import check_origin, check_size
 from zoo.mil.config import Architecture, SlideConfig
+from zoo.mil.covariates import as_cells
 from zoo.mil.familiarity import FILE as FAMILIARITY, Familiarity
+from zoo.mil.inputs import Features, TiledSlide, encoded
 from zoo.mil.network import BagNetwork
-from zoo.mil.prediction import Prediction, SlideView, top_tile_indices
+from zoo.mil.prediction import Prediction
+from zoo.mil.seen import SEEN_WARNING, FoldChoice, Seen, read_fold
 from zoo.registry.build import build, is_zoo_folder
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.features import Bag, make_bag, read_bag
-from zoo.slides.records import Geometry, Precision, Preprocessing, Tiling, TissueRule
+from zoo.slides.records import Precision, Preprocessing, Tiling, TissueRule
 from zoo.slides.resolution import check_mpp
-from zoo.slides.slide import Slide
 from zoo.slides.sources import INPUT_SUFFIXES, Source, find_sources, names_several
-from zoo.slides.tiling import TilePlan, no_tissue, open_tiled, write_preview
+from zoo.slides.tiling import open_tiled
 from zoo.store.card import ANY_NAME
 from zoo.store.model import Model
 
@@ -77,10 +80,14 @@ class SlideModel(Model):
         sizes = {"in_dim": config.in_dim, "num_outputs": config.target.num_outputs}
         return nn.ModuleList(
             BagNetwork(
-                build("aggregator", kind.aggregator, **sizes), kind.standardize, kind.local_evidence
+                build("aggregator", kind.aggregator, **sizes),
+                kind.standardize,
+                kind.local_evidence,
+                config.covariates[fold] if config.covariates else (),
             )
             for kind in kinds
-            for _ in range(config.members)
+            for _ in range(config.seeds)
+            for fold in range(config.members)
         )
 
     def after(self, earlier: Callable[[], Model]) -> Model:
@@ -121,16 +128,33 @@ class SlideModel(Model):
         """That of the model's target, if it has one."""
         return getattr(self.config.target, "threshold", None)
 
-    def member(self, fold: int) -> "SlideModel":
-        """The model of one `fold` of a cross-validation, counted from 0."""
-        folds = self.config.members
-        if not 0 <= fold < folds:
-            raise ZooError(f"There is no fold {fold}. This model's are 0 to {folds - 1}.")
-        alone = copy.copy(self)
-        alone.networks = self.networks[fold::folds]
-        alone.module = nn.ModuleList(alone.networks)
-        alone.config = self.config.model_copy(update={"members": 1})
-        return alone
+    def member(self, *folds: int) -> "SlideModel":
+        """The model of one of a cross-validation's `folds`, counted from 0, or of several."""
+        config = self.config
+        if absent := [fold for fold in folds if not 0 <= fold < config.members]:
+            known = listing(range(config.members))
+            raise ZooError(f"There is no fold {absent[0]}. This model's folds are: {known}.")
+        if len(kept := sorted(set(folds))) == config.members:
+            return self
+        changes: dict[str, Any] = {"members": len(kept)}
+        for name in ("covariates", "member_targets"):
+            changes[name] = tuple(own for at, own in enumerate(getattr(config, name)) if at in kept)
+        if len(changes["member_targets"]) == 1:
+            [changes["target"]] = changes["member_targets"]
+        networks = [net for at, net in enumerate(self.networks) if at % config.members in kept]
+        part = copy.copy(self)
+        part.config, part.networks = config.model_copy(update=changes), networks
+        part.module, part.seen = nn.ModuleList(networks), self.seen.among(kept)
+        return part
+
+    def check_fold(self, fold: FoldChoice | None) -> None:
+        """Refuse a choice of `fold` that could serve no slide, before any is read."""
+        self.member(*self.seen.choose(fold, self.config.members, (), None))
+
+    @cached_property
+    def seen(self) -> Seen:
+        """Which of its members trained on which slides, if it lies in the folder of its run."""
+        return Seen.read(self.folder)
 
     def predict(
         self,
@@ -141,6 +165,9 @@ class SlideModel(Model):
         tissue: TissueRule | None = None,
         assume_compatible: bool = False,
         preview: PathLike | None = None,
+        covariates: Mapping[str, Any] | None = None,
+        fold: FoldChoice | None = None,
+        pooled: bool = False,
     ) -> Prediction | list[Prediction]:
         """Answer for one slide, or give a list of answers for several.
 
@@ -154,23 +181,38 @@ class SlideModel(Model):
             tissue: A rule for finding tissue, in place of the model's.
             assume_compatible: Accept a feature file that does not record how it was made.
             preview: For one slide, a file in which to draw the tiles that were kept.
+            covariates: For a model that takes them, one patient's values, such as `{"age": 61}`.
+                None stands for a value that is not known.
+            fold: The member of a cross-validation that answers, counted from 0, or "held-out"
+                for those that never saw the slide. By default, all are averaged.
+            pooled: Take several slides as one patient's bag. Each of their predictions then has
+                the patient's answer, and the scores of its own tiles.
         """
-        options = slide_mpp, tissue, assume_compatible
-        if names_several(slide):
+        if covariates is not None and not self.config.covariates:
+            raise ZooError("This model was trained without covariates. Leave them out.")
+        options, fold = (slide_mpp, tissue, assume_compatible), read_fold(fold)
+        inputs: Iterable[Sequence[Features | TiledSlide]]
+        if is_several := names_several(slide):
             if coords is not None or preview is not None:
                 raise ZooError("coords= and preview= are for one slide, and there are several.")
             sources = find_sources(slide, INPUT_SUFFIXES)
-            return [self.prepare(source, *options)() for source in sources]
-        if isinstance(slide, str | os.PathLike):
-            slide = Source.of(Path(slide))
-        if not isinstance(slide, Source):
+            if covariates is not None and len(sources) > 1 and not pooled:
+                raise ZooError("covariates= are one patient's. For several, use `zoo.predict`.")
+            bags = [sources] if pooled else [[source] for source in sources]
+            inputs = ([self.open(source, *options) for source in bag] for bag in bags)
+        elif isinstance(slide, str | os.PathLike | Source):
+            if coords is not None:
+                raise ZooError("coords= goes with an array of features. A file has its own.")
+            source = slide if isinstance(slide, Source) else Source.of(Path(slide))
+            inputs = [[self.open(source, *options, preview)]]
+        else:
             bag = make_bag(slide, coords, "The array")
-            model = self.model_for(bag)
-            check_size(model.config, bag, "The array")
-            return model._answer("features", bag, None)
-        if coords is not None:
-            raise ZooError("coords= goes with an array of features. A file has its own.")
-        return self.prepare(slide, *options, preview)()
+            check_size(self.model_for(bag).config, bag, "The array")
+            inputs = [[Features("features", bag)]]
+        results = [result for bag in inputs for result in self.answer(bag, covariates, fold)]
+        if seen := [result.slide_id for result in results if result.seen_in_training]:
+            log.warning("%s: %s", listing(seen), SEEN_WARNING)
+        return results if is_several else results[0]
 
     def prepare(
         self,
@@ -181,19 +223,59 @@ class SlideModel(Model):
         preview: PathLike | None = None,
     ) -> Callable[[], Prediction]:
         """The part of `predict` that a thread can do ahead. What is returned does the rest."""
+        opened = self.open(source, slide_mpp, tissue, assume_compatible, preview)
+        return lambda: self.answer([opened])[0]
+
+    def open(
+        self,
+        source: Source,
+        slide_mpp: float | None = None,
+        tissue: TissueRule | None = None,
+        assume_compatible: bool = False,
+        preview: PathLike | None = None,
+    ) -> Features | TiledSlide:
+        """Read and check a feature file, or plan a slide's tiles. The options are `predict`'s."""
         if not source.is_features:
             tiling = self.preprocessing.tiling
             tiling = Tiling.parse(dict(tiling) | {"tissue": tissue or tiling.tissue}, "predict")
             slide, plan = open_tiled(source, tiling, slide_mpp)
-            return partial(self._predict_slide, source, slide, plan, preview)
+            return TiledSlide(source, slide, plan, None if preview is None else Path(preview))
         for given in (source.mpp, slide_mpp):
             check_mpp(given, f"The resolution given for {source.path}")
         bag = read_bag(source.path).in_pixels(source.mpp or slide_mpp)
         model = self.model_for(bag)
         check_origin(model.config, bag, source.path, assume_compatible)
         check_size(model.config, bag, source.path)
-        geometry = bag.record.geometry if bag.record else None
-        return partial(model._answer, source.slide_id, bag, geometry)
+        return Features(source.slide_id, bag, bag.record.geometry if bag.record else None)
+
+    def answer(
+        self,
+        opened: Sequence[Features | TiledSlide],
+        covariates: Mapping[str, Any] | None = None,
+        fold: FoldChoice | None = None,
+        patient: str | None = None,
+    ) -> list[Prediction]:
+        """One answer for slides that make one bag, as a prediction for each that has tissue.
+
+        Args:
+            opened: What `open` gave for each slide. They are closed afterwards.
+            covariates: As in `predict`.
+            fold: As in `predict`.
+            patient: Whose slides they are, so that a new slide of a training patient is known.
+        """
+        with encoded(opened, lambda: self.encoder) as slides:
+            model = self.model_for(slides[0].bag)
+            names = [slide.slide_id for slide in slides]
+            model = model.member(*model.seen.choose(fold, model.config.members, names, patient))
+            cells = as_cells(model.config.covariate_names, covariates)
+            is_seen = bool(model.seen.folds(names, patient))
+            results = answer_bag(model.config, model.networks, model.familiarity, slides, cells)
+            return [replace(result, seen_in_training=is_seen) for result in results]
+
+    @torch.inference_mode()
+    def embed(self, bag: Bag) -> np.ndarray:
+        """The `bag` as one vector, from the first network alone: each has a space of its own."""
+        return self.networks[0](bag).embedding.float().numpy(force=True)
 
     def encode_tiles(self, tiles: Any) -> np.ndarray:
         """uint8 (N, H, W, 3), cut at the model's size and resolution -> (N, D) for `predict`."""
@@ -266,59 +348,3 @@ class SlideModel(Model):
             weights = self.folder / ENCODER
         moved = {} if weights is None else {"source": str(weights)}
         return plugin.model_copy(update={"options": plugin.options | moved})
-
-    def _predict_slide(
-        self, source: Source, slide: Slide, plan: TilePlan, preview: PathLike | None
-    ) -> Prediction:
-        extent, size = plan.geometry.tile_extent, self.preprocessing.tiling.tile_size
-        with slide:
-            if preview is not None:  # here, since Matplotlib must not draw in two threads at once
-                write_preview(Path(preview), source.slide_id, plan)
-            if not len(plan.coords):
-                raise no_tissue(source.path)
-            features = np.concatenate(list(self.encoder.encode_slide(slide, plan)))
-            bag = make_bag(features, plan.coords, source.path, tile_extent=extent)
-            answer = self._answer(source.slide_id, bag, plan.geometry)
-            best = top_tile_indices(answer.scores)
-            pixels = [slide.read(x, y, extent, size) for x, y in plan.coords[best].tolist()]
-        top_tiles = dict(zip(best, pixels, strict=True))
-        return replace(answer, _view=SlideView(plan.overview, top_tiles))
-
-    @torch.inference_mode()
-    def _answer(self, slide_id: str, bag: Bag, geometry: Geometry | None) -> Prediction:
-        first, target = self.networks[0], self.config.target
-        outputs = [replace(network(bag), extras={}) for network in self.networks]
-        members = zip(self.networks, outputs, strict=True)
-        estimate = np.mean(
-            [network.estimate(output, target) for network, output in members], axis=0
-        )
-        if not np.isfinite(estimate).all():
-            raise ZooError(f"The model's output for {slide_id} is not finite. Check its features.")
-        # Other recipes' tile scores may mean something else, so only the first one's are shown.
-        scores = [first.tile_scores(output, target) for output in outputs[: self.config.members]]
-        answer = target.answer(estimate)
-        distance, unfamiliar = None, None
-        if self.familiarity and (limit := self.config.unfamiliar_above) is not None:
-            mean = bag.features.mean(axis=0, dtype=np.float64)
-            distance = float(self.familiarity.distance(mean, len(bag.features)))
-            unfamiliar = distance > limit
-        column = answer.shown_output if scores[0].shape[1] > 1 else 0
-        return Prediction(
-            slide_id=slide_id,
-            label=answer.prediction,
-            probabilities=dict(answer.probabilities),
-            scores=np.mean([member[:, column].numpy() for member in scores], axis=0),
-            coords=bag.coords,
-            tile_extent=bag.tile_extent,
-            in_microns=bag.in_microns,
-            embedding=torch.cat([output.embedding for output in outputs]).cpu().numpy(),
-            score_kind=first.score_kind,
-            score_class=answer.shown_name,
-            caveat=self.config.card.caveat,
-            estimate=estimate,
-            answer=answer,
-            unfamiliar=unfamiliar,
-            distance=distance,
-            _geometry=geometry,
-            _config=self.config,
-        )

@@ -1,6 +1,7 @@
 """The trained part of a slide model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,10 @@ from zoo.contracts.target import Target
 from zoo.core.device import explain_memory, send
 from zoo.core.errors import ZooError
 from zoo.core.probe import made_up
+from zoo.mil.covariate_head import CovariateHead
+from zoo.mil.covariates import Covariate
 from zoo.mil.evidence import LocalEvidence, OutputWithEvidence
+from zoo.mil.pooling import ClinicalBag
 from zoo.slides.features import Bag
 
 _FEWER_TILES = "Use larger tiles or a machine with more, or in training --max-tiles."
@@ -48,16 +52,22 @@ class Standardizer(nn.Module):
 class BagNetwork(nn.Module):
     """An aggregator, behind the standardisation that it was trained with.
 
-    With `local_evidence`, the logits of a `LocalEvidence` are added to the aggregator's.
+    With `local_evidence`, the logits of a `LocalEvidence` are added to the aggregator's. So are
+    those of a `CovariateHead`, if there are `covariates`.
     """
 
     def __init__(
-        self, aggregator: Aggregator, standardize: bool, local_evidence: bool = False
+        self,
+        aggregator: Aggregator,
+        standardize: bool,
+        local_evidence: bool = False,
+        covariates: Sequence[Covariate] = (),
     ) -> None:
         super().__init__()
         self.standardizer = Standardizer(aggregator.in_dim) if standardize else None
         self.aggregator, sizes = aggregator, (aggregator.in_dim, aggregator.num_outputs)
         self.evidence = LocalEvidence(*sizes) if local_evidence else None
+        self.clinical = CovariateHead(covariates, aggregator.num_outputs) if covariates else None
 
     @property
     def score_kind(self) -> Literal["attention", "evidence"]:
@@ -65,7 +75,11 @@ class BagNetwork(nn.Module):
 
     def forward(self, bag: Bag) -> BagOutput:
         with explain_memory(f"A bag of {len(bag.features):,} tiles", _FEWER_TILES):
-            return self._forward(bag)
+            output = self._forward(bag)
+        if self.clinical is None:
+            return output
+        cells = bag.cells if isinstance(bag, ClinicalBag) else {}
+        return replace(output, logits=output.logits + self.clinical(cells))
 
     def made_up_answer(self) -> Tensor:
         features = made_up(12, self.aggregator.in_dim)

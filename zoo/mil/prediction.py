@@ -55,6 +55,8 @@ class Prediction:
         unfamiliar: Whether the slide is unlike those that the model was trained on, so that the
             answer should not be trusted. None for a model that stores no summary of them.
         distance: How far it lies from them, where a typical one lies near 1.
+        seen_in_training: Whether a member that answered was trained or validated on this slide's
+            patient, as far as the model's run records it.
     """
 
     slide_id: str
@@ -75,6 +77,7 @@ class Prediction:
     unfamiliar: bool | None = None
     distance: float | None = field(default=None, repr=False)
     _config: SlideConfig | None = field(default=None, repr=False)
+    seen_in_training: bool = field(default=False, repr=False)
 
     @cached_property
     def regions(self) -> list[Region]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import prod
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, PositiveInt
 
@@ -12,6 +12,7 @@ from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
 from zoo.core.recipes import Values
 from zoo.core.schema import FullPath, Schema, comma_list, merge
+from zoo.core.tables import column_key
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.space import Space
 from zoo.registry.build import PluginChoice, build
@@ -69,6 +70,9 @@ class SlideRecipe(FoldedRecipe, CohortSettings):
     standardize: bool = False
     local_evidence: bool = False
     max_tiles: PositiveInt | None = None
+    bag: Literal["slide", "patient"] = "slide"
+    covariates: Annotated[tuple[str, ...], BeforeValidator(comma_list)] = ()
+    seeds: PositiveInt = 1
 
     def new_target(self) -> Target:
         return new_target(self.target_kind, positive=self.positive)
@@ -97,6 +101,11 @@ class SlideRecipe(FoldedRecipe, CohortSettings):
     def check(self, written: Values) -> None:
         if self.features is None and self.slides is None:
             raise ZooError("Training needs --slides, or --features that were extracted from them.")
+        predicted = set(map(column_key, self.new_target().label_columns(self.target)))
+        if given_away := [name for name in self.covariates if column_key(name) in predicted]:
+            raise ZooError(f"--covariates {given_away[0]}: that is what the model must predict.")
+        if len(set(map(column_key, self.covariates))) < len(self.covariates):
+            raise ZooError("--covariates names a column twice.")
         if self.features_from:
             if self.slides:
                 raise ZooError("--features-from is for features. With --slides, use --encoder.")

@@ -83,14 +83,23 @@ class Experiment(ABC):
         return recipe.resolved()
 
     def trainer(
-        self, recipe: Any, fold: int, folder: Path, device: torch.device, workers: Workers
+        self,
+        recipe: Any,
+        fold: int,
+        folder: Path,
+        device: torch.device,
+        workers: Workers,
+        variant: str = "",
     ) -> Trainer:
-        """The trainer of one fold, which keeps its checkpoints in `folder`."""
+        """The trainer of one fold, which keeps its checkpoints in `folder`.
+
+        `variant` is added to their name, for a fold that trains more than one network.
+        """
         return Trainer(
             self.task(recipe, fold, workers),
             recipe.train,
             folder=folder,
-            part=self.checkpoint_name(fold),
+            part=self.checkpoint_name(fold) + variant,
             device=device,
             seed=recipe.seed + fold,
             workers=workers,

@@ -1,0 +1,72 @@
+"""From one bag's features to a prediction for each of its slides."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from zoo.core.errors import ZooError, listing
+from zoo.core.progress import log
+from zoo.mil.config import SlideConfig
+from zoo.mil.covariates import Clinical
+from zoo.mil.familiarity import Familiarity
+from zoo.mil.inputs import Features
+from zoo.mil.network import BagNetwork
+from zoo.mil.pooling import by_slide, pool
+from zoo.mil.prediction import Prediction
+
+
+@torch.inference_mode()
+def answer_bag(
+    config: SlideConfig,
+    networks: Sequence[BagNetwork],
+    familiarity: Familiarity | None,
+    slides: Sequence[Features],
+    cells: Clinical,
+) -> list[Prediction]:
+    """Each of `slides` gets the bag's answer, the scores of its own tiles and its own distance."""
+    first, target, bags = networks[0], config.target, [slide.bag for slide in slides]
+    names, bag = listing(slide.slide_id for slide in slides), pool(bags, cells)
+    for learned in zip(*config.covariates, strict=True):
+        name = learned[0].name
+        if not any(covariate.knows(cells[name]) for covariate in learned):
+            log.warning("%s: training met no %s '%s', so it is ignored.", names, name, cells[name])
+    outputs = [replace(network(bag), extras={}) for network in networks]
+    members = zip(networks, outputs, strict=True)
+    estimate = np.mean([network.estimate(output, target) for network, output in members], axis=0)
+    if not np.isfinite(estimate).all():
+        raise ZooError(f"The model's output for {names} is not finite. Check its features.")
+    # Other recipes' tile scores may mean something else, so only the first one's are shown.
+    shown = outputs[: config.members * config.seeds]
+    scores = np.mean([first.tile_scores(output, target).numpy() for output in shown], axis=0)
+    answer, embedding = target.answer(estimate), torch.cat([out.embedding for out in outputs])
+    column, results = answer.shown_output if scores.shape[1] > 1 else 0, []
+    for slide, own in zip(slides, by_slide(scores, bags), strict=True):
+        distance, unfamiliar, features = None, None, slide.bag.features
+        if familiarity and (limit := config.unfamiliar_above) is not None:
+            mean = features.mean(axis=0, dtype=np.float64)
+            distance = float(familiarity.distance(mean, len(features)))
+            unfamiliar = distance > limit
+        result = Prediction(
+            slide_id=slide.slide_id,
+            label=answer.prediction,
+            probabilities=dict(answer.probabilities),
+            scores=np.ascontiguousarray(own[:, column]),
+            coords=slide.bag.coords,
+            tile_extent=slide.bag.tile_extent,
+            in_microns=slide.bag.in_microns,
+            embedding=embedding.cpu().numpy(),
+            score_kind=first.score_kind,
+            score_class=answer.shown_name,
+            caveat=config.card.caveat,
+            estimate=estimate,
+            answer=answer,
+            unfamiliar=unfamiliar,
+            distance=distance,
+            _geometry=slide.geometry,
+            _view=slide.view(own[:, column]),
+            _config=config,
+        )
+        results.append(result)
+    return results

@@ -1,0 +1,52 @@
+"""The part of a slide model that reads its covariates."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from zoo.contracts.target import Target
+from zoo.core.device import send
+from zoo.mil.covariates import Clinical, Covariate, encode_covariates
+
+_PRIOR = 1.0  # the penalty on the squared weights, against the loss summed over the examples
+
+
+class CovariateHead(nn.Module):
+    """Gives the logits that the covariates add to the aggregator's.
+
+    Adding them is the same as appending the covariates to the bag's embedding under a linear
+    head, and works with an aggregator whose own head is of any form.
+    """
+
+    def __init__(self, covariates: Sequence[Covariate], num_outputs: int) -> None:
+        super().__init__()
+        self.covariates, width = tuple(covariates), sum(column.width for column in covariates)
+        self.weight = nn.Parameter(torch.zeros(num_outputs, width))
+
+    def forward(self, cells: Clinical) -> Tensor:
+        return self.weight @ send(encode_covariates(self.covariates, cells), self.weight.device)
+
+    def fit_alone(self, target: Target, cells: Sequence[Clinical], truths: Sequence[Any]) -> Tensor:
+        """Take the weights of a ridge model of the covariates alone, and return its intercept.
+
+        Joint training starts from there. At an aggregator's small learning rate, weights that
+        started from zero would have barely moved when training stops.
+        """
+        inputs = torch.from_numpy(np.stack([encode_covariates(self.covariates, c) for c in cells]))
+        weight = torch.zeros_like(self.weight, requires_grad=True)
+        intercept, wanted = torch.zeros(len(weight), requires_grad=True), torch.tensor(truths)
+        optimizer = torch.optim.LBFGS([weight, intercept], 1, 100, line_search_fn="strong_wolfe")
+
+        def loss() -> Tensor:
+            optimizer.zero_grad()
+            penalty = _PRIOR * weight.square().sum() / (2 * len(inputs))
+            total = target.batch_loss(inputs @ weight.T + intercept, wanted) + penalty
+            total.backward()
+            return total
+
+        optimizer.step(loss)
+        self.weight.data.copy_(weight.detach())
+        return intercept.detach()

@@ -1,0 +1,126 @@
+"""Clinical columns, such as age and sex, as numbers that a network can take."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from zoo.core.errors import ZooError, listing
+from zoo.core.schema import Schema
+from zoo.core.tables import without_point
+
+Clinical = Mapping[str, str]  # one example's cells by column; a missing value is ""
+
+_MOST_LEVELS = 30
+
+
+class Covariate(Schema):
+    """How one column is encoded, as learned from the training examples.
+
+    A number is standardised, and a category gets an indicator for each level. All are centred, so
+    that a missing value or an unknown level counts as the training average.
+
+    Attributes:
+        name: The column.
+        levels: For a category, each level's share of the training examples. Empty for a number.
+        mean: For a number, its mean in training.
+        spread: For a number, its standard deviation in training.
+        missing: The share of training examples with no value. If there were any, a further
+            indicator says whether the value is missing.
+    """
+
+    name: str
+    levels: dict[str, float] = {}  # noqa: RUF012 (pydantic copies it)
+    mean: float = 0.0
+    spread: float = 1.0
+    missing: float = 0.0
+
+    @classmethod
+    def learn(cls, name: str, cells: Sequence[str]) -> Self:
+        """From the training examples' `cells` under the column `name`."""
+        if not (given := [cell for cell in cells if cell]):
+            raise ZooError(f"--covariates {name}: no training example has a value. Leave it out.")
+        missing, numbers = 1 - len(given) / len(cells), [_number(cell) for cell in given]
+        if None not in numbers:
+            values = np.array(numbers)
+            return cls(name=name, mean=values.mean(), spread=values.std() or 1, missing=missing)
+        counts = Counter(map(_level, given))
+        words = sorted(level for level in counts if _number(level) is None)
+        if len(counts) - len(words) > max(10, len(words)):
+            raise _not_numbers(name, words)
+        if len(counts) > _MOST_LEVELS:
+            raise ZooError(
+                f"--covariates {name}: it has {len(counts)} values that are not all numbers, such "
+                f"as {listing(words, 3)}. Group them into {_MOST_LEVELS} or fewer."
+            )
+        levels = {level: counts[level] / len(given) for level in sorted(counts)}
+        return cls(name=name, levels=levels, missing=missing)
+
+    @property
+    def width(self) -> int:
+        return (len(self.levels) or 1) + bool(self.missing)
+
+    @property
+    def summary(self) -> str:
+        """The column and its encoding, for a model's card."""
+        encoding = listing(self.levels) if self.levels else "a number"
+        return f"{self.name} ({encoding})"
+
+    def knows(self, cell: str) -> bool:
+        """Whether `cell` is anything but a level that training never met."""
+        return not (cell and self.levels) or _level(cell) in self.levels
+
+    def encode(self, cell: str) -> list[float]:
+        indicator = [(not cell) - self.missing] if self.missing else []
+        if not (cell and self.knows(cell)):
+            return [0.0] * (len(self.levels) or 1) + indicator
+        if self.levels:
+            own = _level(cell)
+            return [(level == own) - share for level, share in self.levels.items()] + indicator
+        if (number := _number(cell)) is None:
+            raise _not_numbers(self.name, [cell])
+        return [(number - self.mean) / self.spread, *indicator]
+
+
+def learn_covariates(names: Sequence[str], training: Sequence[Clinical]) -> tuple[Covariate, ...]:
+    return tuple(Covariate.learn(name, [cells[name] for cells in training]) for name in names)
+
+
+def encode_covariates(covariates: Sequence[Covariate], cells: Clinical) -> np.ndarray:
+    """One example's numbers. A column that `cells` lacks counts as missing."""
+    encoded = (covariate.encode(cells.get(covariate.name, "")) for covariate in covariates)
+    return np.array([number for numbers in encoded for number in numbers], np.float32)
+
+
+def as_cells(names: Sequence[str], given: Mapping[str, Any] | None) -> Clinical:
+    """The values that a caller has `given` for the covariates `names`, as a table holds them."""
+    values = dict({} if given is None else given)
+    if absent := [name for name in names if name not in values]:
+        raise ZooError(
+            f"This model also takes {listing(absent)}. Give a table of them with --labels or, to "
+            "`model.predict`, a dict as covariates=. A value that is not known may be blank."
+        )
+    texts = {name: str(values[name]).strip() for name in names}
+    return {name: "" if text in ("None", "nan", "<NA>") else text for name, text in texts.items()}
+
+
+def _number(cell: str) -> float | None:
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _level(cell: str) -> str:
+    """Equal for spellings that are surely one level: Male and male, 2.0 and 2."""
+    return without_point(" ".join(cell.casefold().split()))
+
+
+def _not_numbers(name: str, cells: Sequence[str]) -> ZooError:
+    return ZooError(
+        f"--covariates {name}: the column holds numbers, and also {listing(map(repr, cells))}. "
+        "Write those as numbers, or leave them blank."
+    )
