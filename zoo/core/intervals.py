@@ -15,13 +15,13 @@ class Estimate(TypedDict):
     high: float | None
 
 
-def resample(count: int) -> np.ndarray:
+def resample(count: int, stream: int = 0) -> np.ndarray:
     """Return how often each resample draws each unit: (1 + RESAMPLES, count).
 
-    Row 0 is the original sample. The draws depend on `count` alone, so two methods measured on the
-    same units are paired.
+    Row 0 is the original sample. The draws depend on the arguments alone, so two methods measured
+    on the same units are paired. Draws from different streams are independent.
     """
-    rng, chances = np.random.default_rng(0), np.full(count, 1 / count)
+    rng, chances = np.random.default_rng(stream), np.full(count, 1 / count)
     draws = np.ones((1 + RESAMPLES, count))
     for row in draws[1:]:
         row[:] = rng.multinomial(count, chances)

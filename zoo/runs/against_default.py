@@ -67,9 +67,10 @@ def against_default(
         verdict = _verdict(ours, gaps, monitor)
     method = f"{verdict} The default is trial {default.number} ({default.method})."
     if gaps:
+        has_seeds = found.held_out and found.held_out.seeds
         method += (
-            " Both are scored on the same resamples of the test patients. The 95% intervals leave "
-            "out the luck of the training seed."
+            " Both are scored on the same resamples of the test patients. The 95% intervals "
+            f"{'include' if has_seeds else 'leave out'} the luck of the training seed."
         )
     table = ResultTable.of("Against the default recipe", method, _COLUMNS, rows)
     return Difference(summary, table, verdict)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo.cluster.compute import Compute
-from zoo.contracts.target import Wording
+from zoo.contracts.target import HeldOut, Wording
 from zoo.core.intervals import estimate, format_estimate, mean_of_defined
 from zoo.core.results import Plot
 from zoo.core.tables import ResultTable
@@ -17,6 +17,7 @@ from zoo.engine.monitor import Monitor
 from zoo.render.plots import interval_plot
 from zoo.runs.family import Family
 from zoo.runs.folder import check_recipe, open_run
+from zoo.runs.held_out import compared_titles
 from zoo.runs.recipe import Recipe
 from zoo.runs.results import Findings, Run
 from zoo.runs.training import finish_run, train_folds
@@ -52,7 +53,7 @@ def _findings(ranked: Mapping[str, Findings], monitor: Monitor, method_key: str)
     best = next(iter(ranked))
     held_out = {name: found.held_out for name, found in ranked.items() if found.held_out}
     target, draws = held_out[best].target, {name: resampled(held_out[name]) for name in ranked}
-    # [a][b][figure] is a's minus b's, per slide, with both on the same resamples of patients.
+    # [a][b][figure] is a's minus b's, per case, with both on the same resamples of patients.
     gaps: dict[str, dict[str, Any]] = {name: {} for name in ranked}
     for one, other in permutations(ranked, 2):
         gaps[one][other] = {
@@ -64,11 +65,12 @@ def _findings(ranked: Mapping[str, Findings], monitor: Monitor, method_key: str)
         for name, found in ranked.items()
     }
     wording, behind = target.wording(), {name: gaps[name][best] for name in ranked if name != best}
-    titles = wording.compared or {name: wording.titles.get(name, name) for name in draws[best]}
-    tables = _tables(methods, behind, replace(wording, compared=titles), monitor, method_key)
+    titles, unit = compared_titles(target, draws[best]), held_out[best].unit
+    wording = replace(wording, compared=titles)
+    tables = _tables(methods, behind, held_out[best], wording, monitor, method_key)
 
     figure, title = next(iter(titles.items()))
-    values = {name: method["test"]["slide"][figure] for name, method in methods.items()}
+    values = {name: method["test"][unit][figure] for name, method in methods.items()}
     label = f"{title} minus that of {best}"
     paired = interval_plot({name: gap[figure] for name, gap in behind.items()}, label, zero=True)
     plots = [
@@ -88,6 +90,7 @@ def _findings(ranked: Mapping[str, Findings], monitor: Monitor, method_key: str)
 def _tables(
     methods: Mapping[str, Any],
     behind: Mapping[str, Any],
+    held_out: HeldOut,
     wording: Wording,
     monitor: Monitor,
     method_key: str,
@@ -96,22 +99,23 @@ def _tables(
         return [format_estimate(figures[name], sign) for name in wording.compared]
 
     best, heading, titles = next(iter(methods)), method_key.capitalize(), wording.compared.values()
+    unit, seeds = held_out.unit, len(held_out.seeds)
+    over, drawn = "the folds", "patients"
+    if seeds:
+        over, drawn = f"the folds and {seeds} seeds,", "patients and seeds"
     results = ResultTable.of(
         "Results",
-        f"Per slide, on {methods[best]['test']['slides']:,} test slides, as the mean over the "
-        f"folds and with 95% intervals from resampling patients. {wording.compared_method} In "
+        f"Per {unit}, on {methods[best]['test'][f'{unit}s']:,} test {unit}s, as the mean over "
+        f"{over} and with 95% intervals from resampling {drawn}. {wording.compared_method} In "
         f"order of validation {monitor.title}.",
         [heading, f"Validation {monitor.title}", *titles],
-        (
-            [k, f"{got[monitor.key]:.3f}", *cells(got["test"]["slide"])]
-            for k, got in methods.items()
-        ),
+        ([k, f"{got[monitor.key]:.3f}", *cells(got["test"][unit])] for k, got in methods.items()),
     )
     differences = ResultTable.of(
         f"Differences from {best}",
         "Paired: both are scored on the same resamples. An interval that holds 0 shows no "
-        "difference. The intervals leave out the luck of the training seed, and are not corrected "
-        "for the number of comparisons.",
+        f"difference. The intervals {'include' if seeds else 'leave out'} the luck of the training "
+        "seed, and are not corrected for the number of comparisons.",
         [heading, *titles],
         ([name, *cells(gap, "+")] for name, gap in behind.items()),
     )

@@ -1,6 +1,6 @@
 """The findings on held-out cases, for any family that predicts a `Target`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,13 @@ from zoo.core.intervals import RESAMPLES, format_estimate, mean_of_defined
 from zoo.core.results import Plot
 from zoo.core.tables import ResultTable
 from zoo.runs.results import Findings, Resampled
-from zoo.targets.scoring import knows_patients, prediction_rows, resampled, summarise
+from zoo.targets.scoring import (
+    groups_into_patients,
+    knows_patients,
+    prediction_rows,
+    resampled,
+    summarise,
+)
 
 
 def describe_test(
@@ -25,8 +31,9 @@ def describe_test(
     metrics["test"] = test = summarise(held_out, report_by)
     results, breakdowns = _results_table(held_out, test), _breakdown_tables(held_out, test)
     found.resample = partial(_compared_figures, held_out)
-    found.tables = [results, *breakdowns]
-    found.blocks = [results, [*target.plots(held_out), *more_plots]]
+    seeds = [_seeds_table(held_out, test)] if held_out.seeds else []
+    found.tables = [results, *seeds, *breakdowns]
+    found.blocks = [results, *seeds, [*target.plots(held_out), *more_plots]]
     found.details = [*breakdowns, *target.tables(held_out)]
     if not knows_patients(held_out):
         found.cautions = [f"Patients are not known: each {unit} was taken to be another patient's."]
@@ -39,22 +46,32 @@ def describe_test(
 
 
 def _compared_figures(held_out: HeldOut) -> dict[str, Resampled]:
-    wording, draws = held_out.target.wording(), resampled(held_out)
-    titles = wording.compared or {name: wording.titles.get(name, name) for name in draws}
+    draws = resampled(held_out)
+    titles = compared_titles(held_out.target, draws)
     return {name: Resampled(title, mean_of_defined(draws[name])) for name, title in titles.items()}
+
+
+def compared_titles(target: Target, figures: Iterable[str]) -> Mapping[str, str]:
+    """The titles of the few `figures` by which models are set side by side, the main one first."""
+    wording = target.wording()
+    return wording.compared or {name: wording.titles.get(name, name) for name in figures}
 
 
 def _results_table(held_out: HeldOut, test: Mapping[str, Any]) -> ResultTable:
     unit = held_out.unit
-    levels = [level for level in (unit, "patient") if level in test]
-    folds, has_patients = len(held_out.folds), knows_patients(held_out)
+    levels = [level for level in dict.fromkeys([unit, "patient"]) if level in test]
+    folds, has_patients = len(held_out.folds), groups_into_patients(held_out)
     wording = held_out.target.wording(folds)
+    seeds = len(held_out.seeds)
+    over = [f"{folds} folds"] * (folds > 1) + [f"{seeds} seeds"] * (seeds > 1)
     method = [
         f"{test[f'{unit}s']:,} test {unit}s"
         + (f" of {test['patients']:,} patients" * has_patients),
-        f", as the mean over {folds} folds" * (folds > 1),
+        f", as the mean over {' and '.join(over)}" * bool(over),
         f". Brackets are 95% intervals from {RESAMPLES:,} resamples of the ",
-        f"patients. A patient's {unit}s are averaged. " if has_patients else f"{unit}s. ",
+        "patients" if has_patients else f"{unit}s",
+        " and of the seeds, so they include the luck of training" * (seeds > 1),
+        f". A patient's {unit}s are averaged. " if has_patients else ". ",
     ]
     rows = [
         [wording.titles.get(name, name), *(_cell(test[level][name]) for level in levels)]
@@ -64,16 +81,33 @@ def _results_table(held_out: HeldOut, test: Mapping[str, Any]) -> ResultTable:
     return ResultTable.of("Results", "".join(method) + wording.method, columns, rows)
 
 
+def _seeds_table(held_out: HeldOut, test: Mapping[str, Any]) -> ResultTable:
+    titles, count = compared_titles(held_out.target, test[held_out.unit]), len(held_out.seeds)
+    models = {f"{number} of {count}": seed for number, seed in enumerate(test["seeds"], 1)}
+    models["Their average"] = test["average_of_seeds"]
+    method = (
+        f"Per {held_out.unit}. The results above are the mean of the seeds' own figures. The last "
+        "row scores the average of their answers, which is what predictions.csv, the pictures and "
+        "the saved model hold. These intervals resample the patients alone."
+    )
+    rows = ([model, *(_cell(got[name]) for name in titles)] for model, got in models.items())
+    return ResultTable.of("By seed", method, ["Seed", *titles.values()], rows)
+
+
 def _breakdown_tables(held_out: HeldOut, test: Mapping[str, Any]) -> list[ResultTable]:
-    wording, tables = held_out.target.wording(), []
-    names = wording.by_group or list(test["slide"])
-    method = "Per slide, with the folds pooled. A figure that needs an absent label is undefined."
+    wording, unit, tables = held_out.target.wording(), held_out.unit, []
+    names = wording.by_group or list(test[unit])
+    method = f"Per {unit}, with the folds pooled. A figure that needs an absent label is undefined."
     for column, groups in test["by"].items():
         rows = [
-            [value or "(blank)", group["slides"], *(_cell(group["slide"][name]) for name in names)]
+            [value or "(blank)", group[f"{unit}s"], *(_cell(group[unit][name]) for name in names)]
             for value, group in groups.items()
         ]
-        columns = [column, "Slides", *(wording.titles.get(name, name) for name in names)]
+        columns = [
+            column,
+            f"{unit.capitalize()}s",
+            *(wording.titles.get(name, name) for name in names),
+        ]
         tables.append(ResultTable.of(f"By {column}", method, columns, rows))
     return tables
 

@@ -11,11 +11,16 @@ from zoo.contracts.target import Case, HeldOut, Target
 from zoo.core.intervals import estimate, mean_of_defined, resample
 from zoo.core.results import Rows
 
+_SEED_STREAM = 1  # so that the seeds are drawn independently of the patients
+
 
 def summarise(held_out: HeldOut, report_by: Sequence[str] = ()) -> dict[str, Any]:
     """The `test` section of metrics.json, with a breakdown by each column of `report_by`."""
     summary = _counts(held_out) | {held_out.unit: _estimates(resampled(held_out))}
-    if knows_patients(held_out):
+    if held_out.seeds:
+        summary["seeds"] = [_estimates(resampled(seed)) for seed in held_out.seeds]
+        summary["average_of_seeds"] = _estimates(resampled(replace(held_out, seeds=())))
+    if groups_into_patients(held_out):
         patients = _by_patient(held_out)
         summary["patients_of_two_classes"] = summary["patients"] - _counts(patients)["patients"]
         if patients.cases:
@@ -25,6 +30,8 @@ def summarise(held_out: HeldOut, report_by: Sequence[str] = ()) -> dict[str, Any
 
 def resampled(held_out: HeldOut, *, pool_folds: bool = False) -> dict[str, np.ndarray]:
     """Each figure as (folds, 1 + resamples). Column 0 is the sample as it is."""
+    if held_out.seeds:
+        return _mean_over_seeds([resampled(seed, pool_folds=pool_folds) for seed in held_out.seeds])
     # One draw of patients serves all folds, as supplied splits may test a patient in several.
     patients, of_case = np.unique([case.patient for case in held_out.cases], return_inverse=True)
     draws = resample(len(patients))
@@ -54,8 +61,19 @@ def validation_figures(
     return target.validation_figures(np.array(truths), stacked, weights)
 
 
-def knows_patients(held_out: HeldOut) -> bool:
+def groups_into_patients(held_out: HeldOut) -> bool:
+    """Whether the cases are parts of known patients, so that there are two levels of figures."""
     return any(case.patient != case.name for case in held_out.cases)
+
+
+def knows_patients(held_out: HeldOut) -> bool:
+    return held_out.unit == "patient" or groups_into_patients(held_out)
+
+
+def subset(held_out: HeldOut, rows: Sequence[int]) -> HeldOut:
+    """The cases at the positions `rows`, with each seed's answers for them."""
+    seeds = [subset(seed, rows) for seed in held_out.seeds]
+    return replace(held_out, cases=[held_out.cases[row] for row in rows], seeds=seeds)
 
 
 def averaged(cases: Sequence[Case]) -> Case:
@@ -66,10 +84,12 @@ def averaged(cases: Sequence[Case]) -> Case:
 def prediction_rows(held_out: HeldOut) -> Rows:
     """The contents of predictions.csv."""
     target, rows = held_out.target, []
-    columns = [f"{held_out.unit}_id", "case_id", "fold", "label", "prediction"]
+    ids = ["case_id"] if held_out.unit == "patient" else [f"{held_out.unit}_id", "case_id"]
+    columns = [*ids, "fold", "label", "prediction"]
     for case in held_out.cases:
         answer = held_out.targets[case.fold].answer(case.estimate)
-        values = case.name, case.patient, case.fold, target.decode(case.truth), answer.prediction
+        names = (case.name, case.patient)[-len(ids) :]
+        values = *names, case.fold, target.decode(case.truth), answer.prediction
         rows.append(dict(zip(columns, values, strict=True)) | dict(answer.details))
     return Rows(columns + target.detail_columns, rows)
 
@@ -79,16 +99,32 @@ def _by_patient(held_out: HeldOut) -> HeldOut:
     patients = defaultdict(list)
     for case in held_out.cases:
         patients[case.patient, case.fold].append(case)
-    agreeing = (cases for cases in patients.values() if len({case.truth for case in cases}) == 1)
-    return replace(held_out, cases=[averaged(cases) for cases in agreeing])
+    agreeing = (cases for cases in patients.values() if _agree(cases))
+    seeds = [_by_patient(seed) for seed in held_out.seeds]
+    return replace(held_out, cases=[averaged(cases) for cases in agreeing], seeds=seeds)
+
+
+def _agree(cases: Sequence[Case]) -> bool:
+    """A blank in a truth is NaN, which must count as equal to another blank."""
+    return all(np.array_equal(case.truth, cases[0].truth, equal_nan=True) for case in cases[1:])
+
+
+def _mean_over_seeds(seeds: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Each resample draws the seeds too, so that an interval includes the luck of training."""
+    weights, means = resample(len(seeds), _SEED_STREAM).T[:, None], {}
+    for name in seeds[0]:
+        values = np.array([seed[name] for seed in seeds])  # (seeds, folds, 1 + resamples)
+        with np.errstate(invalid="ignore"):
+            means[name] = np.nansum(weights * values, 0) / (weights * np.isfinite(values)).sum(0)
+    return means
 
 
 def _breakdown(held_out: HeldOut, column: str) -> dict[str, Any]:
     """The folds are pooled, since a group may have few cases in each."""
     groups = defaultdict(list)
-    for case in held_out.cases:
-        groups[case.cells[column]].append(case)
-    parts = {name: replace(held_out, cases=cases) for name, cases in sorted(groups.items())}
+    for row, case in enumerate(held_out.cases):
+        groups[case.cells[column]].append(row)
+    parts = {name: subset(held_out, rows) for name, rows in sorted(groups.items())}
     return {
         name: _counts(part) | {part.unit: _estimates(resampled(part, pool_folds=True))}
         for name, part in parts.items()

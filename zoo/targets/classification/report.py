@@ -78,7 +78,8 @@ def compared_roc(
         for name, held_out in methods.items()
         if (by_class := _roc_curves(held_out, classes, positive))
     }
-    caption = "ROC per slide, as the mean over the folds, and over the classes if more than two."
+    unit = next(iter(methods.values())).unit
+    caption = f"ROC per {unit}, as the mean over the folds, and over the classes if more than two."
     return Plot("roc", plots.roc_plot(curves, show_folds=False), caption)
 
 
@@ -89,14 +90,16 @@ def worst_mistakes(held_out: HeldOut, classes: Sequence[str]) -> ResultTable:
     method = f"{len(wrong):,} of {len(held_out.cases):,} answers are wrong." + bool(wrong) * (
         " These gave the true class the least probability: check their labels and tissue first."
     )
+    ids = list(dict.fromkeys([held_out.unit.capitalize(), "Patient"]))
     rows = [
         [
-            *(case.name, case.patient, case.fold),
+            *(case.name, case.patient)[: len(ids)],
+            case.fold,
             *(classes[case.truth], classes[said], f"{case.estimate[case.truth]:.3f}"),
         ]
         for case, said in wrong[:_MISTAKES_SHOWN]
     ]
-    columns = [held_out.unit.capitalize(), "Patient", "Fold", "True", "Predicted", "p(true)"]
+    columns = [*ids, "Fold", "True", "Predicted", "p(true)"]
     return ResultTable.of("Worst mistakes", method, columns, rows)
 
 
