@@ -8,9 +8,14 @@ from .api.models import (
     publish as publish,
     pull as pull,
 )
-from .api.predicting import evaluate as evaluate, predict as predict
+from .api.predicting import embed as embed, evaluate as evaluate, predict as predict
+from .api.reporting import report as report
 from .api.training import train as train, tune as tune
-from .contracts.aggregator import Aggregator as Aggregator, BagOutput as BagOutput
+from .contracts.aggregator import (
+    Aggregator as Aggregator,
+    BagOutput as BagOutput,
+    Progress as Progress,
+)
 from .contracts.encoder import Encoder as Encoder, weights_hash as weights_hash
 from .contracts.evaluator import Evaluator as Evaluator
 from .contracts.masks import Mask as Mask, MaskPair as MaskPair, Undefined as Undefined
@@ -26,11 +31,13 @@ from .contracts.records import EncoderRecord as EncoderRecord
 from .contracts.target import (
     Answer as Answer,
     HeldOut as HeldOut,
+    Parts as Parts,
     Target as Target,
     Wording as Wording,
 )
 from .core.errors import NoTissueError as NoTissueError, ZooError as ZooError
 from .core.results import (
+    Embeddings as Embeddings,
     Evaluation as Evaluation,
     Plot as Plot,
     Predictions as Predictions,

@@ -86,10 +86,11 @@ class CLAM(Aggregator):
     def loss(
         self, output: BagOutput, target: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
     ) -> dict[str, Tensor]:
-        """The bag's loss and the instance clustering, which needs the label to be a class."""
+        """The bag's loss and the instance clustering.
+
+        Clustering needs a class. For any other target, zoo trains on the bag's loss alone.
+        """
         bag = criterion(output.logits, target.to(output.logits.device, non_blocking=True))
-        if target.ndim or target.is_floating_point():
-            return {"bag": bag}
         true = int(target)
         classes = range(self.num_outputs) if self.subtyping else [true]
         losses = torch.stack([self._clustering(output, index, index == true) for index in classes])

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from zoo import Aggregator, BagOutput
+from zoo import Aggregator, BagOutput, ZooError
 from zoo_mil.checkpoints import rename
 from zoo_mil.options import Size
 
@@ -68,7 +68,8 @@ class DSMIL(Aggregator):
     ) -> None:
         super().__init__(in_dim, num_outputs)
         self.first_is_negative, self.average_streams = first_is_negative, average_streams
-        classes = num_outputs - first_is_negative
+        if not (classes := num_outputs - first_is_negative):
+            raise ZooError("DSMIL's first_is_negative is for classes. Leave it out.")
         self.tile_head = nn.Linear(in_dim, classes)
         self.query = nn.Sequential(nn.Linear(in_dim, query_dim))
         if nonlinear_query:
@@ -93,16 +94,19 @@ class DSMIL(Aggregator):
         logits = (bag_logits + top_logits) / 2 if self.average_streams else bag_logits
         if self.first_is_negative:
             weights = torch.cat([weights.mean(dim=1, keepdim=True), weights], dim=1)
-        extras = {"bag": bag_logits, "top_tile": top_logits}
-        return BagOutput(self._all_outputs(logits), embedding, weights, extras)
+        extras = {"bag": bag_logits, "top_tile": top_logits, "answer": self._all_outputs(logits)}
+        return BagOutput(extras["answer"], embedding, weights, extras)
 
     def loss(
         self, output: BagOutput, target: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
     ) -> dict[str, Tensor]:
         if criterion is F.cross_entropy:
             criterion = self._binary_cross_entropy
-        streams = output.extras.items()
-        return {name: criterion(self._all_outputs(logits), target) / 2 for name, logits in streams}
+        streams = {name: self._all_outputs(output.extras[name]) for name in ("bag", "top_tile")}
+        if output.logits is not (answer := output.extras["answer"]):
+            # Covariates or local evidence were added to the answer, so each stream gets them too.
+            streams = {name: logits + output.logits - answer for name, logits in streams.items()}
+        return {name: criterion(logits, target) / 2 for name, logits in streams.items()}
 
     def _binary_cross_entropy(self, logits: Tensor, target: Tensor) -> Tensor:
         present, first = F.one_hot(target, self.num_outputs).float(), int(self.first_is_negative)

@@ -33,7 +33,7 @@ def settings_in(arguments: Mapping[str, Any], *others: str) -> dict[str, Any]:
     }
     given |= arguments.get("overrides") or {}
     return (
-        _save_frames(given, Path(arguments["out"], "tables")) if "overrides" in arguments else given
+        save_frames(given, Path(arguments["out"], "tables")) if "overrides" in arguments else given
     )
 
 
@@ -57,15 +57,15 @@ def known_options(function: Callable, options: Mapping[str, Any]) -> dict[str, A
     return given
 
 
-def _save_frames(value: Any, folder: Path, has_images: bool = False) -> Any:
+def save_frames(value: Any, folder: Path, has_images: bool = False) -> Any:
     """Replace each DataFrame by a CSV file in `folder`, so that the run's recipe can name it.
 
     The file is named by its contents, so the same DataFrame resumes the same run.
     """
     if isinstance(value, Mapping):
-        return {key: _save_frames(value[key], folder, "images" in value) for key in value}
+        return {key: save_frames(value[key], folder, "images" in value) for key in value}
     if isinstance(value, list | tuple):
-        return type(value)(_save_frames(item, folder, has_images) for item in value)
+        return type(value)(save_frames(item, folder, has_images) for item in value)
     if not is_frame(value):
         return value
     frame = value.copy()

@@ -5,16 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from zoo.api.arguments import call_with_options, settings_in
+import numpy as np
+
+from zoo.api.arguments import call_with_options, save_frames, settings_in
 from zoo.api.models import as_model
 from zoo.core.errors import listing
 from zoo.core.files import PathLike
 from zoo.core.output import own_output, paths_in
 from zoo.core.recipes import read_yaml
-from zoo.core.results import Evaluation, Predictions
+from zoo.core.results import Embeddings, Evaluation, Predictions
 from zoo.core.tables import TableLike
 from zoo.families import find_family
 from zoo.runs.draft import Draft
+from zoo.runs.embedded import EMBEDDING_FILES
 from zoo.runs.results import RESULT_FILES
 from zoo.slides.records import Precision, TissueRule
 from zoo.store.folder import refuse_run_folder
@@ -73,6 +76,7 @@ def predict(
     """
     options = settings_in(locals(), "inputs", *_LOADING)
     refuse_run_folder(Path(out))
+    options |= {"labels": save_frames(labels, Path(out, "tables"))} if "labels" in options else {}
     loaded = as_model(model, device=device, encoder_weights=encoder_weights, precision=precision)
     family = find_family(loaded.config.family)
     inputs = list(inputs) if isinstance(inputs, Iterator) else inputs
@@ -89,7 +93,7 @@ def evaluate(
     recipe: PathLike | None = None,
     *,
     out: PathLike,
-    labels: TableLike | None = None,
+    labels: TableLike | Sequence[TableLike] | None = None,
     slides: TableLike | None = None,
     features: TableLike | None = None,
     tiles: TableLike | Sequence[TableLike] | None = None,
@@ -109,21 +113,23 @@ def evaluate(
         model: A loaded model, or anything that `zoo.load` takes.
         recipe: For a model of images: a YAML file whose `sources` are the cohort.
         out: The folder to write to.
-        labels: A table or DataFrame, with a row for each slide or image.
+        labels: A table or DataFrame, with a row for each slide or image. For slides, a list
+            of tables is joined, such as one of slides and one of patients.
         slides: A folder of slides, or a table or DataFrame with a `path` column.
         features: The same, of feature files.
         tiles: For a tile model: labelled tiles, as `zoo.train` takes them.
         images: The folder of the images that `labels` or `reports` names.
         reports: A table, DataFrame or folder of reports.
-        target: The column of `labels` to score against. By default, `label`.
+        target: The column of `labels` to score against. By default `label` or, for regression
+            and several labels, those that the model was trained on.
         report_by: Columns by which to break the results down.
         assume_compatible: Accept feature files that do not record how they were made.
         device: As in `zoo.load`.
         encoder_weights: As in `zoo.load`.
         overrides: Settings by dotted key, as `--set` gives them.
         settings: Other keys that describe the cohort: `slide_column`, `case_column`, `where`,
-            `slide_mpp` and `fold` or, for images, `sources`, `prompts`, `findings`, `probe` and
-            `fine_tune`.
+            `time`, `event`, `censored`, `slide_mpp` and `fold` or, for images, `sources`,
+            `prompts`, `findings`, `probe` and `fine_tune`.
     """
     given = settings_in(locals(), "recipe", "assume_compatible", *_LOADING)
     refuse_run_folder(out := Path(out))
@@ -138,3 +144,47 @@ def evaluate(
             found.notes.append(f"Left out, with no answer ({len(failed)}): {listing(failed)}.")
         found.write(out, card.name + found.subject, [card.caveat])
     return Evaluation(out, found.metrics, found.tables, failed, rows=found.rows)
+
+
+def embed(
+    model: PathLike | Model,
+    inputs: TableLike | Iterable[PathLike],
+    *,
+    out: PathLike,
+    labels: TableLike | Sequence[TableLike] | None = None,
+    color_by: Sequence[str] | str | None = None,
+    bag: str | None = None,
+    fold: int | None = None,
+    device: str | None = None,
+    encoder_weights: PathLike | None = None,
+    **settings: Any,
+) -> Embeddings:
+    """Write one vector for each slide, patient or image: embeddings.csv, .npy and report.html.
+
+    Args:
+        model: A loaded model, or anything that `zoo.load` takes.
+        inputs: Files or folders. Slides may also be a table or DataFrame with a `path` column.
+        out: The folder to write to.
+        labels: Tables or DataFrames with the patients, and the columns that colour the map.
+        color_by: Those columns. By default, the label and the site.
+        bag: "slide" or "patient". By default, as the model was trained.
+        fold: The member of a cross-validation that embeds, by default the first. Members have
+            spaces of their own, so one serves for all inputs.
+        device: As in `zoo.load`.
+        encoder_weights: As in `zoo.load`.
+        settings: For slides: `slide_column`, `case_column`, `slide_mpp` and `assume_compatible`.
+
+    Example:
+        >>> zoo.embed("runs/first", "features/", labels="labels.csv", out="vectors").vectors
+    """
+    options = settings_in(locals(), "inputs", *_LOADING)
+    refuse_run_folder(out := Path(out))
+    options = save_frames(options, out / "tables")
+    loaded = as_model(model, device=device, encoder_weights=encoder_weights)
+    family, card = find_family(loaded.config.family), loaded.config.card
+    inputs = list(inputs) if isinstance(inputs, Iterator) else inputs
+    purpose = f"embed {loaded.fingerprint()} {inputs} {options}"
+    with own_output(out, purpose, EMBEDDING_FILES, [inputs, options]):
+        found = call_with_options(family.embed, loaded, inputs, **options)
+        rows = found.write(out, f"Embeddings by {card.name}", card.caveat)
+    return Embeddings(out, np.stack(found.vectors), list(found.faults), rows=rows)

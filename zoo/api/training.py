@@ -28,7 +28,7 @@ def train(
     recipe: PathLike | None = None,
     *,
     out: PathLike,
-    labels: TableLike | None = None,
+    labels: TableLike | Sequence[TableLike] | None = None,
     slides: TableLike | None = None,
     features: TableLike | None = None,
     tiles: TableLike | Sequence[TableLike] | None = None,
@@ -55,7 +55,8 @@ def train(
     Args:
         recipe: A YAML file, or the name of a packaged one. The keywords override its keys.
         out: The run's folder. A copy of each DataFrame is kept there, under `tables/`.
-        labels: A table or DataFrame, with a row for each slide or image.
+        labels: A table or DataFrame, with a row for each slide or image. For slides, a list
+            of tables is joined, such as one of slides and one of patients.
         slides: A folder of slides to extract, or a table or DataFrame with a `path` column.
         features: The same, of feature files. With `slides`, the folder in which to keep them.
         tiles: Labelled tiles on which to fine-tune an encoder: folders or zips with a subfolder
@@ -77,7 +78,8 @@ def train(
         publish: `org/name` on the Hub. The login is checked first, and the model uploaded last.
         public: Let anyone see the published model.
         overrides: Keys of the recipe by dotted name, such as `{"train.lr": 1e-4}`.
-        settings: Any other key of the recipe, such as `target_kind`, `encoder` or `objective`.
+        settings: Any other key of the recipe, such as `target_kind`, `time`, `event`, `where`,
+            `bag`, `covariates`, `seeds`, `encoder` or `objective`.
 
     Example:
         >>> run = zoo.train(features="features/", labels="labels.csv", folds=4, out="runs/first")

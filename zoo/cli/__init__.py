@@ -8,7 +8,18 @@ import sys
 
 import typer
 
-from zoo.cli import catalog, importing, label, plugins, predict, publish, score, slides, training
+from zoo.cli import (
+    catalog,
+    importing,
+    label,
+    plugins,
+    predict,
+    publish,
+    score,
+    slides,
+    study,
+    training,
+)
 from zoo.cli.output import messages_on_stderr
 from zoo.core.errors import ZooError
 from zoo.core.progress import console
@@ -28,6 +39,8 @@ app.command()(slides.extract)
 app.command()(training.train)
 app.command()(training.tune)
 app.command()(training.evaluate)
+app.command()(study.report)
+app.command()(study.embed)
 app.command()(score.score)
 app.command()(label.label)
 app.command("import")(importing.import_checkpoint)

@@ -48,8 +48,27 @@ FeaturesFrom = Annotated[
     Option(help="Declare the encoder of features with no record. Needs --mpp and --tile-size."),
 ]
 
-Labels = Annotated[Path | None, Option(help="A CSV, TSV or Excel table.")]
-Target = Annotated[str | None, Option(help="The column to predict. Default: label.")]
+Inputs = Annotated[
+    list[Path], Argument(help="Slides, feature files or images; or folders or tables of slides.")
+]
+Labels = Annotated[
+    list[Path] | None,
+    Option(
+        help="A CSV, TSV or Excel table. Repeat it to join a table of slides to one of patients."
+    ),
+]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=VALUE", help="Keep only these slides. Also !=, <, <=, > and >=."),
+]
+Target = Annotated[
+    str | None, Option(help="The column to predict, or A,B for several labels. Default: label.")
+]
+Time = Annotated[str | None, Option(metavar="COLUMN", help="For survival: the follow-up times.")]
+Event = Annotated[str | None, Option(metavar="COLUMN", help="For survival: 1 or Dead is an event.")]
+Censored = Annotated[
+    str | None, Option(metavar="COLUMN", help="For survival, in place of --event: 1 is no event.")
+]
 Positive = Annotated[str | None, Option(help="Which of two classes is the positive.")]
 SlideColumn = Annotated[str | None, Option(help="The column of slide ids.")]
 CaseColumn = Annotated[str | None, Option(help="The column of patient ids.")]
@@ -90,12 +109,19 @@ Assignments = Annotated[
 ]
 
 
+def repeated(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of those `flags` that may be repeated, as the library takes them."""
+    values = {name: flags[name] or None for name in ("labels", "where") if name in flags}
+    is_lone = len(values.get("labels") or ()) == 1  # which is all that the families of images take
+    return values | {"labels": flags["labels"][0]} if is_lone else values
+
+
 def keywords(flags: Mapping[str, Any], **assigned: str) -> dict[str, Any]:
     """A command's `flags` as the keywords of the function that it calls.
 
     `assigned` names the keywords that take the KEY=VALUE pairs of a flag, each with its flag.
     """
-    given = {name: value for name, value in flags.items() if name != "as_json"}
+    given = {name: value for name, value in flags.items() if name != "as_json"} | repeated(flags)
     parsed = {name: parse_assignments(given.pop(flag) or []) for name, flag in assigned.items()}
     return given | parsed
 

@@ -1,9 +1,8 @@
 """`zoo predict`."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import zoo
 from zoo.cli import options
@@ -15,10 +14,7 @@ from zoo.slides.records import TissueRule
 
 def predict(
     model: options.Model,
-    inputs: Annotated[
-        list[Path],
-        Argument(help="Slides, feature files or images; or folders or tables of slides."),
-    ],
+    inputs: options.Inputs,
     out: Out,
     slide_mpp: SlideMpp = None,
     tissue: Annotated[TissueRule | None, Option(help=options.TISSUE_HELP)] = None,
@@ -36,7 +32,7 @@ def predict(
     precision: options.EncoderPrecision = "auto",
     as_json: AsJson = False,
 ) -> None:
-    """Classify slides or images: writes predictions.csv, and heatmaps and GeoJSON or embeddings."""
+    """Answer for slides or images: writes predictions.csv, and heatmaps or embeddings."""
     result = zoo.predict(**keywords(locals()))
     if as_json:
         print_json(result.outcomes)

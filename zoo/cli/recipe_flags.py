@@ -36,11 +36,27 @@ def _recipe_flags(
     ] = None,
     slides: Annotated[Path | None, Option(help="A folder or table of slides to extract.")] = None,
     labels: options.Labels = None,
+    where: options.Where = None,
     target: options.Target = None,
-    target_kind: Annotated[str | None, Option(help="A target from `zoo list`.")] = None,
+    target_kind: Annotated[
+        str | None, Option(help="classification, the default; survival, regression or multilabel.")
+    ] = None,
+    time: options.Time = None,
+    event: options.Event = None,
+    censored: options.Censored = None,
     positive: options.Positive = None,
+    order: Annotated[
+        str | None, Option(metavar="A,B,C", help="The classes from the lowest, if they are grades.")
+    ] = None,
+    calibration: Annotated[
+        bool, Option("--calibration", help="Correct the probabilities on validation.")
+    ] = False,
     slide_column: options.SlideColumn = None,
     case_column: options.CaseColumn = None,
+    site_column: Annotated[
+        str | None,
+        Option(help="The column of hospitals, to check whether they give the label away."),
+    ] = None,
     aggregator: Annotated[
         str | None,
         Option(help="Default: transmil. Several, as a,b or all, are compared or searched."),
@@ -52,7 +68,8 @@ def _recipe_flags(
         str | None, Option(metavar="COLUMN", help="Hold out whole groups, such as hospitals.")
     ] = None,
     splits: Annotated[
-        Path | None, Option(help="CLAM's or TransMIL's split file, or a folder of them.")
+        Path | None,
+        Option(help="An earlier run's splits.csv; or CLAM's or TransMIL's, or a folder of them."),
     ] = None,
     allow_leaks: Annotated[
         bool, Option("--allow-leaks", help="Accept a split with a patient on two sides.")
@@ -105,7 +122,19 @@ def _recipe_flags(
     """The flags of both commands, as the library's keywords."""
     given = dict(locals())
     tiling = {key: size for key in ("mpp", "tile_size") if (size := given.pop(key)) is not None}
-    unset_if_off = ("allow_leaks", "class_weights", "local_evidence", "freeze", "tiles")
+    unset_if_off = (
+        "allow_leaks",
+        "calibration",
+        "class_weights",
+        "local_evidence",
+        "freeze",
+        "tiles",
+    )
     switches = {key: given[key] or None for key in unset_if_off}
     overrides = parse_assignments(given.pop("assignments") or [])
-    return given | switches | {"tiling": tiling or None, "overrides": overrides}
+    return (
+        given
+        | switches
+        | options.repeated(given)
+        | {"tiling": tiling or None, "overrides": overrides}
+    )

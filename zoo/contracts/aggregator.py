@@ -18,6 +18,14 @@ class BagOutput:
     extras: dict[str, Tensor] = field(default_factory=dict)  # whatever `loss` needs
 
 
+@dataclass(frozen=True)
+class Progress:
+    """How far training has come, for a method that ramps a loss or a rate."""
+
+    epoch: int = 1  # counted from 1
+    fraction: float = 0.0  # of all of `train.epochs`, when this step is done; at most 1
+
+
 class Aggregator(nn.Module, Plugin, ABC):
     """Turns one bag of N >= 1 tile features into an answer, and a score for each tile.
 
@@ -29,6 +37,9 @@ class Aggregator(nn.Module, Plugin, ABC):
     needs_coords: ClassVar[bool] = False
     # True if `loss` reads the target's value. On the CPU, it can do so without waiting for a GPU.
     target_on_cpu: ClassVar[bool] = False
+    # True if `loss` reads targets that are not classes itself. Without it, a `loss` that does more
+    # with such a target than hand it to the criterion is replaced by the criterion alone.
+    reads_any_target: ClassVar[bool] = False
     # Keys of a recipe's `train` section, as the method's paper sets them.
     train_defaults: ClassVar[Mapping[str, Any]] = {}
     # What `zoo tune` varies unless told otherwise, written as a recipe's `search` section.
@@ -41,6 +52,7 @@ class Aggregator(nn.Module, Plugin, ABC):
     checkpoint_note: ClassVar[str | None] = None
 
     given_options: dict[str, Any]
+    training_progress = Progress()  # set before each training step; read it only while training
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         instance = super().__new__(cls)

@@ -37,14 +37,39 @@ class Answer:
         shown_output: Which output's tile scores the heatmap shows.
         shown_name: What those scores are evidence for.
         probabilities: Probabilities by name, if the target has any.
+        risk: For a time to an event, a score that is higher if the event should come earlier.
+        survival: For the same, the chance of having had no event by each of some times.
     """
 
     prediction: Any
-    details: Mapping[str, float] = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict)
     caption: str = ""
     shown_output: int = 0
     shown_name: str = "the prediction"
     probabilities: Mapping[str, float] = field(default_factory=dict)
+    risk: float | None = None
+    survival: Mapping[float, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Figures that are given for each part of a target, such as each class, in their own table.
+
+    `Target.figures` names each of them `figure/part`.
+
+    Attributes:
+        heading: What a part is, such as "class".
+        names: The parts.
+        titles: The title of each figure, by its name.
+        method: What a reader must know of them.
+        is_main: Whether the card and the terminal show them too, and not only the report.
+    """
+
+    heading: str
+    names: Sequence[str]
+    titles: Mapping[str, str]
+    method: str = ""
+    is_main: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +85,8 @@ class Wording:
         by_group: The figures that `--report-by` shows. By default, all.
         compared: The titles of the figures that a comparison shows. By default, all.
         compared_method: What a reader must know of those.
+        parts: The figures that are given for each class, label or time.
+        learning: A sentence for a paper's methods, on how the target is learned and decided.
     """
 
     summary: str
@@ -70,6 +97,8 @@ class Wording:
     by_group: Sequence[str] = ()
     compared: Mapping[str, str] = field(default_factory=dict)
     compared_method: str = ""
+    parts: Parts | None = None
+    learning: str = ""
 
 
 @dataclass(frozen=True)
@@ -107,7 +136,8 @@ class HeldOut:
 
     @cached_property
     def estimates(self) -> np.ndarray:
-        return np.array([case.estimate for case in self.cases])
+        """As each fold's target adjusts them."""
+        return np.array([self.targets[case.fold].adjust(case.estimate) for case in self.cases])
 
     @cached_property
     def decisions(self) -> np.ndarray:
@@ -134,6 +164,7 @@ class Target(Schema, Plugin, ABC):
         calibrated: The fields that `calibrate` fills, which metrics.json shows for each fold.
         takes_blanks: Whether an example with only some of its label's cells is kept. The others
             then reach `fit` and `encode` as "".
+        has_classes: Whether a truth is the index of one class, and the logits compete for it.
         kind: The plugin's name, which zoo fills in.
     """
 
@@ -141,7 +172,23 @@ class Target(Schema, Plugin, ABC):
     fitted: ClassVar[tuple[str, ...]] = ()
     calibrated: ClassVar[tuple[str, ...]] = ()
     takes_blanks: ClassVar[bool] = False
+    has_classes: ClassVar[bool] = False
     kind: str = ""
+
+    def reading(self, given: str | None, **flags: str) -> Self:
+        """A copy that reads one cohort's columns, for a target that stores their names.
+
+        Args:
+            given: What `--target` says, or None if it was left out.
+            flags: Those of `--time`, `--event` and `--censored` that `zoo evaluate` was given.
+        """
+        if flags:
+            raise ZooError(f"A {self.kind} model does not take --{next(iter(flags))}.")
+        return self
+
+    def subject(self, given: str) -> str:
+        """What a model's name and its report call the target, from what `--target` says."""
+        return given
 
     def label_columns(self, given: str) -> list[str]:
         """The columns of the labels table to read, from what `--target` says."""
@@ -159,9 +206,21 @@ class Target(Schema, Plugin, ABC):
         """A truth as the `label` column of predictions.csv shows it."""
         return truth
 
+    def truth_cells(self, truth: Any) -> dict[str, Any]:
+        """Further columns of predictions.csv, for a truth that has several parts."""
+        return {}
+
     def stratum(self, truth: Any) -> str:
         """The name of the group that splits must balance. By default there is one group."""
         return "any"
+
+    def colour(self, truth: Any) -> str:
+        """What colours an example on a map: a group's name, or a number to be cut into ranges."""
+        return str(self.decode(truth))
+
+    def needs_stratum(self, stratum: str) -> bool:
+        """Whether a split is refused if its training or its validation lacks this group."""
+        return True
 
     def is_negative(self, truth: Any) -> bool:
         """Whether an example lacks the finding, and so can be mined. By default, all can be."""
@@ -176,6 +235,11 @@ class Target(Schema, Plugin, ABC):
     @abstractmethod
     def criterion(self) -> Callable[[Tensor, Tensor], Tensor]:
         """The loss of one example, from its logits and its truth."""
+
+    @property
+    def min_batch(self) -> int:
+        """Above 1, examples are learned in batches of at least this many, by `batch_loss` alone."""
+        return 1
 
     def batch_loss(self, logits: Tensor, truths: Tensor) -> Tensor:
         """The mean loss of many examples, from their stacked `logits` and `truths`."""
@@ -203,12 +267,27 @@ class Target(Schema, Plugin, ABC):
         """
         pairs = zip(torch.tensor(estimates), torch.tensor(truths), strict=True)
         loss = np.average([self.criterion(*pair).item() for pair in pairs], weights=weights)
-        figures = self.figures(truths, estimates, self.decide(estimates), np.ones((1, len(truths))))
-        return {name: values[0] for name, values in figures.items()} | {"loss": float(loss)}
+        return self.monitored_figures(truths, estimates) | {"loss": float(loss)}
+
+    def monitored_figures(
+        self, truths: np.ndarray, estimates: np.ndarray, undefined: float = 0.0
+    ) -> dict[str, float]:
+        """Each figure in `monitored`, or the value `undefined` if these examples give none."""
+        once = np.ones((1, len(truths)))
+        figures = self.figures(truths, self.adjust(estimates), self.decide(estimates), once)
+        known = [name for name in self.monitored if name in figures]
+        return {name: float(np.nan_to_num(figures[name][0], nan=undefined)) for name in known}
 
     def calibrate(self, truths: np.ndarray, estimates: np.ndarray) -> Self:
         """A copy that has learned how to decide, from the validation examples."""
         return self
+
+    def adjust(self, estimates: np.ndarray) -> np.ndarray:
+        """One estimate or a stack of them, corrected by what `calibrate` learned.
+
+        `figures` and `HeldOut.estimates` get the result. `decide` and `answer` get the estimate.
+        """
+        return estimates
 
     def decide(self, estimates: np.ndarray) -> np.ndarray:
         """The decision for one estimate, or for each of a stack of them."""
@@ -236,6 +315,14 @@ class Target(Schema, Plugin, ABC):
     def wording(self, folds: int = 1) -> Wording:
         """The target's part of a card or report whose figures are means over `folds` folds."""
 
+    def further_metrics(self, held_out: HeldOut) -> dict[str, Any]:
+        """What `test` in metrics.json holds beside the `figures`."""
+        return {}
+
+    def main_tables(self, held_out: HeldOut) -> list[ResultTable]:
+        """Tables that follow the figures: in the terminal, on the card and in the report."""
+        return []
+
     def cautions(self, held_out: HeldOut) -> list[str]:
         """Sentences that a reader must see before trusting the figures of `held_out`."""
         return []
@@ -247,6 +334,10 @@ class Target(Schema, Plugin, ABC):
     def tables(self, held_out: HeldOut) -> list[ResultTable]:
         """Further tables for the end of one model's report."""
         return []
+
+    def example(self, count: int) -> tuple[Self, list[Cells]]:
+        """For `zoo plugin check`: a copy that can be fitted, and `count` labels to fit it to."""
+        return self, [(str(at % 2),) * len(self.label_columns("label")) for at in range(count)]
 
     def compared_plots(self, methods: Mapping[str, HeldOut]) -> list[Plot]:
         """The pictures that set several `methods` side by side."""

@@ -30,9 +30,10 @@ def resample(count: int, stream: int = 0) -> np.ndarray:
 
 def estimate(values: np.ndarray) -> Estimate:
     """Make an estimate from a figure's value for each row of `resample`, ignoring NaN resamples."""
-    if np.isnan(values[0]):
+    if not np.isfinite(values[0]):
         return {"value": None, "low": None, "high": None}
-    low, high = np.nanpercentile(values[1:], [2.5, 97.5])
+    defined = values[1:][np.isfinite(values[1:])]
+    low, high = np.percentile(defined if len(defined) else values[0], [2.5, 97.5])
     return {"value": float(values[0]), "low": float(low), "high": float(high)}
 
 
@@ -45,4 +46,7 @@ def mean_of_defined(values: np.ndarray) -> np.ndarray:
 def format_estimate(figure: Estimate, sign: str = "") -> str:
     if figure["value"] is None:
         return "undefined"
-    return "{value:{sign}.3f} ({low:{sign}.3f} to {high:{sign}.3f})".format(**figure, sign=sign)
+    # A figure in a column's own units may be of any size.
+    size = max(abs(figure["low"] or 0), abs(figure["high"] or 0), abs(figure["value"]))
+    style = sign + (".1f" if size >= 100 else ".2e" if 0 < size < 1e-3 else ".3f")
+    return "{value:{style}} ({low:{style}} to {high:{style}})".format(**figure, style=style)

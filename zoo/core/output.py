@@ -14,8 +14,16 @@ from zoo.core.progress import log
 from zoo.core.tables import read_table, write_table
 
 OWNER = ".zoo-results"  # says what made the results in the folder
-_TABLES = ("predictions.csv", "scores.csv")
-_BESIDE_A_TABLE = ("metrics.json", "summary.json", "report.html", "regions.csv", "embeddings.npy")
+_TABLES = ("predictions.csv", "scores.csv", "embeddings.csv")
+_BESIDE_A_TABLE = (
+    "metrics.json",
+    "summary.json",
+    "report.html",
+    "report.json",
+    "regions.csv",
+    "embeddings.npy",
+    "predictions_by_patient.csv",
+)
 
 
 @contextmanager

@@ -22,3 +22,13 @@ def progress_bar(description: str, total: int, *, show: bool = True) -> Iterator
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(escape(description), total=total)
         yield lambda steps: bar.advance(task, steps)
+
+
+@contextmanager
+def quietly(is_quiet: bool = True) -> Iterator[None]:
+    """Log nothing inside the block, for work that is done twice and should speak once."""
+    before, log.disabled = log.disabled, log.disabled or is_quiet
+    try:
+        yield
+    finally:
+        log.disabled = before

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from zoo.core.tables import ResultTable
 
 if TYPE_CHECKING:
+    import numpy as np
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
@@ -16,7 +17,7 @@ class Plot(NamedTuple):
     """A picture in a report. It is also saved as `figures/<name>.svg`."""
 
     name: str
-    figure: "Figure"
+    figure: "Figure | None"  # None: it is already saved
     caption: str
 
 
@@ -72,4 +73,17 @@ class Predictions(Result):
 
     outcomes: list[dict[str, Any]] = field(repr=False)
     table: ResultTable = field(repr=False)
+    failed: list[str]
+
+
+@dataclass(frozen=True)
+class Embeddings(Result):
+    """The result of `zoo.embed`. Its `predictions` are the rows of `embeddings.csv`.
+
+    Attributes:
+        vectors: One for each of those rows, as (N, D).
+        failed: The inputs that got no vector.
+    """
+
+    vectors: "np.ndarray" = field(repr=False)
     failed: list[str]

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from zoo.contracts.aggregator import Progress
 from zoo.core.device import explain_memory, place
 from zoo.core.errors import ZooError
 from zoo.core.progress import log, progress_bar
@@ -18,7 +19,7 @@ from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
 from zoo.engine.monitor import Monitor
 from zoo.engine.optimizer import learning_rate, make_optimizer
 from zoo.engine.settings import TrainSettings
-from zoo.engine.task import SHOWN, ReadsAhead, Task
+from zoo.engine.task import SHOWN, FollowsProgress, ReadsAhead, Task
 from zoo.engine.workers import Workers
 
 SomeTask = TypeVar("SomeTask", bound=Task)
@@ -119,6 +120,7 @@ class Trainer(Generic[SomeTask]):
         examples = self.task.examples(np.random.default_rng([self.seed, epoch]))
         totals: dict[str, Any] = defaultdict(float)
         size, done = self.settings.batch_size, 0
+        follower = self.task if isinstance(self.task, FollowsProgress) else None
         batches = [examples[start : start + size] for start in range(0, len(examples), size)]
         with (
             progress_bar(f"Epoch {epoch}", len(examples), show=self.workers.is_leader) as advance,
@@ -129,6 +131,9 @@ class Trainer(Generic[SomeTask]):
                 rate = learning_rate(self.settings, epoch, done / len(examples))
                 for group in self.optimizer.param_groups:
                     group["lr"] = rate
+                if follower:
+                    epochs_done = epoch - 1 + done / len(examples)
+                    follower.follow(Progress(epoch, epochs_done / self.settings.epochs))
                 self._step(share, len(batch), totals)
                 advance(len(batch))
         figures: dict[str, float] = defaultdict(float, {"train/lr": rate})

@@ -6,6 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from torch import Tensor, nn
 
+from zoo.contracts.aggregator import Progress
 from zoo.engine.workers import Workers
 
 SHOWN = "shown:"  # starts the name of a term that is logged, and is no part of the loss
@@ -36,3 +37,11 @@ class ReadsAhead(Protocol):
 
     def read_ahead(self, shares: Sequence[Sequence[Any]]) -> Generator[Iterable[Any], None, None]:
         """For this worker's share of each of an epoch's batches, what `losses` is given."""
+
+
+@runtime_checkable
+class FollowsProgress(Protocol):
+    """A task that wants to know how far training has come."""
+
+    def follow(self, progress: Progress) -> None:
+        """Called before each step."""

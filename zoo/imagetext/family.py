@@ -18,4 +18,5 @@ FAMILY = Family(
     is_medclip,
     import_medclip,
     rehearsal,
+    embed_images,
 )

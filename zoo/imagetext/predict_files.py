@@ -36,7 +36,7 @@ def predict_images(
     chosen = model.prompts(prompts, findings=findings, single_label=single_label)
     make_folder(out)
     wanted = None if search is None else model.encode_texts(search)[0]
-    embeddings, faults = _encode(model, files)
+    embeddings, faults = encode_files(model, files)
     result = model.classify(embeddings, chosen)
     likeness = None if wanted is None else embeddings @ wanted
     order = range(len(files)) if likeness is None else np.argsort(-likeness, kind="stable")
@@ -80,7 +80,7 @@ def _merge(out: Path, rows: list[dict[str, Any]], embeddings: np.ndarray) -> Non
     write_table(table, list(rows[0]), (row for row, _ in answers))
 
 
-def _encode(model: ImageTextModel, files: Sequence[Path]) -> tuple[np.ndarray, dict[int, str]]:
+def encode_files(model: ImageTextModel, files: Sequence[Path]) -> tuple[np.ndarray, dict[int, str]]:
     """The embeddings, with NaN for a file that cannot be read, and those files' messages."""
     tower, faults = model.tower("image"), {}
     features = torch.full((len(files), tower.dim), torch.nan)

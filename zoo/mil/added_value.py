@@ -1,7 +1,6 @@
 """Whether slides add to covariates: each alone and both together, on the same patients."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 
 import numpy as np
 import torch
@@ -9,16 +8,17 @@ from torch import Tensor
 
 from zoo.contracts.target import HeldOut
 from zoo.core.errors import listing
-from zoo.core.intervals import estimate, format_estimate, mean_of_defined
+from zoo.core.intervals import estimate, format_estimate
 from zoo.core.results import Plot
 from zoo.core.tables import ResultTable
 from zoo.mil.answers import Answers, answer_fold
 from zoo.mil.cohort import Cohort, Subject
 from zoo.mil.covariate_head import CovariateHead
-from zoo.mil.network import BagNetwork
+from zoo.mil.covariates import Covariate
 from zoo.render.plots import interval_plot
+from zoo.runs.held_out import compared_titles
 from zoo.runs.results import Findings
-from zoo.targets.scoring import resampled
+from zoo.targets.scoring import overall
 
 _TITLES = {
     "covariates": "Covariates alone",
@@ -36,10 +36,10 @@ def fit_alone(head: CovariateHead, cohort: Cohort, fold: int) -> Tensor:
     return head.fit_alone(cohort.target, cells, truths)
 
 
-def covariates_alone(network: BagNetwork, cohort: Cohort, fold: int) -> Answers:
-    """The answers of a linear model of the covariates that `network` takes."""
-    assert network.clinical
-    intercept = fit_alone(head := deepcopy(network.clinical), cohort, fold)
+def linear_answers(covariates: Sequence[Covariate], cohort: Cohort, fold: int) -> Answers:
+    """The answers of a linear model of the `covariates` alone."""
+    head = CovariateHead(covariates, cohort.target.num_outputs)
+    intercept = fit_alone(head, cohort, fold)
 
     @torch.no_grad()
     def estimates(subjects: Sequence[Subject]) -> list[np.ndarray]:
@@ -51,10 +51,7 @@ def covariates_alone(network: BagNetwork, cohort: Cohort, fold: int) -> Answers:
 
 def compare_inputs(findings: Findings, columns: Sequence[str], **models: HeldOut) -> None:
     """Add to `findings` the comparison of `covariates`, `slides` and `both`."""
-    draws = {
-        name: {figure: mean_of_defined(values) for figure, values in resampled(model).items()}
-        for name, model in models.items()
-    }
+    draws = {name: overall(model) for name, model in models.items()}
     for name in ("covariates", "slides"):
         gaps = {figure: values - draws[name][figure] for figure, values in draws["both"].items()}
         draws[f"both_minus_{name}"] = gaps
@@ -62,8 +59,7 @@ def compare_inputs(findings: Findings, columns: Sequence[str], **models: HeldOut
         name: {figure: estimate(values) for figure, values in draws[name].items()}
         for name in _TITLES
     }
-    wording = models["both"].target.wording()
-    shown = wording.compared or {name: wording.titles.get(name, name) for name in draws["both"]}
+    shown = compared_titles(models["both"].target, draws["both"])
     rows = (
         [title, *(format_estimate(figures[name][k], "" if name in models else "+") for k in shown)]
         for name, title in _TITLES.items()
@@ -78,4 +74,5 @@ def compare_inputs(findings: Findings, columns: Sequence[str], **models: HeldOut
     plot = interval_plot({_TITLES[name]: figures[name][main] for name in models}, title)
     findings.metrics["covariates"] = {"columns": list(columns), **figures}
     findings.tables.append(table)
+    findings.results.append(table)
     findings.blocks += [table, [Plot("covariates", plot, f"Test {title}, with 95% intervals.")]]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zoo.contracts.target import Case, HeldOut, Target
+from zoo.contracts.target import Case, HeldOut
 from zoo.core.errors import ZooError, listing
 from zoo.mil.cohort import Cohort, Subject
-from zoo.targets.scoring import averaged
+from zoo.targets.scoring import averaged, calibrated
 
 
 class Answers(NamedTuple):
@@ -40,11 +40,6 @@ def answer_fold(
 def mean_answers(models: Sequence[Answers]) -> Answers:
     """From several networks' answers for the same slides."""
     return Answers(*map(_mean_cases, zip(*models, strict=True)))
-
-
-def calibrated(target: Target, validation: Sequence[Case]) -> Target:
-    held_out = HeldOut(validation, {})
-    return target.calibrate(held_out.truths, held_out.estimates)
 
 
 def gather(cohort: Cohort, folds: Sequence[Sequence[Answers]], share_a_test: bool) -> HeldOut:

@@ -24,14 +24,14 @@ def describe_run(
             "members' out-of-fold ones: the average itself has not been measured."
         )
     return Card(
-        name=f"{recipe.plugin('aggregator').name}-{recipe.target}",
+        name=f"{recipe.plugin('aggregator').name}-{target.subject(recipe.target)}",
         summary=target.wording().summary,
         caveat=recipe.caveat,
         training=f"Trained on {slides:,} slides{' a fold' * (len(folds) > 1)}, with {optimizer} at "
         f"a rate of {train.lr:.3g} and seed {recipe.seed}. The epoch with "
         f"{recipe.make_monitor().of_epochs.best_of} was kept ({epochs})."
         + (f" Whole groups by '{recipe.fold_by}' were held out." if recipe.fold_by else ""),
-        results=findings.tables[:1],
+        results=findings.results,
         limits=limits,
         citations=list(filter(None, cited)),
     )
@@ -67,7 +67,7 @@ def model_card(config: SlideConfig, model_name: str) -> str:
             "about 5% of slides like them exceed"
         )
     if config.members > 1:
-        facts["Members"] = f"{config.members}, whose probabilities and tile scores are averaged"
+        facts["Members"] = f"{config.members}, whose answers and tile scores are averaged"
     if config.seeds > 1:
         facts["Seeds"] = f"Each member was trained {config.seeds} times, and all are averaged"
     if config.bag == "patient":
@@ -81,5 +81,6 @@ def model_card(config: SlideConfig, model_name: str) -> str:
     given = '"slide.svs"' if preprocessing else "features"
     if config.covariates:
         given += f", covariates={dict.fromkeys(config.covariate_names)}"
-    usage = f"result = model.predict({given})\nprint(result.label, result.probabilities)"
+    shown = "probabilities" if config.target.has_classes else "details"
+    usage = f"result = model.predict({given})\nprint(result.label, result.{shown})"
     return render_card(config.card, {**facts, **config.target.wording().facts}, model_name, usage)

@@ -1,6 +1,7 @@
 """From a recipe to its labelled bags and their folds, extracting the slides first if need be."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,12 +11,15 @@ import numpy as np
 
 from zoo.cluster.compute import Compute
 from zoo.contracts.target import Target
-from zoo.core.errors import ZooError
+from zoo.core.errors import ZooError, listing
+from zoo.core.progress import quietly
+from zoo.core.schema import as_list
 from zoo.mil.covariates import learn_covariates
-from zoo.mil.labels import Label, match_labels
+from zoo.mil.labels import Label, MatchedCohort, match_cohort
 from zoo.mil.pooling import BagKind, check_patients, group, pool
 from zoo.mil.recipe import SlideRecipe
 from zoo.mil.survey import named_encoder, shared_preprocessing, survey_files
+from zoo.runs.flow import Step, left_out
 from zoo.runs.splits.folds import make_folds, make_search_folds
 from zoo.runs.splits.roles import Fold, Member, check_leaks
 from zoo.slides.extract import extract_slides
@@ -23,6 +27,8 @@ from zoo.slides.features import Bag, read_bag
 from zoo.slides.named_encoders import NamedEncoder
 from zoo.slides.records import Preprocessing
 from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources
+
+_SITE_COLUMNS = ("site", "center", "centre", "hospital", "institution", "data_provider")
 
 
 @dataclass(frozen=True)
@@ -60,8 +66,17 @@ class Cohort:
     dim: int
     preprocessing: Preprocessing | None
     fingerprint: str  # a hash of the features, labels and roles
+    digests: dict[str, dict[str, str]]  # as `Experiment.digests`
     named_encoder: NamedEncoder | None
     unit: BagKind
+    flow: list[Step]
+    site_column: str | None
+    sites: dict[str, str]  # by slide; empty if there is no such column
+
+    @property
+    def patients(self) -> dict[str, str]:
+        """Each slide's."""
+        return {bag.label.slide_id: bag.label.case_id for bag in self.bags}
 
     def with_role(self, fold: int, role: str) -> list[Subject]:
         bags = (bag for bag in self.bags if self.folds[fold].get(bag.label.slide_id) == role)
@@ -78,35 +93,19 @@ def gather_cohort(
     recipe: SlideRecipe, folder: Path, compute: Compute, is_search: bool, run: Path
 ) -> Cohort:
     """The cohort whose features are in `folder`, or are to be extracted into it."""
-
-    def divide(labels: Sequence[Label], target: Target) -> tuple[Target, list, list[Fold], list]:
-        values = [label.values for label in labels]
-        target = target.fit(values, f"'{recipe.target}' in {recipe.labels}")
-        truths = target.encode(values)
-        if recipe.class_weights:
-            target.balance(truths)  # a target that cannot be balanced must say so now
-        if recipe.bag == "patient":
-            check_patients(labels, truths, recipe.covariates)
-        learn_covariates(recipe.covariates, [label.cells for label in labels])  # for its errors
-        members = [
-            Member(label.slide_id, label.case_id, target.stratum(truth), label.cells)
-            for label, truth in zip(labels, truths, strict=True)
-        ]
-        folds = (make_search_folds if is_search else make_folds)(members, recipe)
-        return target, truths, folds, check_leaks(members, folds, recipe.allow_leaks)
-
     target, failed = recipe.new_target(), []
     suffixes = SLIDE_SUFFIXES if recipe.slides else FEATURE_SUFFIXES
     sources = find_sources(recipe.slides or folder, suffixes)
     grouping = recipe.fold_by, recipe.split.column
-    matched = match_labels(recipe, sources, target, *grouping, run, recipe.covariates)
-    files = {source.path: label for source, label in matched.items()}
+    matched = match_cohort(recipe, sources, target, *grouping, run, recipe.covariates)
+    site, everyone = _site_column(recipe, matched), list(matched.labels.values())
+    files = {source.path: label for source, label in matched.labels.items()}
     if recipe.slides:
         # A mistake in the labels must show now, and not after hours of extraction.
-        target = divide(list(matched.values()), target)[0]
+        _divide(everyone, target, recipe, is_search)
         how = recipe.plugin("encoder"), recipe.tiling, folder, compute
-        outcomes = extract_slides(list(matched), *how, slide_mpp=recipe.slide_mpp)
-        extracted = zip(outcomes, matched.values(), strict=True)
+        outcomes = extract_slides(list(matched.labels), *how, slide_mpp=recipe.slide_mpp)
+        extracted = zip(outcomes, everyone, strict=True)
         files = {outcome.path: label for outcome, label in extracted if outcome.path}
         failed = [outcome.slide_id for outcome in outcomes if outcome.status == "failed"]
         if not files:
@@ -114,8 +113,9 @@ def gather_cohort(
 
     surveys = survey_files(files)
     labels = [files[survey.path] for survey in surveys]
-    target, truths, folds, leaked = divide(labels, target)
-    bags, digest = [], hashlib.sha256()
+    with quietly(bool(recipe.slides)):
+        target, truths, folds, leaked = _divide(labels, target, recipe, is_search)
+    bags, digest, parts = [], hashlib.sha256(), defaultdict[str, dict[str, str]](dict)
     for survey, label, truth in zip(surveys, labels, truths, strict=True):
         bags.append(
             LabelledBag(label, truth, survey.path, survey.mean, survey.tiles, survey.has_coords)
@@ -123,7 +123,66 @@ def gather_cohort(
         roles = [fold.get(label.slide_id) for fold in folds]
         clinical = "".join(f" {label.cells[name]}" for name in recipe.covariates)
         digest.update(f"{label.slide_id} {truth} {roles} {survey.checksum}{clinical}\n".encode())
-    made = shared_preprocessing(surveys, recipe)
-    dim, named = surveys[0].dim, named_encoder(surveys)
-    fingerprint = digest.hexdigest()
-    return Cohort(bags, folds, leaked, failed, target, dim, made, fingerprint, named, recipe.bag)
+        own = {"label": label.values, "features": survey.checksum, "covariates": clinical}
+        for part, value in own.items():
+            parts[part][label.slide_id] = hashlib.sha256(str(value).encode()).hexdigest()[:12]
+    return Cohort(
+        bags=bags,
+        folds=folds,
+        leaked=leaked,
+        failed=failed,
+        target=target,
+        dim=surveys[0].dim,
+        preprocessing=shared_preprocessing(surveys, recipe),
+        fingerprint=digest.hexdigest(),
+        digests=dict(parts),
+        named_encoder=named_encoder(surveys),
+        unit=recipe.bag,
+        flow=matched.flow + _later_steps(everyone, labels, folds),
+        site_column=site,
+        sites={one.slide_id: matched.columns[one.slide_id][site] for one in labels if site},
+    )
+
+
+def _divide(
+    labels: Sequence[Label], target: Target, recipe: SlideRecipe, is_search: bool
+) -> tuple[Target, list[Any], list[Fold], list[str]]:
+    """The fitted target, each label's truth, the folds, and the patients on two sides of one."""
+    values, columns = [label.values for label in labels], target.label_columns(recipe.target)
+    origin = f"{listing(map(repr, columns))} in {listing(as_list(recipe.labels))}"
+    with quietly():
+        provisional = target.fit(values, origin)
+    truths = provisional.encode(values)
+    if recipe.class_weights:
+        provisional.balance(truths)  # a target that cannot be balanced must say so now
+    if recipe.bag == "patient":
+        check_patients(labels, truths, recipe.covariates)
+    learn_covariates(recipe.covariates, [label.cells for label in labels])  # for its errors
+    members = [
+        Member(label.slide_id, label.case_id, name, label.cells, provisional.needs_stratum(name))
+        for label, name in zip(labels, map(provisional.stratum, truths), strict=True)
+    ]
+    folds = (make_search_folds if is_search else make_folds)(members, recipe)
+    # What the target learns, such as a mean, must not come from slides that are only tested.
+    learned = {name for fold in folds for name in fold if fold[name] != "test"}
+    target = target.fit([label.values for label in labels if label.slide_id in learned], origin)
+    return target, target.encode(values), folds, check_leaks(members, folds, recipe.allow_leaks)
+
+
+def _site_column(recipe: SlideRecipe, matched: MatchedCohort) -> str | None:
+    found = matched.find(*([recipe.site_column] if recipe.site_column else _SITE_COLUMNS))
+    if recipe.site_column and not found:
+        raise ZooError(f"--site-column {recipe.site_column}: the labels have no such column.")
+    return found
+
+
+def _later_steps(
+    labelled: Sequence[Label], usable: Sequence[Label], folds: Sequence[Fold]
+) -> list[Step]:
+    """What became of the `labelled` slides that are in none of the `folds`."""
+    before, after = ({one.slide_id: one.case_id for one in some} for some in (labelled, usable))
+    steps = [
+        left_out("Unreadable, or with no tissue", before, before.keys() - after.keys()),
+        left_out("No place in the split", after, after.keys() - set().union(*folds)),
+    ]
+    return [step for step in steps if step.slides]

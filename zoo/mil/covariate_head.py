@@ -36,7 +36,7 @@ class CovariateHead(nn.Module):
         started from zero would have barely moved when training stops.
         """
         inputs = torch.from_numpy(np.stack([encode_covariates(self.covariates, c) for c in cells]))
-        weight = torch.zeros_like(self.weight, requires_grad=True)
+        weight = torch.zeros(self.weight.shape, requires_grad=True)
         intercept, wanted = torch.zeros(len(weight), requires_grad=True), torch.tensor(truths)
         optimizer = torch.optim.LBFGS([weight, intercept], 1, 100, line_search_fn="strong_wolfe")
 
@@ -47,6 +47,7 @@ class CovariateHead(nn.Module):
             total.backward()
             return total
 
-        optimizer.step(loss)
+        with torch.enable_grad():
+            optimizer.step(loss)
         self.weight.data.copy_(weight.detach())
         return intercept.detach()

@@ -1,12 +1,12 @@
 """Clinical columns, such as age and sex, as numbers that a network can take."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from zoo.core.cells import as_number, as_numbers
 from zoo.core.errors import ZooError, listing
 from zoo.core.schema import Schema
 from zoo.core.tables import without_point
@@ -42,12 +42,12 @@ class Covariate(Schema):
         """From the training examples' `cells` under the column `name`."""
         if not (given := [cell for cell in cells if cell]):
             raise ZooError(f"--covariates {name}: no training example has a value. Leave it out.")
-        missing, numbers = 1 - len(given) / len(cells), [_number(cell) for cell in given]
+        missing, numbers = 1 - len(given) / len(cells), [as_number(cell) for cell in given]
         if None not in numbers:
-            values = np.array(numbers)
+            values = np.array(as_numbers(given, f"--covariates {name}", ""))
             return cls(name=name, mean=values.mean(), spread=values.std() or 1, missing=missing)
-        counts = Counter(map(_level, given))
-        words = sorted(level for level in counts if _number(level) is None)
+        counts = Counter(map(level_of, given))
+        words = sorted(level for level in counts if as_number(level) is None)
         if len(counts) - len(words) > max(10, len(words)):
             raise _not_numbers(name, words)
         if len(counts) > _MOST_LEVELS:
@@ -70,16 +70,16 @@ class Covariate(Schema):
 
     def knows(self, cell: str) -> bool:
         """Whether `cell` is anything but a level that training never met."""
-        return not (cell and self.levels) or _level(cell) in self.levels
+        return not (cell and self.levels) or level_of(cell) in self.levels
 
     def encode(self, cell: str) -> list[float]:
         indicator = [(not cell) - self.missing] if self.missing else []
         if not (cell and self.knows(cell)):
             return [0.0] * (len(self.levels) or 1) + indicator
         if self.levels:
-            own = _level(cell)
+            own = level_of(cell)
             return [(level == own) - share for level, share in self.levels.items()] + indicator
-        if (number := _number(cell)) is None:
+        if (number := as_number(cell)) is None:
             raise _not_numbers(self.name, [cell])
         return [(number - self.mean) / self.spread, *indicator]
 
@@ -106,15 +106,7 @@ def as_cells(names: Sequence[str], given: Mapping[str, Any] | None) -> Clinical:
     return {name: "" if text in ("None", "nan", "<NA>") else text for name, text in texts.items()}
 
 
-def _number(cell: str) -> float | None:
-    try:
-        number = float(cell.replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
-
-
-def _level(cell: str) -> str:
+def level_of(cell: str) -> str:
     """Equal for spellings that are surely one level: Male and male, 2.0 and 2."""
     return without_point(" ".join(cell.casefold().split()))
 

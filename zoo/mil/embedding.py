@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from zoo.core.errors import ZooError
+from zoo.core.progress import quietly
 from zoo.mil.file_bags import FileBag, for_each_bag, unlabelled_bags
 from zoo.mil.inputs import encoded, with_tissue
+from zoo.mil.labels import match_cohort
 from zoo.mil.model import SlideModel
 from zoo.mil.pooling import BagKind, pool
 from zoo.mil.recipe import CohortSettings
 from zoo.mil.seen import read_fold
-from zoo.runs.embedded import Embedded
+from zoo.runs.embedded import USUAL_COLOURS, Embedded
 from zoo.slides.outcomes import Outcome
 from zoo.slides.resolution import check_mpp
-from zoo.slides.sources import INPUT_SUFFIXES, find_sources
+from zoo.slides.sources import INPUT_SUFFIXES, Source, find_sources
 
 
 def embed_files(
@@ -23,7 +25,7 @@ def embed_files(
     inputs: Any,
     *,
     labels: Any = None,
-    color_by: Sequence[str] = (),
+    color_by: Sequence[str] | str = (),
     slide_column: str | None = None,
     case_column: str | None = None,
     bag: BagKind | None = None,
@@ -38,7 +40,13 @@ def embed_files(
         raise ZooError("Each member has a space of its own, so give --fold one member's number.")
     member, sources = model.member(int(number)), find_sources(inputs, INPUT_SUFFIXES)
     table = {"labels": labels, "slide_column": slide_column, "case_column": case_column}
+    if color_by and not labels:
+        raise ZooError("--color-by names columns of a table. Give it with --labels.")
     settings = CohortSettings.parse(table | {"report_by": color_by}, "The labels")
+    if labels and not color_by:
+        settings = settings.model_copy(
+            update={"report_by": _usual_colours(model, settings, sources)}
+        )
     bags, vectors = unlabelled_bags(sources, settings, kind, ()), dict[str, np.ndarray]()
     if not all(source.is_features for source in sources):
         _ = member.encoder  # a missing encoder is one error, not one for each slide
@@ -72,4 +80,14 @@ def embed_files(
             row["seen_in_training"] = bool(member.seen.folds(names, label.case_id))
         rows.append(row)
     about = f"{len(rows):,} {kind}s" + f", by the model of fold {number}" * (member is not model)
-    return Embedded(rows, list(vectors.values()), faults, about)
+    return Embedded(rows, list(vectors.values()), faults, about, settings.report_by)
+
+
+def _usual_colours(
+    model: SlideModel, tables: CohortSettings, sources: Sequence[Source]
+) -> tuple[str, ...]:
+    """Those of the model's own columns, the label and the site that the `tables` have."""
+    with quietly():
+        matched = match_cohort(tables, sources, None)
+    wanted = [*model.config.target.label_columns("label")[:3], *USUAL_COLOURS]
+    return tuple(dict.fromkeys(filter(None, map(matched.find, wanted))))

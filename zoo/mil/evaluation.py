@@ -13,6 +13,7 @@ from zoo.mil.labels import match_labels
 from zoo.mil.model import SlideModel
 from zoo.mil.prediction import Prediction
 from zoo.mil.recipe import CohortSettings
+from zoo.mil.reporting import cohort_record
 from zoo.mil.seen import FoldChoice, read_fold
 from zoo.runs.draft import Draft
 from zoo.runs.held_out import describe_test
@@ -38,13 +39,13 @@ def evaluate(model: SlideModel, draft: Draft, out: Path, assume_compatible: bool
     sources = find_sources(inputs, SLIDE_SUFFIXES if settings.slides else FEATURE_SUFFIXES)
     if settings.features:
         model = _model_for(model, sources)
-    target, unit, covariates = model.config.target, model.config.bag, model.config.covariate_names
+    unit, covariates = model.config.bag, model.config.covariate_names
+    column = settings.target if "target" in values else None
+    target = model.config.target.reading(column, **settings.outcome_columns())
     labels = match_labels(settings, sources, target, covariates=covariates)
     encoded = target.encode([label.values for label in labels.values()])
-    truths, bags = (
-        dict(zip(labels, encoded, strict=True)),
-        file_bags(labels, unit, covariates, encoded),
-    )
+    truths = dict(zip(labels, encoded, strict=True))
+    bags = file_bags(labels, unit, covariates, encoded)
     examples = ((label.slide_id, label.case_id) for label in labels.values())
     seen, overlap_note = _overlap(model, fold, examples)
     cases, unfamiliar, targets = list[Case](), list[str](), dict[int, Target]()
@@ -77,7 +78,9 @@ def evaluate(model: SlideModel, draft: Draft, out: Path, assume_compatible: bool
         raise ZooError(f"No slide could be scored. The first: {failed[0].message}")
     findings = describe_test(target, HeldOut(cases, targets, unit), settings.report_by)
     findings.metrics["patients_seen_in_training"] = seen
-    findings.notes, findings.subject = [overlap_note, *findings.cautions], f" on {settings.target}"
+    findings.notes = [overlap_note, *findings.cautions]
+    findings.subject = f" on {target.subject(settings.target)}"
+    findings.cohort = cohort_record(settings, list(labels.values()))
     if model.familiarity:
         findings.metrics["unfamiliar"] = unfamiliar
     if unfamiliar:

@@ -43,8 +43,11 @@ class LocalEvidence(nn.Module):
 
     ring: Tensor
 
-    def __init__(self, in_dim: int, num_outputs: int, hidden_dim: int = 64) -> None:
+    def __init__(
+        self, in_dim: int, num_outputs: int, hidden_dim: int = 64, has_classes: bool = True
+    ) -> None:
         super().__init__()
+        self.is_centred = has_classes and num_outputs > 1
         # From bag labels alone, a linear head often starts off the wrong way and never turns back.
         self.embed = nn.Linear(in_dim, hidden_dim)
         self.tile_head = nn.Linear(hidden_dim, num_outputs)
@@ -63,7 +66,7 @@ class LocalEvidence(nn.Module):
 
     def forward(self, features: Tensor, coords: Tensor | None) -> Evidence:
         logits = self.tile_head(self.embed(features).relu_()).float()
-        if logits.shape[1] > 1:  # a softmax ignores a common shift, so 0.5 would mean nothing
+        if self.is_centred:  # a softmax ignores a common shift, so 0.5 would mean nothing
             logits = logits - logits.mean(dim=1, keepdim=True)
         alone = logits.sigmoid()
         sums = convolve_tiles(torch.cat([alone, logits], dim=1), coords, self.ring)

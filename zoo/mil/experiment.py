@@ -2,8 +2,8 @@
 
 import copy
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,45 +16,34 @@ import torch
 from zoo.cluster.compute import Compute
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
-from zoo.core.results import Plot, Rows
+from zoo.core.results import Rows
 from zoo.engine.checkpoint import History
 from zoo.engine.loop import seeded
 from zoo.engine.workers import Workers
-from zoo.mil.added_value import compare_inputs, covariates_alone, fit_alone
-from zoo.mil.answers import Answers, answer_fold, calibrated, gather, mean_answers
+from zoo.mil.added_value import fit_alone, linear_answers
+from zoo.mil.answers import Answers, answer_fold, mean_answers
 from zoo.mil.card import describe_run
 from zoo.mil.cohort import Cohort, gather_cohort
 from zoo.mil.config import Architecture, SlideConfig
 from zoo.mil.covariates import learn_covariates
-from zoo.mil.earlier_rule import with_earlier_rule
+from zoo.mil.earlier_rule import with_earlier_rule, with_earlier_split
 from zoo.mil.explaining import explain_run
 from zoo.mil.familiarity import summarise_slides
 from zoo.mil.held_bags import hold
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
+from zoo.mil.own_loss import instead, suits
 from zoo.mil.recipe import SlideRecipe
+from zoo.mil.study import TrainedFold, describe_study
 from zoo.mil.task import BagTask
 from zoo.registry.build import build
-from zoo.render.plots import learning_plot
 from zoo.runs.experiment import Experiment
-from zoo.runs.held_out import describe_test
 from zoo.runs.results import Findings
 from zoo.runs.splits.roles import ROLES
 from zoo.slides.features import Bag
-from zoo.targets.scoring import validation_figures
+from zoo.targets.scoring import calibrated, validation_figures
 
 _SEED_STEP = 1000  # between the seeds of repeats, so that none is that of another fold
-
-
-@dataclass(frozen=True)
-class TrainedFold:
-    networks: list[BagNetwork]  # one for each seed
-    answers: list[Answers]  # likewise
-    best: dict[str, float]  # the figures of the epochs that were kept, as their mean over the seeds
-    record: dict[str, Any]  # its entry in metrics.json
-    # With covariates: the answers of the covariates alone and of the slides alone, for each seed.
-    alone: Mapping[str, list[Answers]]
-    others: Sequence[tuple[SlideRecipe, list[BagNetwork]]] = ()  # further trials that it averages
 
 
 class SlideExperiment(Experiment):
@@ -70,7 +59,7 @@ class SlideExperiment(Experiment):
         for number, (key, recipe) in enumerate(sets.items()):
             folder = (recipe.features or out / "features").resolve()
             folder /= f"set-{number}" if share_a_folder and recipe.slides else ""
-            recipe = with_earlier_rule(recipe, out)
+            recipe = with_earlier_split(with_earlier_rule(recipe, out), out)
             self.cohorts[key] = cohort = gather_cohort(recipe, folder, compute, is_search, out)
             if odd := cohort.folds[0].keys() ^ self.cohort(recipes[0]).folds[0].keys():
                 raise ZooError(
@@ -78,6 +67,7 @@ class SlideExperiment(Experiment):
                     f"searched have these: {listing(sorted(odd))}. Leave them out of the labels."
                 )
         self.folds, self.failed, self.splits = len(cohort.folds), cohort.failed, _splits(cohort)
+        self.digests = cohort.digests
         self.fingerprint = " ".join(cohort.fingerprint for cohort in self.cohorts.values())
         for recipe in recipes:
             lacking = [bag.path.name for bag in self.cohort(recipe).bags if not bag.has_coords]
@@ -92,7 +82,9 @@ class SlideExperiment(Experiment):
         if len(recipes) > 1 and not any("test" in fold.values() for fold in cohort.folds):
             raise ZooError("A comparison needs test slides, and this split has none.")
         for recipe in recipes:
-            self.network(recipe, 0)  # a bad option must show now, and not claim the folder
+            # Building the network shows a bad option now, before the folder is claimed.
+            if not suits(self.network(recipe, 0).aggregator, cohort.target):
+                log.warning("%s", instead(recipe.method_name, cohort.target))
 
     def cohort(self, recipe: SlideRecipe) -> Cohort:
         return self.cohorts[_feature_set(recipe)]
@@ -113,7 +105,8 @@ class SlideExperiment(Experiment):
         with seeded(recipe.seed + fold):
             sizes = {"in_dim": cohort.dim, "num_outputs": cohort.target.num_outputs}
             aggregator = build("aggregator", plugin, **sizes)
-            return BagNetwork(aggregator, recipe.standardize, recipe.local_evidence, covariates)
+            switches = recipe.standardize, recipe.local_evidence
+            return BagNetwork(aggregator, *switches, covariates, cohort.target.has_classes)
 
     def task(self, recipe: SlideRecipe, fold: int, workers: Workers) -> BagTask:
         cohort, network = self.cohort(recipe), self.network(recipe, fold)
@@ -126,7 +119,7 @@ class SlideExperiment(Experiment):
         if network.clinical:
             fit_alone(network.clinical, cohort, fold)
         balance, max_tiles = recipe.class_weights, recipe.max_tiles
-        return BagTask(network, cohort.target, training, validation, balance, max_tiles)
+        return BagTask(network, cohort.target, training, validation, balance, max_tiles, workers)
 
     def train_fold(
         self, recipe: SlideRecipe, fold: int, folder: Path, device: torch.device, workers: Workers
@@ -154,8 +147,8 @@ class SlideExperiment(Experiment):
         repeats = range(recipe.seeds)
         networks, histories, answers = zip(*(train("", repeat) for repeat in repeats), strict=True)
         alone = {}
-        if networks[0].clinical:
-            alone["covariates"] = [covariates_alone(networks[0], cohort, fold)] * recipe.seeds
+        if head := networks[0].clinical:
+            alone["covariates"] = [linear_answers(head.covariates, cohort, fold)] * recipe.seeds
             alone["slides"] = [train("-slides-alone", at, covariates=())[2] for at in repeats]
         target, first = calibrated(cohort.target, mean_answers(answers).validation), histories[0]
         best = {name: fmean(history.best[name] for history in histories) for name in first.best}
@@ -196,36 +189,18 @@ class SlideExperiment(Experiment):
     def finish(
         self, recipe: SlideRecipe, folds: Sequence[TrainedFold], out: Path, device: str | None
     ) -> tuple[SlideModel, Findings]:
-        cohort, records = self.cohort(recipe), [fold.record for fold in folds]
+        cohort = self.cohort(recipe)
         validation = [mean_answers(fold.answers).validation for fold in folds]
         # Validation is pooled for the saved model alone: one fold's is another fold's test.
         target = calibrated(cohort.target, [case for cases in validation for case in cases])
-        held_out = gather(cohort, [fold.answers for fold in folds], self.is_search)
-        loss, kept = target.wording().loss, [record["best_epoch"] for record in records]
-        caption = f"The training loss is the method's own. The validation loss is {loss}."
-        caption += " These are the first seed's." * (recipe.seeds > 1)
-        curves = Plot("learning", learning_plot([one["history"] for one in records], kept), caption)
-        findings = describe_test(target, held_out, recipe.report_by, curves)
-        findings.metrics |= {"leaked_patients": len(cohort.leaked), "folds": records}
-        findings.subject = f" on {recipe.target}"
-        if cohort.leaked:
-            note = (
-                f"The figures flatter: the split has patients on two sides ({len(cohort.leaked)})."
-            )
-            findings.cautions.append(note)
-        if recipe.covariates and held_out.cases:
-            alone = {
-                name: gather(cohort, [fold.alone[name] for fold in folds], self.is_search)
-                for name in folds[0].alone
-            }
-            compare_inputs(findings, recipe.covariates, **alone, both=held_out)
+        others, heads = [other for other, _ in folds[0].others], [f.networks[0] for f in folds]
+        findings = describe_study([recipe, *others], cohort, folds, target, self.is_search)
         learned = cohort.without_test().bags
         familiarity, limit = summarise_slides(
             np.stack([bag.mean for bag in learned]),
             np.array([bag.tiles for bag in learned]),
             [bag.label.case_id for bag in learned],
         )
-        others, heads = [other for other, _ in folds[0].others], [f.networks[0] for f in folds]
         config = SlideConfig(
             in_dim=cohort.dim,
             aggregator=recipe.plugin("aggregator"),
@@ -247,11 +222,13 @@ class SlideExperiment(Experiment):
         of_folds = [chain(fold.networks, *(more for _, more in fold.others)) for fold in folds]
         networks = chain.from_iterable(zip(*of_folds, strict=True))
         model = SlideModel(config, networks, device=device, familiarity=familiarity)
-        explain_run(model, cohort, self.is_search, findings, out)
+        explain_run(model, cohort, findings)
         return model, findings
 
     def repeatable(self, recipe: SlideRecipe) -> dict[str, Any]:
-        values = recipe.resolved() | {"splits": "splits.csv", "folds": None, "fold_by": None}
+        values = recipe.resolved()
+        values |= {"splits": "splits.csv", "folds": None, "fold_by": None}
+        values["split"]["grow"] = False  # a slide that the search left out stays out
         if recipe.slides:  # so that they are not extracted again
             values["features"] = str(self.cohort(recipe).bags[0].path.parent)
         return values

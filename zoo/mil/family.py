@@ -1,5 +1,6 @@
 """The family of slide models: tiles are encoded, and an aggregator makes one answer of them."""
 
+from zoo.mil.embedding import embed_files
 from zoo.mil.evaluation import evaluate
 from zoo.mil.experiment import SlideExperiment
 from zoo.mil.importing import import_model
@@ -7,6 +8,7 @@ from zoo.mil.model import SlideModel
 from zoo.mil.predict_files import predict_files
 from zoo.mil.recipe import SlideRecipe
 from zoo.mil.rehearsal import rehearsal
+from zoo.mil.reporting import report
 from zoo.runs.family import Family
 
 FAMILY = Family(
@@ -17,4 +19,6 @@ FAMILY = Family(
     evaluate,
     import_checkpoint=import_model,
     rehearsal=rehearsal,
+    embed=embed_files,
+    report=report,
 )

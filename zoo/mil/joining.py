@@ -93,7 +93,7 @@ def _by_patient(table: LabelTable, patients: Collection[str]) -> dict[str, list[
     alike = defaultdict(set)
     for patient in patients:
         alike[patient_key(patient)].add(patient)
-    rows = defaultdict(list)
+    rows = defaultdict[str, list[Row]](list)
     for name in filter(None, table.rows):
         meant = {spellings[name]} if name in spellings else alike.get(patient_key(name), {name})
         for patient in meant:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from zoo.contracts.target import Target
+from zoo.core.cells import BLANKS, REGISTRY_BLANKS, blanks_among, has_grades
 from zoo.core.progress import log
 from zoo.core.tables import column_key
-from zoo.mil.cells import BLANKS, REGISTRY_BLANKS, blanks_among, has_grades
 from zoo.mil.joining import Joined
 from zoo.mil.merging import Merger
 from zoo.mil.where import read_conditions
@@ -32,7 +32,7 @@ def make_merger(
         earlier: The slides of a run that is being resumed.
     """
     conditions = read_conditions(where)
-    required = dict.fromkeys(label_columns, "Name the column of labels with --target.")
+    required = {name: _remedy(name, joined) for name in label_columns}
     tested = {first.column: "Check --where." for first, *_ in conditions.values()}
     for name, remedy in (required | tested | dict(kept)).items():
         joined.require(name, remedy)
@@ -47,6 +47,13 @@ def make_merger(
         for condition in conditions[key]:
             condition.check(cells)
     return Merger(blanks, label_keys, conditions)
+
+
+def _remedy(name: str, joined: Joined) -> str:
+    """What to do if a target's column is not there."""
+    if all(column_key(part) in joined.names for part in name.split(",")):
+        return "For several columns, use --target-kind multilabel."
+    return "Name the column of labels with --target."
 
 
 def _blank_labels(

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
+from zoo.core.cells import BLANKS
 from zoo.core.errors import ZooError, listing, suggest
 from zoo.core.tables import Table, column_key, read_table
-from zoo.mil.cells import BLANKS
 from zoo.runs.splits.supplied import id_spellings
 from zoo.slides.sources import bare_id
 

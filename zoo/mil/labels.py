@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from zoo.contracts.target import Case, Cells, Target
+from zoo.core.cells import as_number
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.core.schema import as_list
 from zoo.core.tables import column_key
-from zoo.mil.cells import as_number
 from zoo.mil.joining import Joined, join_tables
 from zoo.mil.label_columns import make_merger
 from zoo.mil.label_faults import check_rows
@@ -51,6 +51,11 @@ class MatchedCohort:
     labels: dict[Source, Label]
     flow: list[Step]
     columns: dict[str, dict[str, str]]
+
+    def find(self, *names: str) -> str | None:
+        """The first of these columns that the tables have, as they spell it."""
+        own = {column_key(name): name for name in next(iter(self.columns.values()))}
+        return next(filter(None, map(own.get, map(column_key, names))), None)
 
 
 def match_labels(
@@ -91,7 +96,7 @@ def match_cohort(
         raise ZooError("Give --labels: a table with the columns slide_id and label.")
     splits = read_splits(run / "model") if run and (run / DATA_NOTE).exists() else []
     earlier = {slide_id: case_id for slide_id, case_id, _ in splits}
-    files, where = _by_id(sources), getattr(settings, "where", ())
+    files, where = _by_id(sources), settings.where
     id_columns = settings.slide_column, settings.case_column
     joined = join_tables(read_label_tables(as_list(settings.labels), *id_columns, files), files)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
 
-from zoo.mil.cells import meaning
+from zoo.core.cells import meaning
 from zoo.mil.joining import patient_key
 from zoo.mil.label_tables import Row
 from zoo.mil.where import Condition, passes

@@ -84,6 +84,7 @@ class SlideModel(Model):
                 kind.standardize,
                 kind.local_evidence,
                 config.covariates[fold] if config.covariates else (),
+                config.target.has_classes,
             )
             for kind in kinds
             for _ in range(config.seeds)

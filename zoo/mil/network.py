@@ -53,7 +53,7 @@ class BagNetwork(nn.Module):
     """An aggregator, behind the standardisation that it was trained with.
 
     With `local_evidence`, the logits of a `LocalEvidence` are added to the aggregator's. So are
-    those of a `CovariateHead`, if there are `covariates`.
+    those of a `CovariateHead`, if there are `covariates`. `has_classes` is the target's.
     """
 
     def __init__(
@@ -62,11 +62,12 @@ class BagNetwork(nn.Module):
         standardize: bool,
         local_evidence: bool = False,
         covariates: Sequence[Covariate] = (),
+        has_classes: bool = True,
     ) -> None:
         super().__init__()
         self.standardizer = Standardizer(aggregator.in_dim) if standardize else None
         self.aggregator, sizes = aggregator, (aggregator.in_dim, aggregator.num_outputs)
-        self.evidence = LocalEvidence(*sizes) if local_evidence else None
+        self.evidence = LocalEvidence(*sizes, has_classes=has_classes) if local_evidence else None
         self.clinical = CovariateHead(covariates, aggregator.num_outputs) if covariates else None
 
     @property

@@ -25,7 +25,7 @@ def true_patients(patients: Mapping[str, str], earlier: Mapping[str, str]) -> di
         earlier: The same, from a run that is being resumed. Its split is kept.
     """
     repeats = [slide for slide, cell in patients.items() if repeats_id(cell, slide)]
-    known = {slide: match[0] for slide in repeats if (match := _KNOWN_PATIENT.match(slide))}
+    known = {slide: named for slide in repeats if (named := patient_in_id(slide))}
     is_resumed = any(earlier.get(slide) == patients[slide] for slide in known)
     found = dict(patients)
     if len(set(known.values())) < len(known) and not is_resumed:
@@ -89,6 +89,12 @@ def _places(slide_id: str, patients: Mapping[str, str]) -> dict[int, str]:
             if last.end() > reached and (text := slide_id[first.start() : last.end()]) in patients:
                 places[place], reached = patients[text], last.end()
     return places
+
+
+def patient_in_id(slide_id: str) -> str | None:
+    """The patient of a slide from a collection whose ids are known to name one."""
+    match = _KNOWN_PATIENT.match(slide_id)
+    return match[0] if match else None
 
 
 def repeats_id(cell: str, slide_id: str) -> bool:

@@ -69,7 +69,7 @@ def check_patients(
     for patient, rows in group(((label, row) for row, label in enumerate(labels)), "patient"):
         own = [labels[row] for row in rows]
         differing = [name for name in covariates if len(_stated(own, name)) > 1]
-        if truths is not None and len({truths[row] for row in rows}) > 1:
+        if truths is not None and len({str(truths[row]) for row in rows}) > 1:
             differing.append("the label")
         if differing:
             faults.append(f"{patient.case_id}: {listing(differing)}.")

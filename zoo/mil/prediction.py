@@ -79,6 +79,21 @@ class Prediction:
     _config: SlideConfig | None = field(default=None, repr=False)
     seen_in_training: bool = field(default=False, repr=False)
 
+    @property
+    def details(self) -> dict[str, Any]:
+        """The columns that the model's target adds to predictions.csv."""
+        return dict(self.answer.details)
+
+    @property
+    def risk(self) -> float | None:
+        """For a survival model, a number from 0 to 1 that is higher for an earlier event."""
+        return self.answer.risk
+
+    @property
+    def survival(self) -> dict[float, float]:
+        """For a survival model, the chance of having had no event by each of its times."""
+        return dict(self.answer.survival)
+
     @cached_property
     def regions(self) -> list[Region]:
         """The connected regions of evidence for `score_class`, the largest first.

@@ -15,6 +15,7 @@ from zoo.core.schema import FullPath, Schema, comma_list, merge
 from zoo.core.tables import column_key
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.space import Space
+from zoo.mil.where import Where
 from zoo.registry.build import PluginChoice, build
 from zoo.registry.plugins import list_plugins, working_plugins
 from zoo.runs.splits.folds import FoldedRecipe
@@ -25,17 +26,35 @@ from zoo.targets.choice import DEFAULT_KIND, new_target
 _MOST_FEATURE_SETS = 32
 
 
+def _lone(tables: Any) -> Any:
+    """A list of one table is that table, so that both spellings are the same recipe."""
+    return tables[0] if isinstance(tables, list | tuple) and len(tables) == 1 else tables
+
+
+def _with_commas(columns: Any) -> Any:
+    return ",".join(map(str, columns)) if isinstance(columns, list | tuple) else columns
+
+
 class CohortSettings(Schema):
     """Where labelled slides are, for training or for scoring a saved model."""
 
     features: FullPath | None = None
     slides: FullPath | None = None
     slide_mpp: float | None = None
-    labels: FullPath | None = None
-    target: str = "label"
+    labels: Annotated[FullPath | tuple[FullPath, ...] | None, BeforeValidator(_lone)] = None
+    where: Where = ()
+    target: Annotated[str, BeforeValidator(_with_commas)] = "label"
+    # These three are options of the target, for a time to an event.
+    time: str | None = None
+    event: str | None = None
+    censored: str | None = None
     slide_column: str | None = None
     case_column: str | None = None
     report_by: Annotated[tuple[str, ...], BeforeValidator(comma_list)] = ()
+
+    def outcome_columns(self) -> dict[str, str]:
+        """Those of `time`, `event` and `censored` that are given."""
+        return self.model_dump(include={"time", "event", "censored"}, exclude_none=True)
 
 
 class SlideRecipe(FoldedRecipe, CohortSettings):
@@ -61,7 +80,10 @@ class SlideRecipe(FoldedRecipe, CohortSettings):
 
     family: str = "mil"
     target_kind: PluginChoice = PluginChoice(name=DEFAULT_KIND)
-    positive: str | None = None  # an option of the target
+    # These three are options of the target too.
+    positive: str | None = None
+    order: Annotated[tuple[str, ...], BeforeValidator(comma_list)] = ()
+    calibration: bool = False
     class_weights: bool = False  # asks the target to balance the loss
     tiling: Tiling = Tiling()
     encoder: PluginChoice = PluginChoice(name="resnet50")
@@ -73,9 +95,11 @@ class SlideRecipe(FoldedRecipe, CohortSettings):
     bag: Literal["slide", "patient"] = "slide"
     covariates: Annotated[tuple[str, ...], BeforeValidator(comma_list)] = ()
     seeds: PositiveInt = 1
+    site_column: str | None = None  # by default, one with a usual name
 
     def new_target(self) -> Target:
-        return new_target(self.target_kind, positive=self.positive)
+        options = self.model_dump(include={"positive", "order", "calibration"})
+        return new_target(self.target_kind, self.target, **options, **self.outcome_columns())
 
     def make_monitor(self) -> Monitor:
         return Monitor.choose(self.monitor, self.new_target().monitored)
@@ -101,7 +125,13 @@ class SlideRecipe(FoldedRecipe, CohortSettings):
     def check(self, written: Values) -> None:
         if self.features is None and self.slides is None:
             raise ZooError("Training needs --slides, or --features that were extracted from them.")
-        predicted = set(map(column_key, self.new_target().label_columns(self.target)))
+        target = self.new_target()
+        if self.train.batch_size < target.min_batch:
+            raise ZooError(
+                f"This loss compares the bags of a batch, and needs at least {target.min_batch}. "
+                "Add --set train.batch_size=32."
+            )
+        predicted = set(map(column_key, target.label_columns(self.target)))
         if given_away := [name for name in self.covariates if column_key(name) in predicted]:
             raise ZooError(f"--covariates {given_away[0]}: that is what the model must predict.")
         if len(set(map(column_key, self.covariates))) < len(self.covariates):

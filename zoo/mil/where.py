@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
+from zoo.core.cells import BLANKS, REGISTRY_BLANKS, as_number, meaning
 from zoo.core.errors import ZooError, listing, suggest
 from zoo.core.progress import log
 from zoo.core.schema import as_list
 from zoo.core.tables import column_key
-from zoo.mil.cells import BLANKS, REGISTRY_BLANKS, as_number, meaning
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _BOUND = re.compile(r"([^=]+?)([<>]=?)([^=]*)")
@@ -43,8 +43,8 @@ class Condition:
     def holds(self, cell: str) -> bool:
         """Whether it holds for a `cell`, which is "" where there is no value."""
         if self.sign in _ORDERS:
-            number = as_number(cell)
-            return number is not None and _ORDERS[self.sign](number, as_number(self.value))
+            number, bound = as_number(cell), as_number(self.value)
+            return number is not None and bound is not None and _ORDERS[self.sign](number, bound)
         return self.names(cell) == (self.sign == "=")
 
     def names(self, cell: str) -> bool:

@@ -26,7 +26,8 @@ def write_page(out: Path, title: str, notes: Sequence[str], blocks: Sequence[Blo
 
 def _embed(plot: Plot, out: Path) -> dict[str, str]:
     path = out / "figures" / f"{plot.name}.svg"
-    with matplotlib.rc_context({"svg.fonttype": "none"}):  # keeps the text editable
-        save_figure(plot.figure, path)
+    if plot.figure:
+        with matplotlib.rc_context({"svg.fonttype": "none"}):  # keeps the text editable
+            save_figure(plot.figure, path)
     encoded = base64.b64encode(path.read_bytes()).decode()
     return {"source": f"data:image/svg+xml;base64,{encoded}", "caption": plot.caption}

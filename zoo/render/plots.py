@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle, product
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,7 +15,16 @@ from zoo.core.intervals import Estimate
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+_GRID = np.linspace(0, 1, 1001)
 Curve = tuple[np.ndarray, np.ndarray]
+
+
+class Followed(NamedTuple):
+    """A group's patients in order of time, with the share that has had no event by then."""
+
+    times: np.ndarray
+    events: np.ndarray
+    survival: np.ndarray
 
 
 def roc_curve(is_true: np.ndarray, scores: np.ndarray) -> Curve:
@@ -24,17 +33,75 @@ def roc_curve(is_true: np.ndarray, scores: np.ndarray) -> Curve:
     return metrics.roc_curve(is_true, scores)[:2]
 
 
+def precision_curve(is_true: np.ndarray, scores: np.ndarray) -> Curve:
+    """Precision at each recall of the grid: that of the first cut which reaches it."""
+    from sklearn import metrics
+
+    precision, recall = (row[-2::-1] for row in metrics.precision_recall_curve(is_true, scores)[:2])
+    return _GRID, precision[np.searchsorted(recall, _GRID)]
+
+
 def roc_plot(curves: Mapping[str, Sequence[Curve]], *, show_folds: bool) -> Figure:
     """For each name, the mean of its folds' curves."""
     figure, axes = _unit_square("1 - specificity", "Sensitivity")
+    _legend(axes, _mean_curves(axes, curves, show_folds), "lower right")
+    return figure
+
+
+def precision_plot(curves: Mapping[str, Sequence[Curve]], chance: Mapping[str, float]) -> Figure:
+    """For each name, the mean of its folds' curves, over a line at its precision by `chance`."""
+    figure, axes = _unit_square("Recall", "Precision", diagonal=False)
+    lines = _mean_curves(axes, curves, show_folds=True)
+    for name, line in lines.items():
+        axes.axhline(chance[name], color=line.get_color(), linestyle="--", linewidth=0.8)
+    _legend(axes, lines, "best")
+    return figure
+
+
+def _mean_curves(
+    axes: Axes, curves: Mapping[str, Sequence[Curve]], show_folds: bool
+) -> dict[str, Line2D]:
     lines, styles = {}, cycle(product(["-", "--", ":"], _COLOURS))
     for (name, folds), (dashes, colour) in zip(curves.items(), styles, strict=False):
         for x, y in folds if show_folds and len(folds) > 1 else []:
             axes.plot(x, y, color=colour, alpha=0.25, linewidth=0.8)
-        grid = np.linspace(0, 1, 1001)
-        mean = np.mean([np.interp(grid, *curve) for curve in folds], axis=0)
-        (lines[name],) = axes.plot(np.r_[0, grid], np.r_[0, mean], dashes, color=colour)
-    _legend(axes, lines, "lower right")
+        start = np.mean([y[0] for _, y in folds])
+        mean = np.mean([np.interp(_GRID, *curve) for curve in folds], axis=0)
+        (lines[name],) = axes.plot(np.r_[0, _GRID], np.r_[start, mean], dashes, color=colour)
+    return lines
+
+
+def agreement_plot(true: np.ndarray, predicted: np.ndarray, name: str, mean: float) -> Figure:
+    """Predictions of `name` against the truth. A long tail gets a logarithmic scale."""
+    figure, axes = _blank(f"True {_short(name)}", f"Predicted {_short(name)}")
+    axes.plot(true, predicted, "o", color=_COLOURS[0], markersize=3, alpha=0.5)
+    ends = [min(true.min(), predicted.min()), max(true.max(), predicted.max())]
+    axes.plot(ends, ends, color="0.5", linestyle="--", linewidth=1)
+    axes.axhline(mean, color=_COLOURS[1], linestyle=":", linewidth=1.2)
+    if ends[0] > 0 and ends[1] > 8 * np.median(true):
+        axes.set(xscale="log", yscale="log")
+    return figure
+
+
+def survival_plot(groups: Mapping[str, Followed], time_label: str) -> Figure:
+    """Kaplan-Meier curves, with the numbers at risk under the axis."""
+    figure, axes = _blank(time_label, "Share with no event")
+    last = max(group.times[-1] for group in groups.values()) or 1
+    ticks = [tick for tick in MaxNLocator(6).tick_values(0, last) if tick <= last]
+    lines, under = {}, axes.get_xaxis_transform()
+    axes.text(-0.06, -0.24, "At risk", transform=axes.transAxes, ha="right", fontsize=9)
+    for row, ((name, group), colour) in enumerate(zip(groups.items(), _COLOURS, strict=False)):
+        times, shares = np.r_[0, group.times], np.r_[1, group.survival]
+        (lines[name],) = axes.step(times, shares, color=colour, where="post")
+        censored = ~group.events
+        axes.plot(group.times[censored], group.survival[censored], "|", color=colour, ms=4, mew=0.5)
+        height, style = -0.31 - 0.07 * row, dict[str, Any](color=colour, fontsize=9)
+        axes.annotate(name, (-0.06, height), xycoords="axes fraction", ha="right", **style)
+        for tick in ticks:
+            count = (group.times >= tick).sum()
+            axes.text(tick, height, f"{count:,}", transform=under, ha="center", **style)
+    axes.set(xlim=(0, 1.02 * last), ylim=(0, 1.02), xticks=ticks)
+    _legend(axes, lines, "best")
     return figure
 
 
@@ -142,14 +209,15 @@ def _blank(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(5.4, 4.2), layout="constrained")
     axes = figure.add_subplot()
     axes.set_xlabel(x_label, parse_math=False)
-    axes.set_ylabel(y_label)
+    axes.set_ylabel(y_label, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def _unit_square(x_label: str, y_label: str) -> tuple[Figure, Axes]:
+def _unit_square(x_label: str, y_label: str, diagonal: bool = True) -> tuple[Figure, Axes]:
     figure, axes = _blank(x_label, y_label)
-    axes.plot([0, 1], [0, 1], color="0.75", linestyle="--", linewidth=1)
+    if diagonal:
+        axes.plot([0, 1], [0, 1], color="0.75", linestyle="--", linewidth=1)
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     return figure, axes
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from zoo.cluster.compute import Compute
 from zoo.contracts.target import HeldOut, Wording
-from zoo.core.intervals import estimate, format_estimate, mean_of_defined
+from zoo.core.intervals import estimate, format_estimate
 from zoo.core.results import Plot
 from zoo.core.tables import ResultTable
 from zoo.engine.monitor import Monitor
@@ -21,7 +21,7 @@ from zoo.runs.held_out import compared_titles
 from zoo.runs.recipe import Recipe
 from zoo.runs.results import Findings, Run
 from zoo.runs.training import finish_run, train_folds
-from zoo.targets.scoring import resampled
+from zoo.targets.scoring import overall
 
 
 def compare(family: Family, recipes: Mapping[str, Recipe], out: Path, compute: Compute) -> Run:
@@ -52,13 +52,12 @@ def _findings(ranked: Mapping[str, Findings], monitor: Monitor, method_key: str)
     """The comparison's own results, from those of each method, the best first."""
     best = next(iter(ranked))
     held_out = {name: found.held_out for name, found in ranked.items() if found.held_out}
-    target, draws = held_out[best].target, {name: resampled(held_out[name]) for name in ranked}
+    target, draws = held_out[best].target, {name: overall(held_out[name]) for name in ranked}
     # [a][b][figure] is a's minus b's, per case, with both on the same resamples of patients.
     gaps: dict[str, dict[str, Any]] = {name: {} for name in ranked}
     for one, other in permutations(ranked, 2):
         gaps[one][other] = {
-            figure: estimate(mean_of_defined(values - draws[other][figure]))
-            for figure, values in draws[one].items()
+            figure: estimate(values - draws[other][figure]) for figure, values in draws[one].items()
         }
     methods = {
         name: {key: found.metrics[key] for key in (monitor.key, "test")}

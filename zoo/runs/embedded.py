@@ -15,6 +15,7 @@ from zoo.render.page import write_page
 from zoo.runs.embedding_map import embedding_maps
 
 EMBEDDING_FILES = ("embeddings.csv", "embeddings.npy", "report.html")
+USUAL_COLOURS = ("label", "site")
 
 
 @dataclass(frozen=True)

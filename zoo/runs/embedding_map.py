@@ -1,12 +1,12 @@
 """Embeddings as points on a page, on which neighbours are alike."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from zoo.core.results import Plot
 from zoo.render.plots import scatter_plot
+from zoo.runs.subgroups import group_rows
 
 FEWEST_FOR_NEIGHBOURS = 30  # with fewer points, t-SNE draws patterns that are not there
 _MOST_POINTS, _MOST_GROUPS = 3000, 12
@@ -39,10 +39,10 @@ def embedding_maps(
     caption += f" {_MOST_POINTS:,} are shown." * (len(shown) < len(vectors))
     plots = []
     for number, (column, cells) in enumerate(colours.items()):
-        values = np.array(cells)[shown]
-        largest = [name for name, _ in Counter(values[values != ""]).most_common(_MOST_GROUPS)]
-        rest = ~np.isin(values, largest)
-        groups = {str(name): points[values == name] for name in sorted(largest)}
+        rows = group_rows(column, [cells[at] for at in shown])
+        largest = sorted(filter(None, rows), key=lambda name: -len(rows[name]))[:_MOST_GROUPS]
+        groups = {name: points[rows[name]] for name in rows if name in largest}
+        rest = ~np.isin(np.arange(len(shown)), [at for name in largest for at in rows[name]])
         key = f"By {column}." + " Grey points have a rarer value, or none." * bool(rest.any())
         figure = scatter_plot(groups, points[rest])
         plots.append(

@@ -1,7 +1,7 @@
 """The part of a run that a family writes: its data, its task and its measurements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,12 +25,15 @@ class Experiment(ABC):
             `image`, let zoo warn of an evaluation on training patients, and keep ids off the Hub.
         failed: The inputs that could not be read, and were left out.
         folds: How many models a recipe trains.
+        digests: For each part of the data, such as "label", a short hash of it for each example.
+            A refusal to resume then names the examples that changed.
     """
 
     fingerprint: str
     splits: Rows
     failed: Sequence[str] = ()
     folds: int = 1
+    digests: Mapping[str, Mapping[str, str]] = {}
 
     @abstractmethod
     def __init__(self, recipes: Sequence[Any], out: Path, compute: Compute, is_search: bool):

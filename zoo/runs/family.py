@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zoo.core.results import Predictions
+from zoo.core.results import Evaluation, Predictions
+from zoo.runs.embedded import Embedded
 from zoo.runs.experiment import Experiment
 from zoo.runs.recipe import Recipe
 from zoo.runs.rehearsal import Rehearsal
@@ -30,6 +31,8 @@ class Family:
         recognises: Whether a checkpoint's weights are this family's.
         import_checkpoint: `import_checkpoint(path, weights, license, **options)`, for `zoo import`.
         rehearsal: `rehearsal(folder)` writes made-up data there, for `zoo doctor --device`.
+        embed: `embed(model, inputs, **options)`, for `zoo embed`.
+        report: `report(folder, settings)`, for `zoo report`.
     """
 
     recipe: type[Recipe]
@@ -40,3 +43,5 @@ class Family:
     recognises: Callable[[Mapping[str, Any]], bool] = lambda weights: False
     import_checkpoint: Callable[..., Model] | None = None
     rehearsal: Callable[[Path], Rehearsal] | None = None
+    embed: Callable[..., Embedded] | None = None
+    report: Callable[[Path, Mapping[str, Any]], Evaluation] | None = None

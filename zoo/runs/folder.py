@@ -7,12 +7,13 @@ from pathlib import Path
 from filelock import Timeout
 
 from zoo.core.claims import locked
-from zoo.core.errors import ZooError
-from zoo.core.files import make_folder, read_text, write_text
+from zoo.core.errors import ZooError, fault_list
+from zoo.core.files import make_folder, read_text, write_json, write_text
 from zoo.core.output import own_output
 from zoo.core.recipes import Values, as_yaml, parse_yaml, read_yaml, write_yaml
 from zoo.core.schema import differences, flatten
 from zoo.core.tables import write_table
+from zoo.runs.changes import DIGESTS, describe_changes
 from zoo.runs.draft import Draft
 from zoo.runs.experiment import Experiment
 from zoo.runs.recipe import Recipe
@@ -34,25 +35,36 @@ def open_run(
     make_folder(out)
     is_run = (out / DATA_NOTE).exists()
     with ExitStack() as held:
-        try:
-            held.enter_context(locked(out / ".lock", wait=False))
-        except Timeout:
-            raise ZooError(
-                f"Another run is writing to {out}. Wait, or use another --out."
-            ) from None
+        held.enter_context(hold_run(out))
         check_recipe(out, schema, recipe)
         # A run may read its own splits.csv, which it writes again unchanged.
         writes = [name for name in RUN_FILES if name not in ("recipe.yaml", "splits.csv" * is_run)]
         held.enter_context(own_output(out, "train", writes, recipe, is_kept=is_run))
         experiment, note = read(), out / DATA_NOTE
         if note.exists() and read_text(note) != experiment.fingerprint:
-            raise ZooError(
-                f"The data or labels have changed since the run in {out} began. Use another --out."
-            )
+            heading = f"The data or labels have changed since the run in {out} began:"
+            remedy = "\nUse another --out."
+            if "splits" in recipe:
+                remedy += f" To keep each patient's fold there, add --splits {out / 'splits.csv'}."
+            raise ZooError(fault_list(heading, describe_changes(out, experiment)) + remedy)
         write_yaml(out / "recipe.yaml", recipe)
         write_text(note, experiment.fingerprint)
+        write_json(out / DIGESTS, experiment.digests)
         write_table(out / "splits.csv", *experiment.splits)
         yield experiment
+
+
+@contextmanager
+def hold_run(out: Path) -> Iterator[None]:
+    """Keep any other run from writing to `out` inside the block."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(out / ".lock", wait=False))
+        except Timeout:
+            raise ZooError(
+                f"Another run is writing to {out}. Wait, or use another --out."
+            ) from None
+        yield
 
 
 def check_recipe(out: Path, schema: type[Recipe], recipe: Values) -> None:

@@ -5,15 +5,17 @@ from functools import partial
 from typing import Any
 
 from zoo.contracts.target import HeldOut, Target
-from zoo.core.intervals import RESAMPLES, format_estimate, mean_of_defined
+from zoo.core.intervals import RESAMPLES, format_estimate
 from zoo.core.results import Plot
 from zoo.core.tables import ResultTable
-from zoo.runs.results import Findings, Resampled
+from zoo.runs.results import BY_PATIENT, Findings, Resampled
+from zoo.runs.subgroups import break_down
 from zoo.targets.scoring import (
+    by_patient,
     groups_into_patients,
     knows_patients,
+    overall,
     prediction_rows,
-    resampled,
     summarise,
 )
 
@@ -28,13 +30,18 @@ def describe_test(
     if not held_out.cases:
         found.cautions = [f"No {unit} was held out, so none was measured."]
         return found
-    metrics["test"] = test = summarise(held_out, report_by)
-    results, breakdowns = _results_table(held_out, test), _breakdown_tables(held_out, test)
+    metrics["test"] = test = summarise(held_out)
+    test["by"], found.subgroups = break_down(held_out, report_by)
     found.resample = partial(_compared_figures, held_out)
+    parts, wording = _parts_tables(held_out, test), target.wording()
+    main, lesser = (parts, []) if wording.parts and wording.parts.is_main else ([], parts)
+    found.results = [_results_table(held_out, test), *main, *target.main_tables(held_out)]
     seeds = [_seeds_table(held_out, test)] if held_out.seeds else []
-    found.tables = [results, *seeds, *breakdowns]
-    found.blocks = [results, *seeds, [*target.plots(held_out), *more_plots]]
-    found.details = [*breakdowns, *target.tables(held_out)]
+    found.tables = [*found.results, *seeds, *found.subgroups]
+    found.blocks = [*found.results, *seeds, [*target.plots(held_out), *more_plots]]
+    found.details = [*lesser, *target.tables(held_out)]
+    if groups_into_patients(held_out):
+        found.files[BY_PATIENT] = prediction_rows(by_patient(held_out))
     if not knows_patients(held_out):
         found.cautions = [f"Patients are not known: each {unit} was taken to be another patient's."]
     found.cautions += target.cautions(held_out)
@@ -46,9 +53,9 @@ def describe_test(
 
 
 def _compared_figures(held_out: HeldOut) -> dict[str, Resampled]:
-    draws = resampled(held_out)
+    draws = overall(held_out)
     titles = compared_titles(held_out.target, draws)
-    return {name: Resampled(title, mean_of_defined(draws[name])) for name, title in titles.items()}
+    return {name: Resampled(title, draws[name]) for name, title in titles.items()}
 
 
 def compared_titles(target: Target, figures: Iterable[str]) -> Mapping[str, str]:
@@ -73,12 +80,32 @@ def _results_table(held_out: HeldOut, test: Mapping[str, Any]) -> ResultTable:
         " and of the seeds, so they include the luck of training" * (seeds > 1),
         f". A patient's {unit}s are averaged. " if has_patients else ". ",
     ]
+    columns = {level: f"Per {level}" for level in levels}
+    if "pooled" in test:
+        columns["pooled"] = f"Per {unit}, folds pooled"
+        method.append(
+            "Some folds lack a figure, so the last column scores all folds' answers together. "
+            "Those come from different models, which can lower it. "
+        )
     rows = [
-        [wording.titles.get(name, name), *(_cell(test[level][name]) for level in levels)]
+        [wording.titles.get(name, name), *(_cell(test[level][name]) for level in columns)]
         for name in test[unit]
+        if "/" not in name
     ]
-    columns = ["Figure", *(f"Per {level}" for level in levels)]
-    return ResultTable.of("Results", "".join(method) + wording.method, columns, rows)
+    text = "".join(method) + wording.method
+    return ResultTable.of("Results", text, ["Figure", *columns.values()], rows)
+
+
+def _parts_tables(held_out: HeldOut, test: Mapping[str, Any]) -> list[ResultTable]:
+    if not (parts := held_out.target.wording(len(held_out.folds)).parts):
+        return []
+    figures = test[held_out.unit]
+    rows = (
+        [part, *(_cell(figures[f"{name}/{part}"]) for name in parts.titles)] for part in parts.names
+    )
+    method = f"Per {held_out.unit}. {parts.method}"
+    columns = [parts.heading.capitalize(), *parts.titles.values()]
+    return [ResultTable.of(f"Figures by {parts.heading}", method, columns, rows)]
 
 
 def _seeds_table(held_out: HeldOut, test: Mapping[str, Any]) -> ResultTable:
@@ -94,25 +121,9 @@ def _seeds_table(held_out: HeldOut, test: Mapping[str, Any]) -> ResultTable:
     return ResultTable.of("By seed", method, ["Seed", *titles.values()], rows)
 
 
-def _breakdown_tables(held_out: HeldOut, test: Mapping[str, Any]) -> list[ResultTable]:
-    wording, unit, tables = held_out.target.wording(), held_out.unit, []
-    names = wording.by_group or list(test[unit])
-    method = f"Per {unit}, with the folds pooled. A figure that needs an absent label is undefined."
-    for column, groups in test["by"].items():
-        rows = [
-            [value or "(blank)", group[f"{unit}s"], *(_cell(group[unit][name]) for name in names)]
-            for value, group in groups.items()
-        ]
-        columns = [
-            column,
-            f"{unit.capitalize()}s",
-            *(wording.titles.get(name, name) for name in names),
-        ]
-        tables.append(ResultTable.of(f"By {column}", method, columns, rows))
-    return tables
-
-
 def _cell(figure: Any) -> str:
     """A mean says so when it leaves out folds, such as a hospital with only one label."""
     defined, folds = sum(value is not None for value in figure["folds"]), len(figure["folds"])
-    return format_estimate(figure) + (f", {defined} of {folds} folds" * (0 < defined < folds))
+    if figure["value"] is None or defined == folds:
+        return format_estimate(figure)
+    return format_estimate(figure) + (f", {defined} of {folds} folds" if defined else ", pooled")

@@ -12,11 +12,13 @@ from zoo.core.files import write_json
 from zoo.core.results import Block, Result, Rows
 from zoo.core.tables import ResultTable, write_table
 from zoo.render.page import write_page
+from zoo.runs.report_record import RECORD, Record, write_record
 from zoo.store.model import Model
 from zoo.store.publication import Publication
 
 METRICS_VERSION = 1
-RESULT_FILES = ("predictions.csv", "metrics.json", "report.html")
+BY_PATIENT = "predictions_by_patient.csv"
+RESULT_FILES = ("predictions.csv", BY_PATIENT, "metrics.json", "report.html", RECORD)
 
 
 class Resampled(NamedTuple):
@@ -43,6 +45,10 @@ class Findings:
         held_out: The test cases, in a family whose methods can be compared.
         resample: Gives the main test figures by name, so that a search can be paired with the
             default recipe. Two models that are tested on the same cases must get the same draws.
+        results: Those of the `tables` that belong on the model's card.
+        subgroups: The tables of `--report-by`, which stand before the `details`.
+        files: Further CSV files, by name.
+        cohort: What the family needs to find the cases' columns again, for `zoo report`.
     """
 
     metrics: dict[str, Any]
@@ -56,6 +62,10 @@ class Findings:
     held_out: HeldOut | None = None
     subject: str = ""
     resample: Callable[[], Mapping[str, Resampled]] = dict
+    results: list[ResultTable] = field(default_factory=list)
+    subgroups: list[ResultTable] = field(default_factory=list)
+    files: dict[str, Rows] = field(default_factory=dict)
+    cohort: dict[str, Any] | None = None
 
     def write(self, out: Path, title: str, first_notes: Sequence[str] = ()) -> None:
         """Write predictions.csv, metrics.json and report.html into `out`."""
@@ -63,7 +73,13 @@ class Findings:
         if self.rows.columns:
             write_table(out / "predictions.csv", *self.rows)
         write_json(out / "metrics.json", self.metrics)
-        write_page(out, title, [*first_notes, *self.notes], self.blocks + self.details)
+        for name, rows in self.files.items():
+            write_table(out / name, *rows)
+        notes = [*first_notes, *self.notes]
+        write_page(out, title, notes, [*self.blocks, *self.subgroups, *self.details])
+        if self.cohort and self.held_out:
+            record = Record(title, notes, self.blocks, self.details, self.held_out, self.cohort)
+            write_record(out, record)
 
 
 @dataclass(frozen=True)

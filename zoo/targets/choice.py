@@ -6,20 +6,34 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, SerializeAsAny
 
 from zoo.contracts.target import Target
+from zoo.core.errors import ZooError
 from zoo.registry.build import PluginChoice
-from zoo.registry.plugins import find_plugin
+from zoo.registry.options import declared_options
+from zoo.registry.plugins import find_plugin, working_plugins
 
 DEFAULT_KIND = "classification"
 # A stored kind names its package, unless it is built in, so that it can never become ambiguous.
 _BUILT_IN = "medzoo/"
 
 
-def new_target(choice: PluginChoice, **flags: Any) -> Target:
-    """A target that is not yet fitted. `flags` are options that have recipe keys of their own."""
+def new_target(choice: PluginChoice, column: str, **flags: Any) -> Target:
+    """A target that is not yet fitted.
+
+    Args:
+        choice: Its kind and options.
+        column: What `--target` says.
+        flags: Further options, which have recipe keys of their own.
+    """
     entry = find_plugin(choice.name, "target")
-    given = {name: value for name, value in flags.items() if value is not None}
+    given = {name: value for name, value in flags.items() if value}
+    if flag := min(given.keys() - declared_options(entry.load()).keys(), default=None):
+        kinds = [one.name for one in working_plugins("target") if flag in one.load().model_fields]
+        raise ZooError(
+            f"--{flag} is for --target-kind {' or '.join(kinds)}, and the kind is {entry.name}."
+        )
     target = entry.create((choice.model_extra or {}) | given)
-    return target.model_copy(update={"kind": entry.full_name.removeprefix(_BUILT_IN)})
+    kind = entry.full_name.removeprefix(_BUILT_IN)
+    return target.model_copy(update={"kind": kind}).reading(column)
 
 
 def _restore(stored: Any) -> Any:

@@ -1,7 +1,7 @@
 """The figures of held-out cases, with intervals from resampling patients."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,54 +11,89 @@ from zoo.contracts.target import Case, HeldOut, Target
 from zoo.core.intervals import estimate, mean_of_defined, resample
 from zoo.core.results import Rows
 
+Draws = dict[str, np.ndarray]  # each figure by its name, with the resamples along the last axis
+
 _SEED_STREAM = 1  # so that the seeds are drawn independently of the patients
 
 
-def summarise(held_out: HeldOut, report_by: Sequence[str] = ()) -> dict[str, Any]:
-    """The `test` section of metrics.json, with a breakdown by each column of `report_by`."""
-    summary = _counts(held_out) | {held_out.unit: _estimates(resampled(held_out))}
+def summarise(held_out: HeldOut) -> dict[str, Any]:
+    """The `test` section of metrics.json, but for its subgroups."""
+    by_fold = resampled(held_out)
+    summary = counts(held_out) | {held_out.unit: estimates(held_out, by_fold)}
+    if _needs_pooling(by_fold):
+        summary["pooled"] = estimates(held_out, resampled(held_out, [_everyone(held_out)]))
     if held_out.seeds:
-        summary["seeds"] = [_estimates(resampled(seed)) for seed in held_out.seeds]
-        summary["average_of_seeds"] = _estimates(resampled(replace(held_out, seeds=())))
+        summary["seeds"] = [estimates(seed) for seed in held_out.seeds]
+        summary["average_of_seeds"] = estimates(replace(held_out, seeds=()))
     if groups_into_patients(held_out):
-        patients = _by_patient(held_out)
-        summary["patients_of_two_classes"] = summary["patients"] - _counts(patients)["patients"]
+        patients = by_patient(held_out)
+        summary["patients_of_two_classes"] = summary["patients"] - counts(patients)["patients"]
         if patients.cases:
-            summary["patient"] = _estimates(resampled(patients))
-    return summary | {"by": {column: _breakdown(held_out, column) for column in report_by}}
+            summary["patient"] = estimates(patients)
+    return summary | held_out.target.further_metrics(held_out)
 
 
-def resampled(held_out: HeldOut, *, pool_folds: bool = False) -> dict[str, np.ndarray]:
-    """Each figure as (folds, 1 + resamples). Column 0 is the sample as it is."""
+def resampled(held_out: HeldOut, parts: Sequence[np.ndarray] = ()) -> Draws:
+    """Each figure as (parts, 1 + resamples). Column 0 is the sample as it is.
+
+    `parts` are the positions of each part's cases. By default, the parts are the folds.
+    """
     if held_out.seeds:
-        return _mean_over_seeds([resampled(seed, pool_folds=pool_folds) for seed in held_out.seeds])
-    # One draw of patients serves all folds, as supplied splits may test a patient in several.
+        return _mean_over_seeds([resampled(seed, parts) for seed in held_out.seeds])
+    # One draw of patients serves all parts, as a patient may be in several.
     patients, of_case = np.unique([case.patient for case in held_out.cases], return_inverse=True)
     draws = resample(len(patients))
 
-    def of_fold(rows: np.ndarray) -> dict[str, np.ndarray]:
+    def of_part(rows: np.ndarray) -> Draws:
         arrays = held_out.truths[rows], held_out.estimates[rows], held_out.decisions[rows]
         # The draws go in chunks, since the figures hold a dozen arrays of resamples by cases.
         chunks = np.array_split(draws, 1 + len(rows) // 200)
-        parts = [held_out.target.figures(*arrays, chunk[:, of_case[rows]]) for chunk in chunks]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        found = [held_out.target.figures(*arrays, chunk[:, of_case[rows]]) for chunk in chunks]
+        return {name: np.concatenate([chunk[name] for chunk in found]) for name in found[0]}
 
-    folds = [np.arange(len(of_case))] if pool_folds else held_out.folds.values()
-    of_folds = [of_fold(rows) for rows in folds]
-    return {name: np.array([fold[name] for fold in of_folds]) for name in of_folds[0]}
+    with np.errstate(invalid="ignore", divide="ignore"):  # a resample may draw none of a part
+        of_parts = [of_part(rows) for rows in parts or held_out.folds.values()]
+    return {name: np.array([part[name] for part in of_parts]) for name in of_parts[0]}
+
+
+def overall(held_out: HeldOut, by_fold: Draws | None = None) -> Draws:
+    """Each figure's mean over the folds, for each resample.
+
+    Where no fold has a figure, as when each holds one site with one class, the folds are pooled.
+    """
+    by_fold = by_fold or resampled(held_out)
+    means = {name: mean_of_defined(values) for name, values in by_fold.items()}
+    lacking = [name for name in means if np.isnan(means[name][0]) and len(by_fold[name]) > 1]
+    pooled = resampled(held_out, [_everyone(held_out)]) if lacking else {}
+    return means | {name: pooled[name][0] for name in lacking}
+
+
+def estimates(held_out: HeldOut, by_fold: Draws | None = None) -> dict[str, Any]:
+    """Each `overall` figure with its interval, and its value in each fold."""
+    by_fold = by_fold or resampled(held_out)
+    return {
+        name: dict(estimate(values))
+        | {"folds": [None if np.isnan(own) else own for own in by_fold[name][:, 0].tolist()]}
+        for name, values in overall(held_out, by_fold).items()
+    }
 
 
 def validation_figures(
     target: Target,
     truths: Sequence[Any],
-    estimates: Sequence[np.ndarray],
+    given: Sequence[np.ndarray],
     weight: Callable[[Any], float],
 ) -> dict[str, float]:
     """After an epoch. Estimates that are not finite give a loss of NaN, which the loop explains."""
-    if not np.isfinite(stacked := np.stack(estimates)).all():
+    if not np.isfinite(stacked := np.stack(given)).all():
         return {"loss": np.nan}
     weights = np.array([weight(truth) for truth in truths])
     return target.validation_figures(np.array(truths), stacked, weights)
+
+
+def calibrated(target: Target, validation: Sequence[Case]) -> Target:
+    truths, given = zip(*((case.truth, case.estimate) for case in validation), strict=True)
+    return target.calibrate(np.array(truths), np.array(given))
 
 
 def groups_into_patients(held_out: HeldOut) -> bool:
@@ -90,18 +125,27 @@ def prediction_rows(held_out: HeldOut) -> Rows:
         answer = held_out.targets[case.fold].answer(case.estimate)
         names = (case.name, case.patient)[-len(ids) :]
         values = *names, case.fold, target.decode(case.truth), answer.prediction
-        rows.append(dict(zip(columns, values, strict=True)) | dict(answer.details))
-    return Rows(columns + target.detail_columns, rows)
+        row = dict(zip(columns, values, strict=True))
+        rows.append(row | dict(answer.details) | target.truth_cells(case.truth))
+    return Rows(list(rows[0]) if rows else columns + target.detail_columns, rows)
 
 
-def _by_patient(held_out: HeldOut) -> HeldOut:
+def by_patient(held_out: HeldOut) -> HeldOut:
     """One case for each patient. A patient whose slides have different labels is left out."""
     patients = defaultdict(list)
     for case in held_out.cases:
         patients[case.patient, case.fold].append(case)
-    agreeing = (cases for cases in patients.values() if _agree(cases))
-    seeds = [_by_patient(seed) for seed in held_out.seeds]
-    return replace(held_out, cases=[averaged(cases) for cases in agreeing], seeds=seeds)
+    agreeing = (averaged(cases) for cases in patients.values() if _agree(cases))
+    cases = [replace(case, name=case.patient) for case in agreeing]
+    seeds = [by_patient(seed) for seed in held_out.seeds]
+    return replace(held_out, cases=cases, unit="patient", seeds=seeds)
+
+
+def counts(held_out: HeldOut) -> dict[str, Any]:
+    return {
+        f"{held_out.unit}s": len({case.name for case in held_out.cases}),
+        "patients": len({case.patient for case in held_out.cases}),
+    }
 
 
 def _agree(cases: Sequence[Case]) -> bool:
@@ -109,38 +153,21 @@ def _agree(cases: Sequence[Case]) -> bool:
     return all(np.array_equal(case.truth, cases[0].truth, equal_nan=True) for case in cases[1:])
 
 
-def _mean_over_seeds(seeds: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+def _mean_over_seeds(seeds: Sequence[Draws]) -> Draws:
     """Each resample draws the seeds too, so that an interval includes the luck of training."""
     weights, means = resample(len(seeds), _SEED_STREAM).T[:, None], {}
     for name in seeds[0]:
-        values = np.array([seed[name] for seed in seeds])  # (seeds, folds, 1 + resamples)
+        values = np.array([seed[name] for seed in seeds])  # (seeds, parts, 1 + resamples)
         with np.errstate(invalid="ignore"):
             means[name] = np.nansum(weights * values, 0) / (weights * np.isfinite(values)).sum(0)
     return means
 
 
-def _breakdown(held_out: HeldOut, column: str) -> dict[str, Any]:
-    """The folds are pooled, since a group may have few cases in each."""
-    groups = defaultdict(list)
-    for row, case in enumerate(held_out.cases):
-        groups[case.cells[column]].append(row)
-    parts = {name: subset(held_out, rows) for name, rows in sorted(groups.items())}
-    return {
-        name: _counts(part) | {part.unit: _estimates(resampled(part, pool_folds=True))}
-        for name, part in parts.items()
-    }
+def _needs_pooling(by_fold: Draws) -> bool:
+    """Whether some fold lacks one of the main figures, which are those that are not of a part."""
+    main = (values[:, 0] for name, values in by_fold.items() if "/" not in name)
+    return any(len(values) > 1 and np.isnan(values).any() for values in main)
 
 
-def _counts(held_out: HeldOut) -> dict[str, Any]:
-    return {
-        f"{held_out.unit}s": len({case.name for case in held_out.cases}),
-        "patients": len({case.patient for case in held_out.cases}),
-    }
-
-
-def _estimates(figures: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    return {
-        name: dict(estimate(mean_of_defined(values)))
-        | {"folds": [None if np.isnan(value) else value for value in values[:, 0].tolist()]}
-        for name, values in figures.items()
-    }
+def _everyone(held_out: HeldOut) -> np.ndarray:
+    return np.arange(len(held_out.cases))

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from zoo.contracts.aggregator import Aggregator, BagOutput
+from zoo.core.errors import listing
 from zoo.engine.loop import seeded
 from zoo.testing import modules
 from zoo.testing.modules import expect_tensor, noise
@@ -40,6 +41,37 @@ def finite_gradients(subject: Subject) -> None:
         expect(moved, "Every gradient is zero.")
 
 
+def scores_in_order(subject: Subject) -> None:
+    model, (features, coords) = _make(subject), _bag(_USUAL)
+    with torch.no_grad():
+        scores, turned = (
+            model(features, coords).scores,
+            model(features.flip(0), coords.flip(0)).scores,
+        )
+    if torch.allclose(scores, scores[:1]) or torch.allclose(scores, turned.flip(0)):
+        return
+    # A method may read a tile's place in the bag, so the scores need not simply turn round too.
+    steps = torch.stack([scores, turned]).diff(dim=1)
+    is_sorted = ((steps >= 0).all(dim=1) | (steps <= 0).all(dim=1)).all(dim=0) & steps[0].any(dim=0)
+    expect(
+        not (is_sorted.any() or torch.allclose(scores, turned)),
+        "The scores do not follow their tiles. Return them in the order of the input, not sorted.",
+    )
+
+
+def head_is_trained(subject: Subject) -> None:
+    """Every weight that can change the logits must get a gradient, unless it is frozen."""
+    model = _train(_make(subject), _USUAL).eval()
+    before, idle = _answer(model)[0], []
+    for name, weight in model.named_parameters():
+        if weight.requires_grad and weight.grad is None:
+            kept = weight.data
+            weight.data = kept + noise(weight.numel()).view_as(kept)
+            idle += [] if torch.allclose(_answer(model)[0], before) else [name]
+            weight.data = kept
+    expect(not idle, f"These change the logits, and get no gradient: {listing(idle)}.")
+
+
 def determinism(subject: Subject) -> None:
     modules.expect_determinism(partial(_make, subject), _answer)
 
@@ -69,6 +101,8 @@ CHECKS = (
     one_tile,
     large_bag,
     finite_gradients,
+    head_is_trained,
+    scores_in_order,
     determinism,
     save_and_reload,
 )

@@ -1,4 +1,4 @@
-"""The contract of a target, as checks. Its labels are 0 and 1, in each of its columns."""
+"""The contract of a target, as checks. Its labels come from its own `example`."""
 
 import json
 
@@ -21,8 +21,14 @@ def figures(subject: Subject) -> None:
     found = target.validation_figures(np.array(truths), estimates, np.ones(_COUNT))
     expect({"loss", *target.monitored} <= found.keys(), "A monitored figure is not computed.")
     draws = np.ones((3, _COUNT))
-    tested = target.figures(np.array(truths), estimates, target.decide(estimates), draws).values()
-    expect({np.shape(values) for values in tested} == {(3,)}, "Give one value for each resample.")
+    given = np.array(truths), target.adjust(estimates), target.decide(estimates)
+    tested = target.figures(*given, draws)
+    shapes = {np.shape(values) for values in tested.values()}
+    expect(shapes == {(3,)}, "Give one value for each resample.")
+    wording, parts = target.wording(), target.wording().parts
+    shown = [*wording.by_group, *wording.compared]
+    shown += [f"{name}/{part}" for name in parts.titles for part in parts.names] if parts else []
+    expect(tested.keys() >= set(shown), "The wording names a figure that is not computed.")
 
 
 def save_and_reload(subject: Subject) -> None:
@@ -45,8 +51,10 @@ def _check_gradients(subject: Subject, device: str) -> None:
     target, truths, _ = _fitted(subject)
     logits = noise(_COUNT, target.num_outputs).to(device).requires_grad_()
     with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
-        pairs = zip(logits, truths, strict=True)
-        losses = [target.criterion(row, torch.tensor(truth, device=device)) for row, truth in pairs]
+        wanted = torch.tensor(truths, device=device)
+        losses = [target.batch_loss(logits, wanted)]
+        if target.min_batch == 1:
+            losses = [target.criterion(*pair) for pair in zip(logits, wanted, strict=True)]
     expect_tensor("the loss", losses[0], ())
     [slopes] = torch.autograd.grad(torch.stack(losses).sum(), logits)
     expect(slopes.isfinite().all() and slopes.any(), "The gradients must be finite, and not all 0.")
@@ -54,8 +62,7 @@ def _check_gradients(subject: Subject, device: str) -> None:
 
 def _fitted(subject: Subject) -> tuple[Target, list, np.ndarray]:
     """The fitted target, some truths, and estimates from random logits."""
-    target = subject.create()
-    labels = [(str(at % 2),) * len(target.label_columns("label")) for at in range(_COUNT)]
+    target, labels = subject.create().example(_COUNT)
     target = target.fit(labels, "The check")
     logits = noise(_COUNT, target.num_outputs).double()
     estimates = [target.estimate(row, torch.nn.Softmax(dim=-1)).numpy() for row in logits]

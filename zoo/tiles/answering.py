@@ -48,6 +48,7 @@ def predict_files(model: TileModel, inputs: Any, out: Path) -> Predictions:
 
 def evaluate(model: TileModel, draft: Draft, out: Path, assume_compatible: bool) -> Findings:
     settings, target = TileSet.parse(draft.values, "The tiles"), model.config.target
+    target = target.reading(draft.values.get("target"))
     if not settings.tiles:
         raise ZooError("This model answers for single tiles. Give labelled ones with --tiles.")
     tiles = read_tiles(settings.tiles, settings, target)

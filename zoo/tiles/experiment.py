@@ -26,6 +26,7 @@ from zoo.runs.held_out import describe_test
 from zoo.runs.results import Findings
 from zoo.runs.splits.folds import hold_out
 from zoo.runs.splits.roles import ROLES, Fold, Member, Role, check_leaks
+from zoo.targets.scoring import calibrated
 from zoo.tiles.card import describe_run
 from zoo.tiles.labels import LabelledTile, origin_of, read_tiles
 from zoo.tiles.model import TileConfig, TileModel
@@ -112,8 +113,7 @@ class TileExperiment(Experiment):
             estimated = zip(examples, task.estimates(examples, workers), strict=True)
             return [Case(e.tile.name, origin_of(e.tile), 0, e.truth, got) for e, got in estimated]
 
-        validation = HeldOut(cases("validation"), {})
-        target = self.target.calibrate(validation.truths, validation.estimates)
+        target = calibrated(self.target, cases("validation"))
         test, weights = cases("test"), task.module.network.cpu().state_dict()
         return TrainedNetwork(
             weights, target, test, history.best, history.best_epoch, history.epochs

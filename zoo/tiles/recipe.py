@@ -72,7 +72,7 @@ class TileRecipe(Recipe, TileSet):
     learn_norm: bool = False
 
     def new_target(self) -> Target:
-        return new_target(self.target_kind, positive=self.positive)
+        return new_target(self.target_kind, self.target, positive=self.positive)
 
     def make_monitor(self) -> Monitor:
         return Monitor.choose(self.monitor, self.new_target().monitored)

@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from zoo.core.intervals import format_estimate
 from zoo.core.progress import log
 from zoo.core.recipes import write_yaml
@@ -15,10 +13,10 @@ from zoo.core.tables import ResultTable
 from zoo.imagetext.assessment.assess import Assessment
 from zoo.imagetext.assessment.retrieval import DEPTHS
 from zoo.render import plots
+from zoo.runs.embedding_map import embedding_maps
 from zoo.runs.results import Findings, Resampled
 
 _METHODS = {"zero_shot": "Zero-shot", "probe": "Linear probe", "fine_tuned": "Fine-tuned"}
-_MOST_POINTS, _FEWEST_POINTS = 2000, 10
 
 
 def describe_test(result: Assessment, out: Path, *more_plots: Plot) -> Findings:
@@ -28,7 +26,7 @@ def describe_test(result: Assessment, out: Path, *more_plots: Plot) -> Findings:
     if result.prompts.names:
         write_yaml(out / "prompts.yaml", result.prompts.written())
     metrics = {"prompts": result.prompts.written(), "test": result.figures}
-    tables, pictures = _result_tables(result.figures), [*_roc(result), *_tsne(result), *more_plots]
+    tables, pictures = _result_tables(result.figures), [*_roc(result), *_map(result), *more_plots]
     found = Findings(metrics, result.rows(), tables, [*tables, pictures], [*_prompts_table(result)])
     found.resample = partial(_mean_aucs, result)
     return found
@@ -141,17 +139,8 @@ def _roc(result: Assessment) -> list[Plot]:
     return [Plot("roc", plots.roc_plot(curves, show_folds=False), "Zero-shot ROC of each finding.")]
 
 
-def _tsne(result: Assessment) -> list[Plot]:
-    from sklearn.manifold import TSNE  # imported here, so that loading a model is quick
-
-    shown = np.random.default_rng(0).permutation(len(result.embeddings))[:_MOST_POINTS]
-    if len(np.unique(result.embeddings[shown], axis=0)) < _FEWEST_POINTS:
-        return []
-    tsne = TSNE(perplexity=min(30, len(shown) / 4), random_state=0)
-    points, sole = tsne.fit_transform(result.embeddings[shown]), result.truth.sole[shown]
-    groups = {name: points[sole == at] for at, name in enumerate(result.truth.names) if at in sole}
-    caption = (
-        "t-SNE of the images' embeddings, coloured where an image has one finding. Neighbours are "
-        "alike; distances between groups mean little."
-    )
-    return [Plot("tsne", plots.scatter_plot(groups, points[sole < 0]), caption)]
+def _map(result: Assessment) -> list[Plot]:
+    findings = [result.truth.names[at] if at >= 0 else "" for at in result.truth.sole]
+    colours = {"finding, where an image has just one": findings}
+    maps = embedding_maps(result.embeddings, colours, "the images")
+    return [plot._replace(name="tsne") for plot in maps]

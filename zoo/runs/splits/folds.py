@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
@@ -13,8 +13,9 @@ from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.core.schema import FullPath
 from zoo.runs.recipe import Recipe
+from zoo.runs.splits.growth import grow
 from zoo.runs.splits.roles import Fold, Member, Shares, read_role
-from zoo.runs.splits.supplied import read_folds
+from zoo.runs.splits.supplied import earlier_patients, read_folds
 
 # The best of many scores on fewer validation patients than this is largely luck.
 SMALL_VALIDATION, AUTO_FOLDS = 200, 3
@@ -23,6 +24,7 @@ SMALL_VALIDATION, AUTO_FOLDS = 200, 3
 class SplitSettings(Shares):
     test_ids: str | None = None  # a pattern such as test_*, instead of a share
     column: str | None = "split"  # of the labels, which is followed if it is there
+    grow: bool = True  # whether slides that an earlier run's splits.csv lacks are placed in it
 
 
 class FoldedRecipe(Recipe):
@@ -43,6 +45,11 @@ class FoldedRecipe(Recipe):
 def make_folds(members: Sequence[Member], recipe: FoldedRecipe) -> list[Fold]:
     """Each fold's roles: as the user supplies them, and otherwise drawn."""
     return _completed(members, recipe, _supplied(members, recipe))
+
+
+def has_supplied_split(columns: Collection[str], recipe: FoldedRecipe) -> bool:
+    """Whether the user says who is tested, given the `columns` that were read from the labels."""
+    return bool(recipe.splits or recipe.split.test_ids or recipe.split.column in columns)
 
 
 def _completed(
@@ -136,7 +143,10 @@ def _beside_test(members: Sequence[Member], inner: Sequence[Fold], test: set[str
 def _supplied(members: Sequence[Member], recipe: FoldedRecipe) -> list[Fold]:
     column, pattern = recipe.split.column, recipe.split.test_ids
     if recipe.splits:
-        return read_folds(recipe.splits, dict.fromkeys(member.name for member in members))
+        known = earlier_patients(recipe.splits) if recipe.split.grow else {}
+        names = dict.fromkeys(member.name for member in members)
+        folds = read_folds(recipe.splits, names, will_grow=bool(known))
+        return grow(members, folds, known, recipe.seed) if known else folds
     if column and column in members[0].cells:
         return [
             {
@@ -155,9 +165,8 @@ def _supplied(members: Sequence[Member], recipe: FoldedRecipe) -> list[Fold]:
 
 
 def _by_patient(members: Sequence[Member], count: int, rng: np.random.Generator) -> list[Fold]:
-    patients = Counter(
-        stratum for stratum, _ in {(member.stratum, member.patient) for member in members}
-    )
+    needed = {(member.stratum, member.patient) for member in members if member.is_needed}
+    patients = Counter(stratum for stratum, _ in needed)
     if scarce := [
         f"{name} has {number}" for name, number in sorted(patients.items()) if number < count
     ]:
@@ -231,8 +240,10 @@ def hold_out(
 def _check_strata(members: Sequence[Member], fold: Fold, where: str) -> None:
     for role in ("train", "validation"):
         present = {member.stratum for member in members if fold.get(member.name) == role}
-        if absent := sorted({member.stratum for member in members} - present):
+        if absent := sorted({member.stratum for member in members if member.is_needed} - present):
             raise ZooError(
                 f"The {role} set{where} has no slide with these labels: {listing(absent)}. Each "
                 "label needs at least three patients. Check that --target names the right column."
             )
+        if not present:
+            raise ZooError(f"The {role} set{where} is empty. There are too few patients.")

@@ -36,6 +36,7 @@ class Member:
     patient: str
     stratum: str
     cells: Mapping[str, str] = field(default_factory=dict)  # of the columns that split or group
+    is_needed: bool = True  # whether training and validation must each have some of its stratum
 
 
 def read_role(cell: str, where: str) -> Role:

@@ -16,8 +16,11 @@ _FILE_NAME = re.compile(r"(?:splits_|fold)(\d+)\.csv", re.IGNORECASE)
 _SLIDE_COLUMNS = ("slide_id", "filename", "slide")
 
 
-def read_folds(path: Path, slide_ids: Collection[str]) -> list[Fold]:
-    """The folds in a file, or in a folder of `splits_K.csv` or `foldK.csv`, for these slides."""
+def read_folds(path: Path, slide_ids: Collection[str], will_grow: bool = False) -> list[Fold]:
+    """The folds in a file, or in a folder of `splits_K.csv` or `foldK.csv`, for these slides.
+
+    The slides that it lacks are listed as left out, unless the split `will_grow`.
+    """
     named: dict[tuple[Path, str], Fold] = defaultdict(dict)
     known = id_spellings(slide_ids)
     for file in _files(path):
@@ -33,11 +36,26 @@ def read_folds(path: Path, slide_ids: Collection[str]) -> list[Fold]:
         )
     for what, ids in (
         ("no file or no label", everyone.difference(slide_ids)),
-        ("no place in the split", set(slide_ids) - everyone),
+        ("no place in the split", set() if will_grow else set(slide_ids) - everyone),
     ):
         if ids:
             log.warning("Left out, with %s (%d): %s.", what, len(ids), listing(sorted(ids)))
     return [{name: fold[name] for name in slide_ids if name in fold} for fold in named.values()]
+
+
+def earlier_patients(path: Path) -> dict[str, tuple[str, ...]]:
+    """Each patient's role in each fold, if `path` is a run's splits.csv. Otherwise it is empty."""
+    if path.is_dir():
+        return {}
+    table = read_table(path)
+    slide, patient, fold, role = map(table.find, ("slide_id", "case_id", "fold", "role"))
+    if slide is None or patient is None or fold is None or role is None:
+        return {}
+    entries, roles = list(_row_entries(table, slide, role, fold)), defaultdict[str, Fold](dict)
+    for row, (name, _, given) in zip(table.rows.values(), entries, strict=True):
+        roles[row[patient]][name] = given
+    folds = dict.fromkeys(name for name, _, _ in entries)
+    return {patient: tuple(own.get(name, "") for name in folds) for patient, own in roles.items()}
 
 
 def _files(path: Path) -> list[Path]:

@@ -19,6 +19,14 @@ TITLES = {
     "specificity": "Specificity",
     "calibration_error": "Calibration error",
     "brier": "Brier score",
+    "kappa": "Quadratic kappa",
+}
+CLASS_TITLES = {
+    "auc": "AUC",
+    "average_precision": "Average precision",
+    "sensitivity": "Sensitivity",
+    "precision": "Precision",
+    "f1": "F1",
 }
 
 
@@ -82,6 +90,26 @@ def figures(
     if positive is None:
         del values["accuracy_at_threshold"]
     return values
+
+
+@np.errstate(invalid="ignore")
+def class_figures(
+    is_true: np.ndarray, scores: np.ndarray, is_said: np.ndarray, weights: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The figures of one class against the rest, for each row of `weights`."""
+    hits, true, said = weights @ (is_true & is_said), weights @ is_true, weights @ is_said
+    values = *ranking_figures(is_true, scores, weights), hits / true, hits / said
+    return dict(zip(CLASS_TITLES, (*values, 2 * hits / (true + said)), strict=True))
+
+
+@np.errstate(invalid="ignore")
+def quadratic_kappa(grades: np.ndarray, answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Cohen's kappa with quadratic weights, for each row of `weights`."""
+    total = weights.sum(axis=1)
+    by_chance = total * (weights @ (grades**2 + answers**2)) - 2 * (weights @ grades) * (
+        weights @ answers
+    )
+    return 1 - total * (weights @ (grades - answers) ** 2) / by_chance
 
 
 def calibration_cases(

@@ -5,35 +5,56 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from zoo.contracts.target import HeldOut, Wording
+from zoo.contracts.target import HeldOut, Parts, Wording
 from zoo.core.results import Plot
 from zoo.core.tables import ResultTable
 from zoo.render import plots
-from zoo.targets.classification.metrics import TITLES, calibration_bins, calibration_cases
+from zoo.targets.classification.metrics import (
+    CLASS_TITLES,
+    TITLES,
+    calibration_bins,
+    calibration_cases,
+)
+from zoo.targets.curves import Scored, fold_curves, ranking_plots
 
 _MISTAKES_SHOWN, _FEW_PATIENTS = 20, 20
 
 
 def wording(
-    classes: Sequence[str], positive: str | None, threshold: float | None, folds: int
+    classes: Sequence[str],
+    positive: str | None,
+    threshold: float | None,
+    folds: int,
+    *,
+    is_ordered: bool,
+    is_calibrated: bool,
 ) -> Wording:
     facts, plain_titles = {"Classes": ", ".join(classes)}, TITLES | {"accuracy": "Accuracy"}
     if threshold is not None:
         facts["Threshold"] = f"{positive} from a probability of {threshold:.3g}"
     method = "The answer is the likeliest class. Figures of one class are macro averages."
+    learning, accuracy = f"The classes were {', '.join(classes)}.", "accuracy"
+    if is_calibrated:
+        facts["Calibration"] = "A temperature, and a bias for each class, fitted on validation"
+        learning += " Probabilities were calibrated on validation, by a temperature and biases."
     if positive is not None:
         which = "each fold's own threshold" if folds > 1 else "the stored threshold"
         method = f"Balanced accuracy, sensitivity and specificity are at {which}."
+        learning += f" The threshold for {positive} had the best balanced accuracy on validation."
+        accuracy = "accuracy_at_threshold"
+    compared = ("auc", "balanced_accuracy", "accuracy", *["kappa"] * is_ordered)
     return Wording(
         summary=f"Classifies a slide as {' or '.join(classes)}.",
         titles=plain_titles if positive is None else TITLES,
         facts=facts,
         method=method,
         loss="cross-entropy",
-        by_group=("auc", "balanced_accuracy", "sensitivity", "specificity"),
-        compared={name: plain_titles[name] for name in ("auc", "balanced_accuracy", "accuracy")},
+        by_group=("auc", accuracy, "balanced_accuracy", "sensitivity", "specificity"),
+        compared={name: plain_titles[name] for name in compared},
         compared_method="Balanced accuracy is at each fold's threshold, and accuracy is of the "
         "likeliest class.",
+        parts=Parts("class", classes, CLASS_TITLES, "Each class against the rest."),
+        learning=learning,
     )
 
 
@@ -48,12 +69,7 @@ def too_few_patients(held_out: HeldOut) -> list[str]:
 
 
 def model_plots(held_out: HeldOut, classes: Sequence[str], positive: int | None) -> list[Plot]:
-    shown = []
-    if curves := _roc_curves(held_out, classes, positive):
-        caption = f"ROC per {held_out.unit}, each class shown against the rest."
-        if len(held_out.folds) > 1:
-            caption += " Faint lines are folds, and the bold one their mean."
-        shown.append(Plot("roc", plots.roc_plot(curves, show_folds=True), caption))
+    shown = ranking_plots(held_out, _scored(held_out, classes, positive))
 
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, (held_out.truths, held_out.decisions), 1)
@@ -76,7 +92,7 @@ def compared_roc(
     curves = {
         name: [curve for of_class in by_class.values() for curve in of_class]
         for name, held_out in methods.items()
-        if (by_class := _roc_curves(held_out, classes, positive))
+        if (by_class := fold_curves(held_out, _scored(held_out, classes, positive)))
     }
     unit = next(iter(methods.values())).unit
     caption = f"ROC per {unit}, as the mean over the folds, and over the classes if more than two."
@@ -84,9 +100,11 @@ def compared_roc(
 
 
 def worst_mistakes(held_out: HeldOut, classes: Sequence[str]) -> ResultTable:
-    answered = zip(held_out.cases, held_out.decisions, strict=True)
-    wrong = [(case, said) for case, said in answered if said != case.truth]
-    wrong.sort(key=lambda mistake: mistake[0].estimate[mistake[0].truth])
+    answered = zip(held_out.cases, held_out.decisions, held_out.estimates, strict=True)
+    wrong = [
+        (case, said, given[case.truth]) for case, said, given in answered if said != case.truth
+    ]
+    wrong.sort(key=lambda mistake: mistake[2])
     method = f"{len(wrong):,} of {len(held_out.cases):,} answers are wrong." + bool(wrong) * (
         " These gave the true class the least probability: check their labels and tissue first."
     )
@@ -95,23 +113,17 @@ def worst_mistakes(held_out: HeldOut, classes: Sequence[str]) -> ResultTable:
         [
             *(case.name, case.patient)[: len(ids)],
             case.fold,
-            *(classes[case.truth], classes[said], f"{case.estimate[case.truth]:.3f}"),
+            *(classes[case.truth], classes[said], f"{probability:.3f}"),
         ]
-        for case, said in wrong[:_MISTAKES_SHOWN]
+        for case, said, probability in wrong[:_MISTAKES_SHOWN]
     ]
     columns = [*ids, "Fold", "True", "Predicted", "p(true)"]
     return ResultTable.of("Worst mistakes", method, columns, rows)
 
 
-def _roc_curves(
-    held_out: HeldOut, classes: Sequence[str], positive: int | None
-) -> dict[str, list[plots.Curve]]:
-    """The curves of the positive class, or else of each class, in the folds that allow one."""
-    curves = {}
-    for index in range(len(classes)) if positive is None else [positive]:
-        is_true, scores = held_out.truths == index, held_out.estimates[:, index]
-        if usable := [rows for rows in held_out.folds.values() if 0 < is_true[rows].mean() < 1]:
-            curves[classes[index]] = [
-                plots.roc_curve(is_true[rows], scores[rows]) for rows in usable
-            ]
-    return curves
+def _scored(held_out: HeldOut, classes: Sequence[str], positive: int | None) -> Scored:
+    """The positive class or, if there is none, each class."""
+    return {
+        classes[index]: ((held_out.truths == index).astype(float), held_out.estimates[:, index])
+        for index in (range(len(classes)) if positive is None else [positive])
+    }

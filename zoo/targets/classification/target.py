@@ -1,22 +1,27 @@
 """Reading classes, learning them, and choosing one as the answer."""
 
-import re
+import shlex
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Self
-from unicodedata import normalize
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 from torch import Tensor
 from torch.nn import functional as F
 
 from zoo.contracts.target import Answer, Cells, HeldOut, Monitored, Target, TensorMap, Wording
+from zoo.core.cells import as_number
 from zoo.core.errors import ZooError, listing, suggest
 from zoo.core.progress import log
 from zoo.core.results import Plot
 from zoo.core.schema import comma_list
 from zoo.core.tables import ResultTable
+from zoo.targets.calibration import fit_scaling, rescale
+from zoo.targets.class_names import class_key, plain_finding
 from zoo.targets.classification import metrics, report
+
+_MOST_NUMBERED, _FEWEST_OF_A_CLASS = 10, 3
 
 
 class Classification(Target):
@@ -25,15 +30,21 @@ class Classification(Target):
     With two classes, the answer is `positive` when its probability reaches a threshold that is
     chosen on validation examples. By default that class is the second in alphabetical order. With
     more classes, the answer is the likeliest.
+
+    `order` lists classes that are grades, from the lowest: plots keep it, and quadratic kappa is
+    reported. `calibration` corrects the probabilities on the validation examples.
     """
 
-    monitored: ClassVar[Monitored] = {"auc": ("AUC", "max")}
-    fitted, calibrated = ("classes",), ("threshold",)
+    fitted, calibrated = ("classes",), ("threshold", "scaling")
+    has_classes = True
 
     kind: str = "classification"
     classes: tuple[str, ...] = Field(default=(), min_length=2)
     positive: str | None = None
     threshold: float | None = Field(default=None, ge=0, le=1)
+    order: Annotated[tuple[str, ...], BeforeValidator(comma_list)] = ()
+    calibration: bool = False
+    scaling: tuple[float, ...] = ()
 
     @model_validator(mode="after")
     def _positive_is_a_class(self) -> Self:
@@ -59,6 +70,11 @@ class Classification(Target):
         return cls(classes=tuple(classes), positive=positive, threshold=threshold)
 
     @property
+    def monitored(self) -> Monitored:  # type: ignore[override]
+        auc: Monitored = {"auc": ("AUC", "max")}
+        return {**auc, "kappa": ("kappa", "max")} if self.order else auc
+
+    @property
     def positive_index(self) -> int | None:
         return None if self.positive is None else self.classes.index(self.positive)
 
@@ -68,22 +84,31 @@ class Classification(Target):
             raise ZooError(f"Training needs two classes, and {origin} has: {listing(classes)}.")
         spellings: dict[str, str] = {}
         for name in classes:
-            if (other := spellings.setdefault(_class_key(name), name)) != name:
+            if (other := spellings.setdefault(class_key(name), name)) != name:
                 raise ZooError(f"{origin} has both '{other}' and '{name}'. Spell them alike.")
+        _refuse_measurements(Counter(name for (name,) in labels), origin)
+        classes = _in_order(spellings, self.order, origin) if self.order else classes
         positive = _choose_positive(classes, self.positive)
         if positive and not self.positive:
-            log.info("The positive class is '%s'. Change it with --positive.", positive)
+            if not self.order and (finding := plain_finding(classes)) not in (None, positive):
+                log.warning(
+                    "The alphabet makes '%s' the positive class, but '%s' looks like the finding. "
+                    "Sensitivity and heatmaps will be of the first. To change that: --positive %s",
+                    *(positive, finding, shlex.quote(str(finding))),
+                )
+            else:
+                log.info("The positive class is '%s'. Change it with --positive.", positive)
         return self.model_copy(update={"classes": classes, "positive": positive})
 
     def encode(self, labels: Sequence[Cells]) -> list[int]:
-        index = {_class_key(name): position for position, name in enumerate(self.classes)}
-        if unknown := sorted({name for (name,) in labels if _class_key(name) not in index}):
+        index = {class_key(name): position for position, name in enumerate(self.classes)}
+        if unknown := sorted({name for (name,) in labels if class_key(name) not in index}):
             raise ZooError(
                 f"The labels hold {listing(unknown)}, and the model's classes are "
                 f"{listing(self.classes)}. Rename them or leave those rows blank, or name another "
                 "column with --target."
             )
-        return [index[_class_key(name)] for (name,) in labels]
+        return [index[class_key(name)] for (name,) in labels]
 
     def decode(self, truth: int) -> str:
         return self.classes[truth]
@@ -119,24 +144,32 @@ class Classification(Target):
     ) -> dict[str, float]:
         # The loss comes from the probabilities, so that models with losses of their own compare.
         losses = -np.log(estimates[np.arange(len(truths)), truths].clip(1e-30))
-        return {"loss": np.average(losses, weights=weights), "auc": metrics.auc(truths, estimates)}
+        found = {"loss": np.average(losses, weights=weights), "auc": metrics.auc(truths, estimates)}
+        if self.order:
+            once, answers = np.ones((1, len(truths))), self.decide(estimates)
+            found["kappa"] = metrics.quadratic_kappa(truths, answers, once)[0]
+        return found
 
     def calibrate(self, truths: np.ndarray, estimates: np.ndarray) -> Self:
-        if (positive := self.positive_index) is None:
-            return self
-        threshold = metrics.choose_threshold(truths == positive, estimates[:, positive])
-        return self.model_copy(update={"threshold": threshold})
+        scaling, threshold = fit_scaling(truths, estimates) if self.calibration else (), None
+        if (positive := self.positive_index) is not None:
+            scores = rescale(estimates, scaling)[:, positive]
+            threshold = metrics.choose_threshold(truths == positive, scores)
+        return self.model_copy(update={"threshold": threshold, "scaling": scaling})
 
-    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+    def adjust(self, estimates: np.ndarray) -> np.ndarray:
+        return rescale(estimates, self.scaling)
+
+    def decide(self, estimates: np.ndarray) -> np.ndarray:
         """From probabilities (..., classes), the index of each answer."""
-        positive = self.positive_index
+        positive, probabilities = self.positive_index, self.adjust(estimates)
         if positive is None or self.threshold is None:
             return probabilities.argmax(axis=-1)
         return np.where(probabilities[..., positive] >= self.threshold, positive, 1 - positive)
 
     def answer(self, estimate: np.ndarray) -> Answer:
         label = self.classes[int(self.decide(estimate))]
-        probabilities = dict(zip(self.classes, estimate.tolist(), strict=True))
+        probabilities = dict(zip(self.classes, self.adjust(estimate).tolist(), strict=True))
         shown = self.positive or label
         caption = f"probability of {shown} {probabilities[shown]:.3f}"
         if self.threshold is not None:
@@ -151,10 +184,19 @@ class Classification(Target):
     def figures(
         self, truths: np.ndarray, estimates: np.ndarray, decisions: np.ndarray, draws: np.ndarray
     ) -> dict[str, np.ndarray]:
-        return metrics.figures(truths, estimates, decisions, self.positive_index, draws)
+        found = metrics.figures(truths, estimates, decisions, self.positive_index, draws)
+        if self.order:
+            found["kappa"] = metrics.quadratic_kappa(truths, decisions, draws)
+        for index, name in enumerate(self.classes):
+            own = metrics.class_figures(
+                truths == index, estimates[:, index], decisions == index, draws
+            )
+            found |= {f"{figure}/{name}": values for figure, values in own.items()}
+        return found
 
     def wording(self, folds: int = 1) -> Wording:
-        return report.wording(self.classes, self.positive, self.threshold, folds)
+        switches = {"is_ordered": bool(self.order), "is_calibrated": self.calibration}
+        return report.wording(self.classes, self.positive, self.threshold, folds, **switches)
 
     def cautions(self, held_out: HeldOut) -> list[str]:
         return report.too_few_patients(held_out)
@@ -169,6 +211,26 @@ class Classification(Target):
         return [report.compared_roc(methods, self.classes, self.positive_index)]
 
 
+def _refuse_measurements(counts: Mapping[str, int], origin: str) -> None:
+    """Many numbers, of which some are too rare to be split, are not classes."""
+    are_numbers = len(counts) > _MOST_NUMBERED and None not in map(as_number, counts)
+    if are_numbers and min(counts.values()) < _FEWEST_OF_A_CLASS:
+        raise ZooError(
+            f"{origin} holds {len(counts)} different numbers, and not classes. Use --target-kind "
+            "regression or, for times to an event, --target-kind survival."
+        )
+
+
+def _in_order(spellings: Mapping[str, str], order: Sequence[str], origin: str) -> tuple[str, ...]:
+    keys = [class_key(name) for name in order]
+    if sorted(keys) != sorted(spellings):
+        raise ZooError(
+            f"--order must name each class once. It has {listing(order)}, and {origin} has "
+            f"{listing(spellings.values())}."
+        )
+    return tuple(spellings[key] for key in keys)
+
+
 def _choose_positive(classes: Sequence[str], positive: str | None) -> str | None:
     if positive is None:
         if len(classes) != 2:
@@ -176,13 +238,7 @@ def _choose_positive(classes: Sequence[str], positive: str | None) -> str | None
         return classes[0] if classes[1] == "-" else classes[1]  # a dash sorts after a plus
     if len(classes) > 2:
         raise ZooError(f"--positive is for two classes, and there are more: {listing(classes)}.")
-    spellings = {_class_key(name): name for name in classes}
-    if _class_key(positive) not in spellings:
+    spellings = {class_key(name): name for name in classes}
+    if class_key(positive) not in spellings:
         raise ZooError(f"'{positive}' is not a class. {suggest(positive, classes)}")
-    return spellings[_class_key(positive)]
-
-
-def _class_key(name: str) -> str:
-    """Equal for spellings that are surely one class: Tumor and tumor, 1.0 and 1."""
-    words = normalize("NFKC", name).casefold().split()
-    return re.sub(r"(?<=\d)[.,]0+$|\.$", "", " ".join(words))
+    return spellings[class_key(positive)]

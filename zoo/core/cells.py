@@ -2,8 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from unicodedata import normalize
+
+from zoo.core.errors import ZooError, listing
 
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 BLANKS = frozenset(["", "na", "n/a", "nan", "null", "-", "?", *_SPREADSHEET_ERRORS])
@@ -14,6 +16,7 @@ REGISTRY_BLANKS = frozenset(
 # Beside a grade such as +, ++, 2+ or +/-, a dash is the lowest grade.
 _PLUS_GRADE = re.compile(r"\(?(\d? ?\+[+ ]*|\+ ?/? ?-|- ?/ ?\+|±)\)?")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def has_grades(cells: Iterable[str]) -> bool:
@@ -29,6 +32,20 @@ def as_number(cell: str) -> float | None:
     """The number in a `cell`, whose decimal mark may be a comma. None if it holds anything else."""
     number = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.nan
     return number if math.isfinite(number) else None
+
+
+def as_numbers(cells: Sequence[str], origin: str, remedy: str) -> list[float]:
+    """A column's `cells` as numbers. An error names `origin`, and gives `remedy` for words."""
+    numbers = [as_number(cell) for cell in cells]
+    if words := sorted({cell for cell, one in zip(cells, numbers, strict=True) if one is None}):
+        raise ZooError(f"{origin} must hold numbers, and has {listing(words, 3)}. {remedy}")
+    with_commas = [cell for cell in cells if "," in cell]
+    if with_commas and all(map(_THOUSANDS.fullmatch, with_commas)):
+        raise ZooError(
+            f"{origin} has {with_commas[0]}, whose comma may mark thousands or decimals. Write the "
+            "numbers with a decimal point, and with no mark for thousands."
+        )
+    return [number for number in numbers if number is not None]
 
 
 def meaning(cell: str) -> str | float:

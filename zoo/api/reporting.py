@@ -1,0 +1,49 @@
+"""Drawing a finished report again."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from zoo.api.arguments import call_with_options, save_frames, settings_in
+from zoo.core.errors import ZooError
+from zoo.core.files import PathLike, read_text
+from zoo.core.recipes import read_yaml
+from zoo.core.results import Evaluation
+from zoo.core.tables import TableLike
+from zoo.families import find_family
+from zoo.runs.folder import hold_run
+
+
+def report(
+    run: PathLike,
+    *,
+    report_by: Sequence[str] | str | None = None,
+    labels: TableLike | Sequence[TableLike] | None = None,
+    slide_column: str | None = None,
+    case_column: str | None = None,
+) -> Evaluation:
+    """Draw the report of a finished run or evaluation again. It needs no features and no training.
+
+    For a comparison, each method's report is drawn, and the result is that of the best.
+
+    Args:
+        run: The folder. Its report.html and the test figures in its metrics.json are replaced.
+        report_by: Columns by which to break the results down. By default, the run's own.
+        labels: Tables or DataFrames that hold those columns. By default, the run's own.
+        slide_column: Their column of slide ids.
+        case_column: Their column of patient ids.
+
+    Example:
+        >>> zoo.report("runs/first", report_by="sex,age").metrics["test"]["by"]["sex"]
+    """
+    given, folder = settings_in(locals(), "run"), Path(run).expanduser()
+    if not (folder / "metrics.json").is_file():
+        raise ZooError(f"{folder} holds no finished run or evaluation: it has no metrics.json.")
+    recipe = read_yaml(folder / "recipe.yaml") if (folder / "recipe.yaml").exists() else {}
+    family = find_family(recipe.get("family", "imagetext" if "sources" in recipe else None))
+    metrics = json.loads(read_text(folder / "metrics.json"))
+    methods = metrics.get(f"{family.recipe.method_key}s", [""])
+    with hold_run(folder):
+        given = save_frames(given, folder / "tables")
+        drawn = [call_with_options(family.report, folder / name, given) for name in methods]
+    return drawn[0]

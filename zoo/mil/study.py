@@ -1,0 +1,71 @@
+"""What a run reports of its trained folds: the test, the reviewers' checks and the methods."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from zoo.contracts.target import Target
+from zoo.core.results import Plot
+from zoo.core.tables import ResultTable, column_key
+from zoo.mil.added_value import compare_inputs
+from zoo.mil.answers import Answers, gather
+from zoo.mil.cohort import Cohort
+from zoo.mil.methods import flow_rows, flow_table, methods_paragraph
+from zoo.mil.network import BagNetwork
+from zoo.mil.own_loss import instead, suits
+from zoo.mil.recipe import SlideRecipe
+from zoo.mil.reporting import cohort_record
+from zoo.mil.sites import check_site
+from zoo.render.plots import learning_plot
+from zoo.runs.held_out import describe_test
+from zoo.runs.results import Findings
+
+
+@dataclass(frozen=True)
+class TrainedFold:
+    networks: list[BagNetwork]  # one for each seed
+    answers: list[Answers]  # likewise
+    best: dict[str, float]  # the figures of the epochs that were kept, as their mean over the seeds
+    record: dict[str, Any]  # its entry in metrics.json
+    # With covariates: the answers of the covariates alone and of the slides alone, for each seed.
+    alone: Mapping[str, list[Answers]]
+    others: Sequence[tuple[SlideRecipe, list[BagNetwork]]] = ()  # further trials that it averages
+
+
+def describe_study(
+    recipes: Sequence[SlideRecipe],
+    cohort: Cohort,
+    folds: Sequence[TrainedFold],
+    target: Target,
+    is_search: bool,
+) -> Findings:
+    """The findings of a model that averages `recipes`. `target` is that of the saved model."""
+    recipe, records = recipes[0], [fold.record for fold in folds]
+    held_out = gather(cohort, [fold.answers for fold in folds], is_search)
+    loss, kept = target.wording().loss, [record["best_epoch"] for record in records]
+    caption = f"The training loss is the method's own. The validation loss is {loss}."
+    caption += " These are the first seed's." * (recipe.seeds > 1)
+    curves = Plot("learning", learning_plot([one["history"] for one in records], kept), caption)
+    findings = describe_test(target, held_out, recipe.report_by, curves)
+    findings.metrics |= {"leaked_patients": len(cohort.leaked), "folds": records}
+    findings.subject = f" on {target.subject(recipe.target)}"
+    findings.cohort = cohort_record(recipe, [bag.label for bag in cohort.bags])
+    if cohort.leaked:
+        note = f"The figures flatter: the split has patients on two sides ({len(cohort.leaked)})."
+        findings.cautions.append(note)
+    if recipe.covariates and held_out.cases:
+        alone = {
+            name: gather(cohort, [fold.alone[name] for fold in folds], is_search)
+            for name in folds[0].alone
+        }
+        compare_inputs(findings, recipe.covariates, **alone, both=held_out)
+    holds_sites_out = column_key(recipe.fold_by or "") == column_key(cohort.site_column or "")
+    if held_out.cases and cohort.site_column and not holds_sites_out:
+        check_site(findings, cohort, held_out, is_search)
+    methods = methods_paragraph(recipes, cohort, target, is_search)
+    if not suits(folds[0].networks[0].aggregator, target):
+        findings.cautions.append(note := instead(recipe.method_name, target))
+        methods += f" {note}"
+    findings.metrics |= {"flow": flow_rows(cohort), "methods": methods}
+    findings.details += [flow_table(cohort), ResultTable.of("Methods", methods, [], [])]
+    return findings

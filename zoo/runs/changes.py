@@ -1,0 +1,40 @@
+"""Saying how a run's data differ from those that it began with."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from zoo.core.errors import listing
+from zoo.core.files import read_text
+from zoo.core.output import stored_rows
+from zoo.runs.experiment import Experiment
+
+DIGESTS = "checkpoints/digests.json"
+
+
+def describe_changes(out: Path, experiment: Experiment) -> list[str]:
+    """A line for each way in which the `experiment` is not that of the run in `out`."""
+    before, now = _roles(stored_rows(out / "splits.csv")), _roles(experiment.splits.rows)
+    found = (
+        {"New": now.keys() - before.keys(), "Gone": before.keys() - now.keys()} if before else {}
+    )
+    stored = json.loads(read_text(out / DIGESTS)) if (out / DIGESTS).exists() else {}
+    for part, digests in experiment.digests.items():
+        earlier = stored.get(part, {})
+        found[f"Other {part}"] = {k for k in digests if earlier.get(k, digests[k]) != digests[k]}
+    if not any(found.values()):  # any of those would move others too, as the split is drawn anew
+        found["Another patient or role"] = {k for k in now if before.get(k, now[k]) != now[k]}
+    lines = [
+        f"{what} ({len(ids)}): {listing(sorted(ids), 5)}." for what, ids in found.items() if ids
+    ]
+    return lines or ["The examples and their roles are the same, so a label or a file has changed."]
+
+
+def _roles(rows: Iterable[Mapping[str, Any]]) -> dict[str, set[str]]:
+    roles = defaultdict(set)
+    for row in rows:
+        name = next(row[key] for key in ("slide_id", "image", "case_id") if key in row)
+        roles[str(name)].add(f"{row.get('case_id')} {row.get('fold')} {row.get('role')}")
+    return dict(roles)

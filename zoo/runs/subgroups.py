@@ -1,0 +1,85 @@
+"""The results by a column such as sex, age or site, and the differences between its groups."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from zoo.contracts.target import HeldOut
+from zoo.core.cells import as_number
+from zoo.core.intervals import estimate, format_estimate
+from zoo.core.tables import ResultTable, column_key
+from zoo.targets.scoring import counts, estimates, resampled, subset
+
+_MOST_VALUES, _RANGES = 10, 3
+_NAMES_PLACES = re.compile("site|cent(er|re)|hospital|institut|scanner|batch|lab$")
+
+
+def break_down(
+    held_out: HeldOut, columns: Sequence[str]
+) -> tuple[dict[str, Any], list[ResultTable]]:
+    """`test.by` in metrics.json, and its tables. The folds are pooled, as a group may be small."""
+    summary, tables = {}, []
+    for column in columns:
+        groups = group_rows(column, [case.cells[column] for case in held_out.cases])
+        summary[column] = found = {name: _of_group(held_out, rows) for name, rows in groups.items()}
+        largest = max(groups, key=lambda name: (bool(name), len(groups[name])))
+        # All groups are drawn together, which pairs them where a patient has slides in two.
+        draws, base = resampled(held_out, list(groups.values())), list(groups).index(largest)
+        for at, name in enumerate(groups):
+            gaps = {figure: estimate(values[at] - values[base]) for figure, values in draws.items()}
+            found[name] |= {} if name == largest else {"against": largest, "difference": gaps}
+        tables += _tables(held_out, column, found, largest)
+    return summary, tables
+
+
+def group_rows(column: str, cells: Sequence[str]) -> dict[str, np.ndarray]:
+    """The positions of each group's `cells`. A measurement, such as age, is cut into thirds."""
+    numbers = {cell: as_number(cell) for cell in cells if cell}
+    is_code = _NAMES_PLACES.search(column_key(column)) or any(re.match(r"0\d", k) for k in numbers)
+    if len(numbers) <= _MOST_VALUES or None in numbers.values() or is_code:
+        return {name: np.flatnonzero(np.array(cells) == name) for name in sorted(set(cells))}
+    values = np.array([numbers.get(cell, np.nan) for cell in cells], float)
+    known = np.isfinite(values)
+    cuts = np.quantile(values[known], np.arange(1, _RANGES) / _RANGES, method="lower")
+    ranges = np.where(known, np.searchsorted(cuts, values), -1)
+    parts = (np.flatnonzero(ranges == number) for number in np.unique(ranges))
+    return {_range_name(values[rows]): rows for rows in parts}
+
+
+def _range_name(values: np.ndarray) -> str:
+    ends = dict.fromkeys(f"{end:.10g}" for end in (values.min(), values.max()))
+    return "" if np.isnan(values[0]) else " to ".join(ends)
+
+
+def _of_group(held_out: HeldOut, rows: np.ndarray) -> dict[str, Any]:
+    part = subset(held_out, rows.tolist())
+    return counts(part) | {part.unit: estimates(part, resampled(part, [np.arange(len(rows))]))}
+
+
+def _tables(
+    held_out: HeldOut, column: str, groups: Mapping[str, Any], largest: str
+) -> list[ResultTable]:
+    wording, unit = held_out.target.wording(), held_out.unit
+    names = wording.by_group or [name for name in groups[largest][unit] if "/" not in name]
+    titles = [wording.titles.get(name, name) for name in names]
+
+    def cells(figures: Mapping[str, Any], sign: str = "") -> list[str]:
+        return [format_estimate(figures[name], sign) for name in names]
+
+    results = ResultTable.of(
+        f"By {column}",
+        f"Per {unit}, with the folds pooled. A figure that needs an absent label is undefined.",
+        [column, f"{unit.capitalize()}s", *titles],
+        ([k or "(blank)", group[f"{unit}s"], *cells(group[unit])] for k, group in groups.items()),
+    )
+    others = {name: group["difference"] for name, group in groups.items() if name != largest}
+    differences = ResultTable.of(
+        f"Differences by {column}",
+        f"Each group minus the largest, {largest}. An interval that holds 0 shows no difference. "
+        "The intervals are not corrected for the number of comparisons.",
+        [column, *titles],
+        ([name or "(blank)", *cells(gaps, "+")] for name, gaps in others.items()),
+    )
+    return [results, differences] if others else [results]

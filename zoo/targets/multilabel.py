@@ -1,0 +1,301 @@
+"""The multilabel target: each example has or lacks each of several findings."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from zoo.contracts.target import (
+    Answer,
+    Cells,
+    HeldOut,
+    Monitored,
+    Parts,
+    Target,
+    TensorMap,
+    Wording,
+)
+from zoo.core.cells import as_number
+from zoo.core.errors import ZooError, listing
+from zoo.core.intervals import mean_of_defined
+from zoo.core.progress import log
+from zoo.core.results import Plot
+from zoo.core.schema import Schema, comma_list
+from zoo.core.tables import ResultTable, column_key
+from zoo.targets.calibration import fit_scaling, rescale
+from zoo.targets.class_names import class_key, plain_finding, says_found
+from zoo.targets.classification import metrics
+from zoo.targets.curves import ranking_plots
+
+_SHOWN = ("auc", "average_precision", "balanced_accuracy", "sensitivity", "specificity", "brier")
+_TITLES = {name: metrics.TITLES[name] for name in _SHOWN}
+_FEW_PATIENTS = 20
+Truth = tuple[float, ...]  # 1 present, 0 absent, NaN blank
+
+
+class Finding(Schema):
+    """One column's two values, and the share of its labelled examples that have the finding."""
+
+    present: str
+    absent: str
+    share: float
+
+    def read(self, cell: str, column: str) -> float:
+        own = {class_key(self.absent): False, class_key(self.present): True}
+        # Another cohort may spell its values otherwise, which is safe if neither cohort's mislead.
+        is_plain = plain_finding([self.present, self.absent]) == self.present
+        found = own.get(class_key(cell), says_found(cell) if is_plain else None)
+        if cell and found is None:
+            raise ZooError(
+                f"'{column}' holds '{cell}', and the model knows '{self.present}' and "
+                f"'{self.absent}'. Rename it, or leave it blank."
+            )
+        return float(bool(found)) if cell else np.nan
+
+
+class Multilabel(Target):
+    """One model for several columns of two values each, such as genes that are mutated or not.
+
+    Each column has its own output, threshold and figures. A blank is left out of the loss and of
+    the figures. `positive` names the value that is the finding, or several with commas, for
+    columns whose words do not make it plain. `calibration` corrects the probabilities.
+    """
+
+    monitored: ClassVar[Monitored] = {"auc": ("mean AUC", "max")}
+    fitted, calibrated = ("columns", "read_from", "findings"), ("thresholds", "scalings")
+    takes_blanks = True
+
+    kind: str = "multilabel"
+    positive: str | None = None
+    calibration: bool = False
+    columns: tuple[str, ...] = ()
+    read_from: tuple[str, ...] = ()  # another cohort's names for the columns
+    findings: tuple[Finding, ...] = ()
+    thresholds: tuple[float, ...] = ()
+    scalings: tuple[tuple[float, ...], ...] = ()
+
+    def reading(self, given: str | None, **flags: str) -> Self:
+        names = tuple(comma_list(given)) if given else self.columns
+        if len(set(map(column_key, names))) < len(names):
+            raise ZooError(f"--target {given}: it names a column twice.")
+        if not self.findings:
+            return super().reading(given, **flags).model_copy(update={"columns": names})
+        if len(names) != len(self.columns):
+            raise ZooError(f"--target must name a column for each of: {listing(self.columns)}.")
+        if set(map(column_key, names)) == set(map(column_key, self.columns)):
+            names = self.columns  # in whatever order they were given
+        return super().reading(given, **flags).model_copy(update={"read_from": names})
+
+    def subject(self, given: str) -> str:
+        return "-".join(self.columns) if len(self.columns) < 5 else f"{len(self.columns)}-labels"
+
+    def label_columns(self, given: str) -> list[str]:
+        return list(self.read_from or self.columns)
+
+    def fit(self, labels: Sequence[Cells], origin: str) -> Self:
+        columns = zip(self.columns, zip(*labels, strict=True), strict=True)
+        findings = tuple(self._learn(name, list(filter(None, cells))) for name, cells in columns)
+        if not self.findings:
+            chosen = zip(self.columns, findings, strict=True)
+            log.info("The findings are %s.", "; ".join(f"{k}: {one.present}" for k, one in chosen))
+        return self.model_copy(update={"findings": findings})
+
+    def _learn(self, column: str, cells: Sequence[str]) -> Finding:
+        values = {class_key(cell): cell for cell in sorted(cells)}
+        if len(values) != 2:
+            is_numeric = len(values) > 5 and None not in map(as_number, cells)
+            kind = "regression" if is_numeric else "classification"
+            remedy = f"Train it alone, with --target-kind {kind}." if len(values) > 2 else ""
+            raise ZooError(
+                f"Each label needs two values, and '{column}' has {len(values)}: "
+                f"{listing(values.values(), 5)}. {remedy or 'Leave it out of --target.'}"
+            )
+        named = [values[key] for key in map(class_key, self._positives()) if key in values]
+        plain = None if named else plain_finding(values.values())
+        if len(named) > 1 or not (present := named[0] if named else plain):
+            raise ZooError(
+                f"Which value of '{column}' is the finding: {' or '.join(values.values())}? Name "
+                "one of them with --positive, which takes several columns' values as A,B."
+            )
+        if self.positive and not named and not self.findings:
+            log.warning("'%s' has no '%s', so its finding is '%s'.", column, self.positive, present)
+        [absent] = set(values.values()) - {present}
+        share = np.mean([class_key(cell) == class_key(present) for cell in cells])
+        return Finding(present=present, absent=absent, share=float(share))
+
+    def _positives(self) -> list[str]:
+        return list(
+            dict.fromkeys([self.positive, *comma_list(self.positive)] if self.positive else [])
+        )
+
+    def encode(self, labels: Sequence[Cells]) -> list[Truth]:
+        return [tuple(map(Finding.read, self.findings, cells, self.columns)) for cells in labels]
+
+    def decode(self, truth: Truth) -> str:
+        present = (name for name, value in zip(self.columns, truth, strict=True) if value == 1)
+        return "; ".join(present) or "none"
+
+    def truth_cells(self, truth: Truth) -> dict[str, Any]:
+        return {f"label_{name}": text for name, text in self._values(truth).items()}
+
+    def _values(self, truth: Sequence[float]) -> dict[str, str]:
+        return {
+            name: {1.0: finding.present, 0.0: finding.absent}.get(float(value), "")
+            for name, finding, value in zip(self.columns, self.findings, truth, strict=True)
+        }
+
+    def stratum(self, truth: Truth) -> str:
+        """The rarest finding that the example has, since that is the one that a split may lose."""
+        present = [at for at, value in enumerate(truth) if value == 1]
+        rarest = min(present, key=lambda at: self.findings[at].share, default=None)
+        return "none" if rarest is None else self.columns[rarest]
+
+    def needs_stratum(self, stratum: str) -> bool:
+        return False
+
+    def is_negative(self, truth: Truth) -> bool:
+        return 1 not in truth
+
+    @property
+    def num_outputs(self) -> int:
+        return len(self.columns)
+
+    @property
+    def criterion(self) -> Callable[[Tensor, Tensor], Tensor]:
+        return self.batch_loss
+
+    def batch_loss(self, logits: Tensor, truths: Tensor) -> Tensor:
+        shifted = logits.to(truths.dtype) + self._prior_odds(truths)
+        losses = F.binary_cross_entropy_with_logits(shifted, truths.nan_to_num(), reduction="none")
+        return (losses * truths.isfinite()).mean()
+
+    def _prior_odds(self, like: Tensor) -> Tensor:
+        """Added to the logits, so that training need not first learn how rare each finding is."""
+        shares = torch.tensor([finding.share for finding in self.findings], dtype=like.dtype)
+        return shares.logit().to(like.device, non_blocking=True)
+
+    def estimate(self, logits: Tensor, normalise: TensorMap) -> Tensor:
+        return (logits + self._prior_odds(logits)).sigmoid()
+
+    def validation_figures(
+        self, truths: np.ndarray, estimates: np.ndarray, weights: np.ndarray
+    ) -> dict[str, float]:
+        right = np.where(truths == 1, estimates, 1 - estimates).clip(1e-30)
+        loss = np.average((-np.log(right) * np.isfinite(truths)).mean(axis=1), weights=weights)
+        return self.monitored_figures(truths, estimates, 0.5) | {"loss": float(loss)}
+
+    def calibrate(self, truths: np.ndarray, estimates: np.ndarray) -> Self:
+        thresholds, scalings = [], []
+        for finding, labels, scores in zip(self.findings, truths.T, estimates.T, strict=True):
+            known = np.isfinite(labels)
+            present, pairs = labels[known].astype(int), _both_classes(scores[known])
+            has_both = len(set(present)) == 2
+            is_scaled = has_both and self.calibration
+            scalings.append(fit_scaling(present, pairs) if is_scaled else ())
+            scaled = rescale(pairs, scalings[-1])[:, 1]
+            cut = metrics.choose_threshold(present == 1, scaled) if has_both else finding.share
+            thresholds.append(cut)
+        return self.model_copy(
+            update={"thresholds": tuple(thresholds), "scalings": tuple(scalings)}
+        )
+
+    def adjust(self, estimates: np.ndarray) -> np.ndarray:
+        adjusted = np.array(estimates)
+        for at, scaling in enumerate(self.scalings):
+            adjusted[..., at] = rescale(_both_classes(estimates[..., at]), scaling)[..., 1]
+        return adjusted
+
+    def decide(self, estimates: np.ndarray) -> np.ndarray:
+        return (self.adjust(estimates) >= np.array(self.thresholds or 0.5)).astype(int)
+
+    def answer(self, estimate: np.ndarray) -> Answer:
+        adjusted, decided = self.adjust(estimate), self.decide(estimate).tolist()
+        probabilities = dict(zip(self.columns, adjusted.tolist(), strict=True))
+        cells = [*probabilities.values(), *self._values(decided).values()]
+        details = dict(zip(self.detail_columns, cells, strict=True))
+        shown = int((adjusted - np.array(self.thresholds or 0.5)).argmax())
+        caption = f"probability of {self.columns[shown]} {adjusted[shown]:.3f}"
+        name = self.columns[shown]
+        return Answer(self.decode(decided), details, caption, shown, name, probabilities)
+
+    @property
+    def detail_columns(self) -> list[str]:
+        return [f"{what}_{name}" for what in ("p", "prediction") for name in self.columns]
+
+    def figures(
+        self, truths: np.ndarray, estimates: np.ndarray, decisions: np.ndarray, draws: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        own: dict[str, np.ndarray] = {}
+        for at, column in enumerate(self.columns):
+            present, pairs = (truths[:, at] == 1).astype(int), _both_classes(estimates[:, at])
+            known = draws * np.isfinite(truths[:, at])
+            found = metrics.figures(present, pairs, decisions[:, at], 1, known)
+            own |= {f"{name}/{column}": found[name] for name in _SHOWN}
+        means = {
+            name: mean_of_defined(np.array([own[f"{name}/{column}"] for column in self.columns]))
+            for name in _SHOWN
+        }
+        return means | own
+
+    def wording(self, folds: int = 1) -> Wording:
+        cuts = [f", from a probability of {cut:.3g}" for cut in self.thresholds]
+        described = zip(self.columns, self.findings, cuts or [""] * len(self.columns), strict=False)
+        which = "each fold's own thresholds" if folds > 1 else "the stored thresholds"
+        method = f"Balanced accuracy, sensitivity and specificity are at {which}."
+        return Wording(
+            summary=f"Says which of these a slide has: {', '.join(self.columns)}.",
+            titles={name: f"{title}, mean over the labels" for name, title in _TITLES.items()},
+            facts={f"Label {name}": finding.present + cut for name, finding, cut in described},
+            method=method,
+            loss="binary cross-entropy",
+            by_group=("auc", "balanced_accuracy"),
+            compared={"auc": "Mean AUC"} | {f"auc/{k}": f"AUC of {k}" for k in self.columns[:5]},
+            parts=Parts("label", self.columns, _TITLES, f"Blanks are left out. {method}", True),
+            learning="Each label had its own output, learned with binary cross-entropy and with "
+            "blanks left out. Its threshold had the best balanced accuracy on validation."
+            + " Probabilities were calibrated there by Platt scaling."
+            * self.calibration,
+        )
+
+    def cautions(self, held_out: HeldOut) -> list[str]:
+        counts = _patient_counts(held_out)
+        few = [
+            name
+            for name, own in zip(self.columns, counts, strict=True)
+            if min(own[:2]) < _FEW_PATIENTS
+        ]
+        note = (
+            f"These have under {_FEW_PATIENTS} test patients of one value, so their intervals are "
+            f"too narrow: {listing(few)}."
+        )
+        return [note] if few else []
+
+    def plots(self, held_out: HeldOut) -> list[Plot]:
+        columns = zip(self.columns, held_out.truths.T, held_out.estimates.T, strict=True)
+        return ranking_plots(held_out, {name: (true, scores) for name, true, scores in columns})
+
+    def tables(self, held_out: HeldOut) -> list[ResultTable]:
+        counted = zip(self.columns, self.findings, _patient_counts(held_out), strict=True)
+        rows = [[name, finding.present, *counts] for name, finding, counts in counted]
+        columns = ["Label", "Finding", "With it", "Without it", "Blank"]
+        return [ResultTable.of("Test patients by label", "", columns, rows)]
+
+    def example(self, count: int) -> tuple[Self, list[Cells]]:
+        labels = [(str(at % 2), ("yes", "no", "")[at % 3]) for at in range(count)]
+        return self.reading("first,second"), list(labels)
+
+
+def _both_classes(probabilities: np.ndarray) -> np.ndarray:
+    return np.stack([1 - probabilities, probabilities], axis=-1)
+
+
+def _patient_counts(held_out: HeldOut) -> list[list[int]]:
+    """For each label, how many patients have the finding, lack it, and have a blank."""
+    patients = np.array([case.patient for case in held_out.cases])
+    return [
+        [len(set(patients[rows])) for rows in (labels == 1, labels == 0, np.isnan(labels))]
+        for labels in held_out.truths.T
+    ]

@@ -1,0 +1,1 @@
+"""The survival target: each example has a time, at which it had an event or was censored."""

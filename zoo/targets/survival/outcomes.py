@@ -1,0 +1,45 @@
+"""Reading times, and whether each ended in an event."""
+
+import re
+from collections.abc import Sequence
+
+from zoo.core.cells import as_numbers
+from zoo.core.errors import ZooError, listing
+from zoo.targets.class_names import NO, YES, class_key
+
+# These say what happened, whichever flag names their column.
+_EVENTS = frozenset(
+    ["dead", "deceased", "died", "death", "event", "uncensored", "recurred", "recurrence",
+     "relapsed", "relapse", "progressed", "progression"]
+)  # fmt: skip
+_CENSORED = frozenset(["alive", "living", "censored", "no event", "disease free", "diseasefree"])
+_CODED = re.compile(r"([01]) ?: ?\D.*")  # cBioPortal's 1:DECEASED, in which 1 is always the event
+
+
+def read_times(cells: Sequence[str], column: str) -> list[float]:
+    remedy = "--time names the column of follow-up times, and a date must first be made a duration."
+    times = as_numbers(cells, f"--time {column}", remedy)
+    if negative := sorted({time for time in times if time < 0}):
+        raise ZooError(
+            f"--time {column} has negative times: {listing(negative, 3)}. Mend them, or leave them "
+            f"out with --where '{column}>=0'."
+        )
+    return times
+
+
+def read_events(cells: Sequence[str], column: str, marks_events: bool) -> list[bool]:
+    """Whether each cell is an event. If `marks_events` is false, a 1 or a yes means censored."""
+    flag = f"--{'event' if marks_events else 'censored'} {column}"
+    meanings = dict.fromkeys(YES, marks_events) | dict.fromkeys(NO, not marks_events)
+    meanings |= dict.fromkeys(_EVENTS, True) | dict.fromkeys(_CENSORED, False)
+    for cell in sorted(set(cells)):
+        if coded := _CODED.fullmatch(class_key(cell)):
+            if not marks_events:
+                raise ZooError(f"{flag}: '{cell}' codes an event. Use --event {column}.")
+            meanings[coded[0]] = coded[1] == "1"
+    if unknown := sorted({cell for cell in cells if class_key(cell) not in meanings}):
+        raise ZooError(
+            f"{flag} must hold 1 and 0, yes and no, or Dead and Alive, and has "
+            f"{listing(unknown, 5)}. Recode it, or check that --time and this flag are not swapped."
+        )
+    return [meanings[class_key(cell)] for cell in cells]

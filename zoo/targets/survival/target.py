@@ -1,0 +1,245 @@
+"""Learning times to an event, and answering with a risk and a survival curve."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
+from torch import Tensor
+from torch.nn import functional as F
+
+from zoo.contracts.target import Answer, Cells, HeldOut, Monitored, Target, TensorMap, Wording
+from zoo.core.errors import ZooError
+from zoo.core.intervals import mean_of_defined
+from zoo.core.progress import log
+from zoo.core.results import Plot
+from zoo.core.schema import comma_list
+from zoo.core.tables import ResultTable
+from zoo.targets.survival import report, statistics
+from zoo.targets.survival.outcomes import read_events, read_times
+
+Truth = tuple[float, float]  # the time, and 1 for an event or 0 for a censoring
+Times = Annotated[
+    tuple[PositiveFloat, ...],
+    BeforeValidator(comma_list),
+    AfterValidator(lambda times: tuple(sorted(set(times)))),
+]
+
+_LAST_QUANTILE = 0.9  # of the event times; after it, too few are still followed to judge a curve
+_FEWEST_EVENTS, _COX_BATCH = 3, 8
+_ANCHOR = 0.1  # Cox's loss ignores a common shift, and the folds' models must share a scale
+_SOUNDS_LIKE = {"event": "censor", "censored": "^(?!.*censor).*(event|death|dead|status)"}
+
+
+class Survival(Target):
+    """Each example has a follow-up time, which ended in an event or was censored.
+
+    `time` names the column of times. Either `event` names a column in which 1 is an event, or
+    `censored` one in which 1 is none. The survival curve is given at `times`: by default, `bins`
+    quantiles of the event times. The loss `hazards` learns the chance of an event in each interval
+    between them, from one bag at a time. `cox` learns one relative hazard, and needs a batch.
+    """
+
+    monitored: ClassVar[Monitored] = {
+        "c_index": ("Harrell's C", "max"),
+        "uno_c": ("Uno's C", "max"),
+    }
+    fitted, calibrated = ("average",), ("baseline", "cut")
+
+    kind: str = "survival"
+    time: str | None = None
+    event: str | None = None
+    censored: str | None = None
+    loss: Literal["hazards", "cox"] = "hazards"
+    bins: int = Field(default=4, ge=1, le=100)
+    times: Times = ()
+    average: tuple[float, ...] = ()  # the cohort's Kaplan-Meier curve at `times`
+    baseline: tuple[float, ...] = ()  # for Cox: the curve of a case whose output is 0
+    cut: float | None = None  # the risk from which a case is in the high group
+
+    def reading(self, given: str | None, **flags: str) -> Self:
+        unset = {"event": None, "censored": None} if flags.keys() - {"time"} else {}
+        target = self.model_copy(update=unset | flags)
+        if not target.time or bool(target.event) == bool(target.censored):
+            raise ZooError(
+                "Survival needs --time COLUMN, and one of --event COLUMN, in which 1 is an event, "
+                "and --censored COLUMN, in which 1 is none."
+            )
+        if given not in (None, "label"):
+            raise ZooError("Survival reads --time, and --event or --censored. Leave out --target.")
+        return target
+
+    def subject(self, given: str) -> str:
+        return "survival"
+
+    def label_columns(self, given: str) -> list[str]:
+        return [str(self.time), str(self.event or self.censored)]
+
+    def fit(self, labels: Sequence[Cells], origin: str) -> Self:
+        times, had = np.array(self.encode(labels)).T
+        events, flag = had == 1, "event" if self.event else "censored"
+        column = getattr(self, flag)
+        if re.search(_SOUNDS_LIKE[flag], column.lower()):
+            sense = "an event" if self.event else "that there was no event"
+            log.warning("Check --%s %s: a 1 there is taken to mean %s.", flag, column, sense)
+        if len(set(times) - {0, 1}) == 0:
+            raise ZooError(f"--time {self.time} holds only 0 and 1. Name the column of times.")
+        if (events & (times > 0)).sum() < _FEWEST_EVENTS:
+            raise ZooError(
+                f"--{flag} {column} gives {events.sum()} events among {len(times)}, which is too "
+                "few. Check whether --event or --censored is meant."
+            )
+        shares = np.linspace(0, _LAST_QUANTILE, self.bins + 1)[1:]
+        quantiles = np.quantile(times[events & (times > 0)], shares)
+        edges = self.times or tuple(sorted({float(f"{edge:.3g}") for edge in quantiles}))
+        average = statistics.kaplan_meier(times, events, np.array(edges))
+        return self.model_copy(update={"times": edges, "average": tuple(average.tolist())})
+
+    def encode(self, labels: Sequence[Cells]) -> list[Truth]:
+        (time, status), (times, statuses) = self.label_columns(""), zip(*labels, strict=True)
+        events = read_events(statuses, status, marks_events=bool(self.event))
+        return list(zip(read_times(times, time), map(float, events), strict=True))
+
+    def decode(self, truth: Truth) -> str:
+        return f"{self.stratum(truth)} at {truth[0]:g}"
+
+    def truth_cells(self, truth: Truth) -> dict[str, Any]:
+        return {"time": truth[0], "event": int(truth[1])}
+
+    def stratum(self, truth: Truth) -> str:
+        return "event" if truth[1] else "censored"
+
+    colour = stratum
+
+    def needs_stratum(self, stratum: str) -> bool:
+        return stratum == "event"
+
+    @property
+    def num_outputs(self) -> int:
+        return 1 if self.loss == "cox" else len(self.times)
+
+    @property
+    def min_batch(self) -> int:
+        return _COX_BATCH if self.loss == "cox" else 1
+
+    @property
+    def criterion(self) -> Callable[[Tensor, Tensor], Tensor]:
+        if self.loss == "cox":
+            raise ZooError("Cox's loss compares the bags of a batch. Here, use the loss 'hazards'.")
+        return self.batch_loss
+
+    def batch_loss(self, logits: Tensor, truths: Tensor) -> Tensor:
+        logits = logits.to(truths.dtype)
+        if self.loss == "cox":
+            times, events = truths[:, :1], truths[:, 1:]
+            at_risk = logits.T.expand(len(logits), -1).masked_fill(times > times.T, -torch.inf)
+            losses = events * (at_risk.logsumexp(dim=1, keepdim=True) - logits)
+            return losses.mean() + _ANCHOR * logits.mean().square()
+        odds = logits + self._average_odds(logits)
+        return self._hazard_losses(F.logsigmoid(odds), F.logsigmoid(-odds), truths).mean()
+
+    def _hazard_losses(self, log_hazards: Tensor, log_escapes: Tensor, truths: Tensor) -> Tensor:
+        """A censored case has escaped the event for the part of its last interval that it lived."""
+        times, events = truths[..., :1], truths[..., 1:]
+        edges = _beside((0.0, *self.times), truths)
+        lived = ((times - edges[:-1]) / edges.diff()).clamp(0, 1)
+        interval = (times > edges[1:]).sum(dim=-1, keepdim=True)
+        ended = events * (interval == torch.arange(len(self.times), device=truths.device))
+        return -(ended * log_hazards + (1 - ended) * lived * log_escapes).sum(dim=-1)
+
+    def _average_odds(self, like: Tensor) -> Tensor:
+        """Added to the logits, so that an output of 0 is the cohort's own hazard."""
+        curve = np.array([1.0, *self.average]).clip(1e-6)
+        return _beside((1 - curve[1:] / curve[:-1]).clip(0.01, 0.99).tolist(), like).logit()
+
+    def estimate(self, logits: Tensor, normalise: TensorMap) -> Tensor:
+        """The survival curve or, for Cox, the log relative hazard."""
+        if self.loss == "cox":
+            return logits
+        return F.logsigmoid(-logits - self._average_odds(logits)).cumsum(dim=-1).exp()
+
+    def evidence(self, tile_logits: Tensor, normalise: TensorMap) -> Tensor:
+        return tile_logits.mean(dim=1, keepdim=True).sigmoid()
+
+    def validation_figures(
+        self, truths: np.ndarray, estimates: np.ndarray, weights: np.ndarray
+    ) -> dict[str, float]:
+        given, wanted = torch.tensor(estimates), torch.tensor(truths)
+        if self.loss == "cox":
+            loss = self.batch_loss(given, wanted)
+        else:
+            escapes = F.pad(given.clamp(min=1e-300).log(), (1, 0)).diff()
+            hazards = (-escapes.expm1()).clamp(min=1e-30).log()
+            loss = self._hazard_losses(hazards, escapes, wanted).mean()
+        return self.monitored_figures(truths, estimates, 0.5) | {"loss": loss.item()}
+
+    def calibrate(self, truths: np.ndarray, estimates: np.ndarray) -> Self:
+        target = self
+        if self.loss == "cox":
+            outcomes = truths[:, 0], truths[:, 1] == 1, estimates[:, 0]
+            baseline = statistics.breslow(*outcomes, np.array(self.times))
+            target = self.model_copy(update={"baseline": tuple(baseline.tolist())})
+        cut = np.median(statistics.risk_of(target.adjust(estimates)))
+        return target.model_copy(update={"cut": float(cut)})
+
+    def adjust(self, estimates: np.ndarray) -> np.ndarray:
+        """The survival curve, whichever the loss."""
+        if self.loss != "cox":
+            return estimates
+        # A baseline of exactly 0 or 1 would give every case the same curve.
+        baseline = np.clip(self.baseline or self.average, 1e-3, 1 - 1e-3)
+        return baseline ** np.exp(estimates.clip(-30, 30))
+
+    def decide(self, estimates: np.ndarray) -> np.ndarray:
+        """1 for the high risk group, and 0 for the low."""
+        cut = statistics.risk_of(np.array(self.average)) if self.cut is None else self.cut
+        return (statistics.risk_of(self.adjust(estimates)) >= cut).astype(int)
+
+    def answer(self, estimate: np.ndarray) -> Answer:
+        curve = self.adjust(estimate)
+        risk, survival = float(statistics.risk_of(curve)), curve.tolist()
+        return Answer(
+            report.GROUPS[int(self.decide(estimate))],
+            dict(zip(self.detail_columns, [risk, *survival], strict=True)),
+            caption=f"risk {risk:.3f}",
+            shown_name="a higher risk",
+            risk=risk,
+            survival=dict(zip(self.times, survival, strict=True)),
+        )
+
+    @property
+    def detail_columns(self) -> list[str]:
+        return ["risk", *(f"survival_at_{time:g}" for time in self.times)]
+
+    def figures(
+        self, truths: np.ndarray, estimates: np.ndarray, decisions: np.ndarray, draws: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        found = statistics.figures(truths, estimates, self.times, self.average, draws)
+        for name in ("auc", "brier", "brier_of_average"):
+            found[name] = mean_of_defined(np.array([found[f"{name}/{t:g}"] for t in self.times]))
+        return found
+
+    def further_metrics(self, held_out: HeldOut) -> dict[str, Any]:
+        return {"risk_groups": report.risk_groups(held_out)}
+
+    def wording(self, folds: int = 1) -> Wording:
+        return report.wording(str(self.time), self.times, self.loss == "cox", self.cut)
+
+    def cautions(self, held_out: HeldOut) -> list[str]:
+        return report.too_few_events(held_out)
+
+    def plots(self, held_out: HeldOut) -> list[Plot]:
+        return report.model_plots(held_out, str(self.time), self.times)
+
+    def main_tables(self, held_out: HeldOut) -> list[ResultTable]:
+        return [report.groups_table(held_out)]
+
+    def example(self, count: int) -> tuple[Self, list[Cells]]:
+        labels = [(str(2 + at), str(int(at % 3 > 0))) for at in range(count)]
+        return self.reading(None, time="time", event="event"), list(labels)
+
+
+def _beside(numbers: Sequence[float], like: Tensor) -> Tensor:
+    return torch.tensor(numbers, dtype=like.dtype).to(like.device, non_blocking=True)
