@@ -17,6 +17,7 @@ import zoo
 from tests.chest import PROMPTS, chest_data, save_towers
 from tests.helpers import SMALL_TRANSMIL, marked_slide
 from tests.hub import WRITER, Hub
+from tests.study import write_study
 from zoo.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -137,6 +138,12 @@ def marker_model(recipe, tmp_path_factory):
     """A model whose tile score is how green the tile is."""
     changes = {"aggregator": "greenest", "standardize": False}
     return zoo.train(out=tmp_path_factory.mktemp("marker"), **recipe | changes).model
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """The features and the two tables of `tests/study.py`."""
+    return write_study(tmp_path_factory.mktemp("study"))
 
 
 @pytest.fixture(scope="module")

@@ -190,7 +190,7 @@ def test_the_report_is_one_file_in_which_names_stay_text(tmp_path):
     page = Page(run.path / "report.html")
     assert not page.tags & {"script", "i", "link"}
     assert set(classes) <= set(page.texts) and any(text.startswith("<i>") for text in page.texts)
-    assert [link[:26] for link in page.links] == ["data:image/svg+xml;base64,"] * 4
+    assert [link[:26] for link in page.links] == ["data:image/svg+xml;base64,"] * 5
     for name in ("roc", "confusion"):
         assert set(classes) <= set(
             ElementTree.parse(run.path / "figures" / f"{name}.svg").getroot().itertext()

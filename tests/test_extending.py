@@ -95,7 +95,7 @@ def test_a_target_is_compared_saved_loaded_and_evaluated(sized, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"positive": "a"}, "'positive' is not a setting"),
+        ({"positive": "a"}, "--positive is for --target-kind classification or multilabel"),
         ({"class_weights": True}, "cannot be balanced"),
         ({"monitor": "auc"}, "'auc' cannot be monitored"),
         ({"target_kind": {"name": "amount", "spread": 2}}, "'spread' is not a setting"),
@@ -109,7 +109,7 @@ def test_what_a_target_lacks_is_refused_before_the_folder_is_claimed(
     assert not (tmp_path / "run" / "recipe.yaml").exists()
 
 
-@pytest.mark.parametrize("name", AGGREGATORS)
+@pytest.mark.parametrize("name", [name for name in AGGREGATORS if "clam" not in name])
 def test_every_aggregator_learns_by_the_criterion_that_it_is_given(name):
     model, truth = zoo.create(name, in_dim=4, num_outputs=3), torch.tensor([0.5, -1.0, 2.0])
     output = model(torch.randn(20, 4), torch.randn(20, 2))

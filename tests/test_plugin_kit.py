@@ -123,6 +123,12 @@ class Faulty(zoo.Aggregator):
                 scores = scores[:1000]
             case "root of zero":
                 logits = logits + (0 * logits).abs().sqrt()
+            case "sorted":
+                scores = scores.sort(dim=0, descending=True).values
+            case "ranked":
+                scores = scores[features[:, 0].argsort()]
+            case "detached head":
+                logits = features.mean(dim=0) @ self.head.weight.detach().T + self.head.bias
             case "noisy":
                 logits = logits + torch.rand(self.num_outputs)
         return zoo.BagOutput(logits, features.mean(dim=0), scores)
@@ -136,6 +142,9 @@ class Faulty(zoo.Aggregator):
         ("top two", "one tile", "RuntimeError at test_plugin_kit.py:"),
         ("capped", "large bag", "scores is (1000, 2)"),
         ("root of zero", "finite gradients", "head.weight is not finite"),
+        ("sorted", "scores in order", "not sorted"),
+        ("ranked", "scores in order", "not sorted"),
+        ("detached head", "head is trained", "get no gradient: head.weight"),
         ("noisy", "determinism", "two answers"),
         ("unsaved", "save and reload", "a parameter or a buffer"),
     ],

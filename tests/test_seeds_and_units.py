@@ -38,7 +38,8 @@ def auc(held_out):
 def test_every_figure_is_the_mean_of_the_seeds_own():
     seeds = [answers(1, seed) for seed in range(3)]
     found = describe_test(TARGET, repeated(*seeds), ["sex"])
-    test, alone = found.metrics["test"], [summarise(seed, ["sex"]) for seed in seeds]
+    test = found.metrics["test"]
+    alone = [describe_test(TARGET, seed, ["sex"]).metrics["test"] for seed in seeds]
     for level in (
         lambda t: t["slide"],
         lambda t: t["patient"],

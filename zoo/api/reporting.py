@@ -40,7 +40,7 @@ def report(
     if not (folder / "metrics.json").is_file():
         raise ZooError(f"{folder} holds no finished run or evaluation: it has no metrics.json.")
     recipe = read_yaml(folder / "recipe.yaml") if (folder / "recipe.yaml").exists() else {}
-    family = find_family(recipe.get("family", "imagetext" if "sources" in recipe else None))
+    family = find_family(recipe.get("family"))
     metrics = json.loads(read_text(folder / "metrics.json"))
     methods = metrics.get(f"{family.recipe.method_key}s", [""])
     with hold_run(folder):

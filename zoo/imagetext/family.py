@@ -1,5 +1,6 @@
 """The family of image-text models: images and sentences are embedded in one space."""
 
+from zoo.imagetext.embedding import embed_images
 from zoo.imagetext.evaluation import evaluate
 from zoo.imagetext.experiment import ImageTextExperiment
 from zoo.imagetext.importing import import_medclip, is_medclip

@@ -54,7 +54,10 @@ def join_tables(tables: Sequence[LabelTable], files: Collection[str]) -> Joined:
     }
     patients = {name: next((row.patient for row in rows[name] if row.patient), "") for name in rows}
     if of_patients:
-        patients |= _from_ids(patients, of_patients)
+        # A table that pairs slides with patients says which slides are meant.
+        is_paired = any(table.has_patients for table in of_slides)
+        meant = {name: patients[name] for name in patients if rows[name] or not is_paired}
+        patients |= _from_ids(meant, of_patients)
     without_slides = set()
     for table in of_patients:
         by_patient = _by_patient(table, patients.values())
