@@ -35,6 +35,8 @@ RECIPE: dict[str, Any] = {
     "folds": 4,
     "aggregator": ["abmil", "mean"],
     "standardize": True,
+    # At the aggregators' own rates these small bags overfit within two epochs.
+    "train": {"lr": 3e-5, "patience": 5, "min_epochs": 0},
 }
 PENALTIES = (10.0, 100.0, 1000.0, 10000.0)  # the baseline's, chosen on each fold's validation
 SURVIVAL = {"target_kind": "survival", "time": "survival_months", "censored": "censorship"}
