@@ -30,20 +30,21 @@ from benchmarks.tcga import unpack
 from zoo.core.intervals import format_estimate
 from zoo.slides.features import read_bag
 
+STOPPING: dict[str, Any] = {"patience": 5, "min_epochs": 0}
+# On validation this rate beat the aggregators' own, for all but the number of mutated genes.
 RECIPE: dict[str, Any] = {
     "bag": "patient",
     "folds": 4,
     "aggregator": ["abmil", "mean"],
     "standardize": True,
-    # At the aggregators' own rates these small bags overfit within two epochs.
-    "train": {"lr": 3e-5, "patience": 5, "min_epochs": 0},
+    "train": STOPPING | {"lr": 3e-5},
 }
 PENALTIES = (10.0, 100.0, 1000.0, 10000.0)  # the baseline's, chosen on each fold's validation
 SURVIVAL = {"target_kind": "survival", "time": "survival_months", "censored": "censorship"}
 SWAPPED = {"target_kind": "survival", "time": "survival_months", "event": "censorship"}
 TP53 = {"target": "TP53", "positive": "mutated"}
 GENES = {"target_kind": "multilabel", "target": "TP53,KEAP1,PIK3CA"}
-BURDEN = {"target_kind": "regression", "target": "mutated_genes"}
+BURDEN = {"target_kind": "regression", "target": "mutated_genes", "train": STOPPING}
 
 
 @dataclass(frozen=True)

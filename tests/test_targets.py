@@ -111,6 +111,14 @@ def test_what_a_target_learns_comes_from_no_test_patient(study, tmp_path):
     assert run.metrics["mean"] == pytest.approx(splits.query("role != 'test'")["burden"].mean())
 
 
+def test_a_logarithm_is_learned_and_the_columns_units_are_answered(study, tmp_path):
+    kind = {"target_kind": {"name": "regression", "log": True}, "target": "burden"}
+    run = zoo.train(out=tmp_path, **study, **QUICK, **kind)
+    figures = run.metrics["test"]["slide"]
+    assert run.metrics["centre"] == pytest.approx(np.log(5000), abs=0.1)
+    assert 10 < figures["mae"]["value"] < figures["mae_of_mean"]["value"] / 2
+
+
 def test_cox_learns_from_batches(study, tmp_path):
     quick = QUICK | {"train": {"epochs": 10, "lr": 0.003, "batch_size": 16}}
     run = zoo.train(out=tmp_path, folds=2, **study, **quick, **COX)

@@ -25,6 +25,7 @@ _TITLES = {
     "spearman": "Spearman's rho",
 }
 _FOR_CLASSES = "For classes, use --target-kind classification."
+_LARGEST_LOG = 80  # keeps the answer for a very odd slide finite
 _MOST_STRATA, _EXAMPLES_A_STRATUM, _ERRORS_SHOWN = 4, 25, 20
 
 
@@ -32,7 +33,8 @@ class Regression(Target):
     """Each example has a number, which is learned on a standard scale and answered in its units.
 
     The default loss is Huber's, on which a few extreme values weigh little. `loss: squared` aims
-    at the mean instead, and so at R².
+    at the mean instead, and so at R². `log: true` learns log(1 + value), which suits a count or
+    another amount with a long tail. Answers and figures stay in the column's units.
     """
 
     monitored: ClassVar[Monitored] = {
@@ -41,12 +43,14 @@ class Regression(Target):
         "pearson": ("Pearson's r", "max"),
         "spearman": ("Spearman's rho", "max"),
     }
-    fitted = ("column", "mean", "spread", "cuts")
+    fitted = ("column", "mean", "centre", "spread", "cuts")
 
     kind: str = "regression"
     loss: Literal["huber", "squared"] = "huber"
+    log: bool = False
     column: str = "label"
-    mean: float = 0.0
+    mean: float = 0.0  # in the column's units
+    centre: float = 0.0  # this and the spread are of the values as they are learned
     spread: PositiveFloat = 1.0
     cuts: tuple[float, ...] = ()  # between the ranges that splits balance
 
@@ -66,8 +70,12 @@ class Regression(Target):
             raise ZooError(f"{origin} has only the values {only}. {_FOR_CLASSES}")
         strata = min(_MOST_STRATA, len(values) // _EXAMPLES_A_STRATUM)
         cuts = np.unique(np.quantile(values, np.linspace(0, 1, strata + 1)[1:-1]))
-        scale = {"mean": float(values.mean()), "spread": float(values.std())}
-        return self.model_copy(update=scale | {"cuts": tuple(cuts.tolist())})
+        if self.log and distinct[0] < 0:
+            raise ZooError(f"{origin} has negative values, which have no logarithm. Leave out log.")
+        learned = np.log1p(values) if self.log else values
+        scale = {"mean": values.mean(), "centre": learned.mean(), "spread": learned.std()}
+        fields = {name: float(value) for name, value in scale.items()}
+        return self.model_copy(update=fields | {"cuts": tuple(cuts.tolist())})
 
     def encode(self, labels: Sequence[Cells]) -> list[float]:
         cells = [cell for (cell,) in labels]
@@ -89,11 +97,13 @@ class Regression(Target):
 
     def batch_loss(self, logits: Tensor, truths: Tensor) -> Tensor:
         loss = F.huber_loss if self.loss == "huber" else F.mse_loss
-        return loss(logits[..., 0].to(truths.dtype), (truths - self.mean) / self.spread)
+        learned = truths.log1p() if self.log else truths
+        return loss(logits[..., 0].to(truths.dtype), (learned - self.centre) / self.spread)
 
     def adjust(self, estimates: np.ndarray) -> np.ndarray:
         """In the column's units."""
-        return self.mean + self.spread * estimates[..., 0]
+        learned = self.centre + self.spread * estimates[..., 0]
+        return np.expm1(learned.clip(0, _LARGEST_LOG)) if self.log else learned
 
     def decide(self, estimates: np.ndarray) -> np.ndarray:
         return self.adjust(estimates)
@@ -120,15 +130,16 @@ class Regression(Target):
 
     def wording(self, folds: int = 1) -> Wording:
         loss = "Huber's loss" if self.loss == "huber" else "the squared error"
+        learned = f"log(1 + {self.column})" if self.log else self.column
         return Wording(
             summary=f"Predicts {self.column} for a slide, in that column's units.",
             titles=_TITLES,
-            facts={"Target": f"{self.column}: mean {self.mean:.4g}, deviation {self.spread:.4g}"},
+            facts={"Target": f"{self.column}, whose mean in training was {self.mean:.4g}"},
             method=f"Errors are in the units of {self.column}. Its mean is {self.mean:.4g}.",
             loss=f"{loss} on the standard scale",
             by_group=("mae", "mae_of_mean", "spearman"),
             compared={name: _TITLES[name] for name in ("mae", "r2", "spearman")},
-            learning=f"The target, {self.column}, was standardised and learned with {loss}.",
+            learning=f"The target, {learned}, was standardised and learned with {loss}.",
         )
 
     def plots(self, held_out: HeldOut) -> list[Plot]:
