@@ -55,6 +55,12 @@ def stand_ins(tmp_path_factory):
         rows.append([name, f"patient{number}", "tumor" if marker else "normal"])
     for name in ("labels.csv", "external.csv"):
         write_csv(folder / name, rows)
+    patients = [["case_id", "age", "sex", "months", "status", "grade", "TP53", "KRAS"]]
+    for at in range(16):
+        genes = [("mutated", "wild type")[at // step % 2] for step in (1, 2)]
+        outcome = [5 + 3 * at, ("Dead", "Alive")[at % 2], ("low", "high")[at % 2]]
+        patients.append([f"patient{at}", 40 + at, "FM"[at // 8], *outcome, *genes])
+    write_csv(folder / "patients.csv", patients)
     zoo.extract(folder / "slides", out=folder / "features", encoder="colour")
     shutil.copytree(folder / "features", folder / "external")
     for name in ("slide.svs", "lymph_node.svs", "new_slides/new.tif"):

@@ -12,6 +12,7 @@ import torch
 
 import zoo
 from tests.helpers import needle_cohort, resolve_recipes, vessel_tree
+from tests.study import QUICK, SURVIVAL
 from zoo.registry.plugins import KINDS
 
 # Build with this environment's hatchling, so that pip needs no index.
@@ -87,6 +88,20 @@ def test_the_authors_page_runs_as_written(hub, cohort, tmp_path, pytestconfig):
     shell(script, tmp_path)
     assert b'"distribution": "medzoo-my-pool"' in hub.repos["ours/my-model"].files["config.json"]
     assert len((tmp_path / "results" / "predictions.csv").read_text().splitlines()) == 17
+
+
+@pytest.mark.slow
+def test_the_guides_aggregator_keeps_the_contract_and_trains(
+    install, study, tmp_path, pytestconfig
+):
+    page = (pytestconfig.rootpath / "docs" / "plugins.md").read_text(encoding="utf-8")
+    site = install("guide", "[zoo.aggregators]\nneighbourly = guide:Neighbourly\n")
+    (site / "guide.py").write_text(re.search(r"(?s)```python\n(.*?)```", page)[1])
+    zoo.testing.check_plugin("neighbourly")
+    run = zoo.train(
+        out=tmp_path / "run", **study, **QUICK | {"aggregator": "neighbourly"}, **SURVIVAL
+    )
+    assert run.metrics["folds"][0]["history"][0]["train/top_tile"] > 0
 
 
 @pytest.mark.parametrize(
