@@ -71,7 +71,7 @@ def test_covariates_are_learned_from_training_and_stored(clinical, study):
 
 
 def test_a_missing_or_unknown_value_is_the_training_average():
-    stage = Covariate.learn("stage", ["I", "i", "II", ""])
+    stage = Covariate.learn("stage", ["I", "i.", "II", ""])
     assert stage.encode("IV") == [0, 0, -0.25] and stage.encode("") == [0, 0, 0.75]
     assert stage.encode("ii") == pytest.approx([-2 / 3, 2 / 3, -0.25])
 

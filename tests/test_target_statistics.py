@@ -145,11 +145,16 @@ def test_events_are_read_in_the_sense_that_was_named(cells, marks_events, expect
         (lambda: read_times(["3", "-1"], "days"), "negative times"),
         (lambda: read_times(["2020-01-02"], "days"), "a date must first"),
         (lambda: read_times(["987", "1,234"], "days"), "thousands or decimals"),
+        (lambda: read_times(["987", "1,234.5"], "days"), "no mark for thousands"),
     ],
 )
 def test_outcomes_in_doubt_are_refused(read, message):
     with pytest.raises(zoo.ZooError, match=message):
         read()
+
+
+def test_times_are_read_as_people_type_them():
+    assert read_times(["12,5", "\uff11\uff12", "1e2", "0"], "days") == [12.5, 12, 100, 0]
 
 
 def test_regression_figures_of_a_resample_are_scikit_learns_and_scipys():

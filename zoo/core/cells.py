@@ -16,6 +16,7 @@ REGISTRY_BLANKS = frozenset(
 # Beside a grade such as +, ++, 2+ or +/-, a dash is the lowest grade.
 _PLUS_GRADE = re.compile(r"\(?(\d? ?\+[+ ]*|\+ ?/? ?-|- ?/ ?\+|±)\)?")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_GROUPED = re.compile(r"[-+]?\d{1,3}([\s.,']\d{3})+([.,]\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -30,6 +31,7 @@ def blanks_among(cells: Iterable[str]) -> frozenset[str]:
 
 def as_number(cell: str) -> float | None:
     """The number in a `cell`, whose decimal mark may be a comma. None if it holds anything else."""
+    cell = normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
     number = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.nan
     return number if math.isfinite(number) else None
 
@@ -38,6 +40,8 @@ def as_numbers(cells: Sequence[str], origin: str, remedy: str) -> list[float]:
     """A column's `cells` as numbers. An error names `origin`, and gives `remedy` for words."""
     numbers = [as_number(cell) for cell in cells]
     if words := sorted({cell for cell, one in zip(cells, numbers, strict=True) if one is None}):
+        if all(map(_GROUPED.fullmatch, words)):
+            remedy = "Write them with no mark for thousands."
         raise ZooError(f"{origin} must hold numbers, and has {listing(words, 3)}. {remedy}")
     with_commas = [cell for cell in cells if "," in cell]
     if with_commas and all(map(_THOUSANDS.fullmatch, with_commas)):

@@ -48,5 +48,5 @@ def format_estimate(figure: Estimate, sign: str = "") -> str:
         return "undefined"
     # A figure in a column's own units may be of any size.
     size = max(abs(figure["low"] or 0), abs(figure["high"] or 0), abs(figure["value"]))
-    style = sign + (".1f" if size >= 100 else ".2e" if 0 < size < 1e-3 else ".3f")
+    style = f"{sign}z" + (".1f" if size >= 100 else ".2e" if 0 < size < 1e-3 else ".3f")
     return "{value:{style}} ({low:{style}} to {high:{style}})".format(**figure, style=style)

@@ -9,7 +9,7 @@ import numpy as np
 from zoo.core.cells import as_number, as_numbers
 from zoo.core.errors import ZooError, listing
 from zoo.core.schema import Schema
-from zoo.core.tables import without_point
+from zoo.targets.class_names import class_key
 
 Clinical = Mapping[str, str]  # one example's cells by column; a missing value is ""
 
@@ -46,7 +46,7 @@ class Covariate(Schema):
         if None not in numbers:
             values = np.array(as_numbers(given, f"--covariates {name}", ""))
             return cls(name=name, mean=values.mean(), spread=values.std() or 1, missing=missing)
-        counts = Counter(map(level_of, given))
+        counts = Counter(map(class_key, given))
         words = sorted(level for level in counts if as_number(level) is None)
         if len(counts) - len(words) > max(10, len(words)):
             raise _not_numbers(name, words)
@@ -70,14 +70,14 @@ class Covariate(Schema):
 
     def knows(self, cell: str) -> bool:
         """Whether `cell` is anything but a level that training never met."""
-        return not (cell and self.levels) or level_of(cell) in self.levels
+        return not (cell and self.levels) or class_key(cell) in self.levels
 
     def encode(self, cell: str) -> list[float]:
         indicator = [(not cell) - self.missing] if self.missing else []
         if not (cell and self.knows(cell)):
             return [0.0] * (len(self.levels) or 1) + indicator
         if self.levels:
-            own = level_of(cell)
+            own = class_key(cell)
             return [(level == own) - share for level, share in self.levels.items()] + indicator
         if (number := as_number(cell)) is None:
             raise _not_numbers(self.name, [cell])
@@ -104,11 +104,6 @@ def as_cells(names: Sequence[str], given: Mapping[str, Any] | None) -> Clinical:
         )
     texts = {name: str(values[name]).strip() for name in names}
     return {name: "" if text in ("None", "nan", "<NA>") else text for name, text in texts.items()}
-
-
-def level_of(cell: str) -> str:
-    """Equal for spellings that are surely one level: Male and male, 2.0 and 2."""
-    return without_point(" ".join(cell.casefold().split()))
 
 
 def _not_numbers(name: str, cells: Sequence[str]) -> ZooError:

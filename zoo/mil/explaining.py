@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from zoo.core.tables import ResultTable
 from zoo.mil.cohort import Cohort
 from zoo.mil.model import SlideModel
 from zoo.runs.embedding_map import FEWEST_FOR_NEIGHBOURS, embedding_maps
@@ -19,4 +20,6 @@ def explain_run(model: SlideModel, cohort: Cohort, findings: Findings) -> None:
         sites = (cohort.sites[subject.slides[0].label.slide_id] for subject in subjects)
         colours[cohort.site_column] = list(sites)
     about = f"the {len(subjects):,} {cohort.unit}s that fold 0 held out, by its own model"
-    findings.blocks.append(embedding_maps(vectors, colours, about))
+    if maps := embedding_maps(vectors, colours, about):
+        method = "If the points cluster by site, the model can tell the sites apart."
+        findings.blocks += [ResultTable.of("Embeddings", method * bool(cohort.sites), [], []), maps]

@@ -103,7 +103,10 @@ def match_cohort(
     has_split = split_column and column_key(split_column) in joined.names
     splitting = list(filter(None, [fold_by, split_column if has_split else None]))
     label_columns = target.label_columns(settings.target) if target else []
-    kept = dict.fromkeys([*settings.report_by, *splitting], "Check --fold-by and --report-by.")
+    kept = dict.fromkeys(
+        [*settings.report_by, *splitting],
+        "Check --fold-by and --report-by, which take one column each time.",
+    )
     kept |= dict.fromkeys(covariates, "Check --covariates.")
     merger = make_merger(joined, target, label_columns, kept, splitting, where, earlier)
     slides = {name: merger.merge(rows) for name, rows in joined.rows.items()}

@@ -10,9 +10,10 @@ from zoo.core.tables import ResultTable
 from zoo.mil.added_value import linear_answers
 from zoo.mil.answers import Answers, gather
 from zoo.mil.cohort import Cohort
-from zoo.mil.covariates import Covariate, level_of
+from zoo.mil.covariates import Covariate
 from zoo.runs.held_out import compared_titles
 from zoo.runs.results import Findings
+from zoo.targets.class_names import class_key
 from zoo.targets.scoring import overall
 
 _RIVAL = 2 / 3  # of the model's gain over knowing nothing
@@ -25,7 +26,7 @@ def check_site(findings: Findings, cohort: Cohort, held_out: HeldOut, is_search:
 
     def answers(fold: int, knows_site: bool) -> Answers:
         cells = (subject.label.cells["site"] for subject in sited.with_role(fold, "train"))
-        sites = Counter(map(level_of, filter(None, cells)))
+        sites = Counter(map(class_key, filter(None, cells)))
         levels = {site: count / sites.total() for site, count in sorted(sites.items())}
         covariate = Covariate(name="site", levels=levels)
         return linear_answers([covariate] * bool(knows_site and levels), sited, fold)

@@ -87,6 +87,8 @@ def check_recipe(out: Path, schema: type[Recipe], recipe: Values) -> None:
         raise ZooError(
             f"{out} holds a run with another recipe:\n{changes}\n"
             "Use another --out, or the same recipe to resume it."
+            + " For other subgroups, use `zoo report`."
+            * ("  report_by:" in changes)
         )
 
 

@@ -32,6 +32,7 @@ from zoo.targets.curves import ranking_plots
 
 _SHOWN = ("auc", "average_precision", "balanced_accuracy", "sensitivity", "specificity", "brier")
 _TITLES = {name: metrics.TITLES[name] for name in _SHOWN}
+_BY_LABEL = {name: _TITLES[name] for name in _SHOWN[:5]}  # as many as fit across a page
 _FEW_PATIENTS = 20
 Truth = tuple[float, ...]  # 1 present, 0 absent, NaN blank
 
@@ -253,7 +254,7 @@ class Multilabel(Target):
             loss="binary cross-entropy",
             by_group=("auc", "balanced_accuracy"),
             compared={"auc": "Mean AUC"} | {f"auc/{k}": f"AUC of {k}" for k in self.columns[:5]},
-            parts=Parts("label", self.columns, _TITLES, f"Blanks are left out. {method}", True),
+            parts=Parts("label", self.columns, _BY_LABEL, f"Blanks are left out. {method}", True),
             learning="Each label had its own output, learned with binary cross-entropy and with "
             "blanks left out. Its threshold had the best balanced accuracy on validation."
             + " Probabilities were calibrated there by Platt scaling."
