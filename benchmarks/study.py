@@ -4,7 +4,7 @@ DATA holds what `benchmarks.tcga` needs, and lung_patients.csv and kidney_patien
 pools a patient's slides, has four folds, and takes the better of two aggregators on validation.
 Beside it stands a linear model of each patient's mean features, on the same folds.
 
-It takes about half an hour of CPU. The same command resumes. Exits with 1 if a target is missed.
+It takes about 40 minutes of CPU. The same command resumes. Exits with 1 if a target is missed.
 """
 
 import argparse

@@ -252,3 +252,18 @@ def test_patients_and_radiographs_are_embedded_too(clinical, study, chest_run, c
     images = zoo.embed(chest_run.model, [broken, *files], labels=table, out=tmp_path / "b")
     np.testing.assert_allclose(images.vectors, chest_run.model.encode_images(files), atol=1e-5)
     assert images.failed == [str(broken)] and list(images.predictions["site"]) == list("aabbc")
+
+
+def test_slides_are_extracted_pooled_and_answered_for_a_number(cohort, tmp_path):
+    table = pd.read_csv(cohort / "labels.csv", dtype=str)
+    table["case_id"] = [f"patient{at % 2}-{at // 4}" for at in range(16)]
+    table["size"] = [10 * (at % 2) + at // 4 for at in range(16)]
+    settings = QUICK | {"target_kind": "regression", "target": "size", "bag": "patient"}
+    how = {"encoder": "colour", "tiling": {"mpp": 1, "tile_size": 32}, "local_evidence": True}
+    run = zoo.train(out=tmp_path / "run", slides=cohort / "slides", labels=table, **settings, **how)
+    slides = [cohort / "slides" / f"{number}.tif" for number in ("001", "003")]
+    first, second = run.model.predict(slides, pooled=True)
+    assert first.label == second.label and len(first.scores) == len(second.scores) == 16
+    found = zoo.predict(run.model, slides, labels=table, out=tmp_path / "answers").predictions
+    assert list(found["prediction"]) == pytest.approx([first.label])
+    assert len(list(tmp_path.glob("answers/*.heatmap.png"))) == 2

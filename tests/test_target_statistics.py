@@ -70,7 +70,7 @@ def test_groups_are_compared_as_scipy_and_torchsurv_do(followed):
         for rows in (is_high, ~is_high)
     )
     p, ratio = statistics.compare_groups(times, events, is_high)
-    assert p == pytest.approx(stats.logrank(high, low).pvalue, rel=1e-3)
+    assert p == pytest.approx(stats.logrank(high, low).pvalue, rel=1e-6, abs=0)
     at = np.array([0, 3, 7.5])
     ours = statistics.kaplan_meier(times[is_high], events[is_high], at)
     np.testing.assert_allclose(ours, stats.ecdf(high).sf.evaluate(at))
@@ -81,6 +81,11 @@ def test_groups_are_compared_as_scipy_and_torchsurv_do(followed):
 
     best = optimize.minimize_scalar(loss, bounds=(0, 4)).x
     assert ratio["low"] < ratio["value"] == pytest.approx(np.exp(best), rel=0.01)
+
+
+def test_a_tiny_p_is_not_rounded_to_zero():
+    times = np.arange(1.0, 201)
+    assert 0 < statistics.compare_groups(times, times > 0, times <= 100)[0] < 1e-30
 
 
 @pytest.mark.parametrize("is_high", [[0, 0, 0, 0], [1, 1, 0, 0]])

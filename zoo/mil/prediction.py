@@ -183,7 +183,10 @@ class Prediction:
         if self.score_kind == "attention":
             return attention_heat(self.scores)
         is_local = bool(self._config and self._config.local_evidence)
-        return evidence_heat(self.scores, self.score_class, is_local)
+        return evidence_heat(self.scores, self.score_class, is_local, self._has_classes())
+
+    def _has_classes(self) -> bool:
+        return not self._config or self._config.target.has_classes
 
     def _title(self) -> str:
         label = f"{self.label:.4g}" if isinstance(self.label, float) else self.label

@@ -45,7 +45,10 @@ def attention_heat(scores: np.ndarray) -> Heat:
     )
 
 
-def evidence_heat(probabilities: np.ndarray, class_name: str, is_local: bool = False) -> Heat:
+def evidence_heat(
+    probabilities: np.ndarray, class_name: str, is_local: bool = False, is_probability: bool = True
+) -> Heat:
+    what = "probability" if is_probability else "score from 0 to 1"
     ending = "a tile, lowered where its neighbours disagree" if is_local else "a tile on its own"
     return Heat(
         levels=np.clip(2 * probabilities - 1, 0, 1),
@@ -53,5 +56,5 @@ def evidence_heat(probabilities: np.ndarray, class_name: str, is_local: bool = F
         value_format="{:.2f}",
         title=f"Evidence for {class_name}",
         ticks={0: "≤ 0.5", 0.5: "0.75", 1: "1"},
-        meaning=f"Evidence is the probability that the model gives {ending}.",
+        meaning=f"Evidence is the {what} that the model gives {ending}.",
     )

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import chdtrc
 
 from zoo.core.intervals import Estimate
 from zoo.core.ranking import ranking_figures
@@ -114,7 +115,8 @@ def compare_groups(
     if not shared.any() or (times[shared].min() == times.max()):
         return None, undefined
     with warnings.catch_warnings(action="ignore"):
-        p = float(survdiff(times, events.astype(int), is_high.astype(int))[1])
+        # statsmodels' own p is 1 minus a probability, which rounds to 0 below 1e-16.
+        p = float(chdtrc(1, survdiff(times, events.astype(int), is_high.astype(int))[0]))
         if len(set(is_high[shared])) < 2:  # the ratio would be 0 or infinite
             return p, undefined
         fit = PHReg(times, is_high[:, None].astype(float), events.astype(int), ties="efron").fit()
