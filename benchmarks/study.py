@@ -150,7 +150,7 @@ def measure(name: str, data: Path, work: Path) -> bool:
     """Train the study called `name`, print its row, and return whether it met its target."""
     study, out = STUDIES[name], work / name
     features, labels = unpack(data, study.cohort, work), tables(data, study)
-    given = RECIPE | study.settings | {"features": features, "labels": labels}
+    given: dict[str, Any] = RECIPE | study.settings | {"features": features, "labels": labels}
     compared = zoo.train(out=out, device="cpu", **given)
     metrics = compared.runs[compared.metrics["best"]].metrics
     found = metrics["test"]["patient"][study.figure]
