@@ -67,7 +67,8 @@ def model_card(config: SlideConfig, model_name: str) -> str:
             "about 5% of slides like them exceed"
         )
     if config.members > 1:
-        facts["Members"] = f"{config.members}, whose answers and tile scores are averaged"
+        averaged = "probabilities" if config.target.has_classes else "answers"
+        facts["Members"] = f"{config.members}, whose {averaged} and tile scores are averaged"
     if config.seeds > 1:
         facts["Seeds"] = f"Each member was trained {config.seeds} times, and all are averaged"
     if config.bag == "patient":

@@ -35,19 +35,21 @@ class CovariateHead(nn.Module):
         Joint training starts from there. At an aggregator's small learning rate, weights that
         started from zero would have barely moved when training stops.
         """
-        inputs = torch.from_numpy(np.stack([encode_covariates(self.covariates, c) for c in cells]))
-        weight = torch.zeros(self.weight.shape, requires_grad=True)
-        intercept, wanted = torch.zeros(len(weight), requires_grad=True), torch.tensor(truths)
-        optimizer = torch.optim.LBFGS([weight, intercept], 1, 100, line_search_fn="strong_wolfe")
+        from scipy.optimize import minimize  # imported here, so that loading a model is quick
 
-        def loss() -> Tensor:
-            optimizer.zero_grad()
+        encoded = np.stack([encode_covariates(self.covariates, own) for own in cells])
+        inputs, wanted = torch.from_numpy(encoded), torch.tensor(truths)
+        shape = len(self.weight), 1 + inputs.shape[1]  # each output's intercept, then its weights
+
+        @torch.enable_grad()
+        def loss_and_slope(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            values = torch.tensor(flat, dtype=torch.float32).view(shape).requires_grad_()
+            intercept, weight = values[:, 0], values[:, 1:]
             penalty = _PRIOR * weight.square().sum() / (2 * len(inputs))
             total = target.batch_loss(inputs @ weight.T + intercept, wanted) + penalty
-            total.backward()
-            return total
+            return total.item(), torch.autograd.grad(total, values)[0].double().numpy().ravel()
 
-        with torch.enable_grad():
-            optimizer.step(loss)
-        self.weight.data.copy_(weight.detach())
-        return intercept.detach()
+        best = minimize(loss_and_slope, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B").x
+        values = torch.tensor(best, dtype=torch.float32).view(shape)
+        self.weight.data.copy_(values[:, 1:])
+        return values[:, 0]

@@ -15,6 +15,7 @@ from zoo.core.tables import TABLE_SUFFIXES, Table, column_key, is_frame, read_ta
 from zoo.slides.by_products import without_by_products
 from zoo.slides.companions import is_mask, parts_of
 from zoo.slides.dicom import series_of
+from zoo.store.folder import DATA_NOTE
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 SLIDE_SUFFIXES = (
@@ -164,6 +165,8 @@ def _walk(folder: Path, suffixes: Collection[str], seen: set[Path]) -> Iterator[
         if path.name.startswith(".") or path.name.endswith((PREVIEW_SUFFIX, HEATMAP_SUFFIX)):
             continue
         if path.is_dir():
+            if path.name == "checkpoints" and (folder / DATA_NOTE).exists():
+                continue  # a run may lie among its features, and its .pt files are not bags
             # A link may lead to a parent, or round in a circle through other folders.
             if path.resolve() not in seen and not here.is_relative_to(path.resolve()):
                 yield from _walk(path, _wanted_in(path, suffixes), seen)
