@@ -9,7 +9,7 @@ import numpy as np
 
 from zoo.api.arguments import call_with_options, save_frames, settings_in
 from zoo.api.models import as_model
-from zoo.core.errors import listing
+from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
 from zoo.core.output import own_output, paths_in
 from zoo.core.recipes import read_yaml
@@ -180,6 +180,8 @@ def embed(
     options = settings_in(locals(), "inputs", *_LOADING)
     refuse_run_folder(out := Path(out))
     options = save_frames(options, out / "tables")
+    if color_by and not options.get("labels"):
+        raise ZooError("--color-by names columns of a table. Give it with --labels.")
     loaded = as_model(model, device=device, encoder_weights=encoder_weights)
     family, card = find_family(loaded.config.family), loaded.config.card
     inputs = list(inputs) if isinstance(inputs, Iterator) else inputs

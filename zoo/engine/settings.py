@@ -30,6 +30,11 @@ class TrainSettings(Schema):
     # "auto" is mixed precision on CUDA, and float32 elsewhere.
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
 
+    @property
+    def optimizer_name(self) -> str:
+        """For a card or a methods paragraph."""
+        return f"Lookahead over {self.optimizer}" if self.lookahead else self.optimizer
+
     def check_divides(self, workers: int, other_remedy: str) -> None:
         if self.batch_size % workers:
             raise ZooError(

@@ -21,8 +21,6 @@ def embed_images(
     model: ImageTextModel, inputs: Any, *, labels: Any = None, color_by: Sequence[str] | str = ()
 ) -> Embedded:
     files = find_images([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
-    if color_by and not labels:
-        raise ZooError("--color-by names columns of a table. Give it with --labels.")
     cells = _cells(as_list(labels), comma_list(color_by), files) if labels else {}
     vectors, faults = encode_files(model, files)
     done = [at for at in range(len(files)) if at not in faults]

@@ -15,7 +15,6 @@ def describe_run(
     """The card of a model that averages `recipes`. It describes the training of the first."""
     recipe, cited = recipes[0], dict.fromkeys(one.method_class().citation for one in recipes)
     train, folds, limits = recipe.train, findings.metrics["folds"], list(findings.cautions)
-    optimizer = f"Lookahead over {train.optimizer}" if train.lookahead else train.optimizer
     slides = round(sum(fold["slides"]["train"] for fold in folds) / len(folds))
     epochs = ", ".join(f"{fold['best_epoch']} of {fold['epochs']}" for fold in folds)
     if len(folds) > 1 and not is_search:
@@ -27,9 +26,9 @@ def describe_run(
         name=f"{recipe.plugin('aggregator').name}-{target.subject(recipe.target)}",
         summary=target.wording().summary,
         caveat=recipe.caveat,
-        training=f"Trained on {slides:,} slides{' a fold' * (len(folds) > 1)}, with {optimizer} at "
-        f"a rate of {train.lr:.3g} and seed {recipe.seed}. The epoch with "
-        f"{recipe.make_monitor().of_epochs.best_of} was kept ({epochs})."
+        training=f"Trained on {slides:,} slides{' a fold' * (len(folds) > 1)}, with "
+        f"{train.optimizer_name} at a rate of {train.lr:.3g} and seed {recipe.seed}. The epoch "
+        f"with {recipe.make_monitor().of_epochs.best_of} was kept ({epochs})."
         + (f" Whole groups by '{recipe.fold_by}' were held out." if recipe.fold_by else ""),
         results=findings.results,
         limits=limits,

@@ -40,8 +40,6 @@ def embed_files(
         raise ZooError("Each member has a space of its own, so give --fold one member's number.")
     member, sources = model.member(int(number)), find_sources(inputs, INPUT_SUFFIXES)
     table = {"labels": labels, "slide_column": slide_column, "case_column": case_column}
-    if color_by and not labels:
-        raise ZooError("--color-by names columns of a table. Give it with --labels.")
     settings = CohortSettings.parse(table | {"report_by": color_by}, "The labels")
     if labels and not color_by:
         settings = settings.model_copy(

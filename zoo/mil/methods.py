@@ -43,8 +43,7 @@ def methods_paragraph(
     """For a model that averages `recipes`. The training described is that of the first."""
     recipe, used = recipes[0], set().union(*cohort.folds)
     train, monitor = recipe.train, recipe.make_monitor()
-    patients = len({cohort.patients[slide] for slide in used})
-    optimizer = f"Lookahead over {train.optimizer}" if train.lookahead else train.optimizer
+    patients = len({patient for slide, patient in cohort.patients.items() if slide in used})
     sentences = [
         f"We studied {len(used):,} slides of {patients:,} patients"
         + f", selected by {listing(recipe.where)}" * bool(recipe.where)
@@ -61,7 +60,7 @@ def methods_paragraph(
         "Each class had the same weight in the loss." * recipe.class_weights,
         f"Training bags were sampled down to {recipe.max_tiles} tiles." * bool(recipe.max_tiles),
         _split(recipe, cohort, is_search),
-        f"Training used {optimizer} at a rate of {train.lr:.3g}, a weight decay of "
+        f"Training used {train.optimizer_name} at a rate of {train.lr:.3g}, a weight decay of "
         f"{train.weight_decay:.3g} and batches of {train.batch_size}, for at most {train.epochs} "
         f"epochs, and kept the epoch with {monitor.of_epochs.best_of}.",
         f"These settings had {monitor.best_of} in a search that saw no test patient." * is_search,

@@ -39,7 +39,8 @@ def group_rows(column: str, cells: Sequence[str]) -> dict[str, np.ndarray]:
     numbers = {cell: as_number(cell) for cell in cells if cell}
     is_code = _NAMES_PLACES.search(column_key(column)) or any(re.match(r"0\d", k) for k in numbers)
     if len(numbers) <= _MOST_VALUES or None in numbers.values() or is_code:
-        return {name: np.flatnonzero(np.array(cells) == name) for name in sorted(set(cells))}
+        texts = np.array(cells)
+        return {name: np.flatnonzero(texts == name) for name in sorted(set(cells))}
     values = np.array([numbers.get(cell, np.nan) for cell in cells], float)
     known = np.isfinite(values)
     cuts = np.quantile(values[known], np.arange(1, _RANGES) / _RANGES, method="lower")

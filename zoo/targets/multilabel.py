@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -19,6 +18,7 @@ from zoo.contracts.target import (
     Wording,
 )
 from zoo.core.cells import as_number
+from zoo.core.device import send
 from zoo.core.errors import ZooError, listing
 from zoo.core.intervals import mean_of_defined
 from zoo.core.progress import log
@@ -28,12 +28,12 @@ from zoo.core.tables import ResultTable, column_key
 from zoo.targets.calibration import fit_scaling, rescale
 from zoo.targets.class_names import class_key, plain_finding, says_found
 from zoo.targets.classification import metrics
+from zoo.targets.classification.report import FEW_PATIENTS
 from zoo.targets.curves import ranking_plots
 
 _SHOWN = ("auc", "average_precision", "balanced_accuracy", "sensitivity", "specificity", "brier")
 _TITLES = {name: metrics.TITLES[name] for name in _SHOWN}
 _BY_LABEL = {name: _TITLES[name] for name in _SHOWN[:5]}  # as many as fit across a page
-_FEW_PATIENTS = 20
 Truth = tuple[float, ...]  # 1 present, 0 absent, NaN blank
 
 
@@ -45,16 +45,18 @@ class Finding(Schema):
     share: float
 
     def read(self, cell: str, column: str) -> float:
-        own = {class_key(self.absent): False, class_key(self.present): True}
+        if not cell:
+            return np.nan
+        found = {class_key(self.absent): False, class_key(self.present): True}.get(class_key(cell))
         # Another cohort may spell its values otherwise, which is safe if neither cohort's mislead.
-        is_plain = plain_finding([self.present, self.absent]) == self.present
-        found = own.get(class_key(cell), says_found(cell) if is_plain else None)
-        if cell and found is None:
+        if found is None and plain_finding([self.present, self.absent]) == self.present:
+            found = says_found(cell)
+        if found is None:
             raise ZooError(
                 f"'{column}' holds '{cell}', and the model knows '{self.present}' and "
                 f"'{self.absent}'. Rename it, or leave it blank."
             )
-        return float(bool(found)) if cell else np.nan
+        return float(found)
 
 
 class Multilabel(Target):
@@ -99,9 +101,8 @@ class Multilabel(Target):
     def fit(self, labels: Sequence[Cells], origin: str) -> Self:
         columns = zip(self.columns, zip(*labels, strict=True), strict=True)
         findings = tuple(self._learn(name, list(filter(None, cells))) for name, cells in columns)
-        if not self.findings:
-            chosen = zip(self.columns, findings, strict=True)
-            log.info("The findings are %s.", "; ".join(f"{k}: {one.present}" for k, one in chosen))
+        chosen = zip(self.columns, findings, strict=True)
+        log.info("The findings are %s.", "; ".join(f"{k}: {one.present}" for k, one in chosen))
         return self.model_copy(update={"findings": findings})
 
     def _learn(self, column: str, cells: Sequence[str]) -> Finding:
@@ -121,7 +122,7 @@ class Multilabel(Target):
                 f"Which value of '{column}' is the finding: {' or '.join(values.values())}? Name "
                 "one of them with --positive, which takes several columns' values as A,B."
             )
-        if self.positive and not named and not self.findings:
+        if self.positive and not named:
             log.warning("'%s' has no '%s', so its finding is '%s'.", column, self.positive, present)
         [absent] = set(values.values()) - {present}
         share = np.mean([class_key(cell) == class_key(present) for cell in cells])
@@ -175,8 +176,7 @@ class Multilabel(Target):
 
     def _prior_odds(self, like: Tensor) -> Tensor:
         """Added to the logits, so that training need not first learn how rare each finding is."""
-        shares = torch.tensor([finding.share for finding in self.findings], dtype=like.dtype)
-        return shares.logit().to(like.device, non_blocking=True)
+        return send([finding.share for finding in self.findings], like.device, like.dtype).logit()
 
     def estimate(self, logits: Tensor, normalise: TensorMap) -> Tensor:
         return (logits + self._prior_odds(logits)).sigmoid()
@@ -266,10 +266,10 @@ class Multilabel(Target):
         few = [
             name
             for name, own in zip(self.columns, counts, strict=True)
-            if min(own[:2]) < _FEW_PATIENTS
+            if min(own[:2]) < FEW_PATIENTS
         ]
         note = (
-            f"These have under {_FEW_PATIENTS} test patients of one value, so their intervals are "
+            f"These have under {FEW_PATIENTS} test patients of one value, so their intervals are "
             f"too narrow: {listing(few)}."
         )
         return [note] if few else []

@@ -17,7 +17,7 @@ from zoo.targets.classification.metrics import (
 )
 from zoo.targets.curves import Scored, fold_curves, ranking_plots
 
-_MISTAKES_SHOWN, _FEW_PATIENTS = 20, 20
+_MISTAKES_SHOWN, FEW_PATIENTS = 20, 20
 
 
 def wording(
@@ -62,10 +62,10 @@ def too_few_patients(held_out: HeldOut) -> list[str]:
     counts = Counter(truth for truth, _ in {(case.truth, case.patient) for case in held_out.cases})
     fewest = min(counts[index] for index in range(held_out.target.num_outputs))
     note = (
-        f"The smallest class has {fewest} in the test. With under {_FEW_PATIENTS} patients of "
+        f"The smallest class has {fewest} in the test. With under {FEW_PATIENTS} patients of "
         "a class, the intervals are too narrow."
     )
-    return [note] if fewest < _FEW_PATIENTS else []
+    return [note] if fewest < FEW_PATIENTS else []
 
 
 def model_plots(held_out: HeldOut, classes: Sequence[str], positive: int | None) -> list[Plot]:

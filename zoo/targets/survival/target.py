@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from zoo.contracts.target import Answer, Cells, HeldOut, Monitored, Target, TensorMap, Wording
+from zoo.core.device import send
 from zoo.core.errors import ZooError
 from zoo.core.intervals import mean_of_defined
 from zoo.core.progress import log
@@ -143,7 +144,7 @@ class Survival(Target):
     def _hazard_losses(self, log_hazards: Tensor, log_escapes: Tensor, truths: Tensor) -> Tensor:
         """A censored case has escaped the event for the part of its last interval that it lived."""
         times, events = truths[..., :1], truths[..., 1:]
-        edges = _beside((0.0, *self.times), truths)
+        edges = send([0.0, *self.times], truths.device, truths.dtype)
         lived = ((times - edges[:-1]) / edges.diff()).clamp(0, 1)
         interval = (times > edges[1:]).sum(dim=-1, keepdim=True)
         ended = events * (interval == torch.arange(len(self.times), device=truths.device))
@@ -152,7 +153,8 @@ class Survival(Target):
     def _average_odds(self, like: Tensor) -> Tensor:
         """Added to the logits, so that an output of 0 is the cohort's own hazard."""
         curve = np.array([1.0, *self.average]).clip(1e-6)
-        return _beside((1 - curve[1:] / curve[:-1]).clip(0.01, 0.99).tolist(), like).logit()
+        hazards = (1 - curve[1:] / curve[:-1]).clip(0.01, 0.99)
+        return send(hazards, like.device, like.dtype).logit()
 
     def estimate(self, logits: Tensor, normalise: TensorMap) -> Tensor:
         """The survival curve or, for Cox, the log relative hazard."""
@@ -239,7 +241,3 @@ class Survival(Target):
     def example(self, count: int) -> tuple[Self, list[Cells]]:
         labels = [(str(2 + at), str(int(at % 3 > 0))) for at in range(count)]
         return self.reading(None, time="time", event="event"), list(labels)
-
-
-def _beside(numbers: Sequence[float], like: Tensor) -> Tensor:
-    return torch.tensor(numbers, dtype=like.dtype).to(like.device, non_blocking=True)
