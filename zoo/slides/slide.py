@@ -53,7 +53,7 @@ class Slide:
         self._jpeg_levels: dict[int, JpegLevel | None] = {}
         self._opening = threading.Lock()
         properties = self._backend.properties
-        width, height = self._backend.dimensions
+        width, height = self.dimensions = self._backend.dimensions  # of level 0
         limits.SLIDE_PIXELS.check(width * height, path)
         whole = {"x": 0, "y": 0, "width": width, "height": height}
         x, y, width, height = (

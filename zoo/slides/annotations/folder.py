@@ -1,0 +1,127 @@
+"""Finding a slide's annotation file, and placing its shapes on the slide."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import shapely
+from shapely.affinity import translate
+
+from zoo.core.errors import ZooError, first_line, listing
+from zoo.core.files import PathLike
+from zoo.core.progress import log
+from zoo.slides.annotations.mask_images import Bounds, read_mask
+from zoo.slides.annotations.qupath import read_geojson
+from zoo.slides.annotations.shapes import Annotation, cut_out, is_exclusion
+from zoo.slides.annotations.xml_outlines import read_xml
+from zoo.slides.sources import bare_id
+
+if TYPE_CHECKING:
+    from zoo.slides.slide import Slide
+
+_GEOJSON = (".geojson", ".json", ".geojson.gz", ".json.gz")
+_OUTLINES = (*_GEOJSON, ".xml")
+_MASKS = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
+_ENDING = re.compile(r"[-_. ]+(masks?|annotations?)$")
+
+
+def read_annotations(folder: PathLike, slide_id: str, slide: "Slide | None") -> list[Annotation]:
+    """A slide's annotations in level-0 pixels. The list is empty if it has no annotation file.
+
+    For many slides, make one `AnnotationFolder`, which lists the folder only once.
+
+    Args:
+        folder: Holds GeoJSON, ASAP or Aperio XML, or mask images, named after their slides.
+        slide_id: The slide's id.
+        slide: The open slide, or None where only its features are at hand.
+    """
+    return AnnotationFolder(folder).read(slide_id, slide)
+
+
+class AnnotationFolder:
+    """The annotation files in the folder `path` and below it. `path` may also be one file."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        if not self.path.exists():
+            raise ZooError(f"{path} does not exist. --annotations takes a folder.")
+        if self.path.suffix.lower() == ".zip" and self.path.is_file():
+            raise ZooError(f"{path} is an archive. Unpack it, and give the folder.")
+        self._files: dict[str, list[Path]] = defaultdict(list)
+        for file in sorted(self.path.rglob("*")) if self.path.is_dir() else [self.path]:
+            is_hidden = any(part.startswith(".") for part in file.relative_to(self.path).parts)
+            if (suffix := _suffix(file)) and not is_hidden and file.is_file():
+                stem = _key(file.name[: -len(suffix)])
+                for key in {stem, _key(_ENDING.sub("", stem))}:
+                    self._files[key].append(file)
+
+    def file_of(self, slide_id: str, slide_path: Path | None = None) -> Path | None:
+        """The annotation file of `slide_id`, if it has one. It is never the one at `slide_path`."""
+        files = self._files.get(_key(slide_id), [])
+        if slide_path:
+            files = [file for file in files if file.resolve() != slide_path.resolve()]
+        # A mask beside outlines was made from them, and a picture beside a mask is a thumbnail.
+        outlines = [file for file in files if _suffix(file) in _OUTLINES]
+        files = outlines or [file for file in files if _ENDING.search(_key(file.stem))] or files
+        if len(files) > 1:
+            raise ZooError(f"{slide_id} has several annotation files: {listing(files)}. Keep one.")
+        return files[0] if files else None
+
+    def read(
+        self, slide_id: str, slide: "Slide | None", bounds: Bounds | None = None
+    ) -> list[Annotation]:
+        """As `read_annotations`. With no `slide`, `bounds` is its scanned area, if known."""
+        if not (file := self.file_of(slide_id, slide.path if slide else None)):
+            return []
+        bounds = slide.bounds if slide else bounds
+        with _explain_failure(file):
+            if _suffix(file) in _MASKS:
+                whole = [(0, 0, *slide.dimensions)] if slide else []
+                return read_mask(file, whole + ([bounds] if bounds else []))
+            drawn = read_geojson(file) if _suffix(file) in _GEOJSON else read_xml(file)
+            if bounds and _suffix(file) in _GEOJSON:  # QuPath counts from the scanned area's corner
+                drawn = [Annotation(one.name, translate(one.shape, *bounds[:2])) for one in drawn]
+            return _areas(drawn, bounds, file)
+
+
+def _areas(drawn: list[Annotation], bounds: Bounds | None, file: Path) -> list[Annotation]:
+    if marks := sum(annotation.shape.is_empty for annotation in drawn):
+        log.warning("%s: passed over, as points or lines with no area (%d).", file, marks)
+    exclusions = [annotation.shape for annotation in drawn if is_exclusion(annotation.name)]
+    areas = cut_out([area for area in drawn if not is_exclusion(area.name)], exclusions)
+    if bounds and areas:
+        left, top, width, height = bounds
+        scanned = shapely.box(left, top, left + width, top + height)
+        if not (inside := scanned.intersects([area.shape for area in areas])).any():
+            raise ZooError(
+                f"All that {file} marks lies outside its slide, which is {width} x {height} "
+                "pixels. Check that it was drawn on this slide, at full resolution."
+            )
+        if not inside.all():
+            log.warning("%s has outlines that lie outside its slide (%d).", file, (~inside).sum())
+    return areas
+
+
+def _suffix(file: Path) -> str:
+    return next((end for end in (*_OUTLINES, *_MASKS) if file.name.lower().endswith(end)), "")
+
+
+def _key(name: str) -> str:
+    """QuPath keeps the slide's extension in the name, as in a.svs.geojson."""
+    return bare_id(name).casefold()
+
+
+@contextmanager
+def _explain_failure(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except ZooError:
+        raise
+    except Exception as error:  # parsers and decoders raise many kinds of error for a damaged file
+        cause = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
+        raise ZooError(
+            f"{file} cannot be read as annotations: {cause}. Export it again."
+        ) from error
