@@ -8,7 +8,7 @@ demo: install
 
 # One thread a process: OpenMP's threads spin while they wait for a core that another has taken.
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadgroup
-QUICK := -m "not (ray or realdata or slow)"
+QUICK := -m "not (browser or ray or realdata or slow)"
 
 test: install
 	$(PYTEST) $(QUICK)

@@ -24,6 +24,7 @@ PARTS = (
     "contrastive",
     "scoring",
     "startup",
+    "viewer",
     "growth",
     "leaks",
 )

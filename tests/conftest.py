@@ -14,6 +14,7 @@ import torch
 from hypothesis import settings
 
 import zoo
+from benchmarks.speed.browser import find_chromium
 from tests.chest import PROMPTS, chest_data, save_towers
 from tests.helpers import SMALL_TRANSMIL, marked_slide
 from tests.hub import WRITER, Hub
@@ -37,6 +38,8 @@ def pytest_runtest_setup(item):
         pytest.skip("ZOO_DATA is not set")
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("no CUDA device")
+    if item.get_closest_marker("browser") and not (find_chromium() or os.environ.get("CI")):
+        pytest.skip("no Chromium on the path")
 
 
 @pytest.fixture(scope="session")

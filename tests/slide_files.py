@@ -113,3 +113,38 @@ def write_dicom(path, pixels, series, mpp=1, *, tag="YBR_FULL_422", sparse=False
     dataset.file_meta.TransferSyntaxUID = JPEGBaseline8Bit
     dataset.save_as(path, enforce_file_format=True)
     return path
+
+
+def write_leica(path, pixels, corner, downsample=3.3):
+    """At 1 µm a pixel, with its scanned area at `corner`, and a macro image that is all blue."""
+    height, width = pixels.shape[:2]
+    size = round(width / downsample), round(height / downsample)
+    small = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BOX))
+    macro = np.full((64, 64, 3), (0, 0, 255), np.uint8)
+    whole = 1000 * (corner[0] + width + 300), 1000 * (corner[1] + height + 300)
+
+    def image(levels, first, size, offset):
+        dimensions = "".join(
+            f'<dimension sizeX="{one.shape[1]}" sizeY="{one.shape[0]}" '
+            f'r="{at}" ifd="{first + at}"/>'
+            for at, one in enumerate(levels)
+        )
+        return (
+            f'<image><pixels>{dimensions}</pixels><view sizeX="{size[0]}" sizeY="{size[1]}" '
+            f'offsetX="{1000 * offset[0]}" offsetY="{1000 * offset[1]}"/><scanSettings>'
+            "<objectiveSettings><objective>10</objective></objectiveSettings><illuminationSettings>"
+            "<illuminationSource>brightfield</illuminationSource></illuminationSettings>"
+            "</scanSettings></image>"
+        )
+
+    description = (
+        '<?xml version="1.0"?><scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">'
+        f'<collection sizeX="{whole[0]}" sizeY="{whole[1]}">{image([macro], 0, whole, (0, 0))}'
+        f"{image([pixels, small], 1, (1000 * width, 1000 * height), corner)}</collection></scn>"
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scale = {"resolution": (1e4, 1e4), "resolutionunit": "centimeter", "metadata": None}
+    with tifffile.TiffWriter(path) as tiff:
+        for level in (macro, pixels, small):
+            tiff.write(level, tile=(256, 256), compression="zlib", description=description, **scale)
+    return path

@@ -26,3 +26,4 @@ def test_the_demo_leaves_the_heatmap_of_a_held_out_slide(cli, tmp_path, monkeypa
     }
     assert any(f"held-out slide {name} " in result.out for name in held_out)
     assert Image.open(tmp_path / "heatmap.png").width > 1000
+    assert result.out.splitlines()[-1] == f"zoo view {tmp_path / 'run'}"

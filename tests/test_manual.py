@@ -18,6 +18,7 @@ from pydicom.examples import get_path
 import zoo
 from tests.chest import chest_data, write_csv
 from tests.helpers import EOSIN, MARKER, marked_slide, search_plan, texture, vessel_tree
+from tests.test_annotations import box, write_geojson
 from tests.test_import import drawn
 from zoo.cli import app
 from zoo.families import read_draft
@@ -26,6 +27,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A command with one of these has its flags checked, and is not run.
 NEEDS = {
+    "zoo view": "someone to stop it",
     "--address": "a cluster",
     "--workers 8": "the cores",
     "--workers 16": "the cores",
@@ -34,7 +36,7 @@ NEEDS = {
     "pull transmil-camelyon16 uni": "a gated encoder",
     "medclip-vit/": "the official checkpoint",
 }
-NOT_ZOO = {"make", "hf", "ray", "export", "python", "uv"}
+NOT_ZOO = {"make", "hf", "ray", "export", "ssh", "python", "uv"}
 
 
 def blocks_of(page):
@@ -53,6 +55,8 @@ def stand_ins(tmp_path_factory):
         name, marker = f"slide_{number:03d}", (32, 32) if number % 2 else None
         marked_slide(folder / "slides" / f"{name}.tif", 0.5, (128, 128), marker, seed=number)
         rows.append([name, f"patient{number}", "tumor" if marker else "normal"])
+        if marker:
+            write_geojson(folder / "annotations" / f"{name}.geojson", {"Tumor": [box(0, 0, 128)]})
     for name in ("labels.csv", "external.csv"):
         write_csv(folder / name, rows)
     patients = [["case_id", "age", "sex", "months", "status", "grade", "TP53", "KRAS"]]
@@ -152,6 +156,7 @@ def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch, cli, brief
         shutil.rmtree("features")
     if page.stem == "hub":
         request.getfixturevalue("hub")
+    if page.stem in ("hub", "annotations"):
         zoo.train(features="features", labels="labels.csv", aggregator="mean", out="runs/first")
     names = {"prediction": vessel_tree(), "reference": vessel_tree()}
     for language, text in blocks_of(page):

@@ -1,6 +1,6 @@
 # The public names. Type checkers read this file, and so does `__init__.py`.
 from . import testing as testing
-from .api.files import extract as extract, label as label
+from .api.files import cut_tiles as cut_tiles, extract as extract, label as label
 from .api.masks import score as score, score_files as score_files
 from .api.models import (
     import_checkpoint as import_checkpoint,

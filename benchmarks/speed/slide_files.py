@@ -1,5 +1,6 @@
 """Slides of any size, made by repeating a square of tissue."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, repeat
@@ -50,8 +51,22 @@ def tissue(slide: Path | None) -> np.ndarray:
         return opened.read(opened.bounds[0] + left, opened.bounds[1] + top, _SIDE, _SIDE)
 
 
-def write_slide(path: Path, source: Path | None, layout: Layout, side: int, mpp: float) -> Path:
-    """Write a one-level slide full of tissue. Repeated tiles share bytes, so the file is small."""
+def write_slide(
+    path: Path,
+    source: Path | None,
+    layout: Layout,
+    side: int,
+    mpp: float,
+    downsamples: Sequence[int] = (1,),
+) -> Path:
+    """Write a slide full of tissue. Every level repeats the same tiles, so the file is small."""
+    path.unlink(missing_ok=True)
+    for downsample in downsamples:
+        _add_level(path, source, layout, side // downsample, mpp * downsample)
+    return path
+
+
+def _add_level(path: Path, source: Path | None, layout: Layout, side: int, mpp: float) -> None:
     size, period, across = layout.tile, _SIDE // layout.tile, -(-side // layout.tile)
     period = min(period, across)
     coding = {"outcolorspace": "rgb", "subsampling": "444"} if layout.is_aperio else {}
@@ -73,10 +88,12 @@ def write_slide(path: Path, source: Path | None, layout: Layout, side: int, mpp:
         resolution=(1e4 / mpp,) * 2,
         resolutionunit="centimeter",
         metadata=None,
+        append=True,
     )
     rows, columns = np.indices((across, across)) % period
     with tifffile.TiffFile(path, mode="r+") as tiff:
-        for tag in (tiff.pages.first.tags[name] for name in ("TileOffsets", "TileByteCounts")):
+        for tag in (
+            tiff.pages[-1].aspage().tags[name] for name in ("TileOffsets", "TileByteCounts")
+        ):
             values = np.array(tag.value)[rows * period + columns]
             tag.overwrite(tuple(values.ravel().tolist()), dtype="I")
-    return path

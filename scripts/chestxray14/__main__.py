@@ -8,16 +8,12 @@ import argparse
 from pathlib import Path
 
 import zoo
-from benchmarks.medclip import SETTINGS, unpack
-from scripts.chestxray14.sentences import generate
+from benchmarks.medclip import SETTINGS
+from scripts.chestxray14.data import UNSEEN, training_data
 from zoo.cli.output import messages_on_stderr
 from zoo.core.files import sha256
-from zoo.core.recipes import write_yaml
-from zoo.core.tables import write_table
-from zoo.labeler.vocabulary import read_vocabulary
 
 NAME = "medclip-chestxray14.starter"
-UNSEEN = ("Enlarged Cardiomediastinum", "Fracture", "Support Devices")
 CARD = {
     "name": NAME,
     "summary": "Classifies and searches frontal chest radiographs by text. It is two projections "
@@ -47,16 +43,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     options = parser.parse_args()
     work = options.work
-    write_table(work / "generated.csv", ["sentence"], ({"sentence": text} for text in generate()))
-    vocabulary = read_vocabulary().model_dump(mode="json")
-    for name in UNSEEN:
-        vocabulary["findings"][name] |= {"present": [], "absent": []}
-    write_yaml(work / "vocabulary.yaml", vocabulary)
-    own = {
-        "sources": [unpack(options.data, work), {"table": work / "generated.csv"}],
-        "vocabulary": work / "vocabulary.yaml",
-        "findings": [],
-    }
+    own = training_data(options.data, work)
     with messages_on_stderr():
         model = zoo.train(out=work / NAME, cache=work / "cache", **SETTINGS | own).model
     card = model.config.card

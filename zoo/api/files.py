@@ -1,4 +1,4 @@
-"""Preparing data: features from slides, and findings from reports."""
+"""Preparing data: features and tiles from slides, and findings from reports."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -31,6 +31,9 @@ def extract(
     skip_blurred: bool = False,
     icc: bool = False,
     slide_mpp: float | None = None,
+    annotations: PathLike | None = None,
+    annotation_classes: Sequence[str] | str | None = None,
+    as_tissue: bool = False,
     overwrite: bool = False,
     shard: str | None = None,
     precision: Precision = "auto",
@@ -56,6 +59,9 @@ def extract(
         skip_blurred: Leave out the tiles that are out of focus.
         icc: Convert colours to sRGB by each slide's ICC profile.
         slide_mpp: Microns per pixel, for slides that do not state their resolution.
+        annotations: A folder of GeoJSON, XML or masks. Only the regions that they mark are kept.
+        annotation_classes: Keep only the regions of these classes.
+        as_tissue: Take those regions for the tissue, and do not look for it.
         overwrite: Extract again the slides that already have a feature file.
         shard: "I/N" takes every Nth slide, for one job of an array that shares `out`.
         precision: "auto" encodes in bfloat16 on a GPU that has it, and otherwise in float32.
@@ -75,11 +81,66 @@ def extract(
     tiling, sources = Tiling.parse(settings, "The tiling"), find_sources(slides, SLIDE_SUFFIXES)
     plugin = choose("encoder", str(encoder), encoder_options or {})
     sources = sources if shard is None else take_shard(sources, shard)
+    from zoo.slides.annotations.marking import with_markings
     from zoo.slides.extract import extract_slides
 
+    sources = with_markings(sources, annotations, annotation_classes, as_tissue)
     options = {key: arguments[key] for key in ("slide_mpp", "overwrite", "precision")}
     with take_compute(arguments) as compute:
         return extract_slides(sources, plugin, tiling, Path(out), compute, **options)
+
+
+def cut_tiles(
+    slides: TableLike | Iterable[PathLike],
+    *,
+    annotations: PathLike,
+    out: PathLike,
+    annotation_classes: Sequence[str] | str | None = None,
+    background: str | None = None,
+    labels: TableLike | None = None,
+    mpp: float = 0.5,
+    tile_size: int = 256,
+    tissue: TissueRule = "auto",
+    min_share: float = 0.75,
+    per_label: int = 500,
+    seed: int = 0,
+    slide_mpp: float | None = None,
+) -> list[Outcome]:
+    """Write labelled tiles from annotated slides, for `zoo.train(tiles=out)`.
+
+    Args:
+        slides: As in `zoo.extract`.
+        annotations: A folder of GeoJSON, XML or masks. A label is a class in lower case.
+        out: The folder to write to: `LABEL/*.png` and `tiles.csv`.
+        annotation_classes: Take only the regions of these classes.
+        background: A label for the tissue that no annotation touches, on any of the slides.
+        labels: A table with `slide_id` and `case_id`. By default, each slide is another patient's.
+        mpp: Microns per pixel of the tiles.
+        tile_size: A tile's side in pixels.
+        tissue: How tissue is found, as in `zoo.extract`.
+        min_share: The least share of a tile that must lie in its class's regions.
+        per_label: The most tiles of one label from one slide. They are drawn at random.
+        seed: For that draw.
+        slide_mpp: Microns per pixel, for slides that do not state their resolution.
+
+    Returns:
+        What became of each slide.
+    """
+    from zoo.slides.annotations.folder import AnnotationFolder
+    from zoo.slides.labelled_tiles import Cutting, cut_slides, read_patients
+
+    settings = {
+        "tiling": {"mpp": mpp, "tile_size": tile_size, "tissue": tissue},
+        "annotation_classes": annotation_classes or (),
+        "background": background,
+        "min_share": min_share,
+        "per_label": per_label,
+        "seed": seed,
+    }
+    cutting, sources = Cutting.parse(settings, "The tiles"), find_sources(slides, SLIDE_SUFFIXES)
+    patients = {} if labels is None else read_patients(labels, sources)
+    folder = AnnotationFolder(annotations)
+    return cut_slides(sources, folder, cutting, Path(out), patients, slide_mpp)
 
 
 def label(

@@ -11,10 +11,11 @@ from zoo.api.arguments import call_with_options, save_frames, settings_in
 from zoo.api.models import as_model
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
-from zoo.core.output import own_output, paths_in
+from zoo.core.output import merging, own_output, paths_in
 from zoo.core.recipes import read_yaml
 from zoo.core.results import Embeddings, Evaluation, Predictions
 from zoo.core.tables import TableLike
+from zoo.core.view_record import add_to_view
 from zoo.families import find_family
 from zoo.runs.draft import Draft
 from zoo.runs.embedded import EMBEDDING_FILES
@@ -25,7 +26,7 @@ from zoo.store.model import Model
 
 _LOADING = ("model", "device", "encoder_weights", "precision")
 # Answers that differ only in these belong together, as when a failed slide is tried again.
-_FOR_A_RETRY = ("slide_mpp", "tissue", "assume_compatible")
+_FOR_A_RETRY = ("slide_mpp", "tissue", "assume_compatible", "slides")
 
 
 def predict(
@@ -35,6 +36,10 @@ def predict(
     out: PathLike,
     slide_mpp: float | None = None,
     tissue: TissueRule | None = None,
+    slides: TableLike | None = None,
+    annotations: PathLike | None = None,
+    annotation_classes: Sequence[str] | str | None = None,
+    as_tissue: bool = False,
     assume_compatible: bool = False,
     labels: TableLike | Sequence[TableLike] | None = None,
     fold: int | str | None = None,
@@ -58,6 +63,10 @@ def predict(
         out: The folder to write to.
         slide_mpp: Microns per pixel, for slides that do not state their resolution.
         tissue: A rule for finding tissue, in place of the model's.
+        slides: For feature files: a folder or table of their slides, to draw the heatmaps over.
+        annotations: As in `zoo.extract`.
+        annotation_classes: As in `zoo.extract`.
+        as_tissue: As in `zoo.extract`.
         assume_compatible: Accept feature files that do not record how they were made.
         labels: For slides: a table of their patients and covariates, if the model takes those.
         fold: The member of a cross-validation that answers, counted from 0, or "held-out" for
@@ -85,7 +94,13 @@ def predict(
         asked["prompts"] = read_yaml(file)
     purpose, writes = f"predict {loaded.fingerprint()} {asked}", ["predictions.csv", "regions.csv"]
     with own_output(Path(out), purpose, writes, [inputs, options]):
-        return call_with_options(family.predict, loaded, inputs, Path(out), **options)
+        try:
+            return call_with_options(family.predict, loaded, inputs, Path(out), **options)
+        finally:
+            if Path(out, "predictions.csv").exists():  # an interrupted call keeps its answers
+                card = loaded.config.card
+                with merging(Path(out)):
+                    add_to_view(Path(out), title=card.name, caveat=card.caveat)
 
 
 def evaluate(
@@ -96,6 +111,8 @@ def evaluate(
     labels: TableLike | Sequence[TableLike] | None = None,
     slides: TableLike | None = None,
     features: TableLike | None = None,
+    annotations: PathLike | None = None,
+    annotation_classes: Sequence[str] | str | None = None,
     tiles: TableLike | Sequence[TableLike] | None = None,
     images: PathLike | None = None,
     reports: TableLike | None = None,
@@ -116,7 +133,9 @@ def evaluate(
         labels: A table or DataFrame, with a row for each slide or image. For slides, a list
             of tables is joined, such as one of slides and one of patients.
         slides: A folder of slides, or a table or DataFrame with a `path` column.
-        features: The same, of feature files.
+        features: The same, of feature files. With both, the slides serve only for pictures.
+        annotations: A folder of GeoJSON, XML or masks, against which to score the heatmaps.
+        annotation_classes: The classes in those that mark the finding.
         tiles: For a tile model: labelled tiles, as `zoo.train` takes them.
         images: The folder of the images that `labels` or `reports` names.
         reports: A table, DataFrame or folder of reports.

@@ -21,6 +21,7 @@ def report(
     labels: TableLike | Sequence[TableLike] | None = None,
     slide_column: str | None = None,
     case_column: str | None = None,
+    slides: TableLike | None = None,
 ) -> Evaluation:
     """Draw the report of a finished run or evaluation again. It needs no features and no training.
 
@@ -32,6 +33,7 @@ def report(
         labels: Tables or DataFrames that hold those columns. By default, the run's own.
         slide_column: Their column of slide ids.
         case_column: Their column of patient ids.
+        slides: A folder or table of the slides, from which the report then shows top tiles.
 
     Example:
         >>> zoo.report("runs/first", report_by="sex,age").metrics["test"]["by"]["sex"]

@@ -19,6 +19,7 @@ from zoo.cli import (
     slides,
     study,
     training,
+    view,
 )
 from zoo.cli.output import messages_on_stderr
 from zoo.core.errors import ZooError
@@ -36,10 +37,12 @@ app.command()(catalog.info)
 app.command()(catalog.pull)
 app.command()(predict.predict)
 app.command()(slides.extract)
+app.command()(slides.tiles)
 app.command()(training.train)
 app.command()(training.tune)
 app.command()(training.evaluate)
 app.command()(study.report)
+app.command()(view.view)
 app.command()(study.embed)
 app.command()(score.score)
 app.command()(label.label)

@@ -83,6 +83,17 @@ Fold = Annotated[
         "saw it. Default: their average.",
     ),
 ]
+ANNOTATIONS_HELP = "A folder of QuPath GeoJSON, ASAP or Aperio XML, or masks, named as the slides."
+Annotations = Annotated[Path | None, Option(help=ANNOTATIONS_HELP)]
+AnnotationClasses = Annotated[
+    str | None, Option(metavar="A,B", help="Use only the annotations of these classes.")
+]
+AsTissue = Annotated[
+    bool, Option("--as-tissue", help="Take the annotated regions for the tissue mask.")
+]
+SlidesBeside = Annotated[
+    Path | None, Option(help="A folder or table of the slides that the features came from.")
+]
 ReportBy = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="Break the results down by this column.")
 ]

@@ -49,6 +49,7 @@ def report(
     labels: options.Labels = None,
     slide_column: options.SlideColumn = None,
     case_column: options.CaseColumn = None,
+    slides: options.SlidesBeside = None,
     as_json: AsJson = False,
 ) -> None:
     """Draw a finished report again, with other subgroups. Nothing is trained."""

@@ -1,5 +1,8 @@
 """`zoo train`, `zoo tune`, `zoo evaluate` and `zoo demo`."""
 
+import shlex
+import shutil
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -48,6 +51,8 @@ def evaluate(
     labels: options.Labels = None,
     features: Annotated[Path | None, Option(help="A folder or table of feature files.")] = None,
     slides: Annotated[Path | None, Option(help="A folder or table of slides.")] = None,
+    annotations: options.Annotations = None,
+    annotation_classes: options.AnnotationClasses = None,
     where: options.Where = None,
     target: options.Target = None,
     time: options.Time = None,
@@ -85,6 +90,13 @@ def demo(out: Out = Path("out/demo"), device: Device = None) -> None:
     _print_results(run)
     print(f"The held-out slide {result.slide_id} is predicted '{result.label}'. Heatmap: {heatmap}")
     print("These slides are drawn, not real: the figures show that the pipeline works, no more.")
+    command = shlex.join([_command(), "view", str(run.path)])
+    print(f"To zoom into the held-out slides, run:\n{command}")
+
+
+def _command() -> str:
+    """How to call zoo from this shell. After `make demo` it is not yet on the path."""
+    return "zoo" if shutil.which("zoo") or Path(sys.argv[0]).name != "zoo" else sys.argv[0]
 
 
 def _finish(result: "zoo.Run | zoo.Evaluation", as_json: bool) -> None:

@@ -298,6 +298,15 @@ class Target(Schema, Plugin, ABC):
         """What the user is told of one `estimate`."""
 
     @property
+    def output_names(self) -> Sequence[str]:
+        """What each logit is evidence for, if each deserves a heatmap of its own."""
+        return ()
+
+    def misfit(self, truth: Any, estimate: np.ndarray) -> float:
+        """Above 0 for a mistake, and the higher the worse. The report shows the worst cases."""
+        return 0.0
+
+    @property
     def detail_columns(self) -> list[str]:
         """The keys of every answer's `details`."""
         return []

@@ -15,9 +15,8 @@ from zoo.core.errors import ZooError
 from zoo.core.files import make_folder
 
 # Other subfolders are left alone, as other commands may be writing to them.
-_PARTIAL = [
-    f"{place}.*.partial" for place in ("", "model/", "figures/", "checkpoints/**/", "trials/**/")
-]
+_PLACES = ("", "model/", "figures/", "tile_scores/", "checkpoints/**/", "trials/**/")
+_PARTIAL = [f"{place}.*.partial" for place in _PLACES]
 MERGE_LOCK = ".merge.lock"
 _DAY = 86_400  # seconds
 

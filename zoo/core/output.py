@@ -12,6 +12,7 @@ from zoo.core.errors import ZooError
 from zoo.core.files import make_folder, read_text, write_text
 from zoo.core.progress import log
 from zoo.core.tables import read_table, write_table
+from zoo.core.view_record import REVIEW, TILE_SCORES, VIEW_RECORD
 
 OWNER = ".zoo-results"  # says what made the results in the folder
 _TABLES = ("predictions.csv", "scores.csv", "embeddings.csv")
@@ -23,6 +24,8 @@ _BESIDE_A_TABLE = (
     "regions.csv",
     "embeddings.npy",
     "predictions_by_patient.csv",
+    VIEW_RECORD,
+    REVIEW,
 )
 
 
@@ -124,6 +127,7 @@ def _results(out: Path, writes: Collection[str]) -> list[Path]:
     if heatmaps or any((out / name).is_file() for name in _TABLES):
         paths += [out / name for name in (*_BESIDE_A_TABLE, "prompts.yaml")]
         paths += out.glob("figures/*.svg") if (out / "report.html").is_file() else ()
+        paths += out.glob(f"{TILE_SCORES}/*.npz")
         for heatmap in heatmaps:
             stem = heatmap.name.removesuffix(".heatmap.png")
             paths += [heatmap, out / f"{stem}.geojson"]

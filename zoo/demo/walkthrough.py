@@ -34,6 +34,7 @@ def run_demo(out: Path, device: str | None = None) -> tuple[Run, Any, Path]:
     run = train(
         out=out / "run",
         features=out / "features",
+        shown_slides=slides,
         labels=labels,
         positive="lesion",
         standardize=True,

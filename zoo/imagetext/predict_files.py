@@ -15,6 +15,7 @@ from zoo.core.progress import log, progress_bar
 from zoo.core.recipes import write_yaml
 from zoo.core.results import Predictions, Rows
 from zoo.core.tables import ResultTable, write_table
+from zoo.core.view_record import add_to_view
 from zoo.images.finding import find_images
 from zoo.imagetext.model import ImageTextModel
 
@@ -56,6 +57,7 @@ def predict_images(
         write_yaml(file, chosen.written())
     with merging(out):
         _merge(out, rows, embeddings[list(order)])
+        add_to_view(out, files={str(file): file for file in files})
     method = f"There are {len(rows)} rows in all. Scores rank images, and are not probabilities."
     columns = ["Image", "Highest scores", *["Similarity"] * (search is not None)]
     table = ResultTable.of("Scores", method, columns, shown[:_ROWS_SHOWN])

@@ -42,6 +42,7 @@ def answer_bag(
     scores = np.mean([first.tile_scores(output, target).numpy() for output in shown], axis=0)
     answer, embedding = target.answer(estimate), torch.cat([out.embedding for out in outputs])
     column, results = answer.shown_output if scores.shape[1] > 1 else 0, []
+    classes = target.output_names if scores.shape[1] == len(target.output_names) else ()
     for slide, own in zip(slides, by_slide(scores, bags), strict=True):
         distance, unfamiliar, features = None, None, slide.bag.features
         if familiarity and (limit := config.unfamiliar_above) is not None:
@@ -65,8 +66,8 @@ def answer_bag(
             unfamiliar=unfamiliar,
             distance=distance,
             _geometry=slide.geometry,
-            _view=slide.view(own[:, column]),
             _config=config,
+            class_scores=dict(zip(classes, own.T, strict=False)),
         )
-        results.append(result)
+        results.append(replace(result, _view=slide.view(result.tile_scores)))
     return results

@@ -22,6 +22,7 @@ from zoo.mil.survey import named_encoder, shared_preprocessing, survey_files
 from zoo.runs.flow import Step, left_out
 from zoo.runs.splits.folds import make_folds, make_search_folds
 from zoo.runs.splits.roles import Fold, Member, check_leaks
+from zoo.slides.beside import with_slides
 from zoo.slides.extract import extract_slides
 from zoo.slides.features import Bag, read_bag
 from zoo.slides.named_encoders import NamedEncoder
@@ -72,6 +73,8 @@ class Cohort:
     flow: list[Step]
     site_column: str | None
     sites: dict[str, str]  # by slide; empty if there is no such column
+    slides: dict[str, Path]  # the slides' own files by id, where they are at hand
+    slide_mpp: float | None
 
     @property
     def patients(self) -> dict[str, str]:
@@ -95,7 +98,7 @@ def gather_cohort(
     """The cohort whose features are in `folder`, or are to be extracted into it."""
     target, failed = recipe.new_target(), []
     suffixes = SLIDE_SUFFIXES if recipe.slides else FEATURE_SUFFIXES
-    sources = find_sources(recipe.slides or folder, suffixes)
+    sources = with_slides(find_sources(recipe.slides or folder, suffixes), recipe.shown_slides)
     grouping = recipe.fold_by, recipe.split.column
     matched = match_cohort(recipe, sources, target, *grouping, run, recipe.covariates)
     site, everyone = _site_column(recipe, matched), list(matched.labels.values())
@@ -141,6 +144,12 @@ def gather_cohort(
         flow=matched.flow + _later_steps(everyone, labels, folds),
         site_column=site,
         sites={one.slide_id: matched.columns[one.slide_id][site] for one in labels if site},
+        slides={
+            label.slide_id: source.pixels
+            for source, label in matched.labels.items()
+            if source.pixels
+        },
+        slide_mpp=recipe.slide_mpp,
     )
 
 

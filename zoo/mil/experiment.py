@@ -27,7 +27,7 @@ from zoo.mil.cohort import Cohort, gather_cohort
 from zoo.mil.config import Architecture, SlideConfig
 from zoo.mil.covariates import learn_covariates
 from zoo.mil.earlier_rule import with_earlier_rule, with_earlier_split
-from zoo.mil.explaining import explain_run
+from zoo.mil.explaining import explain_run, keep_tile_scores
 from zoo.mil.familiarity import summarise_slides
 from zoo.mil.held_bags import hold
 from zoo.mil.model import SlideModel
@@ -222,6 +222,7 @@ class SlideExperiment(Experiment):
         of_folds = [chain(fold.networks, *(more for _, more in fold.others)) for fold in folds]
         networks = chain.from_iterable(zip(*of_folds, strict=True))
         model = SlideModel(config, networks, device=device, familiarity=familiarity)
+        keep_tile_scores(model, cohort, findings, out, self.is_search)
         explain_run(model, cohort, findings)
         return model, findings
 

@@ -12,7 +12,7 @@ from zoo.mil.patients import patient_in_id
 from zoo.mil.pooling import BagKind, check_patients, group
 from zoo.mil.recipe import CohortSettings
 from zoo.slides.outcomes import Outcome, for_each_slide
-from zoo.slides.sources import Source
+from zoo.slides.sources import Source, bare_id
 
 
 @dataclass(frozen=True)
@@ -72,3 +72,11 @@ def for_each_bag(
     """As `for_each_slide`: one that fails stops no other, and the next is prepared meanwhile."""
     by_name = {replace(bag.sources[0], slide_id=bag.name): bag for bag in bags}
     return for_each_slide(list(by_name), lambda source: prepare(by_name[source]))
+
+
+def whereabouts(bags: Sequence[FileBag], kind: BagKind) -> dict[str, Any]:
+    """The fields of a `ViewRecord` that lead from the answers for `bags` to their slides."""
+    sources = (source for bag in bags for source in bag.sources)
+    files = {bare_id(source.slide_id): source.pixels for source in sources if source.pixels}
+    members = {bag.name: [source.slide_id for source in bag.sources] for bag in bags}
+    return {"files": files, "bags": members if kind == "patient" else {}}

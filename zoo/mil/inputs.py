@@ -8,18 +8,20 @@ from typing import TypeVar
 
 import numpy as np
 
-from zoo.core.errors import NoTissueError
+from zoo.core.errors import NoTissueError, ZooError
 from zoo.core.progress import log
-from zoo.mil.prediction import SlideView, top_tile_indices
+from zoo.mil.prediction import SlideView
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.features import Bag, make_bag
 from zoo.slides.records import Geometry
-from zoo.slides.slide import Slide
+from zoo.slides.slide import Overview, Slide
 from zoo.slides.sources import Source
+from zoo.slides.tile_scores import TileScores
 from zoo.slides.tiling import TilePlan, no_tissue, write_preview
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_SHOWN_SIDE = 256  # pixels of a top tile, where the features do not say what the encoder saw
 
 
 @dataclass(frozen=True)
@@ -29,23 +31,35 @@ class Features:
     slide_id: str
     bag: Bag
     geometry: Geometry | None = None
+    slide: Source | None = None  # where its pixels are, if they are at hand
 
-    def view(self, scores: np.ndarray) -> SlideView | None:
-        """The pixels for a heatmap of these `scores`, if the slide is at hand."""
-        return None
+    def view(self, tiles: TileScores) -> SlideView | None:
+        """The pixels for a heatmap of these `tiles`, if the slide is at hand."""
+        if self.slide is None or tiles.coords is None:
+            return None
+        try:
+            with Slide(self.slide.path) as slide:
+                return _view(slide, slide.overview(), tiles.placed_on(slide, None), _SHOWN_SIDE)
+        except ZooError as error:  # the answer does not depend on the slide
+            log.warning("The heatmap of %s has no tissue under it. %s", self.slide_id, error)
+            return None
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Encoded(Features):
-    slide: Slide
+    opened: Slide
     plan: TilePlan
     tile_size: int
 
-    def view(self, scores: np.ndarray) -> SlideView:
-        best, extent = top_tile_indices(scores), self.plan.geometry.tile_extent
-        corners = self.plan.coords[best].tolist()
-        pixels = [self.slide.read(x, y, extent, self.tile_size) for x, y in corners]
-        return SlideView(self.plan.overview, dict(zip(best, pixels, strict=True)))
+    def view(self, tiles: TileScores) -> SlideView:
+        return _view(self.opened, self.plan.overview, tiles, self.tile_size)
+
+
+def _view(slide: Slide, overview: Overview, tiles: TileScores, size: int) -> SlideView:
+    corners, extent = tiles.squares()
+    best = {at for name in tiles.scores for at in tiles.heat(name).top_tiles()}
+    pixels = {at: slide.read_near(*corners[at], extent, size) for at in best}
+    return SlideView(overview, pixels, slide.bounds)
 
 
 @dataclass(frozen=True)
@@ -66,7 +80,9 @@ class TiledSlide:
         features = np.concatenate(list(encoder.encode_slide(slide, plan)))
         bag = make_bag(features, plan.coords, source.path, plan.geometry.tile_extent)
         size = encoder.preprocessing.tiling.tile_size
-        return _Encoded(source.slide_id, bag, plan.geometry, slide=slide, plan=plan, tile_size=size)
+        return _Encoded(
+            source.slide_id, bag, plan.geometry, opened=slide, plan=plan, tile_size=size
+        )
 
 
 @contextmanager

@@ -27,7 +27,10 @@ from zoo.mil.inputs import Features, TiledSlide, encoded
 from zoo.mil.network import BagNetwork
 from zoo.mil.prediction import Prediction
 from zoo.mil.seen import SEEN_WARNING, FoldChoice, Seen, read_fold
+from zoo.mil.stored_features import stored_features
 from zoo.registry.build import build, is_zoo_folder
+from zoo.slides.annotations.marking import with_markings
+from zoo.slides.beside import with_slides
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.features import Bag, make_bag, read_bag
 from zoo.slides.records import Precision, Preprocessing, Tiling, TissueRule
@@ -169,6 +172,10 @@ class SlideModel(Model):
         covariates: Mapping[str, Any] | None = None,
         fold: FoldChoice | None = None,
         pooled: bool = False,
+        slides: Any = None,
+        annotations: PathLike | None = None,
+        annotation_classes: Sequence[str] | str | None = None,
+        as_tissue: bool = False,
     ) -> Prediction | list[Prediction]:
         """Answer for one slide, or give a list of answers for several.
 
@@ -188,7 +195,16 @@ class SlideModel(Model):
                 for those that never saw the slide. By default, all are averaged.
             pooled: Take several slides as one patient's bag. Each of their predictions then has
                 the patient's answer, and the scores of its own tiles.
+            slides: For feature files: their slides, as a file, folder or table, for the heatmaps.
+            annotations: As in `zoo.extract`. It may also be one file.
+            annotation_classes: As in `zoo.extract`.
+            as_tissue: As in `zoo.extract`.
         """
+
+        def located(found: Sequence[Source]) -> list[Source]:
+            marked = with_markings(found, annotations, annotation_classes, as_tissue)
+            return with_slides(marked, slides)
+
         if covariates is not None and not self.config.covariates:
             raise ZooError("This model was trained without covariates. Leave them out.")
         options, fold = (slide_mpp, tissue, assume_compatible), read_fold(fold)
@@ -196,7 +212,7 @@ class SlideModel(Model):
         if is_several := names_several(slide):
             if coords is not None or preview is not None:
                 raise ZooError("coords= and preview= are for one slide, and there are several.")
-            sources = find_sources(slide, INPUT_SUFFIXES)
+            sources = located(find_sources(slide, INPUT_SUFFIXES))
             if covariates is not None and len(sources) > 1 and not pooled:
                 raise ZooError("covariates= are one patient's. For several, use `zoo.predict`.")
             bags = [sources] if pooled else [[source] for source in sources]
@@ -204,9 +220,11 @@ class SlideModel(Model):
         elif isinstance(slide, str | os.PathLike | Source):
             if coords is not None:
                 raise ZooError("coords= goes with an array of features. A file has its own.")
-            source = slide if isinstance(slide, Source) else Source.of(Path(slide))
+            [source] = located([slide if isinstance(slide, Source) else Source.of(Path(slide))])
             inputs = [[self.open(source, *options, preview)]]
         else:
+            if slides is not None or annotations is not None:
+                raise ZooError("slides= and annotations= go with files, and this is an array.")
             bag = make_bag(slide, coords, "The array")
             check_size(self.model_for(bag).config, bag, "The array")
             inputs = [[Features("features", bag)]]
@@ -243,11 +261,11 @@ class SlideModel(Model):
             return TiledSlide(source, slide, plan, None if preview is None else Path(preview))
         for given in (source.mpp, slide_mpp):
             check_mpp(given, f"The resolution given for {source.path}")
-        bag = read_bag(source.path).in_pixels(source.mpp or slide_mpp)
+        bag = read_bag(source.path)
         model = self.model_for(bag)
         check_origin(model.config, bag, source.path, assume_compatible)
         check_size(model.config, bag, source.path)
-        return Features(source.slide_id, bag, bag.record.geometry if bag.record else None)
+        return stored_features(source, bag, slide_mpp)
 
     def answer(
         self,

@@ -11,17 +11,21 @@ from zoo.core.files import make_folder
 from zoo.core.output import merge_answers, merging, stored_rows
 from zoo.core.results import Predictions, Rows
 from zoo.core.tables import ResultTable, write_table
-from zoo.mil.file_bags import FileBag, for_each_bag, unlabelled_bags
+from zoo.core.view_record import add_to_view
+from zoo.mil.file_bags import FileBag, for_each_bag, unlabelled_bags, whereabouts
 from zoo.mil.inputs import Features, TiledSlide, with_tissue
 from zoo.mil.model import SlideModel
 from zoo.mil.prediction import Prediction
 from zoo.mil.recipe import CohortSettings
 from zoo.mil.regions import COLUMNS as REGION_COLUMNS
 from zoo.mil.seen import SEEN_WARNING, read_fold
+from zoo.slides.annotations.marking import with_markings
+from zoo.slides.beside import with_slides
 from zoo.slides.outcomes import Outcome
 from zoo.slides.records import TissueRule
 from zoo.slides.resolution import check_mpp
 from zoo.slides.sources import HEATMAP_SUFFIX, INPUT_SUFFIXES, PREVIEW_SUFFIX, Source, find_sources
+from zoo.slides.tile_scores import scores_file
 
 
 def predict_files(
@@ -31,6 +35,10 @@ def predict_files(
     *,
     slide_mpp: float | None = None,
     tissue: TissueRule | None = None,
+    slides: Any = None,
+    annotations: Any = None,
+    annotation_classes: Sequence[str] | str | None = None,
+    as_tissue: bool = False,
     assume_compatible: bool = False,
     labels: Any = None,
     slide_column: str | None = None,
@@ -40,6 +48,9 @@ def predict_files(
     check_mpp(slide_mpp, "--slide-mpp")
     sources, config, choice = find_sources(inputs, INPUT_SUFFIXES), model.config, read_fold(fold)
     model.check_fold(choice)
+    sources = with_slides(
+        with_markings(sources, annotations, annotation_classes, as_tissue), slides
+    )
     named = {"labels": labels, "slide_column": slide_column, "case_column": case_column}
     described = CohortSettings.parse(named, "The labels")
     bags = unlabelled_bags(sources, described, config.bag, config.covariate_names)
@@ -94,6 +105,9 @@ def predict_files(
                     _remove_maps(source.slide_id, out)
             has_regions = model.networks[0].score_kind == "evidence"
             _merge(out, columns, rows, regions if has_regions else None)
+            with merging(out):
+                given = {"annotations": annotations, "slide_mpp": slide_mpp}
+                add_to_view(out, **whereabouts(bags, config.bag), **given)
     answers = ["prediction", *names, *["unfamiliar"] * bool(model.familiarity)]
     shown = (
         [row[key], row["status"], f"{row['tiles']:,}", *map(_cell, map(row.get, answers))]
@@ -112,6 +126,7 @@ def _save_maps(result: Prediction, out: Path) -> Path | None:
     if result.coords is None:
         _remove_maps(result.slide_id, out)
         return None
+    result.tile_scores.save(out, result.slide_id)
     result.save_heatmap(heatmap := out / f"{result.slide_id}{HEATMAP_SUFFIX}")
     if not result.in_microns:
         result.save_geojson(out / f"{result.slide_id}.geojson")
@@ -122,6 +137,7 @@ def _remove_maps(slide_id: str, out: Path) -> None:
     """An earlier answer's map must not stand beside an answer that has none."""
     for suffix in (HEATMAP_SUFFIX, ".geojson"):
         (out / f"{slide_id}{suffix}").unlink(missing_ok=True)
+    scores_file(out, slide_id).unlink(missing_ok=True)
 
 
 def _warnings(results: Sequence[Prediction]) -> str:

@@ -1,5 +1,7 @@
 """A model's answer for one slide, and its pictures."""
 
+import io
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +15,12 @@ from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.mil.config import SlideConfig
 from zoo.mil.regions import Region, find_regions
-from zoo.render.drawing import save_and_clear
+from zoo.render.drawing import DPI, save_and_clear
 from zoo.render.geojson import save_tiles
-from zoo.render.heatmap import TOP_TILES, draw_heatmap
-from zoo.render.scales import Heat, attention_heat, evidence_heat
+from zoo.render.heatmap import draw_heatmap
 from zoo.slides.records import Geometry
 from zoo.slides.slide import Overview
+from zoo.slides.tile_scores import TileScores
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,7 +34,8 @@ class SlideView:
     """The pixels that a heatmap needs, kept so that the slide itself can be closed."""
 
     overview: Overview
-    top_tiles: dict[int, np.ndarray]
+    top_tiles: dict[int, np.ndarray]  # of every class, by their positions
+    bounds: tuple[int, int, int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,7 @@ class Prediction:
         distance: How far it lies from them, where a typical one lies near 1.
         seen_in_training: Whether a member that answered was trained or validated on this slide's
             patient, as far as the model's run records it.
+        class_scores: The same as `scores` for every class, if the model has a score for each.
     """
 
     slide_id: str
@@ -78,6 +82,7 @@ class Prediction:
     distance: float | None = field(default=None, repr=False)
     _config: SlideConfig | None = field(default=None, repr=False)
     seen_in_training: bool = field(default=False, repr=False)
+    class_scores: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def details(self) -> dict[str, Any]:
@@ -104,9 +109,27 @@ class Prediction:
             return []
         return find_regions(self.scores, self.coords, self.tile_extent, self._mpp())
 
-    def heatmap(self) -> "Figure":
-        """The heatmap as a matplotlib figure."""
-        corners, extent = self._corners()
+    @property
+    def tile_scores(self) -> TileScores:
+        """The scores of every class with their places, as a results folder keeps them."""
+        frame = self._view or self._geometry
+        return TileScores(
+            scores={**self.class_scores, self.score_class: self.scores},
+            shown=self.score_class,
+            kind=self.score_kind,
+            coords=self.coords,
+            extent=self.tile_extent,
+            in_microns=self.in_microns,
+            mpp=self._mpp(),
+            bounds=frame.bounds if frame else None,
+            is_local=bool(self._config and self._config.local_evidence),
+            is_probability=not self._config or self._config.target.has_classes,
+            caveat=self.caveat,
+        )
+
+    def heatmap(self, of: str | None = None) -> "Figure":
+        """The heatmap `of` one of the `class_scores` as a matplotlib figure, or of `scores`."""
+        (corners, extent), heat = self._corners(), self.tile_scores.heat(of)
         if self._view:
             backdrop, downsample = self._view.overview.pixels, float(self._view.overview.downsample)
         else:
@@ -119,16 +142,25 @@ class Prediction:
             backdrop,
             corners / downsample,
             extent / downsample,
-            self._heat(),
+            heat,
             mpp=mpp * downsample if mpp else None,
-            top_tiles=self._view.top_tiles if self._view else {},
+            top_tiles={at: self._view.top_tiles[at] for at in heat.top_tiles()}
+            if self._view
+            else {},
             title=self._title(),
-            caveat=" ".join([*self._findings(), self.caveat]),
+            caveat=" ".join([*self._findings(of in (None, self.score_class)), self.caveat]),
         )
 
-    def save_heatmap(self, path: PathLike) -> None:
-        """Save the heatmap to `path`, as PNG, JPEG, PDF or SVG."""
-        save_and_clear(self.heatmap(), Path(path))
+    def save_heatmap(self, path: PathLike, of: str | None = None) -> None:
+        """Save the `heatmap` to `path`, as PNG, JPEG, PDF or SVG."""
+        save_and_clear(self.heatmap(of), Path(path))
+
+    def _repr_png_(self) -> bytes | None:
+        """A notebook shows a prediction as its heatmap."""
+        if self.coords is None:
+            return None
+        self.heatmap().savefig(picture := io.BytesIO(), format="png", dpi=0.7 * DPI)
+        return picture.getvalue()
 
     def save_geojson(self, path: PathLike) -> None:
         """Save the tiles, their scores and the regions to `path`, for QuPath."""
@@ -137,7 +169,7 @@ class Prediction:
                 f"The coordinates of {self.slide_id} are in microns, and GeoJSON needs pixels. "
                 "Give the slide's resolution with --slide-mpp (slide_mpp= in Python)."
             )
-        heat, (corners, extent), regions = self._heat(), self._corners(), []
+        heat, (corners, extent), regions = self.tile_scores.heat(), self._corners(), []
         for region in self.regions:
             first, row = region.tiles[0], region.row()
             outline = translate(region.outline, *(corners[first] - np.asarray(self.coords)[first]))
@@ -155,10 +187,10 @@ class Prediction:
         tiling = self._config.preprocessing.tiling
         return tiling.mpp * tiling.tile_size / self.tile_extent
 
-    def _findings(self) -> list[str]:
+    def _findings(self, has_regions: bool) -> list[str]:
         """The sentences that open a heatmap's caption."""
         sentences = []
-        if self.regions and (diameter := self.regions[0].diameter_mm):
+        if has_regions and self.regions and (diameter := self.regions[0].diameter_mm):
             count = len(self.regions)
             sentences.append(f"Regions: {count}, of which the largest is {diameter:.2f} mm across.")
         if self._config and self.distance is not None:
@@ -171,28 +203,10 @@ class Prediction:
 
     def _corners(self) -> tuple[np.ndarray, float]:
         """The tiles' corners and side, from the scanned area's corner, where QuPath starts."""
-        if self.coords is None or self.tile_extent is None:
-            raise ZooError(
-                f"The tiles of {self.slide_id} have no coordinates, so there is no map to make. "
-                "Predict from the slide or an HDF5 file, or pass coords=."
-            )
-        origin = self._geometry.bounds[:2] if self._geometry else (0, 0)
-        return self.coords.astype(np.float64) - origin, self.tile_extent
-
-    def _heat(self) -> Heat:
-        if self.score_kind == "attention":
-            return attention_heat(self.scores)
-        is_local = bool(self._config and self._config.local_evidence)
-        return evidence_heat(self.scores, self.score_class, is_local, self._has_classes())
-
-    def _has_classes(self) -> bool:
-        return not self._config or self._config.target.has_classes
+        corners, extent = (tiles := self.tile_scores).squares()
+        return corners - (tiles.bounds or (0, 0))[:2], extent
 
     def _title(self) -> str:
         label = f"{self.label:.4g}" if isinstance(self.label, float) else self.label
         caption = f" ({self.answer.caption})" * bool(self.answer.caption)
         return f"{self.slide_id}: {label}{caption}" + ", but UNFAMILIAR" * bool(self.unfamiliar)
-
-
-def top_tile_indices(scores: np.ndarray) -> list[int]:
-    return np.argsort(-scores, kind="stable")[:TOP_TILES].tolist()

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import prod
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, PositiveInt
+from pydantic import BeforeValidator, PositiveInt, model_validator
 
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
@@ -20,6 +21,7 @@ from zoo.registry.build import PluginChoice, build
 from zoo.registry.plugins import list_plugins, working_plugins
 from zoo.runs.splits.folds import FoldedRecipe
 from zoo.slides.declared import check_declared_tiling
+from zoo.slides.features import holds_other_features
 from zoo.slides.records import Tiling
 from zoo.targets.choice import DEFAULT_KIND, new_target
 
@@ -65,7 +67,7 @@ class SlideRecipe(FoldedRecipe, CohortSettings):
         "target_kind": None,  # its options may come from `positive` too, so `new_target` checks it
     }
     method_key = "aggregator"
-    path_keys = ("features", "slides", "labels", "splits")
+    path_keys = ("features", "slides", "shown_slides", "labels", "splits")
     data_keys = ("features", "features_from", "encoder", "tiling")
     can_average = True
     searchable = (
@@ -96,6 +98,16 @@ class SlideRecipe(FoldedRecipe, CohortSettings):
     covariates: Annotated[tuple[str, ...], BeforeValidator(comma_list)] = ()
     seeds: PositiveInt = 1
     site_column: str | None = None  # by default, one with a usual name
+    shown_slides: FullPath | None = None  # beside `features`: slides that serve only for pictures
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_other_tools_features(cls, values: Any) -> Any:
+        """Slides are not extracted into a folder that another tool has filled."""
+        slides, features = values.get("slides"), values.get("features")
+        if slides and isinstance(features, str | Path) and holds_other_features(Path(features)):
+            return values | {"slides": None, "shown_slides": slides}
+        return values
 
     def new_target(self) -> Target:
         options = self.model_dump(include={"positive", "order", "calibration"})

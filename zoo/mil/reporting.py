@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,16 @@ from zoo.core.output import stored_rows
 from zoo.core.progress import log, quietly
 from zoo.core.recipes import read_yaml
 from zoo.core.results import Evaluation, Plot
+from zoo.core.view_record import TILE_SCORES, ViewRecord, add_to_view
 from zoo.mil.config import SlideConfig
 from zoo.mil.labels import Label, match_labels
 from zoo.mil.pooling import group
 from zoo.mil.recipe import CohortSettings
+from zoo.mil.top_tiles import is_top_tiles, top_tile_plots
 from zoo.runs.held_out import describe_test
 from zoo.runs.redrawing import redraw
-from zoo.runs.report_record import RECORD, Record, read_record
+from zoo.runs.report_record import RECORD, Record, read_record, write_record
+from zoo.slides.beside import find_slides
 from zoo.slides.sources import Source
 from zoo.store.folder import read_config
 
@@ -38,15 +42,31 @@ def report(folder: Path, given: Mapping[str, Any]) -> Evaluation:
     record = read_record(folder) if (folder / RECORD).exists() else _first_release_record(folder)
     if not record.held_out.cases:
         raise ZooError(f"The run in {folder} held nothing out, so there are no results to draw.")
+    given = dict(given)
+    if slides := given.pop("slides", None):
+        record = _with_top_tiles(folder, record, slides)
     own = {} if "labels" in given else record.cohort["tables"]
     own = {"report_by": record.cohort["tables"]["report_by"]} | own
-    settings, cells = CohortSettings.parse(own | dict(given), "The labels"), {}
+    settings, cells = CohortSettings.parse(own | given, "The labels"), {}
     if settings.report_by:
         cells = _cells(settings, record.cohort["patients"], record.held_out.unit)
         tested = (case.name for case in record.held_out.cases)
         if lacking := [name for name in tested if not any(cells[name].values())]:
             log.warning("Blank, or not in the labels (%d): %s.", len(lacking), listing(lacking))
     return redraw(folder, record, settings.report_by, cells)
+
+
+def _with_top_tiles(folder: Path, record: Record, slides: Any) -> Record:
+    """The `record` with top tiles from these `slides`. Later reports and `zoo view` keep them."""
+    if not (folder / TILE_SCORES).is_dir():
+        raise ZooError(f"{folder} has no tile scores. The command that made it writes them.")
+    bags = ViewRecord.read(folder).bags
+    tested = [name for case in record.held_out.cases for name in bags.get(case.name, [case.name])]
+    add_to_view(folder, files={name: one.path for name, one in find_slides(slides, tested).items()})
+    others = [block for block in record.details if not is_top_tiles(block)]
+    plots = top_tile_plots(folder, record.held_out, ViewRecord.read(folder))
+    write_record(folder, record := replace(record, details=[*plots, *others]))
+    return record
 
 
 def _cells(settings: CohortSettings, patients: Mapping[str, str], unit: Any) -> dict[str, Any]:

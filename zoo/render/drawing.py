@@ -12,6 +12,7 @@ from zoo.core.errors import ZooError, listing
 from zoo.core.files import atomic_write
 
 DPI = 130
+_SMALL_TILE = 4  # pixels. Such tiles are many, so they are painted a pixel of each at a time
 
 
 def paint_tiles(
@@ -21,6 +22,14 @@ def paint_tiles(
     image = np.full(shape[:2], np.nan, np.float32)
     starts = np.round(corners).astype(int)
     ends = np.maximum(np.round(corners + side).astype(int), starts + 1)
+    starts, ends = starts.clip(0, None), np.minimum(ends, image.shape[::-1])
+    seen = (starts < ends).all(axis=1)
+    starts, ends, values = starts[seen], ends[seen], values[seen].astype(np.float32)
+    if side <= _SMALL_TILE:
+        for offset in np.ndindex((math.ceil(side) + 1,) * 2):
+            columns, rows = np.minimum(starts + offset, ends - 1).T
+            np.fmax.at(image.ravel(), rows * image.shape[1] + columns, values)
+        return image
     for index in np.argsort(values):  # where tiles overlap, the highest shows
         (left, top), (right, bottom) = starts[index], ends[index]
         image[top:bottom, left:right] = values[index]

@@ -12,9 +12,8 @@ from matplotlib.patches import Rectangle
 from PIL import Image
 
 from zoo.render.drawing import add_scale_bar, paint_tiles, panel_height, show_image
-from zoo.render.scales import COLOURS, Heat
+from zoo.render.scales import COLOURS, TOP_TILES, Heat
 
-TOP_TILES = 8
 _TISSUE_GREY = 0.82
 _WIDTH = 12  # inches
 _LONGEST_SIDE = 1400  # pixels; more would not show

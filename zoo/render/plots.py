@@ -58,6 +58,16 @@ def precision_plot(curves: Mapping[str, Sequence[Curve]], chance: Mapping[str, f
     return figure
 
 
+def froc_plot(false_alarms: np.ndarray, found: np.ndarray, rates: Sequence[float]) -> Figure:
+    """The share of lesions `found` against the `false_alarms` a slide, with a dot at each rate."""
+    figure, axes = _blank("False alarms a slide", "Lesions found")
+    grid = np.union1d(np.linspace(0, rates[-1], 801), rates)
+    axes.plot(grid, np.interp(grid, false_alarms, found), color=_COLOURS[0])
+    axes.plot(rates, np.interp(rates, false_alarms, found), "o", color=_COLOURS[0])
+    axes.set(ylim=(-0.02, 1.02))
+    return figure
+
+
 def _mean_curves(
     axes: Axes, curves: Mapping[str, Sequence[Curve]], show_folds: bool
 ) -> dict[str, Line2D]:

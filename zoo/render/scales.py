@@ -19,6 +19,7 @@ COLOURS = LinearSegmentedColormap.from_list(
         (0.55, 0, 0.1, 0.88),
     ],
 )
+TOP_TILES = 8
 _HOTTEST = 8  # a tile with this many times the mean attention gets the darkest colour
 
 
@@ -30,6 +31,12 @@ class Heat:
     title: str
     ticks: dict[float, str]
     meaning: str
+    least_shown: float = -np.inf  # a tile with a lower value is never called a top tile
+
+    def top_tiles(self, count: int = TOP_TILES) -> list[int]:
+        """The positions of the tiles with the highest values, the highest first."""
+        best = np.argsort(-self.values, kind="stable")[:count]
+        return best[self.values[best] >= self.least_shown].tolist()
 
 
 def attention_heat(scores: np.ndarray) -> Heat:
@@ -42,6 +49,7 @@ def attention_heat(scores: np.ndarray) -> Heat:
         title="Attention, in even shares",
         ticks={0: "≤ 1×", 1 / 3: "2×", 2 / 3: "4×", 1: "≥ 8×"},
         meaning="Attention shows where the model looked, which need not be disease.",
+        least_shown=1 - 1e-6,
     )
 
 

@@ -11,6 +11,7 @@ from zoo.contracts.target import HeldOut
 from zoo.core.files import write_json
 from zoo.core.results import Block, Result, Rows
 from zoo.core.tables import ResultTable, write_table
+from zoo.core.view_record import ViewRecord
 from zoo.render.page import write_page
 from zoo.runs.report_record import RECORD, Record, write_record
 from zoo.store.model import Model
@@ -49,6 +50,7 @@ class Findings:
         subgroups: The tables of `--report-by`, which stand before the `details`.
         files: Further CSV files, by name.
         cohort: What the family needs to find the cases' columns again, for `zoo report`.
+        view: Fields of the `ViewRecord`, such as the cases' `files`, for `zoo view`.
     """
 
     metrics: dict[str, Any]
@@ -66,12 +68,17 @@ class Findings:
     subgroups: list[ResultTable] = field(default_factory=list)
     files: dict[str, Rows] = field(default_factory=dict)
     cohort: dict[str, Any] | None = None
+    view: dict[str, Any] = field(default_factory=dict)
 
     def write(self, out: Path, title: str, first_notes: Sequence[str] = ()) -> None:
-        """Write predictions.csv, metrics.json and report.html into `out`."""
+        """Write predictions.csv, metrics.json and report.html into `out`.
+
+        The `first_notes` stand before its own, and begin with the model's caveat.
+        """
         self.metrics = {"format_version": METRICS_VERSION} | self.metrics
         if self.rows.columns:
             write_table(out / "predictions.csv", *self.rows)
+            ViewRecord(title=title, caveat="".join(first_notes[:1]), **self.view).write(out)
         write_json(out / "metrics.json", self.metrics)
         for name, rows in self.files.items():
             write_table(out / name, *rows)

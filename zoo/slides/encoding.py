@@ -18,8 +18,9 @@ from zoo.core.progress import log, progress_bar
 from zoo.registry.build import build
 from zoo.slides.int8 import quantize
 from zoo.slides.onnx_encoder import OnnxEncoder, export
+from zoo.slides.pillow_resizing import is_one_step
 from zoo.slides.records import Arithmetic, Precision, Preprocessing, Tiling
-from zoo.slides.resizing import by_torch, is_one_step, on_device
+from zoo.slides.resizing import by_torch, on_device
 from zoo.slides.slide import Slide
 from zoo.slides.tiling import TilePlan, read_tiles
 

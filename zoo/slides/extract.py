@@ -17,6 +17,7 @@ from zoo.core.device import claim_device
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import make_folder
 from zoo.core.progress import log
+from zoo.slides.annotations.marking import marking_digest
 from zoo.slides.encoding import TileEncoder
 from zoo.slides.features import FORMAT_VERSION, read_record, write_features
 from zoo.slides.outcomes import Outcome, announce, attempt_slides
@@ -127,6 +128,7 @@ class _Extraction(Work[Source, Outcome]):
                 geometry=plan.geometry,
                 slide_fingerprint=_fingerprint(source.path),
                 precision=self.encoder.precision,
+                marking=marking_digest(source),
             )
             write_features(file, batches, plan.coords, record)
         return _outcome(source, file, "done", len(plan.coords), plan.doubt)
@@ -207,6 +209,9 @@ def _check_same_slide(file: Path, source: Source, slide_mpp: float | None) -> in
         raise ZooError(f"{error} {_REMEDY}") from error
     if record is None or record.slide_fingerprint != _fingerprint(source.path):
         raise ZooError(f"{file} was made from another file with the same id. {_REMEDY}")
+    if record.marking != marking_digest(source):
+        how = "with other annotations" if record.marking else "from the whole slide"
+        raise ZooError(f"{file} was made {how}. {_REMEDY}")
     if not math.isclose(record.geometry.mpp, mpp):
         raise ZooError(
             f"{file} took the slide to have {record.geometry.mpp:g} µm a pixel, not {mpp:g}. "

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,12 @@ import torch
 
 from zoo.core.errors import ZooError, first_line
 from zoo.core.files import atomic_write
+from zoo.core.progress import quietly
 from zoo.core.schema import check_format_version
 from zoo.slides.formats import check_bag_size, read_array, read_hdf5
 from zoo.slides.named_encoders import NamedEncoder
 from zoo.slides.records import FeatureRecord
+from zoo.slides.sources import find_sources
 
 FORMAT_VERSION = 2
 _TRIDENT_TILES = ("patch_size", "target_magnification")
@@ -91,6 +93,15 @@ def read_record(path: Path) -> tuple[FeatureRecord | None, int]:
     """The record and number of tiles of the HDF5 file at `path`, without reading its features."""
     with _explain_failure(path), h5py.File(path, "r") as file:
         return _record(file, path), len(file.get("features", ()))
+
+
+def holds_other_features(folder: Path) -> bool:
+    """Whether `folder` has HDF5 files, and the first that can be read is not zoo's."""
+    with suppress(ZooError), quietly():
+        for source in find_sources(folder.expanduser(), (".h5", ".hdf5")):
+            with suppress(ZooError):
+                return read_record(source.path)[0] is None
+    return False
 
 
 def write_features(

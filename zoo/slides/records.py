@@ -104,3 +104,4 @@ class FeatureRecord(Schema):
     geometry: Geometry
     slide_fingerprint: str
     precision: Arithmetic | None = None  # None in a file from before it was recorded
+    marking: str | None = None  # a hash of the annotations to which the tiles keep, if they do

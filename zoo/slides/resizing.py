@@ -1,10 +1,9 @@
-"""Resizing tiles with the Lanczos filter. All three ways agree within 2 grey levels.
+"""Resizing tiles by torch, with Lanczos. Both ways agree with Pillow to 2 grey levels.
 
 Each takes uint8 tiles (N, H, H, 3), and resizes the square of `side` pixels at their top left to
 `size` pixels. `side` is H, or a fraction less where a pyramid's level has an uneven scale.
 """
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -14,22 +13,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from zoo.core.device import send
+from zoo.slides.pillow_resizing import by_pillow, is_one_step
 
-Resize = Callable[[np.ndarray, float, int], np.ndarray]
-
-_GAP = 2  # Pillow first averages whole blocks, until at most twice this factor is left to shrink
 _TORCH_HAS_LANCZOS = hasattr(torch.ops.aten, "_upsample_lanczos2d_aa")
-
-
-def is_one_step(side: float, size: int) -> bool:
-    """Whether Pillow resizes `side` to `size` by the filter alone, as the other two ways do."""
-    return side < 2 * _GAP * size
-
-
-def by_pillow(tiles: np.ndarray, side: float, size: int) -> np.ndarray:
-    """The reference. Tissue is found in its pixels, so the same tiles are kept everywhere."""
-    how = (size, size), Image.Resampling.LANCZOS, (0, 0, side, side), _GAP
-    return np.stack([np.asarray(Image.fromarray(tile).resize(*how)) for tile in tiles])
 
 
 def by_torch(tiles: np.ndarray, side: float, size: int) -> np.ndarray:

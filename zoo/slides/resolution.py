@@ -1,6 +1,7 @@
 """A slide's resolution, which is never guessed."""
 
 import math
+from contextlib import suppress
 
 from zoo.core.errors import ZooError
 from zoo.core.progress import log
@@ -54,3 +55,10 @@ def resolve_mpp(slide: Slide, *, override: float | None, fallback: float | None)
         f"{slide.path} states {cause}. Give its microns per pixel with --slide-mpp "
         f"(slide_mpp= in Python): {advice}."
     )
+
+
+def known_mpp(slide: Slide, fallback: float | None) -> Mpp | None:
+    """For pictures, which can do without: the resolution of `slide`, `fallback`, or None."""
+    with suppress(ZooError):
+        return resolve_mpp(slide, override=None, fallback=None)
+    return fallback

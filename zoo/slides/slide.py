@@ -20,8 +20,8 @@ from zoo.core.progress import log
 from zoo.slides.backends import open_backend
 from zoo.slides.jpeg_levels import open_jpeg_level
 from zoo.slides.jpeg_tiles import JpegLevel, Squares
+from zoo.slides.pillow_resizing import Resize, by_pillow
 from zoo.slides.pyramid import on_white
-from zoo.slides.resizing import Resize, by_pillow
 
 _OVERVIEW_PIXELS = 9_000_000
 _BLOCK = 2048  # the side of the largest region read at once for an overview
@@ -92,6 +92,10 @@ class Slide:
     def read(self, x: int, y: int, extent: int, size: int) -> np.ndarray:
         """The square of side `extent` at (x, y), as uint8 (size, size, 3)."""
         return self.reader([(x, y)], extent, size)([(x, y)])[0]
+
+    def read_near(self, x: float, y: float, extent: float, size: int) -> np.ndarray:
+        """As `read`, for a square that another tool gave in fractions of a pixel."""
+        return self.read(round(x), round(y), max(1, round(extent)), size)
 
     def stored_side(self, extent: int, size: int) -> float:
         """A square's side in the level from which it is read. The arguments are as in `reader`."""

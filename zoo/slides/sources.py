@@ -28,6 +28,15 @@ PREVIEW_SUFFIX, HEATMAP_SUFFIX = ".tissue.png", ".heatmap.png"
 
 
 @dataclass(frozen=True)
+class Marking:
+    """Says that only the annotated regions of a slide are wanted."""
+
+    files: tuple[Path, ...]  # the annotation files that are named after it
+    classes: tuple[str, ...]  # by default, all
+    as_tissue: bool  # whether the regions stand in for the tissue rule
+
+
+@dataclass(frozen=True)
 class Source:
     """A slide, or a file of its features."""
 
@@ -36,6 +45,8 @@ class Source:
     mpp: float | None = None  # from a table, which overrides what the file says
     former_id: str | None = None  # what release 0.1.0 called it, if that was different
     is_listed: bool = False  # whether a table named it
+    marking: Marking | None = None
+    slide: "Source | None" = None  # for a feature file: the slide itself, if it is at hand
 
     @classmethod
     def of(cls, path: Path) -> "Source":
@@ -46,6 +57,13 @@ class Source:
     @property
     def is_features(self) -> bool:
         return self.path.suffix.lower() in FEATURE_SUFFIXES
+
+    @property
+    def pixels(self) -> Path | None:
+        """The slide's own file, if it is at hand."""
+        if self.is_features:
+            return self.slide.path if self.slide else None
+        return self.path
 
 
 def bare_id(text: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Generator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -14,9 +15,12 @@ from zoo.core.errors import NoTissueError, ZooError
 from zoo.core.progress import log
 from zoo.core.units import Mpp
 from zoo.render.preview import save_preview
+from zoo.slides.annotations.marking import marked_area
+from zoo.slides.annotations.shapes import covered_shares
 from zoo.slides.focus import in_focus
+from zoo.slides.pillow_resizing import Resize
 from zoo.slides.records import Geometry, Tiling
-from zoo.slides.resizing import Resize, by_torch
+from zoo.slides.resizing import by_torch
 from zoo.slides.resolution import resolve_mpp
 from zoo.slides.slide import Overview, Slide
 from zoo.slides.sources import Source
@@ -55,7 +59,10 @@ def open_tiled(
         mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
         if tiling.icc:
             slide.use_icc_profile()
-        plan = plan_tiles(slide, mpp, tiling)
+        area = source.marking and marked_area(source, slide.bounds, slide.dimensions)
+        if source.marking and source.marking.as_tissue:
+            tiling = tiling.model_copy(update={"tissue": "all"})
+        plan = plan_tiles(slide, mpp, tiling, area)
         if plan.doubt and warn:
             log.warning("%s: %s", source.path, plan.doubt)
         if preview:
@@ -77,13 +84,14 @@ def no_tissue(path: Path) -> NoTissueError:
     return NoTissueError(f"No tissue was found in {path}. If it has some, try --tissue all.")
 
 
-def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
+def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling, area: Any = None) -> TilePlan:
     """Choose the tiles that hold enough tissue, on a grid from the scanned area's corner.
 
     Args:
         slide: The open slide.
         slide_mpp: Its resolution.
         tiling: How tiles are cut and which are kept.
+        area: A shape in level-0 pixels. As much of a tile must lie in it as must be tissue.
     """
     left, top, width, height = slide.bounds
     extent = max(1, round(tiling.tile_size * tiling.mpp / slide_mpp))
@@ -108,6 +116,9 @@ def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling) -> TilePlan:
     limits.BAG_TILES.check(len(rows), cut)
     coords = np.stack([left + columns * extent, top + rows * extent], axis=1).astype(np.int64)
     doubt = "" if tiling.tissue == "all" else doubt_about(kept, extent * slide_mpp)
+    if area is not None:
+        coords = coords[covered_shares(area, coords, extent) >= tiling.min_tissue - 1e-6]
+        doubt = "" if len(coords) else "No tile of tissue lies far enough in the marked regions."
     if tiling.skip_blurred:
         sharp = in_focus(slide, coords, extent, tiling.tile_size, slide_mpp)
         if sharp.sum() < len(coords) / 2:

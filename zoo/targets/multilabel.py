@@ -223,6 +223,14 @@ class Multilabel(Target):
         return Answer(self.decode(decided), details, caption, shown, name, probabilities)
 
     @property
+    def output_names(self) -> Sequence[str]:
+        return self.columns
+
+    def misfit(self, truth: Truth, estimate: np.ndarray) -> float:
+        is_wrong = np.nansum(np.abs(self.decide(estimate) - np.array(truth))) > 0
+        return float(is_wrong + np.nanmean(np.abs(self.adjust(estimate) - truth)) - 1)
+
+    @property
     def detail_columns(self) -> list[str]:
         return [f"{what}_{name}" for what in ("p", "prediction") for name in self.columns]
 

@@ -112,6 +112,9 @@ class Regression(Target):
         shown = f"a higher {self.column}"
         return Answer(float(self.adjust(estimate)), caption=self.column, shown_name=shown)
 
+    def misfit(self, truth: float, estimate: np.ndarray) -> float:
+        return abs(float(self.adjust(estimate)) - truth)
+
     @np.errstate(invalid="ignore", divide="ignore")
     def figures(
         self, truths: np.ndarray, estimates: np.ndarray, decisions: np.ndarray, draws: np.ndarray

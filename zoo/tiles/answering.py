@@ -13,6 +13,7 @@ from zoo.core.output import merge_answers, merging
 from zoo.core.progress import log, progress_bar
 from zoo.core.results import Predictions, Rows
 from zoo.core.tables import ResultTable
+from zoo.core.view_record import add_to_view
 from zoo.runs.draft import Draft
 from zoo.runs.held_out import describe_test
 from zoo.runs.results import Findings
@@ -40,6 +41,7 @@ def predict_files(model: TileModel, inputs: Any, out: Path) -> Predictions:
     columns = ["image", "prediction", *target.detail_columns, "status", "message"]
     with merging(out):
         merge_answers(out / "predictions.csv", columns, rows)
+        add_to_view(out, files={str(file): file.path for file in files if not file.member})
     shown = ([row["image"], row.get("prediction", "failed")] for row in rows[:_ROWS_SHOWN])
     table = ResultTable.of("Answers", f"{len(rows):,} rows in all.", ["Tile", "Prediction"], shown)
     failed = [row["image"] for row in rows if row["status"] == "failed"]
@@ -66,6 +68,7 @@ def evaluate(model: TileModel, draft: Draft, out: Path, assume_compatible: bool)
     findings = describe_test(target, HeldOut(cases, {0: target}, unit="tile"), ())
     findings.metrics["patients_seen_in_training"] = seen
     findings.notes, findings.failed = [note, *findings.cautions], failed
+    findings.view["files"] = {tile.name: tile.file.path for tile in tiles if not tile.file.member}
     return findings
 
 

@@ -134,6 +134,8 @@ class TileExperiment(Experiment):
             "best_epoch": trained.best_epoch,
             "history": trained.epochs,
         }
+        tested = (example.tile for example in self.examples["test"])
+        findings.view["files"] = {one.name: one.file.path for one in tested if not one.file.member}
         if self.leaked:
             findings.cautions.append("The figures flatter: the split has patients on two sides.")
         config = TileConfig(

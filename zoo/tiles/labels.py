@@ -12,6 +12,7 @@ from zoo.core.progress import log
 from zoo.core.tables import read_table
 from zoo.images.finding import ImageFolder
 from zoo.runs.splits.roles import ROLE_WORDS, read_role
+from zoo.slides.labelled_tiles import TILE_SETTINGS, TILE_TABLE
 from zoo.tiles.files import TileFile, is_zip, list_tiles
 from zoo.tiles.recipe import TileSet
 
@@ -35,8 +36,15 @@ def read_tiles(places: Sequence[Path], settings: TileSet, target: Target) -> lis
         raise ZooError(f"{twice[0]} is given twice. A tile can have only one role.")
     tiles, uses = [], Counter(place.name for place in places)
     for number, place in enumerate(places, 1):
-        has_subfolders = place.is_dir() or is_zip(place)
-        found = _from_subfolders(place) if has_subfolders else _from_table(place, settings, target)
+        if (
+            place / TILE_SETTINGS
+        ).is_file():  # `zoo tiles` wrote it, and its table has the patients
+            listed = _from_table(place / TILE_TABLE, settings, target)
+            found = [replace(tile, place=place) for tile in listed]
+        elif place.is_dir() or is_zip(place):
+            found = _from_subfolders(place)
+        else:
+            found = _from_table(place, settings, target)
         prefix = place.name + f"-{number}" * (uses[place.name] > 1) + "/"
         tiles += [replace(tile, name=prefix * (len(places) > 1) + tile.name) for tile in found]
     return tiles

@@ -31,6 +31,7 @@ class Assessment:
     prompts: Prompts
     truth: Truth  # of the images
     names: list[str]  # of the images
+    files: list[Path]
     embeddings: np.ndarray
     odds: dict[str, np.ndarray] = field(default_factory=dict)  # each method's log-odds
     figures: dict[str, Any] = field(default_factory=dict)
@@ -61,7 +62,7 @@ def assess(
     with torch.no_grad():
         images = network.heads.image(features).cpu()
     texts = network.embed_texts(test.texts.items).cpu()
-    result = Assessment(prompts, truth, test.images.names, images.numpy())
+    result = Assessment(prompts, truth, test.images.names, test.images.items, images.numpy())
     result.figures = {
         "images": len(images),
         "patients": len(set(truth.patients)),

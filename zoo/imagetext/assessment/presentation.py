@@ -29,6 +29,7 @@ def describe_test(result: Assessment, out: Path, *more_plots: Plot) -> Findings:
     tables, pictures = _result_tables(result.figures), [*_roc(result), *_map(result), *more_plots]
     found = Findings(metrics, result.rows(), tables, [*tables, pictures], [*_prompts_table(result)])
     found.resample = partial(_mean_aucs, result)
+    found.view["files"] = dict(zip(result.names, result.files, strict=True))
     return found
 
 

@@ -2,10 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import shapely
 from shapely.affinity import translate
@@ -19,26 +18,30 @@ from zoo.slides.annotations.shapes import Annotation, cut_out, is_exclusion
 from zoo.slides.annotations.xml_outlines import read_xml
 from zoo.slides.sources import bare_id
 
-if TYPE_CHECKING:
-    from zoo.slides.slide import Slide
-
 _GEOJSON = (".geojson", ".json", ".geojson.gz", ".json.gz")
 _OUTLINES = (*_GEOJSON, ".xml")
 _MASKS = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg")
 _ENDING = re.compile(r"[-_. ]+(masks?|annotations?)$")
 
 
-def read_annotations(folder: PathLike, slide_id: str, slide: "Slide | None") -> list[Annotation]:
-    """A slide's annotations in level-0 pixels. The list is empty if it has no annotation file.
-
-    For many slides, make one `AnnotationFolder`, which lists the folder only once.
+def read_annotations(
+    file: Path, bounds: Bounds | None, size: tuple[int, int] | None = None
+) -> list[Annotation]:
+    """The annotations in `file`, in level-0 pixels.
 
     Args:
-        folder: Holds GeoJSON, ASAP or Aperio XML, or mask images, named after their slides.
-        slide_id: The slide's id.
-        slide: The open slide, or None where only its features are at hand.
+        file: GeoJSON, ASAP or Aperio XML, or a mask image.
+        bounds: The slide's scanned area, if it is known.
+        size: The width and height of its level 0, if they are known.
     """
-    return AnnotationFolder(folder).read(slide_id, slide)
+    with _explain_failure(file):
+        if _suffix(file) in _MASKS:
+            whole = [(0, 0, *size)] if size else []
+            return read_mask(file, whole + ([bounds] if bounds else []))
+        drawn = read_geojson(file) if _suffix(file) in _GEOJSON else read_xml(file)
+        if bounds and _suffix(file) in _GEOJSON:  # QuPath counts from the scanned area's corner
+            drawn = [Annotation(one.name, translate(one.shape, *bounds[:2])) for one in drawn]
+        return _areas(drawn, bounds, file)
 
 
 class AnnotationFolder:
@@ -58,33 +61,31 @@ class AnnotationFolder:
                 for key in {stem, _key(_ENDING.sub("", stem))}:
                     self._files[key].append(file)
 
+    def files_of(self, slide_id: str) -> tuple[Path, ...]:
+        """All that are named after `slide_id`."""
+        return tuple(file.absolute() for file in self._files.get(_key(slide_id), ()))
+
     def file_of(self, slide_id: str, slide_path: Path | None = None) -> Path | None:
         """The annotation file of `slide_id`, if it has one. It is never the one at `slide_path`."""
-        files = self._files.get(_key(slide_id), [])
-        if slide_path:
-            files = [file for file in files if file.resolve() != slide_path.resolve()]
+        return self.choose(self.files_of(slide_id), slide_path)
+
+    @staticmethod
+    def choose(named: Sequence[Path], slide_path: Path | None) -> Path | None:
+        """The annotation file among those that are `named` after the slide at `slide_path`."""
+        files = [file for file in named if not slide_path or file.resolve() != slide_path.resolve()]
         # A mask beside outlines was made from them, and a picture beside a mask is a thumbnail.
         outlines = [file for file in files if _suffix(file) in _OUTLINES]
         files = outlines or [file for file in files if _ENDING.search(_key(file.stem))] or files
         if len(files) > 1:
-            raise ZooError(f"{slide_id} has several annotation files: {listing(files)}. Keep one.")
+            raise ZooError(f"One slide has several annotation files: {listing(files)}. Keep one.")
         return files[0] if files else None
 
-    def read(
-        self, slide_id: str, slide: "Slide | None", bounds: Bounds | None = None
-    ) -> list[Annotation]:
-        """As `read_annotations`. With no `slide`, `bounds` is its scanned area, if known."""
-        if not (file := self.file_of(slide_id, slide.path if slide else None)):
-            return []
-        bounds = slide.bounds if slide else bounds
-        with _explain_failure(file):
-            if _suffix(file) in _MASKS:
-                whole = [(0, 0, *slide.dimensions)] if slide else []
-                return read_mask(file, whole + ([bounds] if bounds else []))
-            drawn = read_geojson(file) if _suffix(file) in _GEOJSON else read_xml(file)
-            if bounds and _suffix(file) in _GEOJSON:  # QuPath counts from the scanned area's corner
-                drawn = [Annotation(one.name, translate(one.shape, *bounds[:2])) for one in drawn]
-            return _areas(drawn, bounds, file)
+    def check_has_any(self, slide_ids: Collection[str]) -> None:
+        if not any(map(self.files_of, slide_ids)):
+            raise ZooError(
+                f"No annotation file in {self.path} ({listing(self._files, 3)}) is named after a "
+                f"slide ({listing(slide_ids, 3)}). They are GeoJSON, XML or mask images."
+            )
 
 
 def _areas(drawn: list[Annotation], bounds: Bounds | None, file: Path) -> list[Annotation]:

@@ -65,6 +65,25 @@ def cut_out(annotations: Sequence[Annotation], exclusions: Sequence[Any]) -> lis
     return left
 
 
+def of_classes(annotations: Sequence[Annotation], names: Sequence[str]) -> list[Annotation]:
+    """The `annotations` of these classes, in any case. With no `names`, all of them."""
+    wanted = {name.casefold() for name in names}
+    return [one for one in annotations if not wanted or one.name.casefold() in wanted]
+
+
+def covered_shares(area: Any, corners: np.ndarray, side: float) -> np.ndarray:
+    """The share of each square, given by its top-left corner, that lies in the valid `area`."""
+    squares = shapely.box(*corners.T, *(corners + side).T)
+    shapely.prepare(parts := shapely.get_parts(area))
+    of_part, of_square = shapely.STRtree(squares).query(parts, "intersects")
+    shares = np.ones(len(of_square))
+    # Only the squares on an edge need the costly intersection.
+    cut = ~shapely.contains(parts[of_part], squares[of_square])
+    pieces = shapely.intersection(parts[of_part[cut]], squares[of_square[cut]])
+    shares[cut] = shapely.area(pieces) / side**2
+    return np.bincount(of_square, shares, len(squares))
+
+
 def _turns(ring: np.ndarray, point: Any) -> int:
     """How many times the closed `ring` winds round `point`."""
     angles = np.unwrap(np.arctan2(ring[:, 1] - point.y, ring[:, 0] - point.x))

@@ -178,6 +178,13 @@ class Classification(Target):
         return Answer(label, details, caption, self.classes.index(shown), shown, probabilities)
 
     @property
+    def output_names(self) -> Sequence[str]:
+        return self.classes
+
+    def misfit(self, truth: int, estimate: np.ndarray) -> float:
+        return float((self.decide(estimate) != truth) - self.adjust(estimate)[truth])
+
+    @property
     def detail_columns(self) -> list[str]:
         return [f"p_{name}" for name in self.classes]
 

@@ -1,0 +1,63 @@
+"""view.json: what `zoo view` must know of a results folder, beyond its table."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from zoo.core.errors import ZooError, first_line
+from zoo.core.files import read_text, write_json
+from zoo.core.schema import FullPath, Schema, check_format_version
+
+VIEW_RECORD, REVIEW, TILE_SCORES = "view.json", "review.csv", "tile_scores"
+_FORMAT_VERSION = 1
+
+
+class ViewRecord(Schema):
+    """Says where the inputs were, and whose answers these are.
+
+    Attributes:
+        title: The model's name.
+        caveat: Its one-line warning.
+        files: The slide or image of each id, where it is known.
+        bags: The slides of each patient, if the table has a row for each patient.
+        unfamiliar: The ids that are unlike the training data. None if that was not measured, or
+            if the table says it.
+        annotations: The folder of annotations that the command was given.
+        slide_mpp: The resolution that it was given for slides that state none.
+    """
+
+    format_version: int = _FORMAT_VERSION
+    title: str = ""
+    caveat: str = ""
+    files: Mapping[str, Path] = {}
+    bags: Mapping[str, list[str]] = {}
+    unfamiliar: list[str] | None = None
+    annotations: FullPath | None = None
+    slide_mpp: float | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """That of `folder`, or an empty one if it has none."""
+        if not (path := folder / VIEW_RECORD).exists():
+            return cls()
+        try:
+            values = json.loads(read_text(path))
+        except ValueError as error:
+            raise ZooError(f"{path} is damaged ({first_line(error)}). Delete it.") from error
+        check_format_version(values, _FORMAT_VERSION, path)
+        return cls.parse(values, path)
+
+    def write(self, folder: Path) -> None:
+        values = self.model_dump(mode="json")
+        values["files"] = {name: str(path.absolute()) for name, path in self.files.items()}
+        write_json(folder / VIEW_RECORD, values)
+
+
+def add_to_view(folder: Path, **values: Any) -> None:
+    """Set these `values` in the record of `folder`. Earlier `files` and `bags` are kept."""
+    stored = ViewRecord.read(folder)
+    for key in values.keys() & {"files", "bags"}:
+        values[key] = {**getattr(stored, key), **values[key]}
+    given = {key: value for key, value in values.items() if value is not None}
+    ViewRecord.parse(dict(stored) | given, folder / VIEW_RECORD).write(folder)

@@ -1,0 +1,21 @@
+"""The reference way of resizing tiles. It is apart from `resizing.py`, as it needs no torch."""
+
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
+
+Resize = Callable[[np.ndarray, float, int], np.ndarray]
+
+_GAP = 2  # Pillow first averages whole blocks, until at most twice this factor is left to shrink
+
+
+def is_one_step(side: float, size: int) -> bool:
+    """Whether Pillow resizes `side` to `size` by the filter alone, as the other two ways do."""
+    return side < 2 * _GAP * size
+
+
+def by_pillow(tiles: np.ndarray, side: float, size: int) -> np.ndarray:
+    """Tissue is found in its pixels, so the same tiles are kept everywhere."""
+    how = (size, size), Image.Resampling.LANCZOS, (0, 0, side, side), _GAP
+    return np.stack([np.asarray(Image.fromarray(tile).resize(*how)) for tile in tiles])

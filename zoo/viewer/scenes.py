@@ -1,0 +1,95 @@
+"""Putting together the scene of a slide or an image, from whatever of it is at hand."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from zoo.core.errors import ZooError
+from zoo.core.files import read_text
+from zoo.images.reading import read_image
+from zoo.slides.annotations.folder import AnnotationFolder, read_annotations
+from zoo.slides.resolution import known_mpp
+from zoo.slides.tile_scores import TileScores
+from zoo.viewer.answers import Answers
+from zoo.viewer.pictures import SlidePicture, WholePicture
+from zoo.viewer.scene import Scene
+from zoo.viewer.score_layers import ScoreLayers
+
+_EVIDENCE = "Evidence for "
+
+
+@contextmanager
+def noted(scene: Scene) -> Iterator[None]:
+    """A fault in one part of a `scene` becomes a message in it, and the other parts still show."""
+    try:
+        yield
+    except ZooError as error:
+        scene.messages.append(str(error))
+
+
+def slide_scene(
+    answers: Answers,
+    name: str,
+    path: Path | None,
+    annotations: AnnotationFolder | None,
+    slide_mpp: float | None,
+) -> Scene:
+    """Of the slide `name`, whose file is at `path`."""
+    scene, slide = Scene(), None
+    with noted(scene):
+        if not (path and path.exists()):
+            cause = f"{path} does not exist" if path else "The slide is not at hand"
+            raise ZooError(f"{cause}. Start `zoo view` with --slides FOLDER to see the tissue.")
+        scene.set_picture(picture := SlidePicture(path))
+        slide, scene.mpp = picture.slide, known_mpp(picture.slide, slide_mpp)
+    with noted(scene):
+        tiles = TileScores.load(answers.folder, name) or _from_geojson(answers.folder, name, scene)
+        if not tiles or tiles.coords is None:
+            cause = "Its tiles have no coordinates" if tiles else "No tile scores are kept for it"
+            raise ZooError(f"{cause}, so there is no heatmap.")
+        tiles = tiles.placed_on(slide, slide_mpp) if slide else tiles
+        scene.mpp = tiles.mpp or scene.mpp  # a table may have overridden the file's
+        scene.set_scores(ScoreLayers(tiles), outlines=True)
+    with noted(scene):
+        if annotations and (file := annotations.file_of(name, path)):
+            if slide:
+                scene.annotations = read_annotations(file, slide.bounds, slide.dimensions)
+            elif scene.scores and not scene.scores.tiles.in_microns:
+                scene.annotations = read_annotations(file, scene.scores.tiles.bounds)
+    return scene
+
+
+def image_scene(answers: Answers, name: str, path: Path | None) -> Scene:
+    """Of the image `name`, whose file is at `path`."""
+    scene = Scene(is_dark=True)
+    with noted(scene):
+        if not (path and path.exists()):
+            cause = f"{path} does not exist" if path else "The image is not at hand"
+            raise ZooError(f"{cause}. Start `zoo view` with --images FOLDER to see it.")
+        scene.set_picture(WholePicture(read_image(path)))
+    return scene
+
+
+def _from_geojson(folder: Path, name: str, scene: Scene) -> TileScores | None:
+    """Release 0.1.0 kept a prediction's tile scores only in its GeoJSON."""
+    if not (path := folder / f"{name}.geojson").is_file():
+        return None
+    try:
+        features = json.loads(read_text(path))["features"]
+        tiles = [one for one in features if one["properties"]["objectType"] == "tile"]
+        squares = np.array([tile["geometry"]["coordinates"][0] for tile in tiles])
+        measured = [tile["properties"]["measurements"] for tile in tiles]
+        title = list(measured[0])[-1]
+    except (ValueError, LookupError, TypeError) as error:
+        raise ZooError(f"{path} is not as `zoo predict` wrote it.") from error
+    shown = title.removeprefix(_EVIDENCE)
+    return TileScores(
+        scores={shown: np.array([tile["score"] for tile in measured])},
+        shown=shown,
+        kind="evidence" if title.startswith(_EVIDENCE) else "attention",
+        coords=squares[:, 0] + (scene.bounds or (0, 0))[:2],
+        extent=float(np.ptp(squares[0, :, 0])),
+    )
