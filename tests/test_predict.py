@@ -111,6 +111,8 @@ def test_the_command_writes_a_row_for_every_slide(run, cohort, tmp_path, cli):
         ".zoo-results",
         "blank.tissue.png",
         "predictions.csv",
+        "tile_scores",
+        "view.json",
     }
 
     assert cli("predict", run.path, slides / "broken.svs", "--out", out).status == 2

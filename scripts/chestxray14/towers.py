@@ -32,7 +32,7 @@ FROZEN = {key: SETTINGS[key] for key in ("freeze", "objective", "dropout", "trai
 
 def train_all(data: dict[str, Any], work: Path) -> dict[str, float]:
     """Train each recipe into `work`, and return its zero-shot AUC on validation."""
-    shared = data | {
+    shared: dict[str, Any] = data | {
         "image_tower": RESNET,
         "text_tower": {"name": SETTINGS["text_tower"]},
         "split": SETTINGS["split"],

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,8 +58,9 @@ class _Encoded(Features):
 
 def _view(slide: Slide, overview: Overview, tiles: TileScores, size: int) -> SlideView:
     corners, extent = tiles.squares()
-    best = {at for name in tiles.scores for at in tiles.heat(name).top_tiles()}
-    pixels = {at: slide.read_near(*corners[at], extent, size) for at in best}
+    best = {name: tiles.heat(name).top_tiles() for name in tiles.scores}
+    read = cache(lambda at: slide.read_near(corners[at], extent, size))
+    pixels = {name: {at: read(at) for at in best[name]} for name in best}
     return SlideView(overview, pixels, slide.bounds)
 
 

@@ -34,7 +34,7 @@ class SlideView:
     """The pixels that a heatmap needs, kept so that the slide itself can be closed."""
 
     overview: Overview
-    top_tiles: dict[int, np.ndarray]  # of every class, by their positions
+    top_tiles: dict[str, dict[int, np.ndarray]]  # for each class, by their positions
     bounds: tuple[int, int, int, int]
 
 
@@ -144,9 +144,7 @@ class Prediction:
             extent / downsample,
             heat,
             mpp=mpp * downsample if mpp else None,
-            top_tiles={at: self._view.top_tiles[at] for at in heat.top_tiles()}
-            if self._view
-            else {},
+            top_tiles=self._view.top_tiles.get(of or self.score_class, {}) if self._view else {},
             title=self._title(),
             caveat=" ".join([*self._findings(of in (None, self.score_class)), self.caveat]),
         )

@@ -89,7 +89,7 @@ def _tiles(folder: Path, slide_ids: list[str], view: ViewRecord) -> list[tuple[n
             with Slide(view.files[slide_id]) as slide:
                 corners, extent = tiles.placed_on(slide, view.slide_mpp).squares()
                 for at in (heat := tiles.heat()).top_tiles(_TILES):
-                    pixels = slide.read_near(*corners[at], extent, _SIDE)
+                    pixels = slide.read_near(corners[at], extent, _SIDE)
                     caption = heat.value_format.format(heat.values[at])
                     found.append((tiles.scores[tiles.shown][at], pixels, caption))
         except ZooError as error:

@@ -93,9 +93,9 @@ class Slide:
         """The square of side `extent` at (x, y), as uint8 (size, size, 3)."""
         return self.reader([(x, y)], extent, size)([(x, y)])[0]
 
-    def read_near(self, x: float, y: float, extent: float, size: int) -> np.ndarray:
+    def read_near(self, corner: np.ndarray, extent: float, size: int) -> np.ndarray:
         """As `read`, for a square that another tool gave in fractions of a pixel."""
-        return self.read(round(x), round(y), max(1, round(extent)), size)
+        return self.read(round(corner[0]), round(corner[1]), max(1, round(extent)), size)
 
     def stored_side(self, extent: int, size: int) -> float:
         """A square's side in the level from which it is read. The arguments are as in `reader`."""

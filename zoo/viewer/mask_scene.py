@@ -48,7 +48,8 @@ def _masks(answers: Answers, name: str) -> list[np.ndarray]:
     scorer = Scorer(ScoreSettings.parse(settings | {"metrics": "pixel"}, answers.folder))
     pair, _ = scorer.read(cells["prediction"], cells["reference"])
     masks = [pair.prediction.pixels, pair.reference.pixels]
-    return [mask.any(axis=int(np.argmin(mask.shape))) if mask.ndim > 2 else mask for mask in masks]
+    flattened = (int(np.argmin(masks[0].shape)),) * (pair.ndim > 2)
+    return [np.asarray(mask.any(axis=flattened)) for mask in masks]
 
 
 def _painted(*parts: np.ndarray) -> WholePicture:

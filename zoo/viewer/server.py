@@ -31,11 +31,9 @@ def serve(cohort: Cohort, port: int | None, announce: Callable[[str, int], None]
     token, sockets = secrets.token_hex(16), _listen(port)
 
     async def run(threads: ThreadPoolExecutor) -> None:
-        settings = {"cohort": cohort, "token": token, "files": page_files(), "threads": threads}
         # The log of requests is left out, as it would hold the token and the patients' ids.
-        application = Application(
-            ROUTES, compress_response=True, log_function=lambda handler: None, **settings
-        )
+        application = Application(ROUTES, compress_response=True, log_function=lambda _: None)
+        application.settings.update(cohort=cohort, token=token, files=page_files(), threads=threads)
         HTTPServer(application, max_body_size=_LARGEST_NOTE).add_sockets(sockets)
         bound = sockets[0].getsockname()[1]
         announce(f"http://{HOST}:{bound}/{token}/", bound)

@@ -115,7 +115,7 @@ def _faces(values: np.ndarray, path: Path) -> np.ndarray:
     """A polygon for each connected area of one value, along the edges of its pixels."""
     padded = np.pad(values, 1)
     upright, level = padded[1:-1, 1:] != padded[1:-1, :-1], padded[1:, 1:-1] != padded[:-1, 1:-1]
-    _EDGES.check(np.count_nonzero(upright) + np.count_nonzero(level), path)
+    _EDGES.check(int(upright.sum() + level.sum()), path)
     edges = [
         np.argwhere(differs)[:, None, ::-1] + np.array([(0, 0), step])
         for differs, step in ((upright, (0, 1)), (level, (1, 0)))
