@@ -1,10 +1,16 @@
 import math
+from dataclasses import dataclass, field
 
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
 
 import zoo
+from tests.helpers import resolve_recipes
+from zoo.cluster.compute import Compute
+from zoo.engine.workers import Workers
+from zoo.imagetext.experiment import ImageTextExperiment
 
 
 def unit(count, seed):
@@ -99,3 +105,57 @@ def test_what_an_objective_cannot_take_is_refused():
         zoo.create("medclip")(unit(2, 0), unit(3, 0))
     with pytest.raises(zoo.ZooError, match="temperature cannot be 0"):
         zoo.create("clip", temperature=0)
+
+
+def test_siglip_judges_each_combination_alone():
+    images, texts = unit(4, 0), unit(4, 1)
+    chances = [[1 / (1 + math.exp(10 - 10 * float(a @ b))) for b in texts] for a in images]
+    terms = [
+        math.log(chance if row == column else 1 - chance)
+        for row, line in enumerate(chances)
+        for column, chance in enumerate(line)
+    ]
+    assert zoo.create("siglip")(images, texts).loss.item() == pytest.approx(-sum(terms) / 4)
+    with pytest.raises(zoo.ZooError, match="needs pairs"):
+        zoo.create("siglip")(images, texts[:3])
+
+
+@dataclass(frozen=True)
+class TakingTurns(Workers):
+    """Workers that run one after another. A second turn sees what all gave in the first."""
+
+    given: dict = field(default_factory=dict)
+
+    def gather(self, value):
+        self.given[self.rank] = value
+        return [self.given.get(rank, value) for rank in range(self.size)]
+
+
+def test_siglip_has_the_same_gradient_on_one_worker_and_on_two(unpaired, chest, tmp_path):
+    given = unpaired | {"labels": None, "reports": chest / "pairs.csv", "objective": "siglip"}
+    given = {key: value for key, value in given.items() if value and key != "device"}
+    [recipe] = resolve_recipes(None, given | {"micro_batch": 4}).values()
+    experiment = ImageTextExperiment([recipe], tmp_path, Compute(tmp_path), is_search=False)
+    task = experiment.task(recipe, 0, Workers())
+    batch = task.examples(np.random.default_rng(0))[:12]
+
+    def gradients(*team):
+        task.module.zero_grad()
+        for task.workers in team:
+            for terms in task.losses(task.workers.share(batch)):
+                terms["objective"].backward()
+        return {name: weight.grad.clone() for name, weight in task.module.named_parameters()}
+
+    alone, shared = gradients(Workers()), {}
+    pair = [TakingTurns(rank, 2, shared) for rank in range(2)]
+    gradients(*pair)
+    torch.testing.assert_close(gradients(*pair), alone, atol=1e-3, rtol=1e-3)
+    assert alone["heads.objective.bias"].abs() > 1
+
+
+def test_a_loaded_temperature_is_kept_beyond_the_limits():
+    clip = zoo.create("clip")
+    clip.load_state_dict({"log_scale": torch.tensor(math.log(117))})
+    assert clip.scale().item() == pytest.approx(117)
+    clip.log_scale.data.fill_(9)
+    assert clip.scale().item() == pytest.approx(117)

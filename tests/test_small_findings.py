@@ -14,10 +14,10 @@ import zoo
 from tests.chest import write_csv
 from tests.helpers import AGGREGATORS, SMALL_TRANSMIL, read_csv
 from zoo.mil.evidence import LocalEvidence
-from zoo.mil.familiarity import summarise_slides
 from zoo.mil.network import BagNetwork
 from zoo.mil.regions import find_regions
 from zoo.slides.features import Bag
+from zoo.store.familiarity import summarise
 
 GRID = np.argwhere(np.ones((12, 12)))[:, ::-1]
 
@@ -147,17 +147,17 @@ def test_other_features_are_unfamiliar_and_the_heatmap_says_so(local):
 def test_one_in_twenty_new_slides_is_flagged_and_the_summary_is_small():
     rng = np.random.default_rng(0)
     means = rng.normal(size=(2300, 200)) * np.geomspace(5, 0.1, 200)
-    summary, limit = summarise_slides(means[:300], np.ones(300), list(map(str, range(300))))
+    summary, limit = summarise(means[:300], np.ones(300), list(map(str, range(300))))
     assert 0.02 < (summary.distance(means[300:], 1) > limit).mean() < 0.08
     assert summary.directions.shape == (37, 200)
-    assert summarise_slides(means[:40], np.ones(40), ["a", "b"] * 20)[0].directions.size == 0
+    assert summarise(means[:40], np.ones(40), ["a", "b"] * 20)[0].directions.size == 0
 
 
 def test_small_bags_are_not_flagged_for_being_small():
     rng = np.random.default_rng(0)
     tiles = rng.choice([4, 64], 1300)
     means = rng.normal(size=(1300, 20)) / np.sqrt(tiles)[:, None]
-    summary, limit = summarise_slides(means[:300], tiles[:300], list(map(str, range(300))))
+    summary, limit = summarise(means[:300], tiles[:300], list(map(str, range(300))))
     flagged = summary.distance(means[300:], tiles[300:]) > limit
     assert flagged[tiles[300:] == 64].mean() > 0.01 and flagged[tiles[300:] == 4].mean() < 0.09
 

@@ -9,6 +9,11 @@ from .api.models import (
     pull as pull,
 )
 from .api.predicting import embed as embed, evaluate as evaluate, predict as predict
+from .api.prompting import (
+    calibrate as calibrate,
+    search as search,
+    zero_shot_slides as zero_shot_slides,
+)
 from .api.reporting import report as report
 from .api.training import train as train, tune as tune
 from .contracts.aggregator import (
@@ -39,12 +44,15 @@ from .core.errors import NoTissueError as NoTissueError, ZooError as ZooError
 from .core.results import (
     Embeddings as Embeddings,
     Evaluation as Evaluation,
+    Matches as Matches,
     Plot as Plot,
     Predictions as Predictions,
     Rows as Rows,
 )
 from .core.tables import ResultTable as ResultTable
-from .imagetext.model import ImageTextModel as ImageTextModel, ZeroShot as ZeroShot
+from .imagetext.model import ImageTextModel as ImageTextModel
+from .imagetext.saliency import Saliency as Saliency
+from .imagetext.zero_shot import ZeroShot as ZeroShot
 from .mil.model import SlideModel as SlideModel
 from .mil.prediction import Prediction as Prediction
 from .mil.regions import Region as Region

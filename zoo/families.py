@@ -57,6 +57,11 @@ def family_of_checkpoint(weights: Mapping[str, Any]) -> Family:
     return next(recognising, find_family(None))
 
 
+def family_of_public() -> Family:
+    """The family that opens checkpoints which were published for transformers or open_clip."""
+    return next(family for _, family in _working() if family.open_public)
+
+
 def _table() -> dict[str, EntryPoint]:
     table = {name: EntryPoint(name, place, _GROUP) for name, place in _BUILT_IN.items()}
     return table | {new.name: new for new in entry_points(group=_GROUP) if new.name not in table}

@@ -108,3 +108,63 @@ models:
           backbone/model.safetensors: 72c240b833671054639a7c089c4a5302ea063c2b75fc306d48d7ea22540e0e49
           config.json: 2fb66a461d518138ce127e00c07ab00cbb81f4c8057ae22eff732c4de43da9b8
           model.safetensors: 990620d1133eb9115d268c214857078036195878644cf76b96f21fee49971f3e
+  # Other people's checkpoints, which are fetched from the Hub.
+  siglip-base:
+    default: 224px
+    tags:
+      224px:
+        source: hf://google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed
+        license: apache-2.0
+        summary: SigLIP, for images of any kind and text. Not a medical model.
+        sha256: {}
+        outside:
+          has_run: true
+          citation: >-
+            Zhai et al. Sigmoid Loss for Language Image Pre-Training. ICCV 2023.
+  medsiglip:
+    default: 448px
+    tags:
+      448px:
+        source: hf://google/medsiglip-448
+        license: Health AI Developer Foundations terms
+        summary: SigLIP, trained further on medical images and text.
+        sha256: {}
+        outside:
+          gated: true
+          citation: >-
+            Sellergren et al. MedGemma Technical Report. arXiv 2025.
+  plip:
+    default: v1
+    tags:
+      v1:
+        source: hf://vinid/plip
+        license: unknown
+        summary: CLIP for pathology, trained on posts from Twitter.
+        sha256: {}
+        outside:
+          citation: >-
+            Huang et al. A visual-language foundation model for pathology image analysis using
+            medical Twitter. Nature Medicine 2023.
+  quiltnet:
+    default: b32
+    tags:
+      b32:
+        source: hf://wisdomik/QuiltNet-B-32
+        license: mit
+        summary: CLIP for pathology, trained on Quilt-1M.
+        sha256: {}
+        outside:
+          citation: >-
+            Ikezogwo et al. Quilt-1M: One Million Image-Text Pairs for Histopathology. NeurIPS 2023.
+  biomedclip:
+    default: v1
+    tags:
+      v1:
+        source: hf://microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224
+        license: mit
+        summary: CLIP for the figures of biomedical papers. Needs open_clip.
+        sha256: {}
+        outside:
+          citation: >-
+            Zhang et al. BiomedCLIP: a multimodal biomedical foundation model pretrained from
+            fifteen million scientific image-text pairs. arXiv 2023.

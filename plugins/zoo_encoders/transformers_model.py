@@ -1,5 +1,6 @@
 """Any transformers vision model as an encoder."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ class TransformersEncoder(Encoder):
 
     By default tiles are resized whole to the model's input size, with no crop, and the feature is
     the class token or, where there is none, the mean. Code in the model's repository is never run.
+    A CLIP or SigLIP model loses its projection here. `clip-image:NAME` keeps it.
 
     Args:
         source: A repository on the Hub, or a folder saved by transformers.
@@ -45,6 +47,12 @@ class TransformersEncoder(Encoder):
             )
             native_size = _input_size(processor)
         self.processor = processor
+        if self.network.config.model_type in ("clip_vision_model", "siglip_vision_model"):
+            logging.getLogger("zoo").info(
+                "These features are from before the model's projection, so prompts cannot score "
+                "them. For those that they can, write clip-image:%s.",
+                source,
+            )
         self.prefix_tokens = _prefix_tokens(self.network)
         self.pooling = pooling if pooling != "auto" else "cls" if self.prefix_tokens else "mean"
         with torch.inference_mode():

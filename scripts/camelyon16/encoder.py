@@ -13,7 +13,7 @@ from scripts.camelyon16.pools import Encode
 from scripts.pcam.patches import read_patches
 from zoo.core.tables import ResultTable
 from zoo.images.stain import restain, turned
-from zoo.mil.familiarity import Familiarity, summarise_slides
+from zoo.store.familiarity import Familiarity, summarise
 
 _SAMPLES, _TILES_A_SAMPLE, _STAIN_STRENGTH = 320, 24, 0.2
 
@@ -62,4 +62,4 @@ def summarise_lymph_nodes(encode: Encode, patches: Path) -> tuple[Familiarity, f
         sample = rng.choice(pixels, _TILES_A_SAMPLE, p=shares / shares.sum())
         means.append(encode(restain(sample, _STAIN_STRENGTH, rng)).mean(axis=0, dtype=np.float64))
     tiles = np.full(_SAMPLES, _TILES_A_SAMPLE)
-    return summarise_slides(np.array(means), tiles, list(map(str, range(_SAMPLES))))
+    return summarise(np.array(means), tiles, list(map(str, range(_SAMPLES))))

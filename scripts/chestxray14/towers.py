@@ -1,8 +1,7 @@
 """Trained towers beside frozen ones: `python -m scripts.chestxray14.towers DATA --work FOLDER`.
 
-DATA is as for `scripts.chestxray14`. The test patients are left out of every run. With `--test`,
-they are scored for the paper's recipe, for the trained recipe that is best on validation, and for
-the frozen towers. It resumes.
+DATA is as for `scripts.chestxray14`. The test patients are left out of every run, and
+`scripts.chestxray14.calibrated` then scores them. It resumes.
 """
 
 import argparse
@@ -52,7 +51,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--test", action="store_true")
     options = parser.parse_args()
     data = training_data(options.data, work := options.work)
     nih, sentences = data["sources"]

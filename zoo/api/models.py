@@ -12,9 +12,10 @@ from zoo.core.files import PathLike
 from zoo.core.pickles import load_state_dict
 from zoo.core.progress import log
 from zoo.core.recipes import packaged_recipes
-from zoo.families import family_of_checkpoint, find_family, read_draft
+from zoo.families import family_of_checkpoint, family_of_public, find_family, read_draft
 from zoo.registry.build import create
 from zoo.registry.models import HUB, list_models
+from zoo.registry.outside import library_of
 from zoo.registry.plugins import list_plugins
 from zoo.runs.search_plan import downloads
 from zoo.slides.records import Precision, check_precision
@@ -35,7 +36,8 @@ def load(
 
     Args:
         name: `NAME[.tag]` from `zoo.list_models`, a model's or a run's folder, or
-            `hf://org/name[@revision]`.
+            `hf://org/name[@revision]`. A folder or repository may also hold a CLIP or SigLIP model
+            for transformers or open_clip.
         device: Where it computes. By default CUDA, then MPS, then the CPU.
         encoder_weights: A folder with a copy of the model's frozen encoder, for use offline. For a
             model with two towers, it holds them as `image_tower/` and `text_tower/`.
@@ -49,6 +51,8 @@ def load(
 
     def read(name: PathLike) -> Model:
         folder = find_model(name)
+        if library_of(folder):
+            return call_with_options(family_of_public().open_public, name, device=device, **options)
         kind = find_family(read_config(folder).get("family")).model
         return kind.from_folder(folder, device=device, **known_options(kind, options))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from zoo.api.arguments import call_with_options, save_frames, settings_in
 from zoo.api.models import as_model
+from zoo.api.prompting import model_for_inputs
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
 from zoo.core.output import merging, own_output, paths_in
@@ -26,7 +27,7 @@ from zoo.store.model import Model
 
 _LOADING = ("model", "device", "encoder_weights", "precision")
 # Answers that differ only in these belong together, as when a failed slide is tried again.
-_FOR_A_RETRY = ("slide_mpp", "tissue", "assume_compatible", "slides")
+_FOR_A_RETRY = ("slide_mpp", "tissue", "assume_compatible", "slides", "saliency")
 
 
 def predict(
@@ -47,6 +48,7 @@ def predict(
     findings: Sequence[str] | str | None = None,
     single_label: bool = False,
     search: str | None = None,
+    saliency: bool = False,
     device: str | None = None,
     encoder_weights: PathLike | None = None,
     precision: Precision = "auto",
@@ -71,14 +73,16 @@ def predict(
         labels: For slides: a table of their patients and covariates, if the model takes those.
         fold: The member of a cross-validation that answers, counted from 0, or "held-out" for
             those that never saw the slide. By default, all are averaged.
-        prompts: For images: what to score, described in sentences, or a YAML file of that.
+        prompts: For a model of images and text: what to score, described in sentences, or a YAML
+            file of that. With them, such a model also answers for slides and their features.
         findings: Score only these among the prompts.
         single_label: Choose one finding for each image.
         search: Rank the images by their likeness to this text.
+        saliency: Also draw which parts of each image count for each finding. It takes 50 passes.
         device: As in `zoo.load`.
         encoder_weights: As in `zoo.load`.
         precision: As in `zoo.load`.
-        settings: Any further options of the model's family.
+        settings: Any further options of the model's family, or of `zoo.zero_shot_slides`.
 
     Example:
         >>> zoo.predict("transmil-camelyon16", "slides/", out="answers").predictions
@@ -87,13 +91,14 @@ def predict(
     refuse_run_folder(Path(out))
     options |= {"labels": save_frames(labels, Path(out, "tables"))} if "labels" in options else {}
     loaded = as_model(model, device=device, encoder_weights=encoder_weights, precision=precision)
+    inputs, given = list(inputs) if isinstance(inputs, Iterator) else inputs, dict(options)
+    loaded = model_for_inputs(loaded, options, inputs)
     family = find_family(loaded.config.family)
-    inputs = list(inputs) if isinstance(inputs, Iterator) else inputs
     asked = {key: value for key, value in options.items() if key not in _FOR_A_RETRY}
     if file := next(paths_in(prompts if isinstance(prompts, str | os.PathLike) else None), None):
         asked["prompts"] = read_yaml(file)
     purpose, writes = f"predict {loaded.fingerprint()} {asked}", ["predictions.csv", "regions.csv"]
-    with own_output(Path(out), purpose, writes, [inputs, options]):
+    with own_output(Path(out), purpose, writes, [inputs, given]):
         try:
             return call_with_options(family.predict, loaded, inputs, Path(out), **options)
         finally:
@@ -148,15 +153,17 @@ def evaluate(
         overrides: Settings by dotted key, as `--set` gives them.
         settings: Other keys that describe the cohort: `slide_column`, `case_column`, `where`,
             `time`, `event`, `censored`, `slide_mpp` and `fold` or, for images, `sources`,
-            `prompts`, `findings`, `probe` and `fine_tune`.
+            `prompts`, `findings`, `probe` and `fine_tune`. With `prompts` and slides, also those of
+            `zoo.zero_shot_slides`.
     """
     given = settings_in(locals(), "recipe", "assume_compatible", *_LOADING)
     refuse_run_folder(out := Path(out))
     loaded = as_model(model, device=device, encoder_weights=encoder_weights)
+    loaded = model_for_inputs(loaded, given)
     family, card = find_family(loaded.config.family), loaded.config.card
     draft = Draft.read(family.recipe, recipe, given)
     purpose = f"evaluate {loaded.fingerprint()} {draft.values}"
-    with own_output(out, purpose, RESULT_FILES, [recipe, draft.values]):
+    with own_output(out, purpose, RESULT_FILES, [recipe, draft.values, settings]):
         found = call_with_options(family.evaluate, loaded, draft, out, assume_compatible)
         found.metrics["failed"] = failed = found.failed
         if failed:

@@ -14,6 +14,7 @@ from zoo.cli import (
     label,
     plugins,
     predict,
+    prompting,
     publish,
     score,
     slides,
@@ -44,6 +45,8 @@ app.command()(training.evaluate)
 app.command()(study.report)
 app.command()(view.view)
 app.command()(study.embed)
+app.command()(prompting.search)
+app.command()(prompting.calibrate)
 app.command()(score.score)
 app.command()(label.label)
 app.command("import")(importing.import_checkpoint)

@@ -13,7 +13,7 @@ from zoo.cli.output import print_json, print_table, stdout
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import read_text
 from zoo.core.recipes import packaged_recipes, read_yaml
-from zoo.registry.models import list_models
+from zoo.registry.models import ModelEntry, list_models, outside_entry
 from zoo.registry.options import declared_options
 from zoo.registry.plugins import find_plugin, list_plugins
 from zoo.store.locate import find_model, is_model
@@ -25,7 +25,8 @@ def list_everything(as_json: AsJson = False) -> None:
     owners = Counter(name for name, _ in {(entry.name, entry.distribution) for entry in entries})
     for entry in entries:
         name = entry.name if owners[entry.name] == 1 else f"{entry.distribution}/{entry.name}"
-        about = {"license": entry.license, "summary": entry.summary}
+        cautions = entry.outside.cautions if entry.outside else []
+        about = {"license": entry.license, "summary": " ".join([entry.summary, *cautions])}
         models.append({"name": name, "tag": entry.tag, "default": entry.is_default} | about)
     keys = ("name", "kind", "distribution", "version")
     plugins = [{key: getattr(entry, key) for key in keys} for entry in list_plugins()]
@@ -57,6 +58,8 @@ def info(
         print_json(read_yaml(recipes[name]))
     elif name in recipes:
         print(read_text(recipes[name]), end="")
+    elif entry := outside_entry(name):
+        _show_outside(entry, as_json)
     elif is_model(name):
         _show_model(name, as_json)
     else:
@@ -73,16 +76,33 @@ def pull(
         print(f"{name} now works offline, with HF_HUB_OFFLINE=1.")
 
 
+def _show_outside(entry: ModelEntry, as_json: bool) -> None:
+    """All of this is in the registry, so a gated model can be read about before asking for it."""
+    assert entry.outside
+    about = {key: getattr(entry, key) for key in ("name", "tag", "summary", "source", "license")}
+    if as_json:
+        print_json(about | entry.outside.model_dump())
+        return
+    print(f"{entry.full_name}: {entry.summary}", *entry.outside.cautions)
+    print(f"\nSource: {entry.source}\nLicence: {entry.license}\n\n{entry.outside.citation}")
+
+
 def _show_model(name: str, as_json: bool) -> None:
     from rich.markdown import Markdown
 
+    from zoo.contracts.pretrained import read_license
+    from zoo.registry.outside import library_of
     from zoo.store.card import card_body
     from zoo.store.folder import CARD, read_config
 
     folder = find_model(name, card_only=True)
-    config = read_config(folder)
+    library = library_of(folder)
+    config = {"library": library, "license": read_license(str(folder))} if library else None
+    config = config or read_config(folder)
     if as_json:
         print_json(config)
+    elif library and not (folder / CARD).is_file():
+        print(f"{name} is a checkpoint for {library}. It has no card.")
     else:
         stdout().print(Markdown(card_body(read_text(folder / CARD))))
 

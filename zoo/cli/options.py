@@ -114,6 +114,13 @@ Images = Annotated[
 Reports = Annotated[Path | None, for_images("A table or folder of reports.")]
 Prompts = Annotated[Path | None, for_images("A YAML file of your own findings and sentences.")]
 Findings = Annotated[str | None, for_images("Only these, such as edema,cardiomegaly.")]
+TopK = Annotated[
+    int | None, for_images("For slides: the tiles that a class averages. Default: 10.")
+]
+PromptedMpp = Annotated[
+    float | None, for_images("For slides: microns a tile's pixel. Default: 0.5.")
+]
+PromptedTileSize = Annotated[int | None, for_images("For slides. Default: the model's input size.")]
 Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Any key of the recipe, such as train.lr=1e-4."),

@@ -31,6 +31,12 @@ def predict(
     findings: options.Findings = None,
     single_label: Annotated[bool, for_images("Choose one finding each.", "--single-label")] = False,
     search: Annotated[str | None, for_images("Rank images by this text.", metavar="TEXT")] = None,
+    saliency: Annotated[
+        bool, for_images("Draw what counts for each finding.", "--saliency")
+    ] = False,
+    top_k: options.TopK = None,
+    mpp: options.PromptedMpp = None,
+    tile_size: options.PromptedTileSize = None,
     encoder_weights: options.EncoderWeights = None,
     device: Device = None,
     precision: options.EncoderPrecision = "auto",

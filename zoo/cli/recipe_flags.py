@@ -100,7 +100,10 @@ def _recipe_flags(
     tiles: options.Tiles = None,
     images: options.Images = None,
     reports: options.Reports = None,
-    objective: Annotated[str | None, for_images("medclip, the default, or clip.")] = None,
+    objective: Annotated[str | None, for_images("medclip, the default; clip or siglip.")] = None,
+    start_from: Annotated[
+        str | None, for_images("A public CLIP or SigLIP to fine-tune.", metavar="MODEL")
+    ] = None,
     image_tower: Annotated[str | None, for_images("timm:NAME, hf:NAME or a folder.")] = None,
     text_tower: Annotated[str | None, for_images("A transformers model or a folder.")] = None,
     freeze: Annotated[

@@ -5,7 +5,9 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -63,6 +65,16 @@ class Encoder(nn.Module, Plugin, ABC):
         This is called once, when the encoder is in eval mode and on its device. The encoder is
         never trained or saved afterwards.
         """
+
+    def fit_picture(self, picture: Image.Image) -> np.ndarray | None:
+        """Resize and crop a whole image as this encoder's authors do, giving uint8 (H, W, 3).
+
+        If it returns None, an image that is not a tile is centred on a black square.
+
+        Args:
+            picture: An RGB image of any size.
+        """
+        return None
 
     def preprocess(self, tiles: Tensor) -> Tensor:
         """Resize, crop and normalise tiles as `record` says, giving float (B, 3, H, W).

@@ -35,7 +35,8 @@ class Objective(nn.Module, Plugin, ABC):
     not need to know how the batch was divided.
 
     Args:
-        temperature: The initial value of the learned temperature, from 0.01 to 1.
+        temperature: The initial value of the learned temperature, from 0.01 to 1. It stays in that
+            range, which is widened only to hold a value that is loaded from a checkpoint.
     """
 
     needs_pairs: ClassVar[bool] = False  # whether text i must describe image i
@@ -57,6 +58,8 @@ class Objective(nn.Module, Plugin, ABC):
                 f"{LOWEST_TEMPERATURE:g} and {HIGHEST_TEMPERATURE:g}."
             )
         self.log_scale = nn.Parameter(torch.tensor(-math.log(temperature)))
+        self._log_scale_limits = -math.log(HIGHEST_TEMPERATURE), -math.log(LOWEST_TEMPERATURE)
+        self.register_load_state_dict_post_hook(_widen_limits)
 
     @abstractmethod
     def forward(
@@ -89,5 +92,11 @@ class Objective(nn.Module, Plugin, ABC):
     def scale(self) -> Tensor:
         """One over the temperature."""
         # Clamp in place: a clamped copy has no gradient past a limit, so it would be stuck there.
-        self.log_scale.data.clamp_(-math.log(HIGHEST_TEMPERATURE), -math.log(LOWEST_TEMPERATURE))
+        self.log_scale.data.clamp_(*self._log_scale_limits)
         return self.log_scale.exp()
+
+
+def _widen_limits(objective: Objective, _: object) -> None:
+    """Public models were trained under other limits: SigLIP's temperature is 0.0085."""
+    values = *objective._log_scale_limits, objective.log_scale.item()
+    objective._log_scale_limits = min(values), max(values)

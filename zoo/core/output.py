@@ -15,7 +15,7 @@ from zoo.core.tables import read_table, write_table
 from zoo.core.view_record import REVIEW, TILE_SCORES, VIEW_RECORD
 
 OWNER = ".zoo-results"  # says what made the results in the folder
-_TABLES = ("predictions.csv", "scores.csv", "embeddings.csv")
+_TABLES = ("predictions.csv", "scores.csv", "embeddings.csv", "matches.csv")
 _BESIDE_A_TABLE = (
     "metrics.json",
     "summary.json",
@@ -23,6 +23,7 @@ _BESIDE_A_TABLE = (
     "report.json",
     "regions.csv",
     "embeddings.npy",
+    "embeddings.json",
     "predictions_by_patient.csv",
     VIEW_RECORD,
     REVIEW,
@@ -128,6 +129,7 @@ def _results(out: Path, writes: Collection[str]) -> list[Path]:
         paths += [out / name for name in (*_BESIDE_A_TABLE, "prompts.yaml")]
         paths += out.glob("figures/*.svg") if (out / "report.html").is_file() else ()
         paths += out.glob(f"{TILE_SCORES}/*.npz")
+        paths += out.glob("saliency/*-????????.png")
         for heatmap in heatmaps:
             stem = heatmap.name.removesuffix(".heatmap.png")
             paths += [heatmap, out / f"{stem}.geojson"]

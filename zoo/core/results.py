@@ -87,3 +87,16 @@ class Embeddings(Result):
 
     vectors: "np.ndarray" = field(repr=False)
     failed: list[str]
+
+
+@dataclass(frozen=True)
+class Matches(Result):
+    """The result of `zoo.search`. Its `predictions` are the rows of `matches.csv`.
+
+    Attributes:
+        table: The matches, formatted for reading.
+        failed: The slides whose features could not be searched.
+    """
+
+    table: ResultTable = field(repr=False)
+    failed: list[str]

@@ -46,7 +46,11 @@ def read_image(image: ImageLike) -> Image.Image:
 
 def read_square(image: ImageLike, side: int) -> np.ndarray:
     """Fit the whole `image` into uint8 (side, side, 3), centred on black."""
-    picture = read_image(image)
+    return on_black_square(read_image(image), side)
+
+
+def on_black_square(picture: Image.Image, side: int) -> np.ndarray:
+    """`read_square`, for a `picture` that is already read."""
     width, height = (max(1, round(length * side / max(picture.size))) for length in picture.size)
     square = Image.new("RGB", (side, side))
     resized = picture.resize((width, height), Image.Resampling.BICUBIC)

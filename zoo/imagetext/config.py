@@ -2,12 +2,14 @@
 
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from zoo.contracts.records import PluginRecord
 from zoo.core.schema import Schema
+from zoo.imagetext.calibration import Calibration
 from zoo.imagetext.towers import TowerRecord
 from zoo.labeler.vocabulary import Vocabulary
+from zoo.registry.build import PUBLIC_ENCODER
 from zoo.store.card import render_card
 from zoo.store.model import ModelConfig
 
@@ -23,13 +25,18 @@ class ImageTextConfig(ModelConfig):
     towers: dict[Side, TowerRecord]
     stored: tuple[Side, ...]  # the towers that were trained, and so are in the model's folder
     vocabulary: Vocabulary
+    calibration: Calibration | None = None
+    # The distance from the images that it knows above which one is unfamiliar, if it was measured.
+    unfamiliar_above: NonNegativeFloat | None = None
 
     def fetched(self) -> list[Schema]:
         return [record for side, record in self.towers.items() if side not in self.stored]
 
 
 def model_card(config: ImageTextConfig, model_name: str) -> str:
-    facts = {"Input": "PNG, JPEG or DICOM images, centred on a black square; and sentences"}
+    is_public = config.towers["image"].choice.name == PUBLIC_ENCODER
+    framing = "resized and cropped as its authors do" if is_public else "centred on a black square"
+    facts = {"Input": f"PNG, JPEG or DICOM images, {framing}; and sentences"}
     for side, tower in config.towers.items():
         state = "trained, and stored here" if side in config.stored else "frozen, and fetched"
         facts[f"{side.capitalize()} tower"] = (
@@ -38,4 +45,9 @@ def model_card(config: ImageTextConfig, model_name: str) -> str:
         )
     facts["Objective"] = config.objective.summary
     facts["Embeddings"] = f"{config.embed_dim} wide, of unit length"
+    if config.unfamiliar_above is not None:
+        facts["Unfamiliar"] = (
+            f"Above a distance of {config.unfamiliar_above:.2f} from the images that it knows, "
+            "which about 5% of images like them exceed"
+        )
     return render_card(config.card, facts, model_name, _USAGE)

@@ -12,7 +12,7 @@ def check_data(recipe: ImageTextRecipe, data: Data) -> None:
     """Say what the objective will use, and refuse what it cannot."""
     objective, name = recipe.method_class(), recipe.objective.name
     encoder = recorded_plugin("encoder", recipe.plugin("image_tower")).load()
-    if encoder.save is Encoder.save and not recipe.is_frozen("image"):
+    if encoder.save is Encoder.save and not (recipe.is_frozen("image") or recipe.start_from):
         raise ZooError(
             f"The encoder '{recipe.image_tower.name}' cannot be saved once trained. "
             "Set freeze.image=true, or use a timm: or hf: tower."

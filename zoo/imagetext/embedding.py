@@ -22,12 +22,14 @@ def embed_images(
 ) -> Embedded:
     files = find_images([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     cells = _cells(as_list(labels), comma_list(color_by), files) if labels else {}
-    vectors, faults = encode_files(model, files)
+    features, faults = encode_files(model, files)
+    vectors = model.project(features).numpy()
     done = [at for at in range(len(files)) if at not in faults]
     rows = [{"image": str(files[at])} | cells.get(files[at], {}) for at in done]
     colours = list(dict.fromkeys(column for own in cells.values() for column in own))
     failed = {str(files[at]): message for at, message in faults.items()}
-    return Embedded(rows, list(vectors[done]), failed, f"{len(rows):,} images", colours)
+    about, named = f"{len(rows):,} images", {str(file): file for file in files}
+    return Embedded(rows, list(vectors[done]), failed, about, colours, model.space, named)
 
 
 def _cells(

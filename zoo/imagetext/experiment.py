@@ -20,6 +20,7 @@ from zoo.imagetext.data.resuming import read_for_run
 from zoo.imagetext.data_checks import check_data
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.network import Heads, Network, Projection
+from zoo.imagetext.public_parts import public_heads, scoring_of
 from zoo.imagetext.recipe import ImageTextRecipe
 from zoo.imagetext.task import ImageTextTask
 from zoo.imagetext.towers import NetworkTower, Tower, build_tower
@@ -27,6 +28,8 @@ from zoo.registry.build import build
 from zoo.runs.experiment import Experiment
 from zoo.runs.results import Findings
 from zoo.store.card import Card
+
+_SUMMARISED = 5000  # the most training images from which the model learns what is familiar
 
 
 class ImageTextExperiment(Experiment):
@@ -39,7 +42,7 @@ class ImageTextExperiment(Experiment):
         self.data, studies, self.failed = read_for_run(first, first.vocabulary, out)
         self.fingerprint, self.splits = fingerprint(studies), split_rows(studies)
         distinct = {
-            (one.objective.name, repr(one.image_tower), repr(one.text_tower), one.freeze): one
+            (one.objective.name, *(repr(one.tower(side)) for side in SIDES), one.freeze): one
             for one in recipes
         }
         for recipe in distinct.values():
@@ -52,6 +55,11 @@ class ImageTextExperiment(Experiment):
         # Every tower is loaded before any encodes, so that a wrong name shows at once.
         choices = {key: recipe.tower(side) for recipe, side, key in uses}
         towers = {key: build_tower(choice) for key, choice in choices.items()}
+        self.scorings = {
+            recipe.start_from: scoring_of(towers[key])
+            for recipe, side, key in uses
+            if recipe.start_from and side == "text"
+        }
         self.shared_cache, self.caches = first.cache, dict[str, FeatureCache]()
         for recipe, side, key in uses:
             if recipe.is_frozen(side) and key not in self.caches:
@@ -99,20 +107,26 @@ class ImageTextExperiment(Experiment):
         }
         config = ImageTextConfig(
             objective=recipe.plugin("objective"),
-            embed_dim=recipe.embed_dim,
+            embed_dim=network.heads.image.linear.out_features,
             towers=records,
             stored=tuple(trained),
             card=self._card(recipe, history.best_epoch),
             vocabulary=self.data.vocabulary,
         )
         model = ImageTextModel(config, network.heads, towers=trained, device=device)
+        training = self.data.parts["train"].images
+        step = -(-len(training) // _SUMMARISED)
+        known = (
+            network.eval().to(model.device).image_tower.encode(training.items[::step], show=True)
+        )
+        model.learn_familiarity(known, training.patients[::step])
         curves = learning(history.epochs, history.best_epoch)
         findings = Findings({"test": None}, blocks=[[curves]])
         if len(self.data.parts["test"].images):
-            result = assess(model, network.eval().to(model.device), self.data, recipe, out)
+            result = assess(model, network, self.data, recipe, out)
             findings = describe_test(result, out, curves)
             measured = {"results": findings.tables, "limits": config.card.limits + result.notes}
-            model.config = config.model_copy(
+            model.config = model.config.model_copy(
                 update={"card": config.card.model_copy(update=measured)}
             )
         findings.metrics |= {"best_epoch": history.best_epoch, "history": history.epochs}
@@ -123,6 +137,10 @@ class ImageTextExperiment(Experiment):
 
     def _network(self, recipe: ImageTextRecipe, data: Data) -> Network:
         towers, training = [self._tower(recipe, side, data) for side in SIDES], data.parts["train"]
+        if recipe.start_from:
+            scoring, objective = self.scorings[recipe.start_from], recipe.plugin("objective")
+            heads = public_heads(towers[0].dim, objective, scoring, recipe.dropout)
+            return Network(towers[0], towers[1], heads)
         with seeded(recipe.seed):
             image, text = (Projection(one.dim, recipe.embed_dim, recipe.dropout) for one in towers)
             heads = Heads(image, text, build("objective", recipe.plugin("objective")))

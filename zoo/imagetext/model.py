@@ -2,42 +2,37 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
+from torch import Tensor
 
-from zoo.core.device import place
+from zoo.contracts.encoder import weights_hash
+from zoo.contracts.records import EncoderRecord, PluginRecord
+from zoo.core.claims import digest
+from zoo.core.device import place, send
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.schema import comma_list, differences
 from zoo.images.finding import find_images
-from zoo.images.reading import ImageLike
+from zoo.images.reading import IMAGE_SUFFIXES, ImageLike, read_image
 from zoo.imagetext.config import SIDES, ImageTextConfig, Side, model_card
 from zoo.imagetext.network import Heads, Projection
 from zoo.imagetext.prompts import Prompts
-from zoo.imagetext.towers import NetworkTower, build_tower
+from zoo.imagetext.saliency import Saliency, occlude
+from zoo.imagetext.towers import ImageTower, NetworkTower, build_tower
+from zoo.imagetext.zero_shot import ZeroShot
 from zoo.registry.build import build
 from zoo.store.card import ANY_NAME
+from zoo.store.familiarity import FILE as FAMILIARITY, Familiarity, summarise
 from zoo.store.model import Model
 
 Images = ImageLike | Iterable[ImageLike]
-
-
-@dataclass(frozen=True)
-class ZeroShot:
-    """Scores lie between 0 and 1 and rank images well, but are not calibrated probabilities."""
-
-    classes: list[str]
-    scores: np.ndarray  # (N, classes)
-    labels: list[str] | None  # the best class of each image, if the classes exclude each other
-    prompts: dict[str, Any] = field(repr=False)
-
-    def rows(self) -> list[dict[str, float]]:
-        return [dict(zip(self.classes, row, strict=True)) for row in self.scores.tolist()]
 
 
 class ImageTextModel(Model):
@@ -74,6 +69,9 @@ class ImageTextModel(Model):
             raise ZooError("An image-text model predicts in float32. Leave out the precision.")
         super().__init__(config, heads, device=device, folder=folder)
         self.heads, self._encoder_weights = heads, encoder_weights
+        self.familiarity: Familiarity | None = None
+        if folder and config.unfamiliar_above is not None:
+            self.familiarity = Familiarity.read(folder / FAMILIARITY)
         self._towers = {
             side: place(net.eval(), self.device) for side, net in (towers or {}).items()
         }
@@ -86,14 +84,23 @@ class ImageTextModel(Model):
     def __repr__(self) -> str:
         return f"ImageTextModel({self.config.card.name!r})"
 
-    @torch.no_grad()
+    @property
+    def space(self) -> str:
+        """Equal for two models that give every image the same embedding."""
+        tower = self.config.towers["image"].model_dump_json(exclude={"choice", "license"})
+        return digest(f"{tower} {weights_hash(self.heads.image)}")
+
     def encode_images(self, images: Images) -> np.ndarray:
         """Embed `images` as (N, embed_dim), each of unit length.
 
         A folder's images come in order of their paths.
         """
-        features = self.tower("image").encode(_listed(images), show=True)
-        return self.heads.image(features).cpu().numpy()
+        return self.project(self.tower("image").encode(_listed(images), show=True)).numpy()
+
+    @torch.no_grad()
+    def project(self, features: Tensor) -> Tensor:
+        """The embeddings, on the CPU, of the image tower's `features`."""
+        return self.heads.image(features).cpu()
 
     @torch.no_grad()
     def encode_texts(self, texts: str | Iterable[str]) -> np.ndarray:
@@ -103,6 +110,21 @@ class ImageTextModel(Model):
             raise ZooError(f"A text must have words in it, and cannot be {wrong[0]!r}.")
         return self.heads.text(self.tower("text").encode(texts, show=True)).cpu().numpy()
 
+    def embed_texts(self, texts: list[str]) -> Tensor:
+        """`encode_texts`, as a tensor on the model's device."""
+        return send(self.encode_texts(texts), self.device)
+
+    def encode_query(self, query: str | ImageLike) -> np.ndarray:
+        """Embed a sentence or one image. A string that ends as an image's name does is a file."""
+        if isinstance(query, str) and not query.lower().endswith(IMAGE_SUFFIXES):
+            with suppress(OSError, ValueError):  # most sentences cannot be a file's name
+                if Path(query).is_file():  # a DICOM file may have no extension
+                    return self.encode_query(Path(query))
+            return self.encode_texts(query)[0]
+        if len(images := _listed(query)) != 1:
+            raise ZooError(f"A query is one image, and this holds {len(images)}.")
+        return self.encode_images(images)[0]
+
     def zero_shot(
         self,
         images: Images,
@@ -111,7 +133,7 @@ class ImageTextModel(Model):
         findings: Sequence[str] | str = (),
         single_label: bool = False,
     ) -> ZeroShot:
-        """Score images against classes that are described in words; by default, the built-in ones.
+        """Score images against classes that are described in words; by default, the model's own.
 
         Args:
             images: One image, a list of them or a folder.
@@ -122,36 +144,99 @@ class ImageTextModel(Model):
             single_label: Make the findings exclude each other.
         """
         chosen = self.prompts(prompts, findings=findings, single_label=single_label)
-        return self.classify(self.encode_images(images), chosen)
+        given = _as_list(images)
+        items, paths = _listed(given), [one for one in given if isinstance(one, str | os.PathLike)]
+        result = self.answer(self.tower("image").encode(items, show=True), chosen)
+        files = [item if isinstance(item, Path) else None for item in items]
+        return replace(result, files=files, _names_rows=any(Path(one).is_dir() for one in paths))
 
     predict = zero_shot
 
-    def search(self, text: str, images: Images, *, top: int = 10) -> list[tuple[Any, float]]:
-        """The `top` of these `images` by likeness to `text`, best first, each with its cosine."""
-        items = _listed(images)
-        likeness = self.encode_images(items) @ self.encode_texts(text)[0]
-        return [
-            (items[at], float(likeness[at])) for at in np.argsort(-likeness, kind="stable")[:top]
-        ]
+    def search(self, text: Any, images: Images, *, top: int = 10) -> list[Any]:
+        """The `images` that are most like a query, best first, each with its cosine.
+
+        Args:
+            text: A sentence or an example image. With a list of two or more, the result has a list
+                of matches for each.
+            images: Images, or a matrix of their embeddings. A match is then the number of a row.
+            top: How many to return.
+        """
+        items: Sequence[Any]
+        if _are_embeddings(images):
+            embeddings, items = np.asarray(images), range(np.shape(images)[0])  # type: ignore[arg-type]
+            if embeddings.shape[1] != self.config.embed_dim:
+                raise ZooError(
+                    f"Those embeddings are not {self.config.embed_dim} wide, as ours are."
+                )
+        else:
+            embeddings = self.encode_images(items := _listed(images))
+        found = []
+        for query in _as_list(text):
+            likeness = embeddings @ self.encode_query(query)
+            order = np.argsort(-likeness, kind="stable")[:top].tolist()
+            found.append(
+                [(items[at], float(likeness[at])) for at in order if np.isfinite(likeness[at])]
+            )
+        return found[0] if len(found) == 1 else found
+
+    def saliency(
+        self,
+        image: ImageLike,
+        prompts: Mapping[str, Any] | PathLike | None = None,
+        *,
+        findings: Sequence[str] | str = (),
+        single_label: bool = False,
+    ) -> Saliency:
+        """Which parts of one `image` count for each finding. The rest is as in `zero_shot`."""
+        chosen = self.prompts(prompts, findings=findings, single_label=single_label)
+
+        def log_odds(images: list[np.ndarray]) -> np.ndarray:
+            embeddings = self.project(self.tower("image").encode(images))
+            return chosen.logits(embeddings, self.embed_texts, self.heads.objective)[0].numpy()
+
+        return occlude(read_image(image), log_odds, chosen.names, self.config.card.caveat)
 
     def prompts(
         self, given: Any = None, *, findings: Sequence[str] | str = (), single_label: bool = False
     ) -> Prompts:
         """What `zero_shot` would use."""
         vocabulary = self.config.vocabulary
+        if given is None and self.config.calibration:
+            given = self.config.calibration.prompts
         prompts = Prompts.built_in(vocabulary) if given is None else Prompts.parse(given)
         prompts = prompts.only(comma_list(findings), vocabulary)
         return Prompts.parse(prompts.present if single_label else prompts.written())
 
     def classify(self, embeddings: np.ndarray, prompts: Prompts) -> ZeroShot:
-        """`zero_shot`, for images that are already encoded."""
+        """`zero_shot`, for images that are already encoded. It cannot tell unfamiliar ones."""
+        names, calibration = prompts.names, self.config.calibration
+        logits = prompts.logits(torch.as_tensor(embeddings), self.embed_texts, self.heads.objective)
+        (odds, choices), chances, found = (part.numpy() for part in logits), None, None
+        if calibration and calibration.holds_for(prompts):
+            chances, thresholds = calibration.apply(names, odds)
+            choices, found = chances - thresholds, chances >= thresholds
+        labels = None if prompts.absent else [names[at] for at in choices.argmax(axis=1)]
+        scores = logits[0].sigmoid().numpy()
+        return ZeroShot(names, scores, labels, prompts.written(), chances, found)
 
-        def embed(texts: list[str]) -> torch.Tensor:
-            return torch.from_numpy(self.encode_texts(texts)).to(self.device)
+    def answer(self, features: Tensor, prompts: Prompts) -> ZeroShot:
+        """`zero_shot`, from the image tower's `features`."""
+        result = self.classify(self.project(features).numpy(), prompts)
+        unfamiliar, distances = self.unfamiliarity(features)
+        return replace(result, unfamiliar=unfamiliar, distances=distances)
 
-        odds, choices = prompts.logits(torch.as_tensor(embeddings), embed, self.heads.objective)
-        labels = None if prompts.absent else [prompts.names[at] for at in choices.argmax(dim=1)]
-        return ZeroShot(prompts.names, odds.sigmoid().numpy(), labels, prompts.written())
+    def unfamiliarity(self, features: Tensor) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """Whether the images with these `features` are unfamiliar, and their distances."""
+        if not self.familiarity or (limit := self.config.unfamiliar_above) is None:
+            return None, None
+        distances = self.familiarity.distance(features.numpy(), 1)
+        return distances > limit, distances
+
+    def learn_familiarity(self, features: Tensor, patients: Sequence[str]) -> None:
+        """Take the images with these `features`, of these `patients`, for the familiar ones."""
+        vectors = features.double().numpy()
+        self.familiarity, limit = summarise(vectors, np.ones(len(vectors)), patients)
+        self.config = self.config.model_copy(update={"unfamiliar_above": limit})
 
     def tower(self, side: Side) -> NetworkTower:
         if side not in self._towers:
@@ -161,8 +246,7 @@ class ImageTextModel(Model):
     def load_tower(self, side: Side) -> NetworkTower:
         """A fresh copy, checked against the weights that the projections were trained on."""
         record, name = self.config.towers[side], f"{side}_tower"
-        holder = self.folder if side in self.config.stored else self._encoder_weights
-        weights = Path(holder, name) if holder else None
+        weights = self._weights_of(side)
         if weights and not weights.is_dir():
             raise ZooError(f"{weights} is missing. It must be a folder with the {side} tower.")
         tower = build_tower(record.choice, weights)
@@ -175,6 +259,19 @@ class ImageTextModel(Model):
             )
         return tower
 
+    def image_encoder(self) -> tuple[PluginRecord, EncoderRecord]:
+        """The plugin whose features `project` takes, and their record."""
+        choice, weights = self.config.towers["image"].choice, self._weights_of("image")
+        # A tower that was trained in this process still has the record of its first weights.
+        tower = self.load_tower("image") if weights else self.tower("image")
+        assert isinstance(choice, PluginRecord) and isinstance(tower, ImageTower)
+        moved = {"source": str(weights)} if weights else {}
+        return choice.model_copy(update={"options": choice.options | moved}), tower.encoder.record
+
+    def _weights_of(self, side: Side) -> Path | None:
+        holder = self.folder if side in self.config.stored else self._encoder_weights
+        return Path(holder, f"{side}_tower") if holder else None
+
     def readme(self, name: str = ANY_NAME) -> str:
         return model_card(self.config, name)
 
@@ -183,17 +280,29 @@ class ImageTextModel(Model):
         self.folder = self.folder or Path(folder).resolve()
 
     def subfolders(self) -> Mapping[str, Callable[[Path], None]]:
-        return {f"{side}_tower": self.tower(side).save for side in self.config.stored}
+        parts = {f"{side}_tower": self.tower(side).save for side in self.config.stored}
+        return {**parts, FAMILIARITY: self.familiarity.write} if self.familiarity else parts
 
     def pull(self) -> None:
         for side in SIDES:
             self.tower(side)
 
 
-def _listed(images: Images) -> list[ImageLike]:
+def _as_list(images: Images) -> list[ImageLike]:
     shape = getattr(images, "shape", None)
     is_one = shape is not None and (len(shape) == 2 or (len(shape) == 3 and shape[2] == 3))
-    if is_one or isinstance(images, str | os.PathLike | Image.Image):
-        images = [images]
-    found = (find_images([one]) if isinstance(one, str | os.PathLike) else [one] for one in images)
+    return [images] if is_one or isinstance(images, str | os.PathLike | Image.Image) else [*images]
+
+
+def _listed(images: Images) -> list[ImageLike]:
+    given = _as_list(images)
+    found = (find_images([one]) if isinstance(one, str | os.PathLike) else [one] for one in given)
     return [image for group in found for image in group]
+
+
+def _are_embeddings(given: Any) -> bool:
+    """Whether it is a matrix with rows of unit length, which no picture is. NaN marks a failure."""
+    if len(getattr(given, "shape", ())) != 2 or (matrix := np.asarray(given)).dtype.kind != "f":
+        return False
+    lengths = np.linalg.norm(matrix, axis=1)
+    return bool(np.allclose(lengths[np.isfinite(lengths)], 1, atol=1e-2))

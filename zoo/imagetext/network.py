@@ -23,6 +23,14 @@ class Projection(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.linear = nn.Linear(in_dim, embed_dim, bias=False)
 
+    @classmethod
+    def identity(cls, dim: int, dropout: float = 0.0) -> "Projection":
+        """For a tower that ends in a projection of its own."""
+        with torch.random.fork_rng(devices=[]):
+            projection = cls(dim, dim, dropout)
+        nn.init.eye_(projection.linear.weight)
+        return projection
+
     def standardize(self, features: Tensor) -> None:
         """Standardise all later inputs by the mean and spread of `features`.
 

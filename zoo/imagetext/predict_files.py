@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from zoo.core.errors import ZooError
-from zoo.core.files import atomic_write, make_folder
+from zoo.core.errors import ZooError, listing
+from zoo.core.files import atomic_write, make_folder, write_json
 from zoo.core.output import merging, paths_in, stored_rows
 from zoo.core.progress import log, progress_bar
 from zoo.core.recipes import write_yaml
@@ -18,8 +18,12 @@ from zoo.core.tables import ResultTable, write_table
 from zoo.core.view_record import add_to_view
 from zoo.images.finding import find_images
 from zoo.imagetext.model import ImageTextModel
+from zoo.imagetext.prompts import Prompts
+from zoo.runs.embedded import SPACE
+from zoo.slides.tile_scores import image_id
 
 _ROWS_SHOWN, _SCORES_SHOWN = 20, 3
+_UNFAMILIAR = "Unlike the images that the model knows: do not trust the answer."
 
 
 def predict_images(
@@ -31,14 +35,15 @@ def predict_images(
     findings: Sequence[str] | str = (),
     single_label: bool = False,
     search: str | None = None,
+    saliency: bool = False,
 ) -> Predictions:
     """A row for each file or, with a `search`, the closest first. One that fails stops no other."""
     files = find_images([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     chosen = model.prompts(prompts, findings=findings, single_label=single_label)
     make_folder(out)
-    wanted = None if search is None else model.encode_texts(search)[0]
-    embeddings, faults = encode_files(model, files)
-    result = model.classify(embeddings, chosen)
+    wanted = None if search is None else model.encode_query(search)
+    features, faults = encode_files(model, files)
+    result, embeddings = model.answer(features, chosen), model.project(features).numpy()
     likeness = None if wanted is None else embeddings @ wanted
     order = range(len(files)) if likeness is None else np.argsort(-likeness, kind="stable")
     rows, shown, scores = [], [], result.rows()
@@ -47,22 +52,44 @@ def predict_images(
         best = sorted(scores[at].items(), key=lambda score: -score[1])[:_SCORES_SHOWN]
         cells = [", ".join(f"{name} {score:.2f}" for name, score in best)]
         cells += [f"{similarity:.3f}" for similarity in answer.values()]
+        cells += [] if result.unfamiliar is None else [str(result.unfamiliar[at])]
         shown.append([files[at], *(["failed"] if at in faults else cells)])
-        answer |= {"prediction": result.labels[at]} if result.labels else {}
-        answer |= {f"score_{name}": score for name, score in scores[at].items()}
+        answer |= result.cells(at)
         about = {"image": str(files[at]), "status": "failed" if at in faults else "done"}
         answer = dict.fromkeys(answer) if at in faults else answer
-        rows.append(about | answer | {"message": faults.get(at, "")})
+        message = faults.get(at, _UNFAMILIAR if answer.get("unfamiliar") else "")
+        rows.append(about | answer | {"message": message})
     if (file := out / "prompts.yaml").resolve() not in paths_in(prompts):
         write_yaml(file, chosen.written())
     with merging(out):
         _merge(out, rows, embeddings[list(order)])
         add_to_view(out, files={str(file): file for file in files})
+        write_json(out / SPACE, {"space": model.space})
+    if saliency:
+        _draw_saliency(
+            model, [file for at, file in enumerate(files) if at not in faults], chosen, out
+        )
+    if odd := [row["image"] for row in rows if row.get("unfamiliar")]:
+        log.warning("%s (%d): %s.", _UNFAMILIAR.rstrip("."), len(odd), listing(odd, 3))
     method = f"There are {len(rows)} rows in all. Scores rank images, and are not probabilities."
+    if result.found is not None:
+        method += " The table also has calibrated probabilities, and answers at their thresholds."
+    elif model.config.calibration:
+        method += " The model's calibration is not used, as it is for other prompts."
     columns = ["Image", "Highest scores", *["Similarity"] * (search is not None)]
+    columns += [] if result.unfamiliar is None else ["Unfamiliar"]
     table = ResultTable.of("Scores", method, columns, shown[:_ROWS_SHOWN])
     failed = [str(files[at]) for at in faults]
     return Predictions(out, rows, table, failed, rows=Rows(list(rows[0]), rows))
+
+
+def _draw_saliency(model: ImageTextModel, files: list[Path], prompts: Prompts, out: Path) -> None:
+    with progress_bar("Saliency", len(files)) as advance:
+        for file in files:
+            found, name = model.saliency(file, prompts.written()), image_id(str(file))
+            found.save(out / "saliency" / f"{name}.png", file.name)
+            found.tile_scores.save(out, name)
+            advance(1)
 
 
 def _merge(out: Path, rows: list[dict[str, Any]], embeddings: np.ndarray) -> None:
@@ -82,8 +109,10 @@ def _merge(out: Path, rows: list[dict[str, Any]], embeddings: np.ndarray) -> Non
     write_table(table, list(rows[0]), (row for row, _ in answers))
 
 
-def encode_files(model: ImageTextModel, files: Sequence[Path]) -> tuple[np.ndarray, dict[int, str]]:
-    """The embeddings, with NaN for a file that cannot be read, and those files' messages."""
+def encode_files(
+    model: ImageTextModel, files: Sequence[Path]
+) -> tuple[torch.Tensor, dict[int, str]]:
+    """The tower's features, with NaN for a file that cannot be read, and those files' messages."""
     tower, faults = model.tower("image"), {}
     features = torch.full((len(files), tower.dim), torch.nan)
 
@@ -98,8 +127,8 @@ def encode_files(model: ImageTextModel, files: Sequence[Path]) -> tuple[np.ndarr
             for at in some:
                 encode(range(at, at + 1))
 
-    with progress_bar("Encoding", len(files)) as advance, torch.no_grad():
+    with progress_bar("Encoding", len(files)) as advance:
         for start in range(0, len(files), tower.batch_size):
             encode(some := range(start, min(start + tower.batch_size, len(files))))
             advance(len(some))
-        return model.heads.image(features).cpu().numpy(), faults
+    return features, faults

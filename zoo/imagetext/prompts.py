@@ -101,16 +101,21 @@ class Prompts:
         }
 
     @torch.no_grad()
+    def centres(self, embed: Callable[[list[str]], Tensor]) -> Tensor:
+        """Return the mean embedding of each list of sentences, with the `absent` lists last."""
+        groups = [*self.present.values(), *self.absent.values()]
+        members = embed(self.sentences).split([len(group) for group in groups])
+        return F.normalize(torch.stack([group.mean(dim=0) for group in members]), dim=1)
+
+    @torch.no_grad()
     def logits(
         self, images: Tensor, embed: Callable[[list[str]], Tensor], objective: Objective
     ) -> tuple[Tensor, Tensor]:
         """Return each class's log-odds and the logits for picking one class, both (N, classes)."""
-        groups = [*self.present.values(), *self.absent.values()]
-        members = embed(self.sentences).split([len(group) for group in groups])
-        centres = F.normalize(torch.stack([group.mean(dim=0) for group in members]), dim=1)
+        centres = self.centres(embed)
         logits = objective.logits(images.to(centres), centres).cpu().double()
         present, absent = logits[:, : len(self.present)], logits[:, len(self.present) :]
         if self.absent:
             return present - absent, present
-        others = present[:, None] + torch.zeros(len(groups), len(groups)).fill_diagonal_(-torch.inf)
+        others = present[:, None] + torch.zeros(2 * [len(centres)]).fill_diagonal_(-torch.inf)
         return present - others.logsumexp(dim=2), present

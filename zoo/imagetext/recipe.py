@@ -3,19 +3,24 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, cast
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Monitored
+from zoo.core.errors import ZooError
 from zoo.core.recipes import Values, located
 from zoo.core.schema import FullPath, Schema
 from zoo.imagetext.config import SIDES
 from zoo.imagetext.data.settings import DataSettings
+from zoo.imagetext.public.checkpoint import lasting_name
+from zoo.imagetext.public_parts import tower_choice
 from zoo.imagetext.towers import TextChoice, build_tower
 from zoo.registry.build import PluginChoice
 from zoo.runs.recipe import Recipe
+
+_SET_BY_A_CHECKPOINT = {"image_tower", "text_tower", "embed_dim"}
 
 
 def _as_share(value: Any) -> Any:
@@ -40,7 +45,7 @@ class ImageTextRecipe(Recipe, DataSettings):
     }
     method_key = "objective"
     path_keys = ("images", "labels", "reports", "vocabulary", "prompts", "cache")
-    data_keys = ("image_tower", "text_tower", "freeze")
+    data_keys = ("start_from", "image_tower", "text_tower", "freeze")
     searchable = (
         *(*data_keys, "objective", "train", "micro_batch"),
         *("embed_dim", "dropout", "balance", "augment", "flip"),
@@ -51,6 +56,7 @@ class ImageTextRecipe(Recipe, DataSettings):
     objective: PluginChoice = PluginChoice(name="medclip")
     image_tower: PluginChoice = PluginChoice(name="hf:microsoft/swin-tiny-patch4-window7-224")
     text_tower: TextChoice = TextChoice()
+    start_from: str | None = None  # a public checkpoint, in place of those towers and `embed_dim`
     freeze: Freeze = Freeze()
     embed_dim: PositiveInt = 512
     dropout: float = Field(default=0.0, ge=0, lt=1)  # on the features, before each projection
@@ -65,6 +71,8 @@ class ImageTextRecipe(Recipe, DataSettings):
     @classmethod
     def locate(cls, values: Values, folder: Path) -> None:
         super().locate(values, folder)
+        if isinstance(start := values.get("start_from"), str) and (folder / start).is_dir():
+            values["start_from"] = str(folder / start)
         listed = values["sources"] if isinstance(values.get("sources"), list) else []
         sources = [source for source in listed if isinstance(source, dict)]
         for section in (values, *sources):
@@ -78,14 +86,20 @@ class ImageTextRecipe(Recipe, DataSettings):
     @classmethod
     def expand(cls, layer: Values) -> Values:
         """One value under `freeze` is for both towers."""
+        if isinstance(layer.get("start_from"), Path):
+            layer = layer | {"start_from": str(layer["start_from"])}
         if isinstance(layer.get("freeze", {}), Mapping):
             return layer
         return layer | {"freeze": dict.fromkeys(SIDES, layer["freeze"])}
 
     def check(self, written: Values) -> None:
         self.all_sources()
+        if self.start_from and (also := sorted(written.keys() & _SET_BY_A_CHECKPOINT)):
+            raise ZooError(f"--start-from brings its own towers and width. Leave out {also[0]}.")
 
     def tower(self, side: str) -> PluginRecord | TextChoice:
+        if self.start_from:
+            return tower_choice(self.start_from, side)
         if side == "image":
             return self.plugin("image_tower")
         name = self.text_tower.name.removeprefix("hf:")
@@ -99,10 +113,13 @@ class ImageTextRecipe(Recipe, DataSettings):
         return {repr(tower): partial(build_tower, tower) for tower in map(self.tower, SIDES)}
 
     def plugins(self) -> list[PluginRecord]:
-        return [*super().plugins(), self.plugin("image_tower")]
+        return [*super().plugins(), cast(PluginRecord, self.tower("image"))]
 
     def resolved(self) -> Values:
         values = super().resolved()
         for key in ("objective", "image_tower"):  # `hf:NAME` is stored as `hf`, with a source
             values[key]["name"] = self.plugin(key).name
+        if self.start_from:
+            values = {key: values[key] for key in values if key not in _SET_BY_A_CHECKPOINT}
+            return values | {"start_from": lasting_name(self.start_from)}
         return values | {"text_tower": self.tower("text").model_dump()}

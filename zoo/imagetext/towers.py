@@ -23,17 +23,19 @@ from zoo.core.errors import ZooError
 from zoo.core.progress import progress_bar
 from zoo.core.schema import Schema
 from zoo.images.augment import Augmentation
-from zoo.images.reading import in_threads, read_square
+from zoo.images.reading import ImageLike, in_threads, on_black_square, read_image
+from zoo.imagetext.public.checkpoint import load_half
 from zoo.registry.build import build
 
 Batch = dict[str, Tensor]
-_USUAL_SIDE = 224
+USUAL_SIDE = 224  # of images, for an encoder that does not resize them
 
 
 class TextChoice(Schema):
     name: str = "emilyalsentzer/Bio_ClinicalBERT"  # on the Hub, or a folder
     # "medclip" is the mean over the first, second and last layers. Padding never counts.
-    pooling: Literal["mean", "cls", "medclip"] = "mean"
+    # "projection" is a public CLIP model's own embedding of as many tokens as it takes.
+    pooling: Literal["mean", "cls", "medclip", "projection"] = "mean"
     max_tokens: PositiveInt = 77
 
 
@@ -123,9 +125,16 @@ class ImageTower(NetworkTower):
         self.encoder: Encoder = build("encoder", choice, **moved)
         self.dim = self.encoder.record.dim
 
+    def read(self, image: ImageLike) -> np.ndarray:
+        """The `image` as the encoder sees it, in uint8 (H, W, 3)."""
+        picture = read_image(image)
+        pixels = self.encoder.fit_picture(picture)
+        side = self.encoder.record.resize or USUAL_SIDE
+        return on_black_square(picture, side) if pixels is None else pixels
+
     def prepare(self, items: Sequence[Any], seeds: Sequence[int] | None = None) -> Batch:
         def read(at: int) -> np.ndarray:
-            pixels = read_square(items[at], self.encoder.record.resize or _USUAL_SIDE)
+            pixels = self.read(items[at])
             return self.augmentation(pixels, seeds[at]) if self.augmentation and seeds else pixels
 
         return {"pixels": torch.from_numpy(np.stack(in_threads(read, range(len(items)))))}
@@ -201,9 +210,35 @@ class TextTower(NetworkTower):
             self.tokenizer.save_pretrained(folder)
 
 
+class PublicTextTower(NetworkTower):
+    """The text half of a transformers or open_clip checkpoint, with its projection."""
+
+    def __init__(self, choice: TextChoice, weights: Path | None = None) -> None:
+        super().__init__()
+        self.choice, self.public = choice, load_half(str(weights or choice.name), "text")
+        with torch.no_grad():
+            self.dim = self(**self.prepare(["a"])).shape[1]
+
+    def prepare(self, items: Sequence[Any], seeds: Sequence[int] | None = None) -> Batch:
+        return self.public.tokenize(list(items))
+
+    def forward(self, **tokens: Tensor) -> Tensor:
+        return self.public.embed_tokens(**tokens)
+
+    def describe(self) -> TowerRecord:
+        weights = weights_hash(self.public)
+        return TowerRecord(
+            choice=self.choice, dim=self.dim, weights_sha256=weights, license=self.public.license
+        )
+
+    def save(self, folder: Path) -> None:
+        self.public.save(folder)
+
+
 def build_tower(choice: PluginRecord | TextChoice, weights: Path | None = None) -> NetworkTower:
     """Build a tower. If `weights` names a folder, load from it and not from the choice's source."""
     with torch.random.fork_rng(devices=[]):  # building must not move the caller's generator
         if isinstance(choice, TextChoice):
-            return TextTower(choice, weights).eval()
+            kind = PublicTextTower if choice.pooling == "projection" else TextTower
+            return kind(choice, weights).eval()
         return ImageTower(choice, weights).eval()

@@ -10,11 +10,11 @@ from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.mil.config import SlideConfig
 from zoo.mil.covariates import Clinical
-from zoo.mil.familiarity import Familiarity
 from zoo.mil.inputs import Features
 from zoo.mil.network import BagNetwork
 from zoo.mil.pooling import by_slide, pool
 from zoo.mil.prediction import Prediction
+from zoo.store.familiarity import Familiarity
 
 
 @torch.inference_mode()

@@ -61,6 +61,7 @@ def evaluate(model: SlideModel, draft: Draft, out: Path, assume_compatible: bool
     seen, overlap_note = _overlap(model, fold, examples)
     cases, unfamiliar, targets = list[Case](), list[str](), dict[int, Target]()
     make_folder(out)
+    model.write_settings(out)
     if not settings.features:
         _ = model.encoder  # a missing encoder is one error, not one for each slide
 

@@ -28,7 +28,6 @@ from zoo.mil.config import Architecture, SlideConfig
 from zoo.mil.covariates import learn_covariates
 from zoo.mil.earlier_rule import with_earlier_rule, with_earlier_split
 from zoo.mil.explaining import explain_run, keep_tile_scores
-from zoo.mil.familiarity import summarise_slides
 from zoo.mil.held_bags import hold
 from zoo.mil.model import SlideModel
 from zoo.mil.network import BagNetwork
@@ -41,6 +40,7 @@ from zoo.runs.experiment import Experiment
 from zoo.runs.results import Findings
 from zoo.runs.splits.roles import ROLES
 from zoo.slides.features import Bag
+from zoo.store.familiarity import summarise
 from zoo.targets.scoring import calibrated, validation_figures
 
 _SEED_STEP = 1000  # between the seeds of repeats, so that none is that of another fold
@@ -196,7 +196,7 @@ class SlideExperiment(Experiment):
         others, heads = [other for other, _ in folds[0].others], [f.networks[0] for f in folds]
         findings = describe_study([recipe, *others], cohort, folds, target, self.is_search)
         learned = cohort.without_test().bags
-        familiarity, limit = summarise_slides(
+        familiarity, limit = summarise(
             np.stack([bag.mean for bag in learned]),
             np.array([bag.tiles for bag in learned]),
             [bag.label.case_id for bag in learned],

@@ -9,6 +9,7 @@ from zoo.mil.predict_files import predict_files
 from zoo.mil.recipe import SlideRecipe
 from zoo.mil.rehearsal import rehearsal
 from zoo.mil.reporting import report
+from zoo.mil.zero_shot import from_scorer
 from zoo.runs.family import Family
 
 FAMILY = Family(
@@ -21,4 +22,5 @@ FAMILY = Family(
     rehearsal=rehearsal,
     embed=embed_files,
     report=report,
+    from_scorer=from_scorer,
 )

@@ -22,7 +22,6 @@ from zoo.mil.carrying import ENCODER, copy_of_encoder, is_carried
 from zoo.mil.compatibility import check_origin, check_size
 from zoo.mil.config import Architecture, SlideConfig
 from zoo.mil.covariates import as_cells
-from zoo.mil.familiarity import FILE as FAMILIARITY, Familiarity
 from zoo.mil.inputs import Features, TiledSlide, encoded
 from zoo.mil.network import BagNetwork
 from zoo.mil.prediction import Prediction
@@ -38,6 +37,7 @@ from zoo.slides.resolution import check_mpp
 from zoo.slides.sources import INPUT_SUFFIXES, Source, find_sources, names_several
 from zoo.slides.tiling import open_tiled
 from zoo.store.card import ANY_NAME
+from zoo.store.familiarity import FILE as FAMILIARITY, Familiarity
 from zoo.store.model import Model
 
 
@@ -57,6 +57,7 @@ class SlideModel(Model):
 
     config_class = SlideConfig
     config: SlideConfig
+    draws_each_class = False  # whether `zoo predict` writes a heatmap for every class
 
     def __init__(
         self,
@@ -307,6 +308,9 @@ class SlideModel(Model):
                 f"{tiling.mpp:g} µm a pixel, not {tiles.dtype} of shape {tiles.shape}."
             )
         return self.encoder.encode_tiles(tiles)
+
+    def write_settings(self, out: Path) -> None:
+        """Write beside the results in `out` whatever they depend on that no model's folder has."""
 
     def readme(self, name: str = ANY_NAME) -> str:
         return model_card(self.config, name)

@@ -1,5 +1,6 @@
 """`zoo predict` for slides: a table of answers, and a heatmap and GeoJSON for each slide."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import chain
@@ -59,6 +60,7 @@ def predict_files(
         if file.exists() and not heatmap.exists():
             raise ZooError(f"{file} is not a result, and would be replaced. Use another --out.")
     make_folder(out)
+    model.write_settings(out)
     if not all(source.is_features for source in sources):
         _ = model.encoder  # a missing encoder is one error, not one for each slide
 
@@ -72,6 +74,8 @@ def predict_files(
 
     def save(name: str, results: Sequence[Prediction]) -> Outcome:
         first, heatmaps = results[0], [_save_maps(result, out) for result in results]
+        for result in results if model.draws_each_class else ():
+            _save_class_maps(result, out)
         details[name] = dict(first.answer.details)
         details[name]["slides"] = "; ".join(result.slide_id for result in results)
         for result in results:
@@ -131,6 +135,12 @@ def _save_maps(result: Prediction, out: Path) -> Path | None:
     if not result.in_microns:
         result.save_geojson(out / f"{result.slide_id}.geojson")
     return heatmap
+
+
+def _save_class_maps(result: Prediction, out: Path) -> None:
+    for number, name in enumerate(result.class_scores if result.coords is not None else (), 1):
+        safe = name if re.fullmatch(r"[\w -]{1,60}", name) else f"class-{number}"
+        result.save_heatmap(out / f"{result.slide_id}.{safe}{HEATMAP_SUFFIX}", name)
 
 
 def _remove_maps(slide_id: str, out: Path) -> None:

@@ -29,8 +29,8 @@ def top_tile_plots(folder: Path, held_out: HeldOut, view: ViewRecord) -> list[Bl
         return held_out.targets[case.fold].misfit(case.truth, case.estimate)
 
     def sheet(name: str, cases: Sequence[Case], caption: str) -> list[Plot]:
-        rows = {_title(case, held_out): _tiles(folder, slides[case.name], view) for case in cases}
-        rows = {title: tiles for title, tiles in rows.items() if tiles}
+        found = ((case, _tiles(folder, slides[case.name], view)) for case in cases)
+        rows = [(_title(case, held_out), tiles) for case, tiles in found if tiles]
         return [Plot(f"{_NAME}-{name}", contact_sheet(rows, _TILES), caption)] if rows else []
 
     # The tile scores of a case that is tested again are those of its first fold.

@@ -11,17 +11,25 @@ from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
 from zoo.core.files import read_text
 from zoo.core.schema import Schema
-from zoo.registry.models import HUB, list_models
+from zoo.registry.models import HUB, list_models, outside_entry
+from zoo.registry.outside import library_of, peek_at
 from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins
+
+PUBLIC_ENCODER = "clip-image"  # the image half of a transformers or open_clip checkpoint
 
 
 def find_choice(choice: str, kind: str | None) -> tuple[PluginEntry, dict[str, Any]]:
     """The plugin meant by `NAME`, `NAME:SOURCE` or an encoder's folder, and the options implied."""
     installed = {name for entry in list_plugins(kind) for name in (entry.name, entry.full_name)}
     name, colon, source = choice.partition(":")
-    if name not in installed and kind in (None, "encoder"):
-        if trained := _zoo_model(choice):
-            name, colon, source = "trained", ":", trained
+    if (name not in installed or choice.startswith(HUB)) and kind in (None, "encoder"):
+        if outside := outside_entry(choice):
+            name, colon, source = PUBLIC_ENCODER, ":", outside.source.removeprefix(HUB)
+        elif trained := _zoo_model(choice):
+            name, colon = _encoder_of_model(trained), ":"
+            source = trained.removeprefix(HUB) if name == PUBLIC_ENCODER else trained
+        elif library_of(Path(choice)) == "open_clip":
+            name, colon, source = PUBLIC_ENCODER, ":", choice
         elif Path(choice).is_dir():
             name, colon, source = "local", ":", choice
         elif kind == "encoder" and "/" in name:
@@ -44,10 +52,24 @@ def _zoo_model(choice: str) -> str | None:
     return choice if is_zoo_folder(Path(choice)) else None
 
 
+def _encoder_of_model(model: str) -> str:
+    """The plugin that makes an encoder of a model's name, address or folder."""
+    source = next((entry.source for entry in list_models() if model in entry.aliases), model)
+    folder = peek_at(source.removeprefix(HUB)) if source.startswith(HUB) else Path(source)
+    if folder and library_of(folder):
+        return PUBLIC_ENCODER
+    has_towers = folder and any('"towers":' in text for text in _configs(folder))
+    return "image-tower" if has_towers else "trained"
+
+
 def is_zoo_folder(folder: Path) -> bool:
     """Whether it is a zoo model's or run's folder, and not one that timm or transformers saved."""
-    configs = folder / "config.json", folder / "model" / "config.json"
-    return any(file.is_file() and '"format_version"' in read_text(file) for file in configs)
+    return any('"format_version"' in text for text in _configs(folder))
+
+
+def _configs(folder: Path) -> list[str]:
+    files = folder / "config.json", folder / "model" / "config.json"
+    return [read_text(file) for file in files if file.is_file()]
 
 
 def choose(kind: str, choice: str, options: Mapping[str, Any]) -> PluginRecord:

@@ -17,11 +17,25 @@ from zoo.core.schema import Schema, check_format_version
 HUB = "hf://"
 
 
+class Outside(Schema):
+    """What a registry adds for a checkpoint that was published for transformers or open_clip."""
+
+    citation: str = ""
+    gated: bool = False  # whether the Hub asks users to accept its terms
+    has_run: bool = False  # whether the registry's authors have run its real weights
+
+    @property
+    def cautions(self) -> list[str]:
+        gate = "It is gated: accept its terms on the Hub, then run `hf auth login`."
+        return [gate] * self.gated + ["Not run here with its real weights."] * (not self.has_run)
+
+
 class _Tag(Schema):
     source: str  # a model folder, relative to the registry; or hf://org/name@commit
     license: str
     summary: str
     sha256: dict[str, str]  # by file name
+    outside: Outside | None = None
 
 
 class _Name(Schema):
@@ -54,6 +68,7 @@ class ModelEntry:
     sha256: dict[str, str]
     remedy: str  # what to tell the user if the model's folder is damaged
     earlier: str | None = None  # the full name of the tag that the bare name meant before
+    outside: Outside | None = None  # None for a model in zoo's own format
 
     @property
     def full_name(self) -> str:
@@ -108,8 +123,14 @@ def _read_registry(file: Path, distribution: str, remedy: str) -> list[ModelEntr
             source=spec.source if spec.source.startswith(HUB) else str(file.parent / spec.source),
             sha256=spec.sha256,
             remedy=remedy,
+            outside=spec.outside,
             earlier=model.earlier and f"{distribution}/{name}.{model.earlier}",
         )
         for name, model in _Registry.parse(values, file).models.items()
         for tag, spec in model.tags.items()
     ]
+
+
+def outside_entry(name: object) -> ModelEntry | None:
+    """The entry of the transformers or open_clip checkpoint that has this `name`, if any has."""
+    return next((entry for entry in list_models() if entry.outside and name in entry.aliases), None)

@@ -21,6 +21,7 @@ COLOURS = LinearSegmentedColormap.from_list(
 )
 TOP_TILES = 8
 _HOTTEST = 8  # a tile with this many times the mean attention gets the darkest colour
+_LEAST_FALL, _STEEPEST_FALL = 0.1, 2  # in log-odds, for saliency
 
 
 @dataclass(frozen=True)
@@ -65,4 +66,17 @@ def evidence_heat(
         title=f"Evidence for {class_name}",
         ticks={0: "≤ 0.5", 0.5: "0.75", 1: "1"},
         meaning=f"Evidence is the {what} that the model gives {ending}.",
+    )
+
+
+def saliency_heat(falls: np.ndarray, class_name: str) -> Heat:
+    return Heat(
+        levels=np.clip((falls - _LEAST_FALL) / (_STEEPEST_FALL - _LEAST_FALL), 0, 1),
+        values=falls,
+        value_format="{:+.2f}",
+        title=f"Saliency for {class_name}",
+        ticks={0: f"≤ {_LEAST_FALL:g}", 1: f"≥ {_STEEPEST_FALL:g}"},
+        meaning="Saliency is how far the log-odds fall when a part is hidden. It shows what the "
+        "model relies on, which need not be disease.",
+        least_shown=_LEAST_FALL,
     )

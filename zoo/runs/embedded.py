@@ -1,20 +1,22 @@
 """What a family gives `zoo embed`, and the files that are made of it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from zoo.core.errors import ZooError, listing
-from zoo.core.files import atomic_write
+from zoo.core.files import atomic_write, write_json
 from zoo.core.results import Rows
 from zoo.core.tables import write_table
+from zoo.core.view_record import ViewRecord
 from zoo.render.page import write_page
 from zoo.runs.embedding_map import embedding_maps
 
 EMBEDDING_FILES = ("embeddings.csv", "embeddings.npy", "report.html")
+SPACE = "embeddings.json"  # says which model made the embeddings beside it
 USUAL_COLOURS = ("label", "site")
 
 
@@ -28,6 +30,8 @@ class Embedded:
         faults: The message of each input that has no vector, by its id.
         about: What the vectors are of, such as "120 slides".
         colours: The keys of `rows` by which to colour the map.
+        space: What identifies the model's embeddings, if they can be searched.
+        files: The file of each id, for a search's pictures.
     """
 
     rows: Sequence[Mapping[str, Any]]
@@ -35,6 +39,8 @@ class Embedded:
     faults: Mapping[str, str]
     about: str
     colours: Sequence[str] = ()
+    space: str = ""
+    files: Mapping[str, Path] = field(default_factory=dict)
 
     def write(self, out: Path, title: str, caveat: str) -> Rows:
         """Write the table, the array and the report into `out`, and return the table."""
@@ -52,6 +58,9 @@ class Embedded:
         write_table(out / "embeddings.csv", *table)
         with atomic_write(out / "embeddings.npy") as path, path.open("wb") as handle:
             np.save(handle, vectors)
+        if self.space:
+            write_json(out / SPACE, {"space": self.space})
+            ViewRecord(title=title, caveat=caveat, files=self.files).write(out)
         notes = [caveat, f"Each vector has {len(names):,} numbers."]
         if seen := sum(bool(row.get("seen_in_training")) for row in self.rows):
             notes.append(

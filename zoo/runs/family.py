@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zoo.core.results import Evaluation, Predictions
+from zoo.core.results import Evaluation, Matches, Predictions
 from zoo.runs.embedded import Embedded
 from zoo.runs.experiment import Experiment
 from zoo.runs.recipe import Recipe
 from zoo.runs.rehearsal import Rehearsal
 from zoo.runs.results import Findings
+from zoo.runs.tile_scorer import TileScorer
 from zoo.store.model import Model
 
 
@@ -33,6 +34,11 @@ class Family:
         rehearsal: `rehearsal(folder)` writes made-up data there, for `zoo doctor --device`.
         embed: `embed(model, inputs, **options)`, for `zoo embed`.
         report: `report(folder, settings)`, for `zoo report`.
+        search: `search(model, stored, out, **options)`, for `zoo search`.
+        calibrate: `calibrate(model, draft)`, for `zoo calibrate`.
+        open_public: `open_public(name, **options)` loads a transformers or open_clip checkpoint.
+        tile_scorer: `tile_scorer(model, **options)`, so that prompts can answer for slides.
+        from_scorer: `from_scorer(scorer, device, **options)` makes the model that does so.
     """
 
     recipe: type[Recipe]
@@ -45,3 +51,8 @@ class Family:
     rehearsal: Callable[[Path], Rehearsal] | None = None
     embed: Callable[..., Embedded] | None = None
     report: Callable[[Path, Mapping[str, Any]], Evaluation] | None = None
+    search: Callable[..., Matches] | None = None
+    calibrate: Callable[..., Model] | None = None
+    open_public: Callable[..., Model] | None = None
+    tile_scorer: Callable[..., TileScorer] | None = None
+    from_scorer: Callable[..., Model] | None = None

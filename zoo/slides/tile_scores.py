@@ -9,11 +9,12 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import ConfigDict
 
+from zoo.core.claims import digest
 from zoo.core.errors import ZooError, first_line, suggest
 from zoo.core.files import atomic_write
 from zoo.core.schema import Schema, check_format_version
 from zoo.core.view_record import TILE_SCORES
-from zoo.render.scales import Heat, attention_heat, evidence_heat
+from zoo.render.scales import Heat, attention_heat, evidence_heat, saliency_heat
 from zoo.slides.resolution import known_mpp
 from zoo.slides.slide import Slide
 from zoo.slides.sources import bare_id
@@ -42,7 +43,7 @@ class TileScores(Schema):
 
     scores: dict[str, np.ndarray]
     shown: str
-    kind: Literal["attention", "evidence"]
+    kind: Literal["attention", "evidence", "saliency"]
     coords: np.ndarray | None = None
     extent: float | None = None
     in_microns: bool = False
@@ -58,6 +59,8 @@ class TileScores(Schema):
             raise ZooError(f"There are no tile scores for '{name}'. {suggest(name, self.scores)}")
         if self.kind == "attention":
             return attention_heat(self.scores[name])
+        if self.kind == "saliency":
+            return saliency_heat(self.scores[name], name)
         return evidence_heat(self.scores[name], name, self.is_local, self.is_probability)
 
     def squares(self) -> tuple[np.ndarray, float]:
@@ -117,3 +120,8 @@ class TileScores(Schema):
 
 def scores_file(folder: Path, slide_id: str) -> Path:
     return folder / TILE_SCORES / f"{bare_id(slide_id)}.npz"
+
+
+def image_id(path: str) -> str:
+    """What names the files of results for an image. Its folder counts, as names often repeat."""
+    return f"{Path(path).stem[:80]}-{digest(path)[:8]}"

@@ -11,6 +11,7 @@ from zoo.core.errors import ZooError, first_line
 from zoo.core.files import atomic_write, read_text, write_json, write_text
 from zoo.core.schema import check_format_version
 from zoo.core.tables import read_table
+from zoo.registry.outside import library_of
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -22,6 +23,10 @@ DATA_NOTE = "checkpoints/data.sha256"  # in a run's folder: the fingerprint of i
 
 def read_config(folder: Path) -> dict[str, Any]:
     path = folder / CONFIG
+    if library := library_of(folder):
+        raise ZooError(
+            f"{folder} holds a checkpoint for {library}, and not a model in zoo's format."
+        )
     if not path.is_file():
         raise ZooError(f"{folder} is not a model folder: it has no {CONFIG}.")
     try:

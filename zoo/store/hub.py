@@ -7,10 +7,18 @@ from pathlib import Path
 
 from huggingface_hub import errors, hf_hub_download, snapshot_download
 
-from zoo.core.errors import ZooError, first_line
+from zoo.core.errors import ZooError, first_line, listing
 from zoo.core.hub_refusals import LOG_IN, refusal_advice
 from zoo.core.progress import log
+from zoo.registry.build import is_zoo_folder
 from zoo.registry.models import HUB
+from zoo.registry.outside import (
+    OPEN_CLIP_CONFIG,
+    SHARD_INDEX,
+    WEIGHT_FILES,
+    libraries_of,
+    library_of,
+)
 from zoo.store.checksums import SUMS, read_checksums, verify
 from zoo.store.folder import CARD, CONFIG, WEIGHTS, read_config
 
@@ -40,7 +48,11 @@ def fetch(address: str, pinned: Mapping[str, str], *, card_only: bool = False) -
     wanted = [CONFIG, CARD] if card_only else [CONFIG, CARD, SUMS, WEIGHTS, *PARTS]
     with explain_hub(repo, "Try again."):
         # The config is fetched first, so that an unreadable model fails before a large download.
-        config = Path(hf_hub_download(repo, CONFIG, revision=revision))
+        config = _fetch_config(repo, revision)
+        if library_of(config.parent):
+            _fetch_outside(repo, config.parent, card_only)
+            verify(config.parent, {} if card_only else pinned, remedy)
+            return config.parent
         try:
             read_config(config.parent)
         except ZooError as error:
@@ -54,6 +66,44 @@ def fetch(address: str, pinned: Mapping[str, str], *, card_only: bool = False) -
         log.warning("%s has no %s, so its files are not verified.", address, SUMS)
     verify(folder, {**own, **pinned}, remedy)
     return folder
+
+
+def _fetch_config(repo: str, revision: str | None) -> Path:
+    """Fetch `config.json` and, unless that settles what the model is, open_clip's config."""
+    try:
+        config = Path(hf_hub_download(repo, CONFIG, revision=revision))
+    except errors.EntryNotFoundError as error:
+        if other := _fetch_if_there(repo, OPEN_CLIP_CONFIG, revision):
+            return other
+        raise error
+    if not (is_zoo_folder(config.parent) or library_of(config.parent)):
+        _fetch_if_there(repo, OPEN_CLIP_CONFIG, config.parent.name)
+    return config
+
+
+def _fetch_outside(repo: str, folder: Path, card_only: bool) -> None:
+    """Fetch a transformers or open_clip checkpoint: no code, and one copy of its weights."""
+    commit = folder.name
+    small = [CARD] if card_only else [CARD, "*.json", "*.txt", "*.model", "*.tiktoken"]
+    snapshot_download(repo, revision=commit, allow_patterns=small, ignore_patterns="*/*")
+    if card_only:
+        return
+    if (folder / SHARD_INDEX).is_file():
+        snapshot_download(repo, revision=commit, allow_patterns="model-*.safetensors")
+        return
+    names = [name for library in libraries_of(folder) for name in WEIGHT_FILES[library]]
+    if not any(_fetch_if_there(repo, name, commit) for name in names):
+        raise ZooError(
+            f"No weights of {repo} can be had, under any of the names {listing(names)}. If you are "
+            "offline, run `zoo pull` on it with a connection."
+        )
+
+
+def _fetch_if_there(repo: str, name: str, revision: str | None) -> Path | None:
+    try:
+        return Path(hf_hub_download(repo, name, revision=revision))
+    except errors.EntryNotFoundError:
+        return None
 
 
 @contextmanager

@@ -80,6 +80,12 @@ class Multilabel(Target):
     thresholds: tuple[float, ...] = ()
     scalings: tuple[tuple[float, ...], ...] = ()
 
+    @classmethod
+    def untrained(cls, columns: Sequence[str]) -> Self:
+        """For findings that were only named, and are as likely present as absent."""
+        findings = (Finding(present="1", absent="0", share=0.5),) * len(columns)
+        return cls(columns=tuple(columns), findings=findings)
+
     def reading(self, given: str | None, **flags: str) -> Self:
         names = tuple(comma_list(given)) if given else self.columns
         if len(set(map(column_key, names))) < len(names):

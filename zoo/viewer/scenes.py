@@ -12,7 +12,7 @@ from zoo.core.files import read_text
 from zoo.images.reading import read_image
 from zoo.slides.annotations.folder import AnnotationFolder, read_annotations
 from zoo.slides.resolution import known_mpp
-from zoo.slides.tile_scores import TileScores
+from zoo.slides.tile_scores import TileScores, image_id
 from zoo.viewer.answers import Answers
 from zoo.viewer.pictures import SlidePicture, WholePicture
 from zoo.viewer.scene import Scene
@@ -70,6 +70,8 @@ def image_scene(answers: Answers, name: str, path: Path | None) -> Scene:
             cause = f"{path} does not exist" if path else "The image is not at hand"
             raise ZooError(f"{cause}. Start `zoo view` with --images FOLDER to see it.")
         scene.set_picture(WholePicture(read_image(path)))
+        if tiles := TileScores.load(answers.folder, image_id(name)):
+            scene.set_scores(ScoreLayers(tiles), outlines=False)
     return scene
 
 

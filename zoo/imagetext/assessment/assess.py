@@ -15,6 +15,7 @@ from zoo.core.progress import log
 from zoo.core.results import Rows
 from zoo.engine.loop import Trainer
 from zoo.images.augment import Augmentation
+from zoo.imagetext.assessment.decisions import judge_decisions
 from zoo.imagetext.assessment.fine_tune import FineTuning
 from zoo.imagetext.assessment.probe import fit_probe
 from zoo.imagetext.assessment.retrieval import by_finding, by_pair
@@ -36,6 +37,7 @@ class Assessment:
     odds: dict[str, np.ndarray] = field(default_factory=dict)  # each method's log-odds
     figures: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    unfamiliar: list[str] | None = None
 
     def add(self, method: str, odds: Tensor, choices: Tensor) -> None:
         self.odds[method] = odds.double().numpy()
@@ -71,10 +73,17 @@ def assess(
         "retrieval": by_finding(images, texts, truth, text_truth),
         "pair_retrieval": by_pair(images, texts, test, truth, text_truth),
     }
+    if (is_odd := model.unfamiliarity(features)[0]) is not None:
+        result.unfamiliar = [
+            name for name, is_so in zip(result.names, is_odd, strict=True) if is_so
+        ]
     if not prompts.names:
         result.notes.append("No finding with prompts is both present and absent among the images.")
         return result
     result.add("zero_shot", *prompts.logits(images, network.embed_texts, network.heads.objective))
+    if (calibration := model.config.calibration) and calibration.holds_for(prompts):
+        chances, thresholds = calibration.apply(prompts.names, result.odds["zero_shot"])
+        result.figures["calibrated"] = judge_decisions(truth, chances, chances >= thresholds)
     if (settings.probe or settings.fine_tune) and (head := _probe(network, data, result)):
         with torch.no_grad():
             result.add("probe", head(features), head(features))

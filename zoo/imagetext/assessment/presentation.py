@@ -11,6 +11,8 @@ from zoo.core.recipes import write_yaml
 from zoo.core.results import Plot
 from zoo.core.tables import ResultTable
 from zoo.imagetext.assessment.assess import Assessment
+from zoo.imagetext.assessment.decisions import decisions_table
+from zoo.imagetext.assessment.examples import example_sheets
 from zoo.imagetext.assessment.retrieval import DEPTHS
 from zoo.render import plots
 from zoo.runs.embedding_map import embedding_maps
@@ -26,10 +28,15 @@ def describe_test(result: Assessment, out: Path, *more_plots: Plot) -> Findings:
     if result.prompts.names:
         write_yaml(out / "prompts.yaml", result.prompts.written())
     metrics = {"prompts": result.prompts.written(), "test": result.figures}
-    tables, pictures = _result_tables(result.figures), [*_roc(result), *_map(result), *more_plots]
+    tables, pictures = result_tables(result.figures), [*_roc(result), *_map(result), *more_plots]
     found = Findings(metrics, result.rows(), tables, [*tables, pictures], [*_prompts_table(result)])
     found.resample = partial(_mean_aucs, result)
     found.view["files"] = dict(zip(result.names, result.files, strict=True))
+    found.details[:0] = example_sheets(result)
+    if (odd := result.unfamiliar) is not None:
+        found.view["unfamiliar"] = metrics["unfamiliar"] = odd
+        note = f"Unfamiliar: {len(odd):,} of {len(result.names):,} images, where 5% is usual."
+        found.notes.append(note)
     return found
 
 
@@ -40,12 +47,14 @@ def _mean_aucs(result: Assessment) -> dict[str, Resampled]:
     }
 
 
-def _result_tables(figures: Mapping[str, Any]) -> list[ResultTable]:
+def result_tables(figures: Mapping[str, Any]) -> list[ResultTable]:
     tables = []
     if methods := [method for method in _METHODS if method in figures]:
         tables.append(_auc_table(figures, methods))
         if "accuracy" in figures["zero_shot"]:
             tables.append(_single_label_table(figures, methods))
+    if "calibrated" in figures:
+        tables.append(decisions_table(figures["calibrated"]))
     if found := figures["retrieval"]:
         rule = (
             f"Only those with one of {len(found['findings'])} findings take part, a hit has the "

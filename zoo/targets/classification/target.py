@@ -69,6 +69,12 @@ class Classification(Target):
         positive, threshold = _choose_positive(classes, positive), 0.5 if count == 2 else None
         return cls(classes=tuple(classes), positive=positive, threshold=threshold)
 
+    @classmethod
+    def untrained(cls, classes: Sequence[str]) -> Self:
+        """For `classes` that were only named. Of two, the positive is the one that sounds so."""
+        finding = plain_finding(classes) if len(classes) == 2 else None
+        return cls.imported(len(classes), list(classes), finding)
+
     @property
     def monitored(self) -> Monitored:  # type: ignore[override]
         auc: Monitored = {"auc": ("AUC", "max")}

@@ -1,4 +1,7 @@
-"""How unlike its training slides a slide is, judged by the mean of its tiles' features."""
+"""How unlike its training slides a slide is, judged by the mean of its tiles' features.
+
+A single image counts as a slide of one tile.
+"""
 
 import math
 from collections.abc import Sequence
@@ -77,7 +80,7 @@ class Familiarity:
         return (np.clip(tiles, least, most) / most) ** power
 
 
-def summarise_slides(
+def summarise(
     means: np.ndarray, tiles: np.ndarray, patients: Sequence[str]
 ) -> tuple[Familiarity, float]:
     """The summary of these slides, and the distance that 5% of new patients' slides exceed.

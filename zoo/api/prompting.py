@@ -1,0 +1,160 @@
+"""Words as the question: zero-shot slides, searching by a sentence, and calibrating the answers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from zoo.api.arguments import call_with_options, settings_in
+from zoo.api.models import as_model
+from zoo.core.errors import ZooError
+from zoo.core.files import PathLike
+from zoo.core.output import own_output
+from zoo.core.results import Matches
+from zoo.core.tables import TableLike
+from zoo.families import find_family
+from zoo.runs.draft import Draft
+from zoo.slides.records import Precision
+from zoo.store.folder import CONFIG, refuse_run_folder
+from zoo.store.model import Model
+
+_PROMPTING, _POOLING = ("prompts", "findings", "single_label"), ("top_k", "mpp", "tile_size")
+# An option that only slides have says that the inputs are slides, whatever their format.
+_OF_SLIDES = (*_POOLING, "slides", "features", "slide_mpp", "tissue", "annotations")
+
+
+def zero_shot_slides(
+    model: PathLike | Model,
+    prompts: Mapping[str, Any] | PathLike | None,
+    *,
+    findings: Sequence[str] | str | None = None,
+    single_label: bool = False,
+    top_k: int | None = None,
+    mpp: float | None = None,
+    tile_size: int | None = None,
+    precision: Precision = "auto",
+) -> Model:
+    """Make a slide model from a model of images and text, with no training.
+
+    Each tile is scored against the prompts, and each class's best tiles are averaged, as in MI-Zero
+    (Lu et al. 2023). `zoo.predict` and `zoo.evaluate` do this when they get prompts and slides.
+
+    Args:
+        model: A loaded model, or anything that `zoo.load` takes.
+        prompts: The classes, described in sentences, or a YAML file of that.
+        findings: Score only these among the prompts.
+        single_label: Make the findings exclude each other.
+        top_k: How many tiles are averaged for each class. By default, 10.
+        mpp: Microns per pixel of the tiles. By default, 0.5.
+        tile_size: A tile's side in pixels. By default, that of the model's input.
+        precision: That of the encoder, as in `zoo.extract`.
+
+    Example:
+        >>> zoo.zero_shot_slides("plip", "prompts.yaml").predict("slide.svs").save_heatmap("a.png")
+    """
+    loaded, given = as_model(model), locals()
+    family, asked = find_family(loaded.config.family), {key: given[key] for key in _PROMPTING}
+    scorer = call_with_options(family.tile_scorer, loaded, **asked)
+    pooling = {key: given[key] for key in (*_POOLING, "precision")}
+    return call_with_options(find_family(None).from_scorer, scorer, loaded.device, **pooling)
+
+
+def model_for_inputs(model: Model, options: dict[str, Any], inputs: Any = ()) -> Model:
+    """`model` or, if it takes prompts and the inputs are slides, its form for slides.
+
+    The `options` that go into that form are taken out.
+    """
+    from zoo.slides.recognising import are_slides
+
+    if find_family(model.config.family).tile_scorer is None:
+        return model
+    if options.keys().isdisjoint(_OF_SLIDES) and not ("prompts" in options and are_slides(inputs)):
+        return model
+    taken = {key: options.pop(key) for key in (*_PROMPTING, *_POOLING) if key in options}
+    return zero_shot_slides(model, taken.pop("prompts", None), **taken)
+
+
+def search(
+    model: PathLike | Model,
+    stored: PathLike | Iterable[PathLike],
+    *,
+    text: Sequence[str] | str | None = None,
+    image: Sequence[PathLike] | PathLike | None = None,
+    top: int = 10,
+    slides: TableLike | None = None,
+    out: PathLike | None = None,
+    assume_compatible: bool = False,
+    device: str | None = None,
+    encoder_weights: PathLike | None = None,
+) -> Matches:
+    """Find the stored tiles or images that are nearest to a sentence or to an example image.
+
+    Args:
+        model: The model that made what is stored, loaded or as `zoo.load` takes it.
+        stored: Feature files or their folders, or the `out` of `zoo.predict` or `zoo.embed`.
+        text: One query or several, as sentences.
+        image: One or several, as example images.
+        top: The number of matches for each query.
+        slides: For feature files: their slides, so that the report can show the tiles.
+        out: A folder for matches.csv and report.html. By default nothing is written.
+        assume_compatible: Accept feature files that do not record how they were made.
+        device: As in `zoo.load`.
+        encoder_weights: As in `zoo.load`.
+
+    Example:
+        >>> zoo.search("medclip-chestxray14", "findings/", text="A large effusion.").predictions
+    """
+    options = settings_in(locals(), "model", "stored", "device", "encoder_weights")
+    loaded = as_model(model, device=device, encoder_weights=encoder_weights)
+    find = find_family(loaded.config.family).search
+    if out is None:
+        return call_with_options(find, loaded, stored, None, **options)
+    refuse_run_folder(out := Path(out))
+    if any((out / name).exists() for name in ("predictions.csv", "embeddings.csv")):
+        raise ZooError(f"{out} holds other results, which a search may need. Use another --out.")
+    with own_output(out, f"search {stored} {options}", ["matches.csv", "report.html"], options):
+        return call_with_options(find, loaded, stored, out, **options)
+
+
+def calibrate(
+    model: PathLike | Model,
+    recipe: PathLike | None = None,
+    *,
+    out: PathLike,
+    images: PathLike | None = None,
+    labels: TableLike | None = None,
+    prompts: Mapping[str, Any] | PathLike | None = None,
+    findings: Sequence[str] | str | None = None,
+    device: str | None = None,
+    encoder_weights: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Model:
+    """Save a copy of a model with probabilities and thresholds fitted on validation images.
+
+    Args:
+        model: A loaded model of images and text, or anything that `zoo.load` takes.
+        recipe: A YAML file whose `sources` are the images, in place of `images` and `labels`.
+        out: The folder of the new model.
+        images: The folder of the images that `labels` names.
+        labels: A table or DataFrame of their findings. Keep these patients out of any test.
+        prompts: What to score. They become the new model's default.
+        findings: Only these among the prompts.
+        device: As in `zoo.load`.
+        encoder_weights: As in `zoo.load`.
+        overrides: Settings by dotted key, as `--set` gives them.
+        settings: Other keys that describe the images, as in `zoo.evaluate`.
+
+    Example:
+        >>> zoo.calibrate("runs/chest", images="images/", labels="validation.csv", out="ready")
+    """
+    given = settings_in(locals(), "model", "recipe", "device", "encoder_weights")
+    if Path(out, CONFIG).exists():
+        raise ZooError(f"{out} already holds a model. Use another --out.")
+    refuse_run_folder(Path(out))
+    loaded = as_model(model, device=device, encoder_weights=encoder_weights)
+    family = find_family(loaded.config.family)
+    calibrated = call_with_options(
+        family.calibrate, loaded, Draft.read(family.recipe, recipe, given)
+    )
+    calibrated.save(out)
+    return calibrated

@@ -1,0 +1,66 @@
+"""A model's answers for some images."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class ZeroShot:
+    """What `ImageTextModel.zero_shot` returns.
+
+    Attributes:
+        classes: The names of the findings or classes.
+        scores: (N, classes), between 0 and 1. They rank images, but are not probabilities.
+        labels: Each image's best class, if the classes exclude each other.
+        prompts: The sentences that were used.
+        probabilities: (N, classes), if the model was calibrated for these prompts.
+        found: Then, whether each probability reaches its threshold.
+        unfamiliar: Whether each image is unlike those that the model knows, so that its answer
+            should not be trusted. None for a model that stores no summary of them.
+        distances: How far each lies from them, where a typical one lies near 1.
+        files: Each image's file, or None for one that was given as pixels.
+    """
+
+    classes: list[str]
+    scores: np.ndarray
+    labels: list[str] | None
+    prompts: dict[str, Any] = field(repr=False)
+    probabilities: np.ndarray | None = None
+    found: np.ndarray | None = None
+    unfamiliar: np.ndarray | None = None
+    distances: np.ndarray | None = field(default=None, repr=False)
+    files: list[Path | None] = field(default_factory=list, repr=False)
+    _names_rows: bool = field(default=False, repr=False)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Each image's scores by class. If a folder was given, its file comes first, as `image`."""
+        rows = [dict(zip(self.classes, row, strict=True)) for row in self.scores.tolist()]
+        if not self._names_rows:
+            return rows
+        named = zip(self.files, rows, strict=True)
+        return [{"image": file and str(file)} | row for file, row in named]
+
+    def cells(self, index: int) -> dict[str, Any]:
+        """The answer for one image, under the columns of predictions.csv."""
+
+        def by_class(prefix: str, values: np.ndarray) -> dict[str, Any]:
+            pairs = zip(self.classes, values[index].tolist(), strict=True)
+            return {prefix + name: value for name, value in pairs}
+
+        cells = {"prediction": self.labels[index]} if self.labels else {}
+        if self.found is not None and not self.labels:
+            present = [name for name, is_so in by_class("", self.found).items() if is_so]
+            cells["prediction"] = "; ".join(present) or "none"
+        cells |= by_class("score_", self.scores)
+        if self.probabilities is not None and self.found is not None:
+            cells |= by_class("p_", self.probabilities)
+            cells |= {} if self.labels else by_class("prediction_", self.found.astype(int))
+        if self.unfamiliar is None or self.distances is None:
+            return cells
+        return cells | {
+            "unfamiliar": bool(self.unfamiliar[index]),
+            "distance": float(self.distances[index]),
+        }
