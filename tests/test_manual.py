@@ -18,6 +18,7 @@ from pydicom.examples import get_path
 import zoo
 from tests.chest import chest_data, write_csv
 from tests.helpers import EOSIN, MARKER, marked_slide, search_plan, texture, vessel_tree
+from tests.public_models import write_checkpoint
 from tests.test_annotations import box, write_geojson
 from tests.test_import import drawn
 from zoo.cli import app
@@ -99,7 +100,7 @@ def brief(monkeypatch, unpaired):
     def shorten(function, **limits):
         def shortened(recipe=None, overrides=None, **given):
             overrides = {**(overrides or {}), "train.epochs": 1}
-            if (overrides | given).get("reports"):
+            if (overrides | given).get("reports") and not given.get("start_from"):
                 overrides |= {key: unpaired[key] for key in ("image_tower", "text_tower")}
             return function(recipe, overrides=overrides, **given | limits)
 
@@ -107,6 +108,15 @@ def brief(monkeypatch, unpaired):
 
     monkeypatch.setattr(zoo, "train", shorten(zoo.train))
     monkeypatch.setattr(zoo, "tune", shorten(zoo.tune, trials=2))
+
+
+def prepare_public_page(stand_ins):
+    """A tiny checkpoint stands in for the named ones."""
+    write_checkpoint("siglip", Path("tiny"))
+    shutil.copytree(stand_ins / "chest" / "images", "images")
+    shutil.copy(stand_ins / "chest" / "pairs.csv", "pairs.csv")
+    rows = [[f"slide_{number:03d}", ("no", "yes")[number % 2]] for number in range(16)]
+    write_csv(Path("labels.csv"), [["slide_id", "tumor"], *rows])
 
 
 def run_shell(text, cli):
@@ -134,6 +144,7 @@ def use_yaml(page, cli):
         command = {
             "training": f"train {file} --out runs/recipe",
             "image-text": f"predict runs/chest new_images --prompts {file} --out prompted",
+            "public-clip": f"predict tiny slides/slide_001.tif --prompts {file} --out prompted",
             "labeler": f"label reports.csv --vocabulary {file} --out knees.csv",
         }
         run_shell(f"zoo {command[page]}", cli)
@@ -158,9 +169,16 @@ def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch, cli, brief
         request.getfixturevalue("hub")
     if page.stem in ("hub", "annotations"):
         zoo.train(features="features", labels="labels.csv", aggregator="mean", out="runs/first")
+    stands_in = page.stem == "public-clip"
+    if stands_in:
+        prepare_public_page(stand_ins)
     names = {"prediction": vessel_tree(), "reference": vessel_tree()}
     for language, text in blocks_of(page):
         text = text.replace("org/name", "ours/name")
+        if stands_in:
+            text = text.replace("prompts.yaml", "example.yaml").replace("siglip-base", "plip")
+            text = text.replace("--encoder plip", "--encoder clip-image:tiny")
+            text = re.sub(r"plip(?= )", "tiny", text)
         if language == "python":
             exec(text, names)
         elif language == "yaml":

@@ -205,3 +205,14 @@ def test_the_starter_takes_real_dicom_files(cli, data, tmp_path):
     assert cli("predict", "medclip-chestxray14", *files, "--out", tmp_path).status == 0
     rows = read_csv(tmp_path / "predictions.csv")
     assert len(rows) == 2 and all(0 < float(row["score_Edema"]) < 1 for row in rows)
+
+
+@pytest.mark.realdata
+def test_the_chest_model_keeps_the_starters_scores_and_knows_a_retina(data):
+    files = [data / "chest" / "RG1_J2KI.dcm", *sorted((data / "retina/chase/images").iterdir())[:2]]
+    starter, default = (
+        zoo.load(f"medclip-chestxray14{tag}", device="cpu").zero_shot(files)
+        for tag in (".starter", "")
+    )
+    np.testing.assert_array_equal(default.scores, starter.scores)
+    assert default.unfamiliar.tolist() == [False, True, True] and default.found.shape == (3, 11)

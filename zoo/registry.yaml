@@ -85,7 +85,7 @@ models:
           familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
           model.safetensors: 2f11b51db8d0af142f91156ef46e0b8c8f6fd11e94507d9b0fe1d06dfa30dcfe
   medclip-chestxray14:
-    default: starter
+    default: calibrated
     tags:
       starter:
         source: weights/medclip-chestxray14.starter
@@ -94,6 +94,15 @@ models:
         sha256:
           README.md: 2fc9d140a7ba7899480eec77a934b9c15c930701d1ebd16a9122d21a7a2e8bf8
           config.json: d947fc9bb45b569af800e4108667c9b8bb1e0594193bcd79d7308447e40c407b
+          model.safetensors: bd3d0aebfc3546c7cf85771a6821460c0ec480b34ba9de1362e0c807c1eddc04
+      calibrated:
+        source: weights/medclip-chestxray14.calibrated
+        license: apache-2.0
+        summary: Chest radiographs, classified and searched by text. Saw very little data.
+        sha256:
+          README.md: 001954676883ec2aed65169274266dae8ed8382986ef6cd6c243da2adfb0a065
+          config.json: 74460d474b2c0358a016528156f3d78ea9036b8ebccb8647badeca578f1880f2
+          familiarity.safetensors: 03d7956243c3489fe913eb79f4997b19da6bdd23bc0ee896cb3b6bad64f528db
           model.safetensors: bd3d0aebfc3546c7cf85771a6821460c0ec480b34ba9de1362e0c807c1eddc04
   resnet18-lymphnode:
     default: v1
@@ -108,7 +117,6 @@ models:
           backbone/model.safetensors: 72c240b833671054639a7c089c4a5302ea063c2b75fc306d48d7ea22540e0e49
           config.json: 2fb66a461d518138ce127e00c07ab00cbb81f4c8057ae22eff732c4de43da9b8
           model.safetensors: 990620d1133eb9115d268c214857078036195878644cf76b96f21fee49971f3e
-  # Other people's checkpoints, which are fetched from the Hub.
   siglip-base:
     default: 224px
     tags:
@@ -119,8 +127,7 @@ models:
         sha256: {}
         outside:
           has_run: true
-          citation: >-
-            Zhai et al. Sigmoid Loss for Language Image Pre-Training. ICCV 2023.
+          citation: Zhai et al. Sigmoid Loss for Language Image Pre-Training. ICCV 2023.
   medsiglip:
     default: 448px
     tags:
@@ -131,8 +138,7 @@ models:
         sha256: {}
         outside:
           gated: true
-          citation: >-
-            Sellergren et al. MedGemma Technical Report. arXiv 2025.
+          citation: Sellergren et al. MedGemma Technical Report. arXiv 2025.
   plip:
     default: v1
     tags:
@@ -142,8 +148,7 @@ models:
         summary: CLIP for pathology, trained on posts from Twitter.
         sha256: {}
         outside:
-          citation: >-
-            Huang et al. A visual-language foundation model for pathology image analysis using
+          citation: Huang et al. A visual-language foundation model for pathology image analysis using
             medical Twitter. Nature Medicine 2023.
   quiltnet:
     default: b32
@@ -154,8 +159,8 @@ models:
         summary: CLIP for pathology, trained on Quilt-1M.
         sha256: {}
         outside:
-          citation: >-
-            Ikezogwo et al. Quilt-1M: One Million Image-Text Pairs for Histopathology. NeurIPS 2023.
+          citation: 'Ikezogwo et al. Quilt-1M: One Million Image-Text Pairs for Histopathology. NeurIPS
+            2023.'
   biomedclip:
     default: v1
     tags:
@@ -165,6 +170,5 @@ models:
         summary: CLIP for the figures of biomedical papers. Needs open_clip.
         sha256: {}
         outside:
-          citation: >-
-            Zhang et al. BiomedCLIP: a multimodal biomedical foundation model pretrained from
-            fifteen million scientific image-text pairs. arXiv 2023.
+          citation: 'Zhang et al. BiomedCLIP: a multimodal biomedical foundation model pretrained from
+            fifteen million scientific image-text pairs. arXiv 2023.'

@@ -2,8 +2,7 @@
 
 FOLDER holds the runs of `scripts.chestxray14.towers`. Each, and the starter, is calibrated on the
 validation patients and scored on the test patients. `--ship` writes the starter as the tag
-`calibrated`. It also writes the one run that fits in the wheel as `trained`, if that beats the
-starter on validation. It resumes.
+`calibrated`. It resumes.
 """
 
 import argparse
@@ -25,12 +24,8 @@ from zoo.core.output import stored_rows
 from zoo.imagetext.assessment.presentation import result_tables
 from zoo.imagetext.data.truth import Truth
 
-STARTER, SMALL = "starter", "image-trained"
+STARTER = "starter"
 _SCORED_BEFORE = "Its test patients had been scored before, for other models of this project."
-_TRAINED_SUMMARY = (
-    "Classifies and searches frontal chest radiographs by text. Its image tower is a ResNet18 up to "
-    "layer 3, trained at 128 px. Its text tower is frozen."
-)
 
 
 def figures(folder: Path) -> dict[str, Any]:
@@ -47,18 +42,17 @@ def resampled_auc(folder: Path) -> np.ndarray:
     return Truth(names, labels, [row["case_id"] for row in rows]).resampled_mean_auc(scores)
 
 
-def ship_as(tag: str, folder: Path, summary: str, listed: str) -> None:
+def ship_starter(folder: Path) -> None:
     model = zoo.load(folder / "model", device="cpu")
     card = model.config.card
     changes = CARD | {
-        "name": f"{NAME.partition('.')[0]}.{tag}",
-        "summary": summary,
+        "name": f"{NAME.partition('.')[0]}.calibrated",
         "results": [*result_tables(figures(folder / "test")), card.results[-1]],
         "limits": [*LIMITS, _SCORED_BEFORE, card.limits[-1]],
         "citations": list(dict.fromkeys([*card.citations, CREDIT])),
     }
     model.config = model.config.model_copy(update={"card": card.model_copy(update=changes)})
-    ship(model, listed)
+    ship(model, "Chest radiographs, classified and searched by text. Saw very little data.")
 
 
 def main() -> None:
@@ -84,10 +78,7 @@ def main() -> None:
         test = format_estimate(estimate(own["test"]))
         print(f"| {name} | {own['validation'][0]:.3f} | {test} | {gap} |")
     if options.ship:
-        listed = "Chest radiographs, classified and searched by text. "
-        ship_as("calibrated", done / STARTER, CARD["summary"], listed + "The starter, calibrated.")
-        if aucs[SMALL]["validation"][0] > aucs[STARTER]["validation"][0]:
-            ship_as("trained", done / SMALL, _TRAINED_SUMMARY, listed + "A trained image tower.")
+        ship_starter(done / STARTER)
 
 
 if __name__ == "__main__":

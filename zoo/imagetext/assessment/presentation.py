@@ -27,7 +27,7 @@ def describe_test(result: Assessment, out: Path, *more_plots: Plot) -> Findings:
         log.warning("%s", note)
     if result.prompts.names:
         write_yaml(out / "prompts.yaml", result.prompts.written())
-    metrics = {"prompts": result.prompts.written(), "test": result.figures}
+    metrics: dict[str, Any] = {"prompts": result.prompts.written(), "test": result.figures}
     tables, pictures = result_tables(result.figures), [*_roc(result), *_map(result), *more_plots]
     found = Findings(metrics, result.rows(), tables, [*tables, pictures], [*_prompts_table(result)])
     found.resample = partial(_mean_aucs, result)
