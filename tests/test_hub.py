@@ -160,7 +160,9 @@ def test_links_go_up_and_stray_files_do_not(hub, run, tmp_path, caplog):
     assert set(hub.repos[REPO].files) == FILES and "are not published" in caplog.text
 
 
-@pytest.mark.parametrize("name", [entry.name for entry in zoo.list_models()])
+@pytest.mark.parametrize(
+    "name", [entry.full_name for entry in zoo.list_models() if not entry.outside]
+)
 def test_the_shipped_cards_are_the_generated_ones(name, caplog):
     assert "## Limits" in zoo.publish(name, REPO, dry_run=True).card
     assert "not published" not in caplog.text
@@ -198,7 +200,7 @@ def test_trained_towers_travel_and_run_no_code(hub, unpaired, chest, chest_run, 
         np.testing.assert_allclose(scores, model.zero_shot(chest / "images").scores, atol=1e-6)
     assert not (tmp_path / "ran").exists()
     assert "--encoder-weights" in chest_run.model.push_to_hub(REPO).card
-    assert set(repo.files) == FILES - {"familiarity.safetensors"}
+    assert set(repo.files) == FILES
     assert_holds_none(repo, [tmp_path.parent])
 
 

@@ -63,6 +63,7 @@ def test_the_figures_are_those_of_the_saved_model_on_patients_it_never_saw(chest
         "roc",
         "tsne",
         "learning",
+        *(f"examples-{number}" for number in (1, 2, 3)),
     }
     first = chest_run.metrics["history"][0]
     assert first["train/loss"] == pytest.approx(first["train/objective"])

@@ -50,6 +50,7 @@ def test_only_the_token_and_a_loopback_name_open_anything(server):
     assert server.hostname == "127.0.0.1" and status == 200
     assert Image.open(io.BytesIO(content)).size == (512, 512)
     assert ask(server, SQUARE, Host="localhost:1234")[0] == 200  # as through a tunnel
+    assert ask(server, server.path.rstrip("/"))[0] == 302
     for path in ("", "main.js", "api/rows?model=0", SQUARE):
         assert ask(server, path, Host="viewer.example")[0] == 403
         assert ask(server, f"/{path}")[0] == ask(server, f"/{'0' * 32}/{path}")[0] == 403
@@ -111,6 +112,7 @@ def test_a_review_is_a_table_of_labels(run, recipe, cohort, tmp_path):
     viewed.review.save(rows, first, Opinion(verdict="exclude", note="Folded; see\nlevel 2"))
     edited = [row | {"reader": "A"} for row in read_csv(viewed.review.path)]
     write_table(viewed.review.path, list(edited[0]), edited)
+    viewed.review.path.write_text(viewed.review.path.read_text().replace("slide_id", "Slide ID"))
     viewed.review.save(rows, second, Opinion(verdict="disagree"))
     assert {row["reader"] for row in read_csv(viewed.review.path)} == {"A"}
     given = {"features": cohort / "features", "out": tmp_path / "again"}

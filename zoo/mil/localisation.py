@@ -125,7 +125,7 @@ def _describe(
         "evidence above 0.5" if kind == "evidence" else "more than an even share of attention"
     )
     method = (
-        f"On {len(slides):,} slides, against the annotations of {listing(classes)}. A tile is "
+        f"On {len(slides):,} slides, against the class {listing(map(repr, classes))}. A tile is "
         f"positive if at least half of it is marked. Dice is of the area with {coloured}. "
     )
     titles, plots = dict(_TITLES), []

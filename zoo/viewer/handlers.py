@@ -176,8 +176,11 @@ class _Review(_Handler):
         self.cohort.review.save(rows, name, opinion)
 
 
-class _Refusal(_Handler):
-    """For an address with no token."""
+class _Root(_Handler):
+    """The page's links are relative, so its address must end in a slash."""
+
+    def get(self, token: str) -> None:
+        self.redirect(f"/{token}/")
 
 
 def page_files() -> dict[str, Path]:
@@ -203,5 +206,5 @@ _API = {
 ROUTES: list[Any] = [
     *((rf"/([^/]+)/api/{name}", handler) for name, handler in _API.items()),
     (r"/([^/]+)/(.*)", _File),
-    (r"/().*", _Refusal),
+    (r"/([^/]*)", _Root),
 ]

@@ -8,9 +8,11 @@ from typing import Literal
 from zoo.core.errors import ZooError
 from zoo.core.output import stored_rows
 from zoo.core.schema import Schema
-from zoo.core.tables import write_table
+from zoo.core.tables import column_key, write_table
 from zoo.core.view_record import REVIEW
 from zoo.viewer.rows import Row
+
+_COLUMNS = ("case_id", "label", "answer", "verdict", "note")
 
 
 class Opinion(Schema):
@@ -51,7 +53,11 @@ class Review:
             write_table(self.path, list(columns), rows.values())
 
     def _stored(self) -> dict[str, dict[str, str]]:
-        rows = stored_rows(self.path)
+        own = {column_key(name): name for name in (self._key, *_COLUMNS)}
+        rows = [
+            {own.get(column_key(column), column): cell for column, cell in row.items()}
+            for row in stored_rows(self.path)
+        ]
         if rows and self._key not in rows[0]:
             raise ZooError(f"{self.path} has no column '{self._key}'. Mend it, or move it away.")
         if len(by_id := {row[self._key]: row for row in rows}) < len(rows):

@@ -24,9 +24,9 @@ def example_sheets(result: Assessment) -> list[Block]:
         order = np.argsort(-result.odds["zero_shot"][:, at], kind="stable")
         present, absent = order[labels[order] == 1], order[labels[order] == 0]
         groups = {
-            "Present, with the highest scores": present[:_COLUMNS],
-            "Present, with the lowest scores": present[_COLUMNS:][::-1][:_COLUMNS],
-            "Absent, with the highest scores": absent[:_COLUMNS],
+            f"{name} present: the highest scores": present[:_COLUMNS],
+            f"{name} present: the lowest scores": present[_COLUMNS:][::-1][:_COLUMNS],
+            f"{name} absent: the highest scores": absent[:_COLUMNS],
         }
         rows = [
             (title, [_example(result.files[image], scores[image]) for image in images])
