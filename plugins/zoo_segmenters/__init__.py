@@ -1,0 +1,1 @@
+"""The built-in segmentation networks, one a file."""
