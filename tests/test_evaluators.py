@@ -56,6 +56,7 @@ def test_every_evaluator_gives_its_ideals_for_identity():
         name: ideal
         for entry in zoo.list_plugins("evaluator")
         for name, ideal in entry.load().ideals.items()
+        if entry.load().by_default
     }
     assert found == {name: ideal for name, ideal in ideals.items() if name != "betti2_error"}
     assert {type(value) for value in found.values()} == {float}

@@ -9,10 +9,20 @@ from zoo.contracts.plugin import Plugin
 
 
 class Evaluator(Plugin, ABC):
-    """Scores one prediction against its reference. It needs no torch."""
+    """Scores one prediction against its reference. It needs no torch.
+
+    Attributes:
+        dimensions: The numbers of axes that its masks may have.
+        ideals: Each column's value for a perfect prediction.
+        by_default: Whether it runs when no metrics are named. If not, it runs when it is named.
+        needs_threshold: False if it judges `pair.scores` alone, so that no threshold changes its
+            figures.
+    """
 
     dimensions: ClassVar[tuple[int, ...]] = (2, 3)
-    ideals: ClassVar[Mapping[str, float]]  # each column's value for a perfect prediction
+    ideals: ClassVar[Mapping[str, float]]
+    by_default: ClassVar[bool] = True
+    needs_threshold: ClassVar[bool] = True
 
     @abstractmethod
     def __call__(self, pair: MaskPair) -> dict[str, float]:

@@ -10,6 +10,7 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
 from scipy.spatial import KDTree
 
+from zoo.core.errors import ZooError
 from zoo.core.thinning import thin
 
 _MOST_VANISHED = 0.01  # the share of a mask's voxels that may be left with no skeleton
@@ -146,12 +147,15 @@ class MaskPair:
         reference: The true mask, already cleared outside the region.
         region: The pixels that are scored, or None for the whole image.
         spacing: The size of a pixel along each axis.
+        scores: The prediction's score map before it was thresholded, or None if it has none. A
+            higher score means foreground. It is not cleared outside the region.
     """
 
     prediction: Mask
     reference: Mask
     region: np.ndarray | None = field(repr=False)
     spacing: tuple[float, ...]
+    scores: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
     def of(
@@ -160,6 +164,8 @@ class MaskPair:
         reference: np.ndarray,
         region: np.ndarray | None = None,
         spacing: tuple[float, ...] | None = None,
+        *,
+        scores: np.ndarray | None = None,
     ) -> Self:
         """Make a pair from boolean arrays of the same shape.
 
@@ -168,12 +174,18 @@ class MaskPair:
             reference: The true mask.
             region: The pixels to score. Both masks are cleared outside it. By default, all.
             spacing: The size of a pixel along each axis. By default, 1.
+            scores: The floats that were thresholded to make the prediction, if there are any.
         """
+        if scores is not None and scores.shape != reference.shape:
+            raise ZooError(
+                f"The score map has the shape {scores.shape}, and the reference has "
+                f"{reference.shape}. Give a score for each pixel."
+            )
         spacing = spacing or (1.0,) * reference.ndim
         scale = np.divide(spacing, min(spacing))
         if region is not None:
             prediction, reference = prediction & region, reference & region
-        return cls(Mask(prediction, scale), Mask(reference, scale), region, spacing)
+        return cls(Mask(prediction, scale), Mask(reference, scale), region, spacing, scores)
 
     @property
     def ndim(self) -> int:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal
 
@@ -10,22 +10,20 @@ from pydantic import BeforeValidator, PositiveFloat
 
 from zoo.contracts.evaluator import Evaluator
 from zoo.contracts.masks import MaskPair, Undefined
-from zoo.contracts.records import PluginRecord
-from zoo.core.errors import ZooError, listing, suggest
+from zoo.core.errors import ZooError, listing
 from zoo.core.schema import Schema, as_list, comma_list
 from zoo.masks.binary import foreground, region_of
+from zoo.masks.choosing import ALL, DEFAULT, choose_evaluators
 from zoo.masks.grid import on_grid
 from zoo.masks.reading import read_raster
-from zoo.registry.build import build, choose
-from zoo.registry.plugins import list_plugins, working_plugins
+from zoo.registry.build import build
 
 _Listed = BeforeValidator(lambda value: as_list(comma_list(value)))
 _Classes = Annotated[tuple[int | Literal["any"], ...], _Listed]
-_USUAL_ORDER = ("pixel", "structure", "topology", "centerline", "cldice", "betti", "cal")
 
 
 class ScoreSettings(Schema):
-    metrics: Annotated[tuple[str, ...], _Listed] = ()  # by default, all that apply
+    metrics: Annotated[tuple[str, ...], _Listed] = ()  # see `choose_evaluators`
     options: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
     threshold: float | None = None
     reference_threshold: float | None = None
@@ -46,7 +44,8 @@ class Scorer:
     """The evaluators that `settings` choose. They are not pickled: each worker builds its own."""
 
     def __init__(self, settings: ScoreSettings) -> None:
-        self.settings, self.plugins = settings, _choose_plugins(settings)
+        self.settings = settings
+        self.plugins = choose_evaluators(settings.metrics, settings.options)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"settings": self.settings, "plugins": self.plugins}
@@ -58,12 +57,23 @@ class Scorer:
     @cached_property
     def ideals(self) -> dict[str, float]:
         """The best possible value of each column."""
-        ideals: dict[str, float] = {}
-        for evaluator in self.evaluators:
-            if twice := [name for name in ideals if name in evaluator.ideals]:
-                raise ZooError(f"Two evaluators give '{twice[0]}'. Choose one, with --metrics.")
-            ideals |= evaluator.ideals
-        return ideals
+        return {
+            column: ideal
+            for evaluator in self.evaluators
+            for column, ideal in evaluator.ideals.items()
+            if self._givers[column] is evaluator
+        }
+
+    @cached_property
+    def _givers(self) -> dict[str, Evaluator]:
+        """The evaluator of each column. An optional one gives way to one that runs by default."""
+        givers: dict[str, Evaluator] = {}
+        for evaluator in sorted(self.evaluators, key=lambda evaluator: not evaluator.by_default):
+            for column in evaluator.ideals:
+                first = givers.setdefault(column, evaluator)
+                if first is not evaluator and first.by_default == evaluator.by_default:
+                    raise ZooError(f"Two evaluators give '{column}'. Choose one, with --metrics.")
+        return givers
 
     def read(
         self, prediction: Any, reference: Any, region: Any = None
@@ -87,20 +97,31 @@ class Scorer:
     def score(self, prediction: Any, reference: Any, region: Any = None) -> Scored:
         """Read `prediction`, `reference` and `region`, and run every evaluator that applies."""
         pair, cautions = self.read(prediction, reference, region)
+        scored = self.score_pair(pair)
+        return replace(scored, cautions=cautions + scored.cautions)
+
+    def score_pair(self, pair: MaskPair) -> Scored:
+        """Run every evaluator that applies to `pair`."""
+        are_named = not {ALL, DEFAULT} & set(self.settings.metrics or [DEFAULT])
         figures: dict[str, float] = {}
         skipped = []
         for plugin, evaluator in zip(self.plugins, self.evaluators, strict=True):
             if pair.ndim in evaluator.dimensions:
-                for name, value in evaluator(pair).items():
-                    figures[name] = value if isinstance(value, Undefined) else float(value)
-            elif self.settings.metrics:
+                given = evaluator(pair)
+            elif are_named:
                 reason = f"{plugin.name} does not apply in {pair.ndim}-D"
-                figures |= dict.fromkeys(evaluator.ideals, Undefined(reason))
+                given = dict.fromkeys(evaluator.ideals, Undefined(reason))
             else:
                 skipped.append(plugin.name)
-        if odd := figures.keys() - self.ideals.keys():
-            raise ZooError(f"An evaluator gives {listing(odd)} without an ideal. Tell its authors.")
-        return Scored(figures, cautions + _cautions(pair), skipped)
+                continue
+            if odd := given.keys() - self.ideals.keys():
+                raise ZooError(
+                    f"An evaluator gives {listing(odd)} without an ideal. Tell its authors."
+                )
+            for name, value in given.items():
+                if self._givers[name] is evaluator:
+                    figures[name] = value if isinstance(value, Undefined) else float(value)
+        return Scored(figures, _cautions(pair), skipped)
 
 
 def scorer_for(given: Mapping[str, Any]) -> Scorer:
@@ -112,42 +133,6 @@ def scorer_for(given: Mapping[str, Any]) -> Scorer:
 def _scorer(settings: str, import_path: tuple[str, ...]) -> Scorer:
     """Cached, because finding the plugins takes longer than scoring one pair in a training loop."""
     return Scorer(ScoreSettings.model_validate_json(settings))
-
-
-def _choose_plugins(settings: ScoreSettings) -> list[PluginRecord]:
-    def chosen(name: str) -> PluginRecord:
-        return choose("evaluator", name, settings.options.get(name.rpartition("/")[2], {}))
-
-    plugins = [chosen(name) for name in dict.fromkeys(map(_evaluator_of, settings.metrics))]
-    if not plugins:
-        order: Mapping[str, int] = {name: rank for rank, name in enumerate(_USUAL_ORDER)}
-        entries = list(working_plugins("evaluator"))
-        entries.sort(key=lambda entry: order.get(entry.name, len(order)))
-        plugins = [chosen(entry.full_name) for entry in entries]
-    if unused := settings.options.keys() - {plugin.name for plugin in plugins}:
-        raise ZooError(f"There are options for '{min(unused)}', which is not among the metrics.")
-    return plugins
-
-
-def _evaluator_of(metric: str) -> str:
-    """The evaluator that is called `metric`, or that gives a column of that name."""
-    names = {entry.name for entry in list_plugins("evaluator")}
-    if metric in names or "/" in metric:
-        return metric
-    if same := [name for name in names if name.casefold() == metric.casefold()]:
-        return same[0]
-    columns = [
-        (column, entry.name)
-        for entry in working_plugins("evaluator")
-        for column in entry.load().ideals
-    ]
-    givers = [name for column, name in columns if column.casefold() == metric.casefold()]
-    if len(givers) > 1:
-        raise ZooError(f"Several evaluators give '{metric}': {listing(givers)}. Name one of them.")
-    if not givers:
-        hint = suggest(metric, names | {column for column, _ in columns})
-        raise ZooError(f"No evaluator '{metric}' is installed, and none gives that figure. {hint}")
-    return givers[0]
 
 
 def _cautions(pair: MaskPair) -> list[str]:

@@ -42,6 +42,12 @@ def empty_masks_and_one_pixel(subject: Subject) -> None:
                 _score(evaluator, prediction, reference)
 
 
+def no_score_map(subject: Subject) -> None:
+    evaluator = subject.create()
+    for ndim in evaluator.dimensions:
+        _score(evaluator, *_unlike(ndim, _USUAL), has_scores=False)
+
+
 def large_mask(subject: Subject) -> None:
     evaluator = subject.create()
     for ndim in evaluator.dimensions:
@@ -63,6 +69,7 @@ CHECKS = (
     columns,
     perfect_prediction,
     empty_masks_and_one_pixel,
+    no_score_map,
     large_mask,
     determinism,
 )
@@ -81,9 +88,14 @@ def _unlike(dimensions: int, side: int) -> tuple[np.ndarray, np.ndarray]:
     return prediction, reference
 
 
-def _score(evaluator: Evaluator, prediction: np.ndarray, reference: np.ndarray) -> dict[str, float]:
-    pair = MaskPair.of(prediction.copy(), reference.copy())
+def _score(
+    evaluator: Evaluator, prediction: np.ndarray, reference: np.ndarray, has_scores: bool = True
+) -> dict[str, float]:
+    scores = prediction.astype(np.float32) if has_scores else None
+    pair = MaskPair.of(prediction.copy(), reference.copy(), scores=scores)
     figures = evaluator(pair)
+    is_intact = scores is None or (scores == prediction).all()
+    expect(is_intact, "It changes the score map, which others share.")
     after = np.array([pair.prediction.pixels, pair.reference.pixels])
     expect((after == [prediction, reference]).all(), "It changes the masks, which others share.")
     for name, value in figures.items():

@@ -1,0 +1,29 @@
+"""The figures of overlap that papers give beside Dice."""
+
+import math
+from collections.abc import Mapping
+from typing import ClassVar
+
+from zoo import Evaluator, MaskPair, Undefined
+from zoo_topology.shared import two_by_two
+
+
+class Overlap(Evaluator):
+    """Intersection over union, precision and the Matthews correlation coefficient, over pixels.
+
+    `mcc` counts the background, so it depends on the region. Where a mask is empty or full, it is
+    1 if the two masks are equal and 0 otherwise.
+    """
+
+    by_default = False
+    ideals: ClassVar[Mapping[str, float]] = {"iou": 1, "precision": 1, "mcc": 1}
+
+    def __call__(self, pair: MaskPair) -> dict[str, float]:
+        tp, fp, fn, tn = two_by_two(pair.prediction.pixels, pair.reference.pixels, pair.size)
+        spread = math.sqrt((tp + fp) * (fn + tn) * (tp + fn) * (fp + tn))
+        correlation = (tp * tn - fp * fn) / spread if spread else 0.0
+        return {
+            "iou": tp / (tp + fp + fn) if tp + fp + fn else 1.0,
+            "precision": tp / (tp + fp) if tp + fp else Undefined("the prediction is empty"),
+            "mcc": correlation if fp + fn else 1.0,
+        }
