@@ -67,14 +67,22 @@ def pair_files(others: Path, references: Path) -> Pairing:
     sides = [find_masks(others), find_masks(references)]
     if others.is_file() and references.is_file():
         return Pairing({references: others}, sides[1], [], [])
+    return pair_names(sides[0], sides[1], (others, references))
+
+
+def pair_names(
+    others: dict[Path, str], references: dict[Path, str], places: tuple[object, object]
+) -> Pairing:
+    """`pair_files`, for files that are already found and named. An error names their `places`."""
+    sides = [others, references]
     for pattern in _WORDS:
         attempts = [_pair(names, pattern) for names in (sides, list(map(_unnested, sides)))]
         found = max(attempts, key=lambda attempt: (len(attempt.pairs), len(attempt.ambiguous)))
         if found.pairs or found.ambiguous:
             return found
     raise ZooError(
-        f"No file in {others} ({listing(sides[0].values(), 3)}) shares an id with one in "
-        f"{references} ({listing(sides[1].values(), 3)}). Rename them so that they do."
+        f"No file in {places[0]} ({listing(sides[0].values(), 3)}) shares an id with one in "
+        f"{places[1]} ({listing(sides[1].values(), 3)}). Rename them so that they do."
     )
 
 
