@@ -22,6 +22,7 @@ from tests.public_models import write_checkpoint
 from tests.test_annotations import box, write_geojson
 from tests.test_import import drawn
 from zoo.cli import app
+from zoo.demo.fundus import draw_fundus
 from zoo.families import read_draft
 
 ROOT = Path(__file__).parents[1]
@@ -46,6 +47,19 @@ def blocks_of(page):
 
 def marks_of(page):
     return [pytest.mark.ray] if page.stem in ("README", "tuning") else []
+
+
+def write_photographs(folder):
+    """A photograph for the mask `references/01.png`, and both eyes of eight patients."""
+    for name in ("photographs", "fundus", "tracings"):
+        (folder / name).mkdir()
+    pixels = np.where(vessel_tree()[..., None], (130, 40, 25), (196, 88, 44)).astype(np.uint8)
+    Image.fromarray(pixels).save(folder / "photographs" / "01.png")
+    for number in range(16):
+        name = f"Image_{number // 2 + 1:02d}{'LR'[number % 2]}.png"
+        pixels, vessels = draw_fundus(np.random.default_rng(number), size=128)
+        Image.fromarray(pixels).save(folder / "fundus" / name)
+        Image.fromarray(vessels).save(folder / "tracings" / name)
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +88,7 @@ def stand_ins(tmp_path_factory):
         (folder / name).mkdir()
         mask = np.roll(vessel_tree(), len(name), axis=1) | (name == "fov")
         Image.fromarray(mask).save(folder / name / "01.png")
+    write_photographs(folder)
     for label, colour in {"normal": EOSIN, "tumor": MARKER}.items():
         (folder / "tiles" / label).mkdir(parents=True)
         for number in range(6):

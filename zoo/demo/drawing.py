@@ -12,9 +12,12 @@ GLASS = (243, 242, 244)
 
 
 def draw_slide(
-    rng: np.random.Generator, *, lesion: bool, size: int = 1024
+    rng: np.random.Generator, *, lesion: bool, size: int = 1024, lymph_node: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A slide at 1 µm a pixel, as uint8 (size, size, 3), and the mask of its lesion."""
+    """A slide at 1 µm a pixel, as uint8 (size, size, 3), and the mask of its lesion.
+
+    The healthy tissue of a `lymph_node` is packed with small dark cells.
+    """
     centre = size * rng.uniform(0.47, 0.53, 2)
     tissue = _blob(rng, size, centre, size * rng.uniform(0.32, 0.39))
     focus = centre + size * rng.uniform(-0.14, 0.14, 2)
@@ -25,7 +28,8 @@ def draw_slide(
     stroma = eosin + fibres[..., None] * (0.6, 1.3, 0.9) - diseased[..., None] * (22, 20, 0)
     pixels = np.where(tissue[..., None], stroma, GLASS)
     image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
-    _scatter_nuclei(image, rng, tissue & ~diseased, per_mm2=2500, radius=3)
+    density, radius = (36000, 2) if lymph_node else (2500, 3)
+    _scatter_nuclei(image, rng, tissue & ~diseased, per_mm2=density, radius=radius)
     _scatter_nuclei(image, rng, diseased, per_mm2=3800, radius=6.5)
     return np.asarray(image.filter(ImageFilter.GaussianBlur(0.6))), diseased
 
