@@ -1,0 +1,1 @@
+"""MkDocs hooks that write the manual's reference from the code, at each build."""
