@@ -23,6 +23,7 @@ from .contracts.aggregator import (
 )
 from .contracts.encoder import Encoder as Encoder, weights_hash as weights_hash
 from .contracts.evaluator import Evaluator as Evaluator
+from .contracts.loss import Loss as Loss, Tracing as Tracing
 from .contracts.masks import Mask as Mask, MaskPair as MaskPair, Undefined as Undefined
 from .contracts.neighbours import convolve_tiles as convolve_tiles
 from .contracts.objective import Objective as Objective, ObjectiveOutput as ObjectiveOutput
@@ -33,6 +34,7 @@ from .contracts.pretrained import (
     read_license as read_license,
 )
 from .contracts.records import EncoderRecord as EncoderRecord
+from .contracts.segmenter import Segmenter as Segmenter
 from .contracts.target import (
     Answer as Answer,
     HeldOut as HeldOut,
@@ -64,6 +66,8 @@ from .runs.family import Family as Family
 from .runs.recipe import Recipe as Recipe
 from .runs.rehearsal import Rehearsal as Rehearsal
 from .runs.results import Findings as Findings, Run as Run
+from .segmentation.model import SegmentationModel as SegmentationModel
+from .segmentation.result import Segmentation as Segmentation
 from .store.card import Card as Card
 from .store.model import Model as Model, ModelConfig as ModelConfig
 from .store.publication import Publication as Publication

@@ -12,7 +12,8 @@ from zoo.runs.draft import SEARCH_SECTIONS, Draft
 from zoo.runs.family import Family
 
 # The first is the default. Other packages add to the table through the group `zoo.families`.
-_BUILT_IN = {name: f"zoo.{name}.family:FAMILY" for name in ("mil", "imagetext", "tiles")}
+_NAMES = ("mil", "imagetext", "tiles", "segmentation")
+_BUILT_IN = {name: f"zoo.{name}.family:FAMILY" for name in _NAMES}
 _GROUP = "zoo.families"
 
 

@@ -49,6 +49,7 @@ def predict(
     single_label: bool = False,
     search: str | None = None,
     saliency: bool = False,
+    region: PathLike | None = None,
     device: str | None = None,
     encoder_weights: PathLike | None = None,
     precision: Precision = "auto",
@@ -56,8 +57,9 @@ def predict(
 ) -> Predictions:
     """Answer for many inputs, and write predictions.csv. One that fails does not stop the rest.
 
-    Slides also get a heatmap and GeoJSON each, and images their embeddings. Answers of the same
-    model that are already in `out` are kept, and other results there move to a subfolder.
+    Slides also get a heatmap and GeoJSON each, and images their embeddings or, from a segmenter,
+    a mask, probabilities and an overlay. Answers of the same model that are already in `out` are
+    kept, and other results there move to a subfolder.
 
     Args:
         model: A loaded model, or anything that `zoo.load` takes.
@@ -79,6 +81,8 @@ def predict(
         single_label: Choose one finding for each image.
         search: Rank the images by their likeness to this text.
         saliency: Also draw which parts of each image count for each finding. It takes 50 passes.
+        region: For a segmenter: a folder of field-of-view masks, or one for all. By default each
+            image's field of view is found.
         device: As in `zoo.load`.
         encoder_weights: As in `zoo.load`.
         precision: As in `zoo.load`.
@@ -120,6 +124,8 @@ def evaluate(
     annotation_classes: Sequence[str] | str | None = None,
     tiles: TableLike | Sequence[TableLike] | None = None,
     images: PathLike | None = None,
+    masks: PathLike | None = None,
+    groups: TableLike | None = None,
     reports: TableLike | None = None,
     target: str | None = None,
     report_by: Sequence[str] | str | None = None,
@@ -142,7 +148,9 @@ def evaluate(
         annotations: A folder of GeoJSON, XML or masks, against which to score the heatmaps.
         annotation_classes: The classes in those that mark the finding.
         tiles: For a tile model: labelled tiles, as `zoo.train` takes them.
-        images: The folder of the images that `labels` or `reports` names.
+        images: The folder of the images that go with `masks`, `labels` or `reports`.
+        masks: For a segmenter: a folder with a reference mask for each image.
+        groups: For a segmenter: each image's patient, as `zoo.train` takes them.
         reports: A table, DataFrame or folder of reports.
         target: The column of `labels` to score against. By default `label` or, for regression
             and several labels, those that the model was trained on.
@@ -154,7 +162,7 @@ def evaluate(
         settings: Other keys that describe the cohort: `slide_column`, `case_column`, `where`,
             `time`, `event`, `censored`, `slide_mpp` and `fold` or, for images, `sources`,
             `prompts`, `findings`, `probe` and `fine_tune`. With `prompts` and slides, also those of
-            `zoo.zero_shot_slides`.
+            `zoo.zero_shot_slides`. A segmenter takes `region` and `metrics`.
     """
     given = settings_in(locals(), "recipe", "assume_compatible", *_LOADING)
     refuse_run_folder(out := Path(out))

@@ -33,6 +33,8 @@ def train(
     features: TableLike | None = None,
     tiles: TableLike | Sequence[TableLike] | None = None,
     images: PathLike | None = None,
+    masks: PathLike | None = None,
+    groups: TableLike | None = None,
     reports: TableLike | None = None,
     target: str | None = None,
     aggregator: str | Mapping[str, Any] | Sequence[Any] | None = None,
@@ -61,14 +63,19 @@ def train(
         features: The same, of feature files. With `slides`, the folder in which to keep them.
         tiles: Labelled tiles on which to fine-tune an encoder: folders or zips with a subfolder
             for each label, or tables with `path` and `label`.
-        images: The folder of the images that `labels` or `reports` names.
+        images: The folder of the images that go with `masks`, `labels` or `reports`.
+        masks: A folder with a mask for each image, on which to train a segmenter.
+        groups: For a segmenter, each image's patient: a table or DataFrame with `image` and
+            `case_id`, or a regular expression that finds the patient in an image's name.
         reports: A table, DataFrame or folder of reports.
         target: The column of `labels` to learn. By default, `label`.
         aggregator: A name, or `{"name": ..., option: ...}`. Several, or "all", are compared.
         folds: Cross-validate by patient, with this many folds.
         train: Settings of the training loop, such as `{"lr": 1e-4, "epochs": 20}`.
         monitor: The validation figure that chooses the epoch, the aggregator and the trial. By
-            default the loss chooses the epoch, and the target's main figure the others.
+            default the loss chooses the epoch, and the target's main figure the others. For a
+            segmenter it is any evaluator's column, by default "dice", and also chooses the
+            threshold and the removal of specks.
         seed: For the split and for training. By default, 0.
         device: By default CUDA, then MPS, then the CPU.
         workers: Ray workers in all. With one and no `address`, Ray is not used.
@@ -79,7 +86,7 @@ def train(
         public: Let anyone see the published model.
         overrides: Keys of the recipe by dotted name, such as `{"train.lr": 1e-4}`.
         settings: Any other key of the recipe, such as `target_kind`, `time`, `event`, `where`,
-            `bag`, `covariates`, `seeds`, `encoder` or `objective`.
+            `bag`, `covariates`, `seeds`, `encoder`, `objective`, `segmenter`, `loss` or `region`.
 
     Example:
         >>> run = zoo.train(features="features/", labels="labels.csv", folds=4, out="runs/first")

@@ -104,12 +104,31 @@ def for_images(help: str, *names: str, **details: Any) -> Any:
     return Option(*names, help=help, rich_help_panel="Images and text", **details)
 
 
+def for_segmenters(help: str, **details: Any) -> Any:
+    """An option that the help shows in the panel for segmentation."""
+    return Option(help=help, rich_help_panel="Segmentation", **details)
+
+
 Tiles = Annotated[
     list[Path] | None,
     Option(help="For an encoder: a folder or zip of tiles with a subfolder a label, or a table."),
 ]
 Images = Annotated[
-    Path | None, for_images("The folder of images that --labels or --reports names.")
+    Path | None, Option(help="The folder of images that go with --masks, --labels or --reports.")
+]
+Masks = Annotated[
+    Path | None, for_segmenters("The folder of reference masks, named as the images.")
+]
+Region = Annotated[
+    Path | None,
+    for_segmenters("A folder of field-of-view masks, or one for all. By default they are found."),
+]
+Groups = Annotated[
+    str | None,
+    for_segmenters(
+        "Each image's patient: a table with image and case_id, or a regular expression.",
+        metavar="TABLE|PATTERN",
+    ),
 ]
 Reports = Annotated[Path | None, for_images("A table or folder of reports.")]
 Prompts = Annotated[Path | None, for_images("A YAML file of your own findings and sentences.")]

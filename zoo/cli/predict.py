@@ -37,12 +37,13 @@ def predict(
     top_k: options.TopK = None,
     mpp: options.PromptedMpp = None,
     tile_size: options.PromptedTileSize = None,
+    region: options.Region = None,
     encoder_weights: options.EncoderWeights = None,
     device: Device = None,
     precision: options.EncoderPrecision = "auto",
     as_json: AsJson = False,
 ) -> None:
-    """Answer for slides or images: writes predictions.csv, and heatmaps or embeddings."""
+    """Answer for slides or images: writes predictions.csv, and heatmaps, embeddings or masks."""
     result = zoo.predict(**keywords(locals()))
     if as_json:
         print_json(result.outcomes)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from zoo.cli import options
-from zoo.cli.options import Device, Out, SlideMpp, for_images
+from zoo.cli.options import Device, Out, SlideMpp, for_images, for_segmenters
 from zoo.core.recipes import parse_assignments
 
 
@@ -95,10 +95,22 @@ def _recipe_flags(
     tile_size: Annotated[int | None, Option(help=options.TILE_SIZE_HELP)] = None,
     slide_mpp: SlideMpp = None,
     seed: Annotated[int | None, Option(help="For the split and for training. Default: 0.")] = None,
-    monitor: Annotated[str | None, Option(help="The validation figure that chooses.")] = None,
+    monitor: Annotated[
+        str | None,
+        Option(help="The validation figure that chooses the model, such as auc or cldice."),
+    ] = None,
     family: Annotated[str | None, Option(help="By default, found from the keys given.")] = None,
     tiles: options.Tiles = None,
     images: options.Images = None,
+    masks: options.Masks = None,
+    region: options.Region = None,
+    groups: options.Groups = None,
+    segmenter: Annotated[
+        str | None, for_segmenters("unet, the default; or timm-unet:NAME.")
+    ] = None,
+    loss: Annotated[
+        str | None, for_segmenters("dice, the default; cldice or skeleton-recall.")
+    ] = None,
     reports: options.Reports = None,
     objective: Annotated[str | None, for_images("medclip, the default; clip or siglip.")] = None,
     start_from: Annotated[

@@ -5,14 +5,14 @@ import shutil
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
 import zoo
 from zoo.cli import options
 from zoo.cli.options import AsJson, Device, Out, SlideMpp, for_images, keywords
-from zoo.cli.output import print_json, print_tables
+from zoo.cli.output import print_json, print_table, print_tables
 from zoo.cli.publish import print_publication
 from zoo.cli.recipe_flags import with_recipe_flags
 from zoo.core.errors import listing
@@ -65,6 +65,9 @@ def evaluate(
     slide_mpp: SlideMpp = None,
     tiles: options.Tiles = None,
     images: options.Images = None,
+    masks: options.Masks = None,
+    region: options.Region = None,
+    groups: options.Groups = None,
     reports: options.Reports = None,
     prompts: options.Prompts = None,
     findings: options.Findings = None,
@@ -85,8 +88,30 @@ def evaluate(
     _finish(zoo.evaluate(**flags), as_json)
 
 
-def demo(out: Out = Path("out/demo"), device: Device = None) -> None:
+def demo(
+    out: Out = Path("out/demo"),
+    device: Device = None,
+    draw: Annotated[
+        Literal["slides", "cohort", "features", "radiographs", "vessels"] | None,
+        Option(help="Only draw this practice data for the tutorials, and train nothing."),
+    ] = None,
+) -> None:
     """Draw a small cohort, train TransMIL on it and make a heatmap. Needs no data."""
+    if draw:
+        _draw_practice_data(draw, out)
+    else:
+        _walk_through(out, device)
+
+
+def _draw_practice_data(kind: str, out: Path) -> None:
+    from zoo.demo.practice import draw_practice_data
+
+    contents = draw_practice_data(kind, out)
+    print_table(["Written", "Holds"], ((out / name, what) for name, what in contents.items()))
+    print("\nAll of it is drawn, not real. Figures measured on it mean nothing.")
+
+
+def _walk_through(out: Path, device: str | None) -> None:
     from zoo.demo.walkthrough import run_demo
 
     run, result, heatmap = run_demo(out, device)

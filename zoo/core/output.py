@@ -15,6 +15,7 @@ from zoo.core.tables import read_table, write_table
 from zoo.core.view_record import REVIEW, TILE_SCORES, VIEW_RECORD
 
 OWNER = ".zoo-results"  # says what made the results in the folder
+PICTURES_NOTE = ".zoo-pictures"  # marks a subfolder that holds a picture for each prediction
 _TABLES = ("predictions.csv", "scores.csv", "embeddings.csv", "matches.csv")
 _BESIDE_A_TABLE = (
     "metrics.json",
@@ -125,6 +126,8 @@ def _results(out: Path, writes: Collection[str]) -> list[Path]:
     """The files in `out` that a command of ours wrote, or that this one would overwrite."""
     heatmaps = sorted(out.glob("*.heatmap.png"))
     paths = [out / name for name in (*_TABLES, *writes)]
+    for note in out.glob(f"*/{PICTURES_NOTE}") if "predictions.csv" in writes else ():
+        paths += sorted(note.parent.rglob("*"))
     if heatmaps or any((out / name).is_file() for name in _TABLES):
         paths += [out / name for name in (*_BESIDE_A_TABLE, "prompts.yaml")]
         paths += out.glob("figures/*.svg") if (out / "report.html").is_file() else ()

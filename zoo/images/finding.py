@@ -11,7 +11,7 @@ from pydicom.misc import is_dicom
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
 from zoo.core.progress import log
-from zoo.images.reading import IMAGE_SUFFIXES, header_fault
+from zoo.images.reading import IMAGE_SUFFIXES, header_fault, is_picture
 
 _Parts = tuple[str, ...]
 _PATIENT = re.compile(r"patient\d+")
@@ -20,7 +20,8 @@ _PATIENT = re.compile(r"patient\d+")
 def bare_name(name: str) -> str:
     """`name` without its image extensions. There may be two, as in OpenI's `.dcm.png`."""
     stem, dot, suffix = name.rpartition(".")
-    return bare_name(stem) if dot + suffix.lower() in IMAGE_SUFFIXES else name
+    is_image = dot + suffix.lower() in IMAGE_SUFFIXES or is_picture(Path(name))
+    return bare_name(stem) if is_image else name
 
 
 class ImageFolder:
@@ -126,7 +127,7 @@ def _files(folder: Path, above: tuple[Path, ...] = ()) -> Iterable[Path]:
 
 def _is_image(path: Path) -> bool:
     """DICOM files often have no extension, or are named by a number full of dots."""
-    if path.suffix.lower() in IMAGE_SUFFIXES:
+    if path.suffix.lower() in IMAGE_SUFFIXES or is_picture(path):
         return True
     if not path.is_file() or path.name == "DICOMDIR" or path.suffix[1:].isalpha():
         return False

@@ -1,5 +1,7 @@
 """PNG, JPEG and DICOM files, as a radiologist would see them."""
 
+import gzip
+import io
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +20,8 @@ from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply
 from zoo.core import limits
 from zoo.core.errors import ZooError, first_line
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".ppm", ".pgm")
+_GZIPPED = (".ppm.gz", ".pgm.gz")  # as STARE is published
 IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, ".dcm", ".dicom")
 ImageLike = Any  # a path, a Pillow image, or an (H, W) or (H, W, 3) array
 Item = TypeVar("Item")
@@ -38,10 +41,15 @@ def read_image(image: ImageLike) -> Image.Image:
         return _from_array(np.asarray(image))
     path = Path(image)
     with _explained(path):
-        if path.suffix.lower() not in PICTURE_SUFFIXES:
+        if not is_picture(path):
             return _from_dicom(_open_dicom(path))
-        with Image.open(path) as picture:
+        with _open_picture(path) as picture:
             return _from_picture(picture)
+
+
+def is_picture(path: Path) -> bool:
+    """Whether the name of `path` is that of a picture which Pillow reads."""
+    return path.name.lower().endswith((*PICTURE_SUFFIXES, *_GZIPPED))
 
 
 def read_square(image: ImageLike, side: int) -> np.ndarray:
@@ -62,8 +70,8 @@ def header_fault(path: Path) -> str | None:
     """Why the file at `path` is not a usable image, judged by its header alone; None if it is."""
     try:
         with _explained(path):
-            if path.suffix.lower() in PICTURE_SUFFIXES:
-                Image.open(path).close()
+            if is_picture(path):
+                _open_picture(path).close()
             else:
                 _open_dicom(path, defer_size="1 KB")
     except ZooError as error:
@@ -84,6 +92,11 @@ def _explained(path: Path) -> Iterator[None]:
     except Exception as error:  # decoders raise many kinds of error for a damaged file
         cause = getattr(error, "strerror", None) or first_line(error)
         raise ZooError(f"{path} cannot be read as PNG, JPEG or DICOM: {cause}.") from error
+
+
+def _open_picture(path: Path) -> Image.Image:
+    is_gzipped = path.suffix.lower() == ".gz"
+    return Image.open(gzip.open(io.BytesIO(path.read_bytes())) if is_gzipped else path)  # type: ignore[arg-type]
 
 
 def _from_picture(picture: Image.Image) -> Image.Image:

@@ -10,8 +10,15 @@ from zoo.contracts.plugin import CONTRACT_VERSION
 from zoo.core.errors import ZooError, first_line, suggest
 from zoo.core.progress import log
 
-REQUIRED_ARGUMENTS = {"aggregator": ("in_dim", "num_outputs")}
-KINDS = ("aggregator", "encoder", "objective", "evaluator", "target")
+REQUIRED_ARGUMENTS = {"aggregator": ("in_dim", "num_outputs"), "segmenter": ("in_channels",)}
+# A name that is given without a kind is sought among these last, so `cldice` is the evaluator.
+_LAST_KINDS = ("segmenter", "loss")
+KINDS = ("aggregator", "encoder", "objective", "evaluator", "target", *_LAST_KINDS)
+
+
+def group_of(kind: str) -> str:
+    """The entry-point group of a `kind` of plugin."""
+    return f"zoo.{kind}es" if kind.endswith("s") else f"zoo.{kind}s"
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ def list_plugins(kind: str | None = None) -> list[PluginEntry]:
     entries = [
         PluginEntry(listed, point.name, *name_and_version(point.dist), point)
         for listed in ([kind] if kind else KINDS)
-        for point in metadata.entry_points(group=f"zoo.{listed}s")
+        for point in metadata.entry_points(group=group_of(listed))
         if point.dist
     ]
     return sorted(entries, key=lambda entry: (entry.kind, entry.name, entry.distribution))
@@ -98,6 +105,7 @@ def find_plugin(name: str, kind: str | None = None) -> PluginEntry:
     """The plugin called `name` or `distribution/name`."""
     entries = list_plugins(kind)
     matches = [entry for entry in entries if name in (entry.name, entry.full_name)]
+    matches = [entry for entry in matches if entry.kind not in _LAST_KINDS] or matches
     if len(matches) == 1:
         return matches[0]
     if len({entry.kind for entry in matches}) > 1:

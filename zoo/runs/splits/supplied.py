@@ -13,7 +13,7 @@ from zoo.runs.splits.roles import ROLE_WORDS, Fold, read_role
 from zoo.slides.sources import bare_id
 
 _FILE_NAME = re.compile(r"(?:splits_|fold)(\d+)\.csv", re.IGNORECASE)
-_SLIDE_COLUMNS = ("slide_id", "filename", "slide")
+_SLIDE_COLUMNS = ("slide_id", "filename", "slide", "image")
 
 
 def read_folds(path: Path, slide_ids: Collection[str], will_grow: bool = False) -> list[Fold]:

@@ -1,0 +1,192 @@
+"""Splitting traced photographs by patient, and making a model of the networks trained on them."""
+
+import copy
+import hashlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import nn
+
+from zoo.cluster.compute import Compute
+from zoo.contracts.segmenter import Segmenter
+from zoo.core.errors import ZooError, first_line
+from zoo.core.progress import log
+from zoo.core.results import Plot, Rows
+from zoo.engine.checkpoint import History
+from zoo.engine.loop import seeded
+from zoo.engine.workers import Workers
+from zoo.images.reading import in_threads
+from zoo.registry.build import build
+from zoo.render.plots import learning_plot
+from zoo.runs.experiment import Experiment
+from zoo.runs.results import Findings
+from zoo.runs.splits.folds import make_folds, make_search_folds
+from zoo.runs.splits.roles import ROLES, Fold, Member, Role, check_leaks
+from zoo.segmentation.card import describe_run
+from zoo.segmentation.cut import Cut
+from zoo.segmentation.examples import Example, prepare, survey, with_width
+from zoo.segmentation.files import Traced, find_traced
+from zoo.segmentation.held_out import score_model
+from zoo.segmentation.model import SegmentationConfig, SegmentationModel
+from zoo.segmentation.recipe import SegmentationRecipe
+from zoo.segmentation.saving import check_folders
+from zoo.segmentation.task import SegmentationTask
+from zoo.store.card import Card
+
+
+class SegmentationExperiment(Experiment):
+    def __init__(
+        self, recipes: Sequence[SegmentationRecipe], out: Path, compute: Compute, is_search: bool
+    ) -> None:
+        recipe = recipes[0]
+        check_folders(out)
+        cohort = find_traced(recipe)
+        members = [Member(one.id, one.patient, "image") for one in cohort]
+        self.roles = _split(members, recipe, is_search)
+        self.leaked = check_leaks(members, self.roles, recipe.allow_leaks)
+        self.cohort = [one for one in cohort if any(one.id in fold for fold in self.roles)]
+        self.folds, surveys = len(self.roles), survey(self.cohort, recipe)
+        training = [surveys[one.id] for one in self._having("train", 0)]
+        self.preparation = with_width(recipe.image, training)
+        for one in {repr(one.segmenter): one for one in recipes}.values():
+            self._check_network(one)
+        self._check_monitor(recipe)
+
+        def prepared(one: Traced) -> Example:
+            return prepare(one, surveys[one.id], self.preparation, recipe, out)
+
+        used = [one for one in self.cohort if {at.get(one.id) for at in self.roles} - {"test"}]
+        self.examples = {one.traced.id: one for one in in_threads(prepared, used)}
+        rows = [
+            {"image": one.id, "case_id": one.patient, "fold": number, "role": fold[one.id]}
+            for number, fold in enumerate(self.roles)
+            for one in self.cohort
+            if one.id in fold
+        ]
+        self.splits = Rows(list(rows[0]), rows)
+        self.digests = {"image or mask": {name: seen.digest for name, seen in surveys.items()}}
+        self.fingerprint = hashlib.sha256(f"{rows} {self.digests}".encode()).hexdigest()
+
+    def without_test(self) -> Self:
+        blind = copy.copy(self)
+        blind.cohort = [one for one in self.cohort if one.id in self.examples]
+        return blind
+
+    def files(self) -> Iterable[Path]:
+        return [file for one in self.examples.values() for file in (one.file, *one.traced.files)]
+
+    def network(self, recipe: SegmentationRecipe, fold: int = 0) -> Segmenter:
+        with seeded(recipe.seed, fold):
+            channels = self.preparation.channels
+            return build("segmenter", recipe.plugin("segmenter"), in_channels=channels)
+
+    def task(self, recipe: SegmentationRecipe, fold: int, workers: Workers) -> SegmentationTask:
+        network = self.network(recipe, fold)
+        with seeded(recipe.seed, fold):
+            network.load_pretrained()
+        roles: tuple[Role, ...] = ("train", "validation")
+        training, validation = (
+            [self.examples[one.id] for one in self._having(role, fold)] for role in roles
+        )
+        return SegmentationTask(network, training, validation, recipe, self.preparation)
+
+    def train_fold(
+        self,
+        recipe: SegmentationRecipe,
+        fold: int,
+        folder: Path,
+        device: torch.device,
+        workers: Workers,
+    ) -> History:
+        counts = (len(self._having(role, fold)) for role in ROLES)
+        log.info("%d images for training, %d for validation, %d for the test.", *counts)
+        return super().train_fold(recipe, fold, folder, device, workers)
+
+    def finish(
+        self, recipe: SegmentationRecipe, folds: Sequence[History], out: Path, device: str | None
+    ) -> tuple[SegmentationModel, Findings]:
+        model = self.model(recipe, folds, device)
+        held_out = {
+            one: numbers
+            for one in self.cohort
+            if (numbers := [at for at, fold in enumerate(self.roles) if fold.get(one.id) == "test"])
+        }
+        findings = score_model(model, held_out, recipe, recipe.scorer(recipe.judged_column), out)
+        histories, kept = [fold.epochs for fold in folds], [fold.best_epoch for fold in folds]
+        caption = "Training crops are augmented, and validation is on whole images."
+        findings.blocks.append([Plot("learning", learning_plot(histories, kept), caption)])
+        findings.metrics |= {
+            "images": {role: len(self._having(role, 0)) for role in ROLES},
+            "leaked_patients": len(self.leaked),
+            "folds": [
+                {"best_epoch": fold.best_epoch, **cut.model_dump(), "history": fold.epochs}
+                for fold, cut in zip(folds, model.config.cuts, strict=True)
+            ],
+        }
+        if self.leaked:
+            findings.cautions.append("The figures flatter: the split has patients on two sides.")
+        card = describe_run(recipe, model.config, findings)
+        model.config = model.config.model_copy(update={"card": card})
+        return model, findings
+
+    def model(
+        self, recipe: SegmentationRecipe, folds: Sequence[History], device: str | None
+    ) -> SegmentationModel:
+        """The trained `folds` as a model, untested and with an empty card."""
+        networks = nn.ModuleList(self.network(recipe) for _ in folds)
+        for network, fold in zip(networks, folds, strict=True):
+            network.load_state_dict(fold.best_weights)
+        cuts = [
+            Cut(**{name: fold.best[f"validation/{name}"] for name in Cut.model_fields})
+            for fold in folds
+        ]
+        config = SegmentationConfig(
+            segmenter=recipe.plugin("segmenter"),
+            image=self.preparation,
+            cuts=cuts,
+            card=Card(name=recipe.method_name, summary=""),
+        )
+        return SegmentationModel(config, networks, device=device)
+
+    def _having(self, role: Role, fold: int) -> list[Traced]:
+        return [one for one in self.cohort if self.roles[fold].get(one.id) == role]
+
+    def _check_network(self, recipe: SegmentationRecipe) -> None:
+        """A bad choice must show now, and not claim the run's folder."""
+        network = self.network(recipe).eval()
+        with seeded(recipe.seed):
+            network.load_pretrained()
+        side = network.fitting_side(recipe.crop)
+        try:
+            with torch.no_grad():
+                network(torch.zeros(1, network.in_channels, side, side))
+        except (AssertionError, RuntimeError, ValueError) as error:
+            raise ZooError(
+                f"The segmenter {recipe.method_name} cannot take crops of {side} pixels: "
+                f"{first_line(error)}. Change them with --set crop=N."
+            ) from error
+
+    def _check_monitor(self, recipe: SegmentationRecipe) -> None:
+        judge = recipe.judge()
+        for fold in range(self.folds):
+            validation = self._having("validation", fold)
+            if not any(judge.applies_to(*one.read(recipe)[1:]) for one in validation):
+                raise ZooError(
+                    f"'{judge.column}' is undefined for every validation mask, even for a perfect "
+                    "prediction. Choose another --monitor."
+                )
+
+
+def _split(members: Sequence[Member], recipe: SegmentationRecipe, is_search: bool) -> list[Fold]:
+    patients = len({member.patient for member in members})
+    if patients < (least := max(3, recipe.folds or 1)):
+        raise ZooError(
+            f"Training, validation and the test need at least {least} patients, and these "
+            f"{len(members)} images are of {patients}. Check --groups, or add images."
+        )
+    if not is_search:
+        return make_folds(members, recipe)
+    # Every image has many pixels to judge by, so a small cohort needs no further folds.
+    return make_search_folds(members, recipe.model_copy(update={"folds": recipe.folds or 1}))

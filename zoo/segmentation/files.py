@@ -1,0 +1,112 @@
+"""Finding photographs, and the mask and the field of view that go with each."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from zoo.core.errors import ZooError, fault_list, listing
+from zoo.core.files import PathLike
+from zoo.core.progress import log
+from zoo.images.finding import bare_name, find_images
+from zoo.images.reading import read_image
+from zoo.masks.binary import foreground, region_of
+from zoo.masks.groups import patients_of
+from zoo.masks.pairing import find_masks, pair_names
+from zoo.masks.reading import read_raster
+from zoo.segmentation.recipe import TracedSet
+from zoo.segmentation.saving import is_result
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A photograph with its reference mask."""
+
+    id: str
+    patient: str
+    image: Path
+    mask: Path
+    region: Path | None
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.image, self.mask, *([self.region] if self.region else [])]
+
+    def read(self, settings: TracedSet) -> tuple[Image.Image, np.ndarray, np.ndarray | None]:
+        """The photograph, the mask, and the region if there is one."""
+        picture = read_image(self.image)
+        return picture, self.read_mask(settings, picture.size), read_region(self.region, picture)
+
+    def read_mask(self, settings: TracedSet, size: tuple[int, ...]) -> np.ndarray:
+        raster = read_raster(self.mask, "reference")
+        _check_size(raster.name, raster.values.shape, size)
+        threshold, classes = settings.reference_threshold, settings.reference_classes
+        return foreground(raster, threshold, classes, "reference")[0]
+
+
+def read_region(region: Any, picture: Image.Image) -> np.ndarray | None:
+    """A field of view for `picture`, from a file or an array."""
+    if region is None:
+        return None
+    raster = read_raster(region, "region")
+    _check_size(raster.name, raster.values.shape, picture.size)
+    return region_of(raster)
+
+
+def name_images(places: Iterable[PathLike]) -> dict[Path, str]:
+    """The images in these files and folders. An id is a path from its folder, less extensions."""
+    names: dict[Path, str] = {}
+    for place in map(Path, places):
+        for file in find_images([place]):
+            below = file.relative_to(place) if place.is_dir() else Path(file.name)
+            if not any(is_result(place / folder) for folder in below.parents[:-1]):
+                names.setdefault(file, (below.parent / bare_name(file.name)).as_posix())
+    sharing = defaultdict(list)
+    for file, name in names.items():
+        sharing[name.casefold()].append(file)
+    if clashes := [" and ".join(map(str, files)) for files in sharing.values() if len(files) > 1]:
+        raise ZooError(fault_list("These images share an id. Rename them:", clashes))
+    return names
+
+
+def find_regions(images: Mapping[Path, str], region: PathLike | None) -> dict[Path, Path | None]:
+    """Each image's field of view, where `region` is a folder of them or one file for all."""
+    if region is None or Path(region).is_file():
+        return dict.fromkeys(images, Path(region) if region else None)
+    pairs = pair_names(find_masks(Path(region)), dict(images), (region, "the images")).pairs
+    if missing := [name for file, name in images.items() if file not in pairs]:
+        raise ZooError(f"{region} has no field of view, or has several, for {listing(missing)}.")
+    return dict(pairs)
+
+
+def find_traced(settings: TracedSet) -> list[Traced]:
+    """The photographs that have a mask. Those that have none are left out, with a warning."""
+    if not settings.images or not settings.masks:
+        raise ZooError("Give --images and --masks: a folder of photographs, and one of masks.")
+    images = name_images([settings.images])
+    found = pair_names(find_masks(settings.masks), images, (settings.masks, settings.images))
+    if found.ambiguous:
+        groups = [", ".join(file.name for file in files) for files in found.ambiguous]
+        heading = "These files share an id. Keep one mask for each image in --masks:"
+        raise ZooError(fault_list(heading, groups))
+    if same := [file for file, mask in found.pairs.items() if file.resolve() == mask.resolve()]:
+        raise ZooError(f"{same[0]} is both an image and a mask. Keep them in separate folders.")
+    if alone := [file.name for file in found.unpaired]:
+        log.warning("Left out, with no image or no mask (%d): %s.", len(alone), listing(alone))
+    paired = {file: name for file, name in images.items() if file in found.pairs}
+    regions = find_regions(paired, settings.region)
+    patients = patients_of(paired.values(), settings.groups)
+    return [
+        Traced(name, patients[name], file, found.pairs[file], regions[file])
+        for file, name in paired.items()
+    ]
+
+
+def _check_size(name: str, shape: tuple[int, ...], size: tuple[int, ...]) -> None:
+    if shape[::-1] != size:
+        own, wanted = (" × ".join(map(str, sides)) for sides in (shape[::-1], size))
+        raise ZooError(f"{name} is {own} pixels, and its image is {wanted}. They must be equal.")

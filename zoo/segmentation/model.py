@@ -1,0 +1,104 @@
+"""A segmentation model: a photograph in, and a mask of its size out."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+from torch import nn
+
+from zoo.contracts.records import PluginRecord
+from zoo.core.device import explain_memory
+from zoo.core.errors import ZooError
+from zoo.images.reading import read_image
+from zoo.registry.build import build
+from zoo.segmentation.cut import Cut, ScoreMap
+from zoo.segmentation.files import name_images, read_region
+from zoo.segmentation.preparation import Preparation
+from zoo.segmentation.result import Segmentation
+from zoo.segmentation.windows import predict_logits
+from zoo.store.card import ANY_NAME, render_card
+from zoo.store.model import Model, ModelConfig
+
+
+class SegmentationConfig(ModelConfig):
+    family: Literal["segmentation"] = "segmentation"
+    segmenter: PluginRecord
+    image: Preparation
+    cuts: list[Cut] = Field(min_length=1)  # one for each fold's network
+
+
+class SegmentationModel(Model):
+    """Segments 2-D images. After cross-validation, it averages its folds' probabilities."""
+
+    config_class = SegmentationConfig
+    config: SegmentationConfig
+    module: nn.ModuleList
+
+    @classmethod
+    def build(cls, config: SegmentationConfig) -> nn.ModuleList:
+        channels = config.image.channels
+        return nn.ModuleList(
+            build("segmenter", config.segmenter, in_channels=channels) for _ in config.cuts
+        )
+
+    def __repr__(self) -> str:
+        return f"SegmentationModel({self.config.card.name!r})"
+
+    @property
+    def networks(self) -> list[Any]:
+        """Each fold's `Segmenter`."""
+        return list(self.module)
+
+    def predict(self, images: Any, region: Any = None) -> Segmentation | list[Segmentation]:
+        """Segment one image, or give a list of answers for several.
+
+        Args:
+            images: A file, a Pillow image, or an (H, W) or (H, W, 3) array. Or several: a list of
+                those, or a folder, whose images are taken in order of name.
+            region: A file or array that is white inside the field of view, for every image. By
+                default each image's own field of view is found.
+
+        Example:
+            >>> zoo.load("unet-chasedb1").predict("fundus.jpg").save_overlay("vessels.jpg")
+        """
+        if isinstance(images, str | os.PathLike) and Path(images).is_dir():
+            images = list(name_images([images]))
+        if isinstance(images, list | tuple):
+            return [self.segment(image, region) for image in images]
+        return self.segment(images, region)
+
+    def segment(self, image: Any, region: Any = None, folds: Sequence[int] = ()) -> Segmentation:
+        """Segment one image.
+
+        Args:
+            image: As in `predict`.
+            region: As in `predict`.
+            folds: The members of a cross-validation that answer, counted from 0. By default, all.
+        """
+        count = len(self.config.cuts)
+        if not set(folds := folds or range(count)) <= set(range(count)):
+            raise ZooError(f"This model's folds are numbered from 0 to {count - 1}.")
+        picture = read_image(image)
+        with explain_memory("Segmenting the image", "Crop it."):
+            prepared = self.config.image(picture, read_region(region, picture))
+            logits = [predict_logits(self.networks[fold], prepared.pixels) for fold in folds]
+            scores = ScoreMap.of(logits, prepared.field, prepared.scale)
+            mask = Cut.middle([self.config.cuts[fold] for fold in folds])(scores)
+        return Segmentation(mask, scores.probabilities, prepared.field, picture)
+
+    def describe(self) -> str:
+        return f"a segmenter, {self.config.segmenter.name}"
+
+    def readme(self, name: str = ANY_NAME) -> str:
+        config, count = self.config, len(self.config.cuts)
+        weights = sum(weight.numel() for weight in self.module[0].parameters())
+        average = f", averaged over {count} folds" * (count > 1)
+        facts = {
+            "Input": config.image.describe(),
+            "Network": f"{config.segmenter.name}, with {weights:,} weights{average}",
+            "Foreground": Cut.middle(config.cuts).describe(),
+        }
+        usage = 'result = model.predict("photograph.jpg")\nresult.save_mask("mask.png")'
+        return render_card(config.card, facts, name, usage)

@@ -1,0 +1,94 @@
+"""The recipe of a segmenter."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, PositiveInt
+
+from zoo.contracts.records import PluginRecord
+from zoo.core.errors import ZooError
+from zoo.core.recipes import Values, located
+from zoo.core.schema import FullPath, Schema, as_list, comma_list
+from zoo.engine.monitor import Monitor
+from zoo.masks.groups import is_group_table
+from zoo.masks.scoring import Scorer, scorer_for
+from zoo.registry.build import PluginChoice, build
+from zoo.runs.splits.folds import FoldedRecipe
+from zoo.segmentation.crops import CropAugmentation
+from zoo.segmentation.judge import DICE, Judge, choose_monitor
+from zoo.segmentation.preparation import Preparation
+
+_Listed = BeforeValidator(lambda value: as_list(comma_list(value)))
+_REPORTED = ("pixel", "overlap", "ranking", "surface", "structure", "centerline", "cldice", "betti")
+
+
+def _as_groups(given: Any) -> Any:
+    """A table by its whole path, so that a run resumes from any directory; a pattern as it is."""
+    is_table = isinstance(given, str | Path) and is_group_table(given)
+    return str(Path(given).expanduser().resolve()) if is_table else given
+
+
+class TracedSet(Schema):
+    """Where photographs and their masks are, for training or for scoring a saved model."""
+
+    images: FullPath | None = None
+    masks: FullPath | None = None
+    region: FullPath | None = None  # a folder of fields of view, or one for all
+    groups: Annotated[str | None, BeforeValidator(_as_groups)] = None
+    reference_threshold: float | None = None
+    reference_classes: Annotated[tuple[int | Literal["any"], ...], _Listed] = ()
+    metrics: Annotated[tuple[str, ...], _Listed] = _REPORTED  # the evaluators of the test
+    metric_options: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+    def scorer(self, *more: str) -> Scorer:
+        """The test's evaluators, and those of these further columns."""
+        return scorer_for({"metrics": [*self.metrics, *more], "options": self.metric_options})
+
+
+class SegmentationRecipe(FoldedRecipe, TracedSet):
+    plugin_keys: ClassVar[Mapping[str, str | None]] = {"segmenter": "segmenter", "loss": "loss"}
+    method_key = "segmenter"
+    path_keys = ("images", "masks", "region", "splits")
+    searchable = ("segmenter", "loss", "train", "augment", "crop", "crops_per_epoch")
+
+    family: str = "segmentation"
+    segmenter: PluginChoice = PluginChoice(name="unet")
+    loss: PluginChoice = PluginChoice(name="dice")
+    image: Preparation = Preparation()
+    augment: CropAugmentation = CropAugmentation()
+    crop: Annotated[int, Field(ge=16, le=2048)] = 128  # its side, at the working size
+    # By default, as many crops as have the area of the training images.
+    crops_per_epoch: PositiveInt | None = None
+
+    @classmethod
+    def locate(cls, values: Values, folder: Path) -> None:
+        super().locate(values, folder)
+        if isinstance(groups := values.get("groups"), str) and is_group_table(groups):
+            values["groups"] = located(groups, folder)
+
+    def check(self, written: Values) -> None:
+        if self.fold_by:
+            raise ZooError("A segmenter takes no --fold-by. Give the groups to --groups.")
+        self.plugins()
+        self.scorer(self.judged_column)
+
+    def make_monitor(self) -> Monitor:
+        return choose_monitor(self.monitor or DICE)
+
+    @property
+    def judged_column(self) -> str:
+        """The column that chooses the threshold. The loss does not depend on one, so Dice does."""
+        return DICE if (figure := self.make_monitor().figure) == "loss" else figure
+
+    def judge(self) -> Judge:
+        return Judge(self.judged_column, self.metric_options)
+
+    def plugins(self) -> list[PluginRecord]:
+        return [self.plugin("segmenter"), self.plugin("loss"), *self.judge().scorer.plugins]
+
+    def downloads(self) -> dict[str, Callable[[], object]]:
+        record, channels = self.plugin("segmenter"), self.image.channels
+        return {
+            repr(record): lambda: build("segmenter", record, in_channels=channels).load_pretrained()
+        }
