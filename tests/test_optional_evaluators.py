@@ -132,7 +132,7 @@ def test_betti_matching_sees_the_features_that_betti_counts(shape, connectivity,
 
 @needs_topolosses
 def test_masks_too_large_to_match_say_so(monkeypatch):
-    monkeypatch.setattr(betti_matching, "_MOST_CELLS", 1000)
+    monkeypatch.setattr(betti_matching, "_MOST_CELLS", {2: 1000})
     assert "too large" in matching_errors(TREE, TREE)[0].reason
 
 

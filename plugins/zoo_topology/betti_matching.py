@@ -15,7 +15,8 @@ from scipy.ndimage import maximum_filter
 from zoo import Evaluator, MaskPair, Undefined, ZooError
 
 _COMPILED = "topolosses.losses.betti_matching.src.betti_matching"
-_MOST_CELLS = 40_000_000
+# The library takes about 150 bytes a cell in 2-D and 1,200 in 3-D, so these need up to 7 GB.
+_MOST_CELLS = {2: 40_000_000, 3: 6_000_000}
 _INSTALL = 'Install it with: pip install "medzoo[betti-matching]". It is built for Linux on x86-64.'
 
 
@@ -51,7 +52,7 @@ class BettiMatching(Evaluator):
         columns = list(self.ideals)[: pair.ndim]
         masks = _without_repeats(np.stack([pair.prediction.pixels, pair.reference.pixels]))
         by_corners = self.connectivity == "corners"
-        if masks[0].size * (2**pair.ndim if by_corners else 1) > _MOST_CELLS:
+        if masks[0].size * (2**pair.ndim if by_corners else 1) > _MOST_CELLS[pair.ndim]:
             return dict.fromkeys(columns, Undefined("the masks are too large for Betti matching"))
         images = (_filtration(_joined_at_corners(mask) if by_corners else mask) for mask in masks)
         matching = _library().compute_matching(*images)

@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from zoo.api.arguments import settings_in, take_compute
+from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.output import own_output
 from zoo.core.progress import log
 from zoo.core.results import Evaluation
-from zoo.core.schema import as_list
+from zoo.core.schema import as_list, comma_list
 from zoo.masks.scoring import scorer_for
+from zoo.masks.segmenter_folder import is_segmenter_folder
 from zoo.store.folder import refuse_run_folder
 
 _Values = int | str | Sequence[int | str] | None
@@ -21,6 +25,7 @@ def score(
     reference: Any,
     *,
     region: Any = None,
+    scores: Any = None,
     metrics: Sequence[str] | str | None = None,
     threshold: float | None = None,
     classes: _Values = None,
@@ -37,8 +42,10 @@ def score(
         prediction: An array, a tensor or a file.
         reference: The same, for the true mask.
         region: A mask outside which nothing is scored, such as the field of view.
-        metrics: The evaluators to use, by their names or by a figure that they give. By
-            default, all that apply.
+        scores: The score map that the prediction was made from, for `roc_auc` and `pr_auc`. A
+            `threshold` then applies to it. It is not needed if the prediction is a score map.
+        metrics: The evaluators to use, by their names or by a figure that they give. "default"
+            stands for those that run when none is named, and "all" for every one installed.
         threshold: For a score map: the value from which a pixel is foreground.
         classes: For a label map: the values that are foreground, or "any".
         reference_threshold: As `threshold`, for a soft reference.
@@ -51,8 +58,12 @@ def score(
     Returns:
         Each figure by name. One that is undefined is a NaN with a `reason`.
     """
-    scorer = scorer_for(settings_in(locals(), "prediction", "reference", "region"))
-    scored = scorer.score(prediction, reference, region)
+    given = settings_in(locals(), "prediction", "reference", "region", "scores")
+    if for_files := sorted(given.keys() & {"sweep", "per_class", "groups", "images", "draw"}):
+        raise ZooError(
+            f"zoo.score gives one set of figures. For '{for_files[0]}', use zoo.score_files."
+        )
+    scored = scorer_for(given).score(prediction, reference, region, scores)
     for caution in scored.cautions:
         log.warning("%s.", caution.capitalize())
     return scored.figures
@@ -64,6 +75,11 @@ def score_files(
     *,
     out: PathLike,
     region: PathLike | None = None,
+    sweep: bool = False,
+    per_class: bool = False,
+    groups: PathLike | None = None,
+    images: PathLike | None = None,
+    draw: str | Sequence[str] | None = None,
     workers: int | None = None,
     address: str | None = None,
     **settings: Any,
@@ -72,23 +88,56 @@ def score_files(
 
     Args:
         predictions: A folder or file for each method. Files are paired by the id in their names.
+            The folder of a segmenter's predictions or of its training run is read as it is.
         references: The folder or file of the true masks.
         out: The folder to write to.
         region: Masks outside which nothing is scored: a folder, or one file for all.
+        sweep: Also score the score maps at 19 thresholds, into sweep.csv and curves.csv.
+        per_class: Also score each class of the label maps, into scores_by_class.csv.
+        groups: Each case's patient, so that the intervals resample patients: a table with the
+            columns `image` and `case_id`, or a regular expression that finds the patient in an id.
+        images: The folder of photographs that the report's pictures lie over.
+        draw: The ids of the cases to draw besides the worst, or "all".
         workers: As in `zoo.train`.
         address: As in `zoo.train`.
         settings: `metrics`, `threshold` and the other keywords of `zoo.score`.
     """
     from zoo.masks import score_files as files
 
-    scorer = scorer_for(settings_in(settings))
+    scorer = scorer_for(settings_in(settings) | {"sweep": sweep, "per_class": per_class})
     folders, inside = list(map(Path, as_list(predictions))), Path(region) if region else None
     refuse_run_folder(Path(out))
-    inputs, writes = [folders, references, region], ["scores.csv", "summary.json", "report.html"]
+    _refuse_predictions(Path(out))
+    inputs, writes = [folders, references, region], files.files_written(scorer, Path(out))
+    purpose = f"score {inputs} {scorer.settings} {groups}"
     with (
-        own_output(Path(out), f"score {inputs} {scorer.settings}", writes, inputs),
+        own_output(Path(out), purpose, writes, [inputs, groups, images]),
         take_compute(
             {"out": out, "device": "cpu", "workers": workers, "address": address}
         ) as compute,
     ):
-        return files.score_files(scorer, folders, Path(references), inside, Path(out), compute)
+        return files.score_files(
+            scorer,
+            folders,
+            Path(references),
+            inside,
+            Path(out),
+            compute,
+            groups=groups,
+            images=Path(images) if images else None,
+            draw=[str(name) for name in as_list(comma_list(draw))] if draw else [],
+            read_image=_read_photograph,
+        )
+
+
+def _refuse_predictions(out: Path) -> None:
+    if is_segmenter_folder(out):
+        raise ZooError(
+            f"{out} holds a segmenter's predictions. Use another --out, such as {out / 'scores'}."
+        )
+
+
+def _read_photograph(path: Path) -> Image.Image:
+    from zoo.images.reading import read_image  # most scorings need none of its decoders
+
+    return read_image(path)

@@ -18,7 +18,8 @@ def score(
     references: Annotated[Path, Argument(help="A folder or file.")],
     out: options.Out,
     metrics: Annotated[
-        str | None, Option(help="Evaluators or figures, as dice,topology. Default: all.")
+        str | None,
+        Option(help="Evaluators or figures, as dice,hd95 or default,iou, or all for every one."),
     ] = None,
     region: Annotated[
         Path | None, Option(help="Field-of-view masks: a folder, or one file for all.")
@@ -32,6 +33,26 @@ def score(
     reference_threshold: Annotated[float | None, Option(help="For soft references.")] = None,
     reference_classes: Annotated[
         str | None, Option("--reference-class", help="Default: the same as --class.")
+    ] = None,
+    sweep: Annotated[
+        bool, Option("--sweep", help="For score maps: also score 19 thresholds, and draw curves.")
+    ] = False,
+    per_class: Annotated[
+        bool, Option("--per-class", help="For label maps: also score each class on its own.")
+    ] = False,
+    groups: Annotated[
+        str | None,
+        Option(
+            metavar="TABLE|PATTERN",
+            help="For intervals by patient: a table of image and case_id, or a regular expression "
+            "that finds the patient in an id.",
+        ),
+    ] = None,
+    images: Annotated[
+        Path | None, Option(help="The photographs that the report's pictures lie over.")
+    ] = None,
+    draw: Annotated[
+        str | None, Option(metavar="ID,...|all", help="The cases to draw besides the worst.")
     ] = None,
     spacing: Annotated[
         str | None, Option(help="A voxel's sides, as 2,0.5,0.5. Default: the header's.")

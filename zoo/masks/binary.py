@@ -7,7 +7,7 @@ import numpy as np
 from zoo.core.errors import ZooError, listing
 from zoo.masks.raster import Raster
 
-_NEARLY = 25  # a value this close to 0 or 255 counts as black or white
+NEARLY = 25  # a value this close to 0 or 255 counts as black or white
 _MOST_CLASSES_SHOWN = 20
 _MOST_SHADED = 0.25  # the share of a region that its soft edge may be
 
@@ -26,12 +26,12 @@ def foreground(
     flags = "--reference-" if role == "reference" else "--"
     if threshold is None:
         return _without_threshold(raster, classes, flags), []
-    values = _as_numbers(raster.values)
+    values = as_numbers(raster.values)
     if raster.softmax is not None:
-        values = _probability(raster.name, raster.softmax, classes, flags)
-    elif classes and _is_label_map(raster):
-        values = _as_numbers(_without_threshold(raster, classes, flags))
-    low, high = _extremes(raster.name, values)
+        values = probability(raster.name, raster.softmax, classes, flags)
+    elif classes and is_label_map(raster):
+        values = as_numbers(_without_threshold(raster, classes, flags))
+    low, high = extremes(raster.name, values)
     is_two_valued = not ((values != 0) & (values != high)).any()
     if is_two_valued and high == 1 and threshold > 1:
         # One threshold may serve several methods, of which some saved 8-bit scores.
@@ -54,11 +54,11 @@ def foreground(
 
 def region_of(raster: Raster) -> np.ndarray:
     """The pixels inside `raster`, a field-of-view mask. It may have soft or noisy edges."""
-    values, colours = _as_numbers(raster.values), len(raster.colours)
-    low, high = _extremes(raster.name, values)
-    if _is_whole(values) and colours <= 2 and not ((values != low) & (values != high)).any():
+    values, colours = as_numbers(raster.values), len(raster.colours)
+    low, high = extremes(raster.name, values)
+    if is_whole(values) and colours <= 2 and not ((values != low) & (values != high)).any():
         inside = _without_threshold(raster, (), "")
-    elif not colours and _is_label_map(raster):
+    elif not colours and is_label_map(raster):
         inside = values > 0
     elif _is_shaded(raster):
         raise ZooError(
@@ -80,7 +80,7 @@ def _is_shaded(raster: Raster) -> bool:
         levels, counts = np.unique(raster.values, return_counts=True)
         tones = levels[:, None].astype(float)
     darkest, brightest = tones.min(axis=0), tones.max(axis=0)
-    margin = (brightest - darkest).max() * _NEARLY / 255
+    margin = (brightest - darkest).max() * NEARLY / 255
     is_lit = (tones > darkest + margin).any(axis=1)
     is_between = is_lit & (tones < brightest - margin).any(axis=1)
     is_much = counts[is_between].sum() > _MOST_SHADED * counts[is_lit].sum()
@@ -90,12 +90,12 @@ def _is_shaded(raster: Raster) -> bool:
 def _without_threshold(raster: Raster, classes: Sequence[int | str], flags: str) -> np.ndarray:
     values, colours = raster.values, len(raster.colours)
     if values.dtype == bool:
-        return _as_numbers(values) > 0
-    low, high = _extremes(raster.name, values)
-    is_whole = _is_whole(values)
-    has_two = is_whole and not ((values != low) & (values != high)).any()
+        return as_numbers(values) > 0
+    low, high = extremes(raster.name, values)
+    are_whole = is_whole(values)
+    has_two = are_whole and not ((values != low) & (values != high)).any()
     is_drawn = has_two and high == 255 and raster.classes is values and colours <= 2
-    if classes and is_whole and not is_drawn:
+    if classes and are_whole and not is_drawn:
         if raster.is_tinted and raster.classes is values and "any" not in classes:
             raise ZooError(f"{raster.name} has colours, not class numbers. Save it with a palette.")
         return raster.classes != 0 if "any" in classes else np.isin(raster.classes, list(classes))
@@ -109,8 +109,8 @@ def _without_threshold(raster: Raster, classes: Sequence[int | str], flags: str)
     if has_two and low < high:
         return values == high
     if has_two:  # all one value
-        return np.full(values.shape, high > _NEARLY or (high >= 1 and not colours))
-    if colours and high > _NEARLY and ((values <= _NEARLY) | (values >= 255 - _NEARLY)).all():
+        return np.full(values.shape, high > NEARLY or (high >= 1 and not colours))
+    if colours and high > NEARLY and ((values <= NEARLY) | (values >= 255 - NEARLY)).all():
         return values > 127
     kinds = np.unique(raster.classes)
     seen = f"{len(kinds)} values from {low:g} to {high:g}"
@@ -122,10 +122,10 @@ def _without_threshold(raster: Raster, classes: Sequence[int | str], flags: str)
     )
 
 
-def _probability(
+def probability(
     name: str, softmax: np.ndarray, classes: Sequence[int | str], flags: str
 ) -> np.ndarray:
-    """Each voxel's probability of being in any of `classes`."""
+    """Each voxel's probability of being in any of `classes`. An error names `name` and `flags`."""
     if not classes and len(softmax) > 2:
         raise _needs_class(name, len(softmax), flags)
     numbers = range(len(softmax))
@@ -137,22 +137,24 @@ def _needs_class(name: str, count: int, flags: str) -> ZooError:
     return ZooError(f"{name} has probabilities of {count} classes. Give {flags}class N, or any.")
 
 
-def _is_label_map(raster: Raster) -> bool:
+def is_label_map(raster: Raster) -> bool:
     """Whether its values are too small for those of a score map."""
     numbers = raster.classes
-    return _is_whole(numbers) and numbers.min() >= 0 and numbers.max() <= _NEARLY
+    return is_whole(numbers) and numbers.min() >= 0 and numbers.max() <= NEARLY
 
 
-def _is_whole(values: np.ndarray) -> bool:
+def is_whole(values: np.ndarray) -> bool:
+    """Whether all `values` are whole numbers."""
     return values.dtype.kind != "f" or bool((values == values.round()).all())
 
 
-def _as_numbers(values: np.ndarray) -> np.ndarray:
+def as_numbers(values: np.ndarray) -> np.ndarray:
     """Booleans as 0 and 1. Pillow's True is the byte 255."""
     return np.where(values, np.uint8(1), np.uint8(0)) if values.dtype == bool else values
 
 
-def _extremes(name: str, values: np.ndarray) -> tuple[float, float]:
+def extremes(name: str, values: np.ndarray) -> tuple[float, float]:
+    """The lowest and highest of `values`, which must be finite. An error calls them `name`."""
     low, high = values.min().item(), values.max().item()
     if not np.isfinite([low, high]).all():
         raise ZooError(f"{name} holds NaN or infinity.")

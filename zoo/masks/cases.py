@@ -2,15 +2,22 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from zoo.cluster.compute import Compute
 from zoo.cluster.work import Work
 from zoo.core.errors import ZooError, listing
+from zoo.core.files import PathLike
 from zoo.core.progress import log, progress_bar
+from zoo.masks.groups import patients_of
 from zoo.masks.pairing import pair_files
+from zoo.masks.pairs import ReadPair
+from zoo.masks.reading import mask_stem
 from zoo.masks.scoring import Scored, Scorer
+from zoo.masks.segmenter_folder import is_segmenter_folder, probabilities_of
+from zoo.masks.sweep import Sweep, sweep_pair
 
 
 @dataclass(frozen=True)
@@ -22,14 +29,33 @@ class Case:
     prediction: Path
     reference: Path
     region: Path | None
+    scores: Path | None = None  # the score map that a segmenter saved beside its mask
+
+    @property
+    def key(self) -> str:
+        """What the cases of all methods for one reference have in common."""
+        return str(self.reference)
 
     @property
     def files(self) -> list[Path]:
-        return [self.prediction, self.reference, *([self.region] if self.region else [])]
+        return [
+            file for file in (self.prediction, self.reference, self.region, self.scores) if file
+        ]
+
+    def read(self, scorer: Scorer) -> ReadPair:
+        return scorer.read_pair(self.prediction, self.reference, self.region, self.scores)
+
+
+@dataclass(frozen=True)
+class ScoredCase(Scored):
+    """A case's figures, with those of its classes and its thresholds if they were asked for."""
+
+    by_class: dict[str, Scored]
+    sweep: Sweep | None
 
 
 def find_cases(
-    predictions: Sequence[Path], references: Path, region: Path | None
+    predictions: Sequence[Path], references: Path, region: Path | None, needs_scores: bool = False
 ) -> tuple[list[Case], list[str]]:
     """Return the cases, and a message for each file that is left out.
 
@@ -37,6 +63,7 @@ def find_cases(
         predictions: A folder or file for each method.
         references: The folder or file of reference masks.
         region: A folder with a region for each reference, one file for them all, or None.
+        needs_scores: Whether a segmenter's mask is of no use without its score map.
     """
     regions = pair_files(region, references).pairs if region and not region.is_file() else None
     cases, faults = [], []
@@ -54,14 +81,44 @@ def find_cases(
                 faults.append(f"{reference} has no region in {region}, or has several.")
                 continue
             own = region if regions is None else regions[reference]
+            scores = probabilities_of(prediction, folder) if is_segmenter_folder(folder) else None
+            if scores and not scores.is_file():
+                if needs_scores:
+                    faults.append(f"--threshold applies to {scores}, which does not exist.")
+                    continue
+                scores = None
             files = prediction.absolute(), reference.absolute(), own and own.absolute()
-            cases.append(Case(found.ids[reference], method, *files))
+            cases.append(Case(found.ids[reference], method, *files, scores and scores.absolute()))
     return cases, list(dict.fromkeys(faults))
+
+
+def find_patients(cases: Sequence[Case], groups: PathLike) -> dict[str, str]:
+    """The patient of each of `cases` by its key, from `groups` as `patients_of` takes it.
+
+    An id may be shorter than any name that the user knows, as `01` is for `01_manual1.gif`, so the
+    names of the references and then of the predictions are tried too.
+    """
+
+    def by_key(names: dict[str, str]) -> dict[str, str]:
+        patients = patients_of(names.values(), groups)
+        return {key: patients[name] for key, name in names.items()}
+
+    try:
+        return by_key({case.key: case.id for case in cases})
+    except ZooError:
+        references = {case.key: case.reference for case in cases}
+        predictions = {case.key: case.prediction for case in reversed(cases)}
+        for files in (references, predictions):
+            with suppress(ZooError):
+                return by_key(
+                    {key: mask_stem(file.name) or file.stem for key, file in files.items()}
+                )
+        raise
 
 
 def score_cases(
     scorer: Scorer, cases: Sequence[Case], compute: Compute
-) -> dict[Case, Scored | str]:
+) -> dict[Case, ScoredCase | str]:
     """Score `cases` wherever `compute` says. A case that fails gets the reason as its result."""
     files = (file for case in cases for file in case.files)
     results = {}
@@ -74,14 +131,24 @@ def score_cases(
 
 
 @dataclass
-class _Scoring(Work[Case, Scored | str]):
+class _Scoring(Work[Case, ScoredCase | str]):
     scorer: Scorer
 
-    def run(self, item: Case) -> Scored | str:
+    def run(self, item: Case) -> ScoredCase | str:
         try:
-            return self.scorer.score(*item.files)
+            return self._score(item.read(self.scorer))
         except ZooError as error:
             return str(error)
+
+    def _score(self, read: ReadPair) -> ScoredCase:
+        scorer = self.scorer
+        whole = scorer.score_pair(read.pair)
+        cautions = read.cautions + whole.cautions
+        by_class = {name: scorer.score_pair(pair) for name, pair in read.class_pairs()}
+        sweep = sweep_pair(scorer, read.pair) if scorer.settings.sweep else None
+        if isinstance(sweep, str):
+            sweep, cautions = None, [*cautions, f"not swept, as {sweep}"]
+        return ScoredCase(whole.figures, cautions, whole.skipped, by_class, sweep)
 
     def lost(self, item: Case, error: ZooError) -> str:
         return f"{item.prediction}: {error}"

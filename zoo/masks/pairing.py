@@ -11,6 +11,7 @@ from pathlib import Path
 from zoo.core.errors import ZooError, listing
 from zoo.masks.nnunet import has_probabilities
 from zoo.masks.reading import mask_stem
+from zoo.masks.segmenter_folder import MASKS, is_segmenter_folder
 
 # Names are first split into whole words, so that `manual1` does not give the id 1. If that pairs
 # nothing, digits are split from letters, so that `pred7` matches `gt007`.
@@ -42,6 +43,8 @@ def find_masks(path: Path) -> dict[Path, str]:
         return {path: mask_stem(path.name) or path.stem}
     if not path.is_dir():
         raise ZooError(f"{path} does not exist.")
+    if is_segmenter_folder(path):
+        path = path / MASKS
     names = {}
     for file in filter(Path.is_file, sorted(path.rglob("*"))):
         below, stem = file.relative_to(path), mask_stem(file.name)

@@ -20,6 +20,7 @@ class Raster:
     is_placed: bool = False  # false if the affine is just what a writer uses when it is given none
     is_x_first: bool = False  # whether the axes are (x, y, z), the reverse of a picture's
     softmax: np.ndarray | None = None  # (class, ...) from nnU-Net; `values` is the likeliest class
+    paint: np.ndarray | None = None  # each pixel's colour as 0xRRGGBB, if any is not a grey
 
     @property
     def is_tinted(self) -> bool:

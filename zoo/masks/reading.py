@@ -4,6 +4,7 @@ import gzip
 import math
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,17 @@ def _from_picture(name: str, picture: Image.Image) -> Raster:
         classes.append(np.asarray(page) if page.mode == "P" else values[-1])
     whole = values[0] if len(values) == 1 else np.stack(values)
     indices = whole if classes[0] is values[0] else np.reshape(classes, whole.shape)
-    return Raster(name, whole, indices, colours)
+    raster = Raster(name, whole, indices, colours)
+    if not raster.is_tinted:
+        return raster
+    paint = [_colour_codes(page) for page in ImageSequence.Iterator(picture)]
+    return replace(raster, paint=np.reshape(paint, whole.shape))
+
+
+def _colour_codes(page: Image.Image) -> np.ndarray:
+    """Each pixel's colour as 0xRRGGBB, where transparent is black."""
+    red, green, blue, alpha = np.moveaxis(np.asarray(page.convert("RGBA"), np.uint32), -1, 0)
+    return (red << 16 | green << 8 | blue) * (alpha > 0)
 
 
 def _stored_values(page: Image.Image) -> np.ndarray:

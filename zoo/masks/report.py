@@ -1,108 +1,74 @@
-"""`report.html` of a scoring: the means, the settings, and the worst cases drawn."""
+"""`report.html` of a scoring: the means, the curves, the cases drawn, and the settings."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from zoo.contracts.masks import MaskPair
 from zoo.core.results import Block, Plot
 from zoo.core.tables import ResultTable
-from zoo.masks.cases import Case
-from zoo.masks.scoring import Scored, Scorer
-from zoo.masks.summary import summary_tables
+from zoo.masks.summary_tables import main_columns, summary_tables
+from zoo.masks.sweep import Curves
 from zoo.render.page import write_page
-from zoo.render.skeletons import skeleton_plot
-
-_WORST = 4  # cases drawn for each method
-_USUAL_TOLERANCE = 2.0
-_CENTERLINE_COLUMNS = ("zoo_structure", "centerline_f1")  # these match lines as the plots do
+from zoo.render.plots import recall_plot, roc_plot, threshold_plot
 
 
 def write_report(
     out: Path,
-    scorer: Scorer,
-    scored: Mapping[Case, Scored],
     summary: Mapping[str, Any],
     notes: Sequence[str],
+    curves: Mapping[str, Curves],
+    pictures: Sequence[Block],
 ) -> None:
     """Write `report.html` and its figures.
 
     Args:
         out: The folder to write to.
-        scorer: Reads the worst cases again, to draw them.
-        scored: The figures of each case.
         summary: The contents of `summary.json`.
         notes: Warnings to show at the top.
+        curves: The pooled curves of each method that was swept.
+        pictures: The parts that show cases.
     """
-    for stale in out.glob("figures/worst-*.svg"):
-        stale.unlink()
     blocks: list[Block] = list(summary_tables(summary))
-    ideals = summary["ideals"]
-    column, tolerance = _ranking(scorer, ideals)
-
-    def shortfall(case: Case) -> float:
-        return np.nan_to_num(abs(scored[case].figures.get(column, np.nan) - ideals[column]), nan=-1)
-
-    for number, method in enumerate(summary["methods"], 1):
-        cases = [case for case in scored if case.method == method]
-        plots = []
-        for rank, case in enumerate(sorted(cases, key=shortfall, reverse=True)[:_WORST], 1):
-            drawing = _draw(scorer.read(*case.files)[0], tolerance)
-            plots.append(
-                Plot(f"worst-{number}-{rank}", drawing, _caption(case, scored[case], column))
-            )
-        about = (
-            f"By {column}. A centerline is missed or extra where the other is more than "
-            f"{tolerance:g} pixels away. A volume is seen along its shortest axis."
-        )
-        title = f"Worst cases of {method}"
-        blocks += [ResultTable(title=title, method=about, columns=[], rows=[]), plots]
-    write_page(out, "Mask scores", notes, [*blocks, _settings(summary["settings"])])
+    if "sweep" in summary:
+        blocks.append([*_recall_plots(curves), *_threshold_plots(summary["sweep"])])
+    write_page(out, "Mask scores", notes, [*blocks, *pictures, _settings(summary["settings"])])
 
 
-def _ranking(scorer: Scorer, columns: Collection[str]) -> tuple[str, float]:
-    """The column that ranks the cases, and the tolerance at which it was computed.
-
-    A column whose tolerance the user has set comes first.
-    """
-    tolerances, chosen = {}, []
-    for column in _CENTERLINE_COLUMNS:
-        for plugin, evaluator in zip(scorer.plugins, scorer.evaluators, strict=True):
-            if column in columns and column in evaluator.ideals:
-                tolerances[column] = plugin.options.get("tolerance", _USUAL_TOLERANCE)
-                if "tolerance" in scorer.settings.options.get(plugin.name, {}):
-                    chosen.append(column)
-    column = next(name for name in (*chosen, *tolerances, "dice", *columns) if name in columns)
-    return column, tolerances.get(column, _USUAL_TOLERANCE)
-
-
-def _caption(case: Case, scored: Scored, column: str) -> str:
-    figures = (
-        f"{name.removeprefix('structure_')} {value:.2f}"
-        for name, value in scored.figures.items()
-        if name in (column, "dice") or name.startswith("structure_")
-    )
-    return f"{case.id}: {', '.join(figures).replace(' nan', ' undefined')}."
-
-
-def _draw(pair: MaskPair, tolerance: float) -> Any:
-    said, real = pair.prediction, pair.reference
-    shape = np.array(real.pixels.shape) * real.scale
-    axes = [axis for axis in range(pair.ndim) if pair.ndim == 2 or axis != shape.argmin()]
-    found = real.centerline.are_near(said.centerline, tolerance)
-    right = said.centerline.are_near(real.centerline, tolerance)
-    lines = {
-        "Reference": real.centerline.coords[found],
-        "Prediction": said.centerline.coords[right],
-        "Missed": real.centerline.coords[~found],
-        "Extra": said.centerline.coords[~right],
+def _recall_plots(curves: Mapping[str, Curves]) -> list[Plot]:
+    if not curves:
+        return []
+    roc = {
+        f"{method} ({own.roc_auc:.3f})": [
+            (np.r_[0, 1 - own.specificity], np.r_[0, own.sensitivity])
+        ]
+        for method, own in curves.items()
     }
-    nodes = {"Reference's nodes": real.nodes.coords, "Prediction's nodes": said.nodes.coords}
-    flat = [{name: points[:, axes] for name, points in group.items()} for group in (lines, nodes)]
-    return skeleton_plot(flat[0], flat[1], shape[axes])
+    precision = {
+        f"{method} ({own.pr_auc:.3f})": (own.sensitivity, own.precision)
+        for method, own in curves.items()
+    }
+    about = "of the pixels of all cases together, with the area under it."
+    return [
+        Plot("sweep-roc", roc_plot(roc, show_folds=False), f"The ROC curve {about}"),
+        Plot(
+            "sweep-precision-recall", recall_plot(precision), f"The precision-recall curve {about}"
+        ),
+    ]
+
+
+def _threshold_plots(sweep: Mapping[str, Any]) -> list[Plot]:
+    means = {method: swept["means"] for method, swept in sweep["methods"].items()}
+    plots = []
+    for number, column in enumerate(
+        main_columns(name for own in means.values() for name in own), 1
+    ):
+        lines = {method: own[column] for method, own in means.items() if column in own}
+        figure = threshold_plot(sweep["thresholds"], lines, column)
+        plots.append(Plot(f"sweep-{number}", figure, f"The mean {column} at each threshold."))
+    return plots
 
 
 def _settings(settings: Mapping[str, Any]) -> ResultTable:

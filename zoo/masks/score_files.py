@@ -1,25 +1,31 @@
 """`zoo score`: from folders of masks to scores.csv, summary.json and a report."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import starmap
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from zoo.cluster.compute import Compute
 from zoo.contracts.masks import Undefined
 from zoo.core.errors import ZooError, fault_list, listing
-from zoo.core.files import make_folder, write_json
+from zoo.core.files import PathLike, make_folder, write_json
 from zoo.core.progress import log
 from zoo.core.results import Evaluation, Rows
 from zoo.core.tables import write_table
-from zoo.masks.cases import Case, find_cases, score_cases
+from zoo.masks.by_class import class_summary
+from zoo.masks.cases import Case, ScoredCase, find_cases, find_patients, score_cases
+from zoo.masks.pictures import Drawing, case_pictures, chosen_ids, find_photographs, report_figures
 from zoo.masks.report import write_report
 from zoo.masks.scoring import Scored, Scorer
-from zoo.masks.summary import differences, means, summary_tables
+from zoo.masks.summary import Patients, comparison
+from zoo.masks.summary_tables import summary_tables
+from zoo.masks.sweep import Sweep, curve_rows, pooled_curves, sweep_rows, sweep_summary
 
 FORMAT_VERSION = 1
+_SCORES, _BY_CLASS, _SWEEP, _CURVES = "scores.csv", "scores_by_class.csv", "sweep.csv", "curves.csv"
 _FAULTS_SHOWN = 10
 
 
@@ -30,8 +36,13 @@ def score_files(
     region: Path | None,
     out: Path,
     compute: Compute,
+    *,
+    groups: PathLike | None = None,
+    images: Path | None = None,
+    draw: Sequence[str] = (),
+    read_image: Callable[[Path], Image.Image] = Image.open,
 ) -> Evaluation:
-    """Score every prediction, and write the table, the summary and the report.
+    """Score every prediction, and write the tables, the summary and the report.
 
     Args:
         scorer: The evaluators and their settings.
@@ -40,49 +51,94 @@ def score_files(
         region: A folder with a region for each reference, one file for them all, or None.
         out: The folder to write to.
         compute: Where the scoring runs.
+        groups: A table or a pattern that gives each case's patient.
+        images: The photographs that the pictures lie over.
+        draw: The ids of the cases to draw besides the worst, or "all".
+        read_image: Reads a photograph, and raises a ZooError if it cannot.
     """
-    ideals = scorer.ideals
-    cases, unpaired = find_cases(predictions, references, region)
+    ideals, is_cut = scorer.ideals, scorer.settings.threshold is not None
+    cases, unpaired = find_cases(predictions, references, region, needs_scores=is_cut)
+    patients = None if groups is None else find_patients(cases, groups)
+    photographs = find_photographs(images, references) if images else None
+    drawing = Drawing(chosen_ids(draw, cases), photographs, read_image)
     make_folder(out)
     results = score_cases(scorer, cases, compute)
-    scored = {case: result for case, result in results.items() if isinstance(result, Scored)}
+    scored = {case: result for case, result in results.items() if isinstance(result, ScoredCase)}
     failures = (result for result in results.values() if isinstance(result, str))
     faults = [*dict.fromkeys(failures), *unpaired]
     computed = {name for result in scored.values() for name in result.figures}
     if not computed:
         raise ZooError(fault_list("Nothing could be scored:", faults, 3))
-    columns = [name for name in ideals if name in computed]
-    methods: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
-    for case, result in scored.items():
-        methods[case.method][str(case.reference)] = result.figures
-    notes = _notes(scored)
+    columns, notes = [name for name in ideals if name in computed], _notes(scored)
     summary = {
         "format_version": FORMAT_VERSION,
-        "settings": scorer.settings.model_dump(mode="json", exclude={"metrics", "options"})
-        | {
-            "region": str(region or "the whole image"),
-            "evaluators": [plugin.model_dump() for plugin in scorer.plugins],
-        },
+        "settings": _settings(scorer, region, groups),
         "ideals": {name: ideals[name] for name in columns},
-        "methods": {
-            method: {"cases": len(figures), "means": means(figures, columns)}
-            for method, figures in methods.items()
-        },
-        "differences": differences(methods, columns),
+        **_compared(scored, columns, patients),
         "notes": notes,
         "not_scored": faults,
     }
+    tables = {_SCORES: _case_rows(results, columns, patients, is_cut)}
+    if scorer.settings.per_class:
+        summary |= class_summary(scored, columns, patients)
+        tables[_BY_CLASS] = _class_rows(scored, columns, patients)
+    sweeps = _sweeps(scored) if scorer.settings.sweep else {}
+    curves = {method: own for method, swept in sweeps.items() if (own := pooled_curves(swept))}
+    if sweeps:
+        summary["sweep"] = swept = sweep_summary(sweeps, curves, columns)
+        tables |= {_SWEEP: sweep_rows(swept), _CURVES: curve_rows(curves)}
     for note in notes:
         log.warning("%s", note)
     if faults:
         log.warning("%s", fault_list(f"Not scored ({len(faults)}):", faults, _FAULTS_SHOWN))
         notes = [*notes, f"Not scored, and so in no mean ({len(faults)}): {listing(faults, 3)}"]
-    header = ["id", "method", *columns, "notes", "prediction", "reference"]
-    rows = Rows(header, list(starmap(_row, results.items())))
-    write_table(out / "scores.csv", *rows)
+    for name, rows in tables.items():
+        write_table(out / name, *rows)
     write_json(out / "summary.json", summary)
-    write_report(out, scorer, scored, summary, notes)
-    return Evaluation(out, summary, summary_tables(summary), faults, rows=rows)
+    for stale in report_figures(out):
+        stale.unlink()
+    write_report(out, summary, notes, curves, case_pictures(out, scorer, scored, drawing))
+    return Evaluation(out, summary, summary_tables(summary), faults, rows=tables[_SCORES])
+
+
+def files_written(scorer: Scorer, out: Path) -> list[str]:
+    """The names in `out` that a scoring with `scorer` replaces, or would leave out of date."""
+    settings, is_reused = scorer.settings, (out / _SCORES).is_file()
+    names = [_SCORES, "summary.json", "report.html"]
+    names += [_BY_CLASS] * (settings.per_class or is_reused)
+    names += [_SWEEP, _CURVES] * (settings.sweep or is_reused)
+    return names + [file.relative_to(out).as_posix() for file in report_figures(out)]
+
+
+def _settings(scorer: Scorer, region: Path | None, groups: PathLike | None) -> dict[str, Any]:
+    return scorer.settings.model_dump(mode="json", exclude={"metrics", "options"}) | {
+        "region": str(region or "the whole image"),
+        "groups": None if groups is None else str(groups),
+        "evaluators": [plugin.model_dump() for plugin in scorer.plugins],
+    }
+
+
+def _compared(
+    scored: Mapping[Case, Scored], columns: Sequence[str], patients: Patients
+) -> dict[str, Any]:
+    methods: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
+    for case, result in scored.items():
+        methods[case.method][case.key] = result.figures
+    count = {"patients": len({patients[case.key] for case in scored})} if patients else {}
+    return count | comparison(methods, columns, patients)
+
+
+def _sweeps(scored: Mapping[Case, ScoredCase]) -> dict[str, list[Sweep]]:
+    sweeps = defaultdict(list)
+    for case, result in scored.items():
+        if result.sweep:
+            sweeps[case.method].append(result.sweep)
+    if not sweeps:
+        raise ZooError(
+            f"--sweep needs score maps that run from 0 to 1, or 8-bit or 16-bit pictures of them, "
+            f"and {next(iter(scored)).prediction} is not one. Give the model's probabilities."
+        )
+    return sweeps
 
 
 def _remarks(scored: Scored) -> list[str]:
@@ -104,9 +160,33 @@ def _notes(scored: Mapping[Case, Scored]) -> list[str]:
     return [f"{listing(ids, 5)}: {remark}." for remark, ids in cases.items()]
 
 
-def _row(case: Case, result: Scored | str) -> dict[str, object]:
+def _case_rows(
+    results: Mapping[Case, Scored | str], columns: Sequence[str], patients: Patients, is_cut: bool
+) -> Rows:
+    rows = []
+    for case, result in results.items():
+        # The row names the file that the scored mask came from, which the viewer reads again.
+        source = case.scores if case.scores and is_cut else case.prediction
+        files = {"prediction": str(source), "reference": str(case.reference)}
+        rows.append(_row(case, result, patients) | files)
+    last = ["patient"] * bool(patients) + ["notes", "prediction", "reference"]
+    return Rows(["id", "method", *columns, *last], rows)
+
+
+def _class_rows(
+    scored: Mapping[Case, ScoredCase], columns: Sequence[str], patients: Patients
+) -> Rows:
+    rows = [
+        _row(case, own, patients) | {"class": name}
+        for case, result in scored.items()
+        for name, own in result.by_class.items()
+    ]
+    return Rows(["id", "method", "class", *columns, *["patient"] * bool(patients), "notes"], rows)
+
+
+def _row(case: Case, result: Scored | str, patients: Patients) -> dict[str, object]:
     about = {"id": case.id, "method": case.method}
-    about |= {"prediction": str(case.prediction), "reference": str(case.reference)}
+    about |= {"patient": patients[case.key]} if patients else {}
     if isinstance(result, str):
         return {**about, "notes": result}
     figures = {name: value for name, value in result.figures.items() if np.isfinite(value)}

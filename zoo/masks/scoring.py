@@ -4,33 +4,15 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, Literal
-
-from pydantic import BeforeValidator, PositiveFloat
+from typing import Any
 
 from zoo.contracts.evaluator import Evaluator
 from zoo.contracts.masks import MaskPair, Undefined
 from zoo.core.errors import ZooError, listing
-from zoo.core.schema import Schema, as_list, comma_list
-from zoo.masks.binary import foreground, region_of
 from zoo.masks.choosing import ALL, DEFAULT, choose_evaluators
-from zoo.masks.grid import on_grid
-from zoo.masks.reading import read_raster
+from zoo.masks.pairs import ReadPair, read_pair
+from zoo.masks.settings import ScoreSettings as ScoreSettings
 from zoo.registry.build import build
-
-_Listed = BeforeValidator(lambda value: as_list(comma_list(value)))
-_Classes = Annotated[tuple[int | Literal["any"], ...], _Listed]
-
-
-class ScoreSettings(Schema):
-    metrics: Annotated[tuple[str, ...], _Listed] = ()  # see `choose_evaluators`
-    options: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
-    threshold: float | None = None
-    reference_threshold: float | None = None
-    classes: _Classes = ()
-    reference_classes: _Classes = ()  # by default, `classes`
-    spacing: Annotated[tuple[PositiveFloat, ...], _Listed] = ()
-    ignore_affines: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,33 +61,38 @@ class Scorer:
         self, prediction: Any, reference: Any, region: Any = None
     ) -> tuple[MaskPair, list[str]]:
         """Read `prediction`, `reference` and `region` as binary masks, with any cautions."""
-        settings, real = self.settings, read_raster(reference, "reference")
-        said, inside = read_raster(prediction, "prediction"), None
-        said, cautions = on_grid(said, real, "prediction", settings.ignore_affines)
-        if region is not None:
-            field = read_raster(region, "region")
-            field, about_region = on_grid(field, real, "region", settings.ignore_affines)
-            inside, cautions = region_of(field), cautions + about_region
-        if settings.spacing and len(settings.spacing) != real.values.ndim:
-            raise ZooError(f"{real.name} has {real.values.ndim} axes. Give a spacing for each.")
-        classes = settings.reference_classes or settings.classes
-        predicted, about_said = foreground(said, settings.threshold, settings.classes, "prediction")
-        true, about_real = foreground(real, settings.reference_threshold, classes, "reference")
-        pair = MaskPair.of(predicted, true, inside, settings.spacing or real.spacing)
-        return pair, cautions + about_said + about_real
+        read = self.read_pair(prediction, reference, region)
+        return read.pair, read.cautions
 
-    def score(self, prediction: Any, reference: Any, region: Any = None) -> Scored:
-        """Read `prediction`, `reference` and `region`, and run every evaluator that applies."""
-        pair, cautions = self.read(prediction, reference, region)
-        scored = self.score_pair(pair)
-        return replace(scored, cautions=cautions + scored.cautions)
+    def read_pair(
+        self, prediction: Any, reference: Any, region: Any = None, scores: Any = None
+    ) -> ReadPair:
+        """`pairs.read_pair`, with this scorer's settings."""
+        is_needed = any(evaluator.needs_threshold for evaluator in self.evaluators)
+        inputs = prediction, reference, region, scores
+        return read_pair(self.settings, *inputs, needs_threshold=is_needed)
 
-    def score_pair(self, pair: MaskPair) -> Scored:
-        """Run every evaluator that applies to `pair`."""
+    def score(
+        self, prediction: Any, reference: Any, region: Any = None, scores: Any = None
+    ) -> Scored:
+        """Read what `read_pair` takes, and run every evaluator that applies."""
+        read = self.read_pair(prediction, reference, region, scores)
+        scored = self.score_pair(read.pair)
+        return replace(scored, cautions=read.cautions + scored.cautions)
+
+    def score_pair(self, pair: MaskPair, *, only_thresholded: bool = False) -> Scored:
+        """Run every evaluator that applies.
+
+        Args:
+            pair: The masks.
+            only_thresholded: Leave out the evaluators whose figures no threshold changes.
+        """
         are_named = not {ALL, DEFAULT} & set(self.settings.metrics or [DEFAULT])
         figures: dict[str, float] = {}
         skipped = []
         for plugin, evaluator in zip(self.plugins, self.evaluators, strict=True):
+            if only_thresholded and not evaluator.needs_threshold:
+                continue
             if pair.ndim in evaluator.dimensions:
                 given = evaluator(pair)
             elif are_named:

@@ -2,82 +2,85 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from zoo.core.intervals import estimate, format_estimate, resample
-from zoo.core.tables import ResultTable
+from zoo.core.intervals import estimate, resample
 
 Figures = Mapping[str, Mapping[str, float]]  # by case, then by column
+Patients = Mapping[str, str] | None  # by case
+
+_resample = lru_cache(maxsize=4)(resample)  # most columns have the same number of cases
 
 
-def means(figures: Figures, columns: Sequence[str]) -> dict[str, Any]:
-    """The mean of each of `columns` over `figures`, with the reasons why cases were left out."""
+def means(figures: Figures, columns: Sequence[str], patients: Patients = None) -> dict[str, Any]:
+    """The mean of each column over the cases, with the reasons why any were left out.
+
+    Args:
+        figures: Each case's figures.
+        columns: The columns to average.
+        patients: Each case's patient. The intervals then resample whole patients, not cases.
+    """
     summary = {}
     for column in columns:
-        values = [case.get(column, np.nan) for case in figures.values()]
-        undefined = (value for value in values if not np.isfinite(value))
+        values = {case: own.get(column, np.nan) for case, own in figures.items()}
+        undefined = (value for value in values.values() if not np.isfinite(value))
         reasons = (getattr(value, "reason", "it does not apply") for value in undefined)
-        summary[column] = _mean(values) | {"reasons": dict(Counter(reasons))}
+        summary[column] = _mean(values, patients) | {"reasons": dict(Counter(reasons))}
     return summary
 
 
-def differences(methods: Mapping[str, Figures], columns: Sequence[str]) -> dict[str, Any]:
-    """For each pair of `methods`, the mean difference in `columns` over the cases both have."""
+def differences(
+    methods: Mapping[str, Figures], columns: Sequence[str], patients: Patients = None
+) -> dict[str, Any]:
+    """For each pair of methods, the mean difference over the cases that both have.
+
+    Args:
+        methods: Each method's figures, as `means` takes them.
+        columns: The columns to compare.
+        patients: As in `means`.
+    """
     found: dict[str, Any] = {}
     for (name, first), (other, second) in combinations(methods.items(), 2):
         shared = [case for case in first if case in second]
         found.setdefault(name, {})[other] = {
             column: _mean(
-                [
-                    first[case].get(column, np.nan) - second[case].get(column, np.nan)
+                {
+                    case: first[case].get(column, np.nan) - second[case].get(column, np.nan)
                     for case in shared
-                ]
+                },
+                patients,
             )
             for column in columns
         }
     return found
 
 
-def summary_tables(summary: Mapping[str, Any]) -> list[ResultTable]:
-    """The tables of means and of differences in `summary`, the contents of `summary.json`."""
-    ideals, methods = summary["ideals"], summary["methods"]
-    counts = ", ".join(f"{method['cases']:,} of {name}" for name, method in methods.items())
-    ours = " zoo_structure is this project's own score, not a published one; its parts follow it."
-
-    def table(title: str, method: str, columns: Mapping[str, Any], sign: str) -> ResultTable:
-        rows = [
-            [name, f"{ideal:g}", *(_cell(column[name], sign) for column in columns.values())]
-            for name, ideal in ideals.items()
-        ]
-        return ResultTable(
-            title=title, method=method, columns=["Metric", "Ideal", *columns], rows=rows
-        )
-
-    about = (
-        f"Cases: {counts}. Region: {summary['settings']['region']}. The 95% intervals are from "
-        "resampling cases." + ours * ("zoo_structure" in ideals)
-    )
-    tables = [table("Means", about, {name: methods[name]["means"] for name in methods}, "")]
-    pairs = {
-        f"{first} - {second}": figures
-        for first, others in summary["differences"].items()
-        for second, figures in others.items()
+def comparison(
+    methods: Mapping[str, Figures], columns: Sequence[str], patients: Patients = None
+) -> dict[str, Any]:
+    """The `means` of all `methods` and their `differences`, whose arguments these are."""
+    return {
+        "methods": {
+            method: {"cases": len(figures), "means": means(figures, columns, patients)}
+            for method, figures in methods.items()
+        },
+        "differences": differences(methods, columns, patients),
     }
-    if pairs:
-        about = "On the cases that both have. An interval that holds 0 does not tell the two apart."
-        tables.append(table("Paired differences", about, pairs, "+"))
-    return tables
 
 
-def _mean(values: Sequence[float]) -> dict[str, Any]:
-    defined = np.array([value for value in values if np.isfinite(value)])
-    draws = resample(len(defined)) @ defined / len(defined) if len(defined) else np.array([np.nan])
-    return {**estimate(draws), "cases": len(defined), "left_out": len(values) - len(defined)}
-
-
-def _cell(figure: Any, sign: str) -> str:
-    text = f"{figure['value']:{sign}.3f}" if figure["cases"] == 1 else format_estimate(figure, sign)
-    return text + f", {figure['left_out']} left out" * bool(figure["left_out"])
+def _mean(values: Mapping[str, float], patients: Patients) -> dict[str, Any]:
+    defined = {case: value for case, value in values.items() if np.isfinite(value)}
+    numbers: dict[str, int] = {}
+    units = [
+        numbers.setdefault(patients[case] if patients else case, len(numbers)) for case in defined
+    ]
+    draws = np.array([np.nan])
+    if defined:
+        weights = _resample(len(numbers))[:, units]
+        draws = weights @ list(defined.values()) / weights.sum(axis=1)
+    counts = {"cases": len(defined), "left_out": len(values) - len(defined)}
+    return {**estimate(draws), **counts} | ({"patients": len(numbers)} if patients else {})

@@ -14,7 +14,10 @@ from zoo.render.drawing import save_figure
 
 
 def write_page(out: Path, title: str, notes: Sequence[str], blocks: Sequence[Block]) -> None:
-    """Write `report.html`, and each plot again as `figures/NAME.svg`."""
+    """Write `report.html`, and each plot again as `figures/NAME.svg`.
+
+    A plot whose name ends in `.jpg` is saved as that, since a photograph would make a large SVG.
+    """
     shown = [
         block if isinstance(block, ResultTable) else [_embed(plot, out) for plot in block]
         for block in blocks
@@ -24,10 +27,20 @@ def write_page(out: Path, title: str, notes: Sequence[str], blocks: Sequence[Blo
     write_text(out / "report.html", page.render(title=title, notes=notes, blocks=shown))
 
 
-def _embed(plot: Plot, out: Path) -> dict[str, str]:
-    path = out / "figures" / f"{plot.name}.svg"
+def save_plot(plot: Plot, out: Path) -> Plot:
+    """Save `plot` in `out` and return it without its figure, so that many need not be held."""
     if plot.figure:
         with matplotlib.rc_context({"svg.fonttype": "none"}):  # keeps the text editable
-            save_figure(plot.figure, path)
+            save_figure(plot.figure, _file_of(plot, out))
+    return plot._replace(figure=None)
+
+
+def _file_of(plot: Plot, out: Path) -> Path:
+    return out / "figures" / (plot.name if plot.name.endswith(".jpg") else f"{plot.name}.svg")
+
+
+def _embed(plot: Plot, out: Path) -> dict[str, str]:
+    path = _file_of(save_plot(plot, out), out)
+    kind = "jpeg" if path.suffix == ".jpg" else "svg+xml"
     encoded = base64.b64encode(path.read_bytes()).decode()
-    return {"source": f"data:image/svg+xml;base64,{encoded}", "caption": plot.caption}
+    return {"source": f"data:image/{kind};base64,{encoded}", "caption": plot.caption}

@@ -58,6 +58,29 @@ def precision_plot(curves: Mapping[str, Sequence[Curve]], chance: Mapping[str, f
     return figure
 
 
+def recall_plot(curves: Mapping[str, Curve]) -> Figure:
+    """For each name, precision against recall, in the steps whose area is the average precision."""
+    figure, axes = _unit_square("Recall", "Precision", diagonal=False)
+    lines = {}
+    for (name, (recall, precision)), colour in zip(curves.items(), cycle(_COLOURS), strict=False):
+        (lines[name],) = axes.step(np.r_[0, recall], np.r_[precision[0], precision], color=colour)
+    _legend(axes, lines, "best")
+    return figure
+
+
+def threshold_plot(
+    thresholds: Sequence[float], values: Mapping[str, Sequence[float | None]], label: str
+) -> Figure:
+    """For each name, the `values` of the figure `label` at the `thresholds`. None leaves a gap."""
+    figure, axes = _blank("Threshold", _short(label))
+    lines = {}
+    for (name, own), colour in zip(values.items(), cycle(_COLOURS), strict=False):
+        (lines[name],) = axes.plot(thresholds, np.array(own, float), ".-", color=colour)
+    axes.set(xlim=(0, 1))
+    _legend(axes, lines, "best")
+    return figure
+
+
 def froc_plot(false_alarms: np.ndarray, found: np.ndarray, rates: Sequence[float]) -> Figure:
     """The share of lesions `found` against the `false_alarms` a slide, with a dot at each rate."""
     figure, axes = _blank("False alarms a slide", "Lesions found")

@@ -1,0 +1,16 @@
+"""The folder that a segmenter writes, with `masks/` and `probabilities/` beside other results."""
+
+from pathlib import Path
+
+MASKS, PROBABILITIES = "masks", "probabilities"
+
+
+def is_segmenter_folder(folder: Path) -> bool:
+    """Whether `folder` holds a segmenter's results, of which only `masks/` are the masks."""
+    has_more = (folder / PROBABILITIES).is_dir() or (folder / "predictions.csv").is_file()
+    return (folder / MASKS).is_dir() and has_more
+
+
+def probabilities_of(mask: Path, folder: Path) -> Path:
+    """Where the segmenter's `folder` keeps the score map that goes with `mask`."""
+    return folder / PROBABILITIES / mask.relative_to(folder / MASKS)
