@@ -13,7 +13,8 @@ import torch
 import zoo
 from tests.helpers import needle_cohort, resolve_recipes, vessel_tree
 from tests.study import QUICK, SURVIVAL
-from zoo.registry.plugins import KINDS
+from tests.traced import QUICK_CROPS, traced_photographs
+from zoo.registry.plugins import KINDS, group_of
 
 # Build with this environment's hatchling, so that pip needs no index.
 PIP = {"PIP_NO_DEPS": "1", "PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
@@ -33,7 +34,7 @@ def shell(script, folder):
     return done.stdout.decode()
 
 
-@pytest.mark.parametrize("entry", BUILT_IN, ids=lambda entry: entry.name)
+@pytest.mark.parametrize("entry", BUILT_IN, ids=lambda entry: f"{entry.kind} {entry.name}")
 def test_the_built_in_methods_keep_the_contract(entry):
     faults = zoo.testing.run_checks(entry.full_name, kind=entry.kind)
     assert len(faults) > 3 and not any(faults.values()), faults
@@ -54,7 +55,7 @@ def test_generated_packages_install_pass_their_tests_and_work(
         made = cli("plugin", "new", f"my-{kind}", "--kind", kind, "--out", tmp_path / kind)
         assert made.status == 0
     folders = " ".join(f"./{kind}" for kind in KINDS)
-    assert "5 passed" in shell(f"pip install {folders}; pytest {folders}", tmp_path)
+    assert "7 passed" in shell(f"pip install {folders}; pytest {folders}", tmp_path)
     monkeypatch.syspath_prepend(tmp_path / "site")
     assert all(f"medzoo-my-{kind}" in cli("list").out for kind in KINDS)
 
@@ -64,6 +65,11 @@ def test_generated_packages_install_pass_their_tests_and_work(
     result = zoo.load(run.path).predict(slide := cohort / "slides" / "001.tif")
     assert result.embedding.shape == (5,)
     assert result.probabilities == run.model.predict(slide).probabilities
+
+    traced = traced_photographs(tmp_path / "traced") | QUICK_CROPS
+    own = {"segmenter": "my-segmenter", "loss": "my-loss", "monitor": "my_evaluator_ratio"}
+    run = zoo.train(out=tmp_path / "segmenter", **traced | own)
+    assert "my_evaluator_ratio" in run.predictions and run.model.describe().endswith("my-segmenter")
 
     numbers = tmp_path / "numbers.csv"
     numbers.write_text(data["labels"].read_text().replace("tumor", "7").replace("normal", "3"))
@@ -210,7 +216,7 @@ def test_faults_in_declarations_and_other_kinds(monkeypatch, name, attribute, va
 def test_a_plugin_that_raises_on_import_breaks_nothing_else(hub, install, cli, tmp_path, code):
     healthy = cli("doctor")
     assert healthy.status == 0 and "logged in as user" in healthy.out and "OpenSlide" in healthy.out
-    points = "".join(f"[zoo.{kind}s]\nbroken = raising:Plugin\n" for kind in KINDS)
+    points = "".join(f"[{group_of(kind)}]\nbroken = raising:Plugin\n" for kind in KINDS)
     (install("faulty", points) / "raising.py").write_text(code.replace("exit", "raise SystemExit"))
     result = cli("doctor", "--json")
     faults = {finding["part"]: finding for finding in result.json if finding["error"]}

@@ -326,5 +326,6 @@ def test_the_doctor_passes_every_family():
     ):
         found = {part: probe() for part, probe in device_probes("cuda").items()}
     assert "cuda:0, Pretend GPU" in found.pop("Checked on")
-    assert set(found) == {"a whole slide", "family mil", "family imagetext", "family tiles"}
+    families = ("mil", "imagetext", "tiles", "segmentation")
+    assert set(found) == {"a whole slide", *(f"family {name}" for name in families)}
     assert all("/s, peak" in about and "from the CPU" in about for about in found.values())

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import zoo
 from zoo.cli.options import AsJson
@@ -47,11 +47,12 @@ def list_everything(as_json: AsJson = False) -> None:
 def info(
     name: Annotated[str, Argument(help="A model's name or folder, a plugin, or a recipe.")],
     as_json: AsJson = False,
+    kind: Annotated[str | None, Option(help="If plugins of two kinds have that name.")] = None,
 ) -> None:
     """Show a model's card, a plugin's options or a packaged recipe."""
-    plugins, recipes = list_plugins(), packaged_recipes()
+    plugins, recipes = list_plugins(kind), packaged_recipes()
     if any(name in (entry.name, entry.full_name) for entry in plugins):
-        _show_plugin(name, as_json)
+        _show_plugin(name, kind, as_json)
         if name in recipes and not as_json:
             print(f"\nThe recipe of the same name:\n\n{read_text(recipes[name])}", end="")
     elif name in recipes and as_json:
@@ -107,8 +108,8 @@ def _show_model(name: str, as_json: bool) -> None:
         stdout().print(Markdown(card_body(read_text(folder / CARD))))
 
 
-def _show_plugin(name: str, as_json: bool) -> None:
-    entry = find_plugin(name)
+def _show_plugin(name: str, kind: str | None, as_json: bool) -> None:
+    entry = find_plugin(name, kind)
     plugin = entry.load()
     options = {
         key: "(required)" if option.default is option.empty else option.default
@@ -132,3 +133,6 @@ def _show_plugin(name: str, as_json: bool) -> None:
         print_table(["Searched", "Over"], ((key, json.dumps(search[key])) for key in search))
     if plugin.citation:
         print(f"\n{plugin.citation}")
+    for other in list_plugins():
+        if other.name == entry.name and other.kind != entry.kind:
+            print(f"\nFor the {other.kind} of this name, give --kind {other.kind}.")

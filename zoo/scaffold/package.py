@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from zoo.contracts.plugin import CONTRACT_VERSION
 from zoo.core.errors import ZooError
 from zoo.core.files import write_text
-from zoo.registry.plugins import list_plugins
+from zoo.registry.plugins import group_of, list_plugins
 
 _NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 
@@ -30,6 +30,7 @@ def write_package(name: str, kind: str, out: Path) -> Path:
     values = {
         "name": name,
         "kind": kind,
+        "group": group_of(kind),
         "column": "_".join(words),
         "module": module,
         "distribution": module.replace("_", "-"),
