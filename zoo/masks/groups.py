@@ -1,5 +1,6 @@
 """Which patient each image or mask belongs to."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -16,7 +17,9 @@ _PATIENT_COLUMNS = ("case_id", "patient", "patient_id", "subject", "subject_id",
 
 def is_group_table(groups: PathLike) -> bool:
     """Whether `groups` names a table. Anything else is a pattern."""
-    return isinstance(groups, Path) or Path(groups).suffix.lower() in TABLE_SUFFIXES
+    if not isinstance(groups, str):
+        return True
+    return groups.lower().removesuffix(".gz").endswith((*TABLE_SUFFIXES, ".json", ".jsonl"))
 
 
 def patients_of(ids: Iterable[str], groups: PathLike | None) -> dict[str, str]:
@@ -31,6 +34,8 @@ def patients_of(ids: Iterable[str], groups: PathLike | None) -> dict[str, str]:
     names = list(ids)
     if groups is None:
         return {name: name for name in names}
+    if not isinstance(groups, str | os.PathLike):
+        raise ZooError("groups must be the path of a table, or a regular expression as text.")
     if is_group_table(groups):
         return _from_table(names, Path(groups))
     return _from_pattern(names, str(groups))
@@ -63,8 +68,10 @@ def _from_table(names: list[str], path: Path) -> dict[str, str]:
         # A table may give a file's path, with its extension, where an id has neither.
         written = row[id_at].replace("\\", "/")
         parts = PurePosixPath(mask_stem(written) or written).parts
-        for start in range(len(parts) if row[patient_at] else 0):
-            listed["/".join(parts[start:]).casefold()].add(row[patient_at])
+        # A pasted no-break space must not make two patients of one.
+        patient = " ".join(row[patient_at].split())
+        for start in range(len(parts) if patient else 0):
+            listed["/".join(parts[start:]).casefold()].add(patient)
     found = {
         name: listed.get(name.casefold()) or listed.get(name.rpartition("/")[2].casefold(), set())
         for name in names

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 _LARGEST_PHOTOGRAPH = 1600  # pixels. The figure shows no more than this
-_BRIGHTNESS = 0.8  # a dimmed photograph keeps the marks visible on the optic disc
+_BRIGHTNESS = 0.7  # a dimmed photograph keeps the marks visible on the optic disc
 
 
 class Skeletons(NamedTuple):
