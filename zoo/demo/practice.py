@@ -14,8 +14,9 @@ from zoo.demo.drawing import draw_slide, write_pyramid
 from zoo.demo.fundus import draw_fundus
 from zoo.demo.radiograph import draw_radiograph
 
-_PATIENTS = 48
+_PATIENTS = 36
 _SLIDE_SIZE = 640
+_BAGS, _FEATURES = 96, 32
 _FUNDUS_PATIENTS = 12
 _RADIOGRAPHS = 24
 
@@ -38,25 +39,55 @@ def _write_slides(out: Path) -> Contents:
 
 
 def _write_cohort(out: Path) -> Contents:
-    labels, patients = [], []
     for number in range(_PATIENTS + 2):
-        rng, lesion = np.random.default_rng(number), number % 2 == 1
-        name, case = f"slide_{number:02d}", f"patient_{number:02d}"
-        pixels, _ = draw_slide(rng, lesion=lesion, size=_SLIDE_SIZE)
-        is_new = number >= _PATIENTS
-        write_pyramid(out / ("new_slides" if is_new else "slides") / f"{name}.tif", pixels, 1.0)
-        if not is_new:
-            label = "tumor" if lesion else "normal"
-            labels.append({"slide_id": name, "case_id": case, "label": label})
-            patients.append({"case_id": case, **_draw_patient(rng, lesion=lesion)})
-    write_table(out / "labels.csv", list(labels[0]), labels)
-    write_table(out / "patients.csv", list(patients[0]), patients)
+        # One slide in six belies its label, or every method would be perfect and none compare.
+        lesion = _has_tumour(number) != (number % 12 >= 10)
+        pixels, _ = draw_slide(np.random.default_rng(number), lesion=lesion, size=_SLIDE_SIZE)
+        folder = "slides" if number < _PATIENTS else "new_slides"
+        write_pyramid(out / folder / f"slide_{number:02d}.tif", pixels, mpp=1.0)
+    _write_labels(out / "labels.csv", _PATIENTS)
     return {
-        "slides": f"{_PATIENTS} slides, half of them with a tumour",
+        "slides": f"{_PATIENTS} slides",
         "labels.csv": "each slide's patient and label",
-        "patients.csv": "each patient's age, sex and follow-up",
         "new_slides": "2 more slides, with no label",
     }
+
+
+def _write_features(out: Path) -> Contents:
+    """Bags of random numbers. In a tumour's bag, some tiles are shifted along a few features."""
+    patients = []
+    for number in range(_BAGS):
+        rng, lesion = np.random.default_rng(number), _has_tumour(number)
+        bag = rng.standard_normal((rng.integers(30, 60), _FEATURES), np.float32)
+        if lesion:
+            bag[: rng.integers(1, 14), :8] += 1.2
+        path = out / "features" / f"slide_{number:02d}.npy"
+        with atomic_write(path) as temporary, temporary.open("wb") as file:
+            np.save(file, bag)
+        patients.append({"case_id": f"patient_{number:02d}", **_draw_patient(rng, lesion=lesion)})
+    _write_labels(out / "labels.csv", _BAGS)
+    write_table(out / "patients.csv", list(patients[0]), patients)
+    return {
+        "features": f"the tile features of {_BAGS} slides",
+        "labels.csv": "each slide's patient and label",
+        "patients.csv": "each patient's age, sex and follow-up",
+    }
+
+
+def _has_tumour(number: int) -> bool:
+    return number % 2 == 1
+
+
+def _write_labels(path: Path, slides: int) -> None:
+    rows = [
+        {
+            "slide_id": f"slide_{number:02d}",
+            "case_id": f"patient_{number:02d}",
+            "label": "tumor" if _has_tumour(number) else "normal",
+        }
+        for number in range(slides)
+    ]
+    write_table(path, list(rows[0]), rows)
 
 
 def _draw_patient(rng: np.random.Generator, *, lesion: bool) -> dict[str, object]:
@@ -108,6 +139,7 @@ def _write_png(path: Path, pixels: np.ndarray) -> None:
 _WRITERS: dict[str, Callable[[Path], Contents]] = {
     "slides": _write_slides,
     "cohort": _write_cohort,
+    "features": _write_features,
     "radiographs": _write_radiographs,
     "vessels": _write_vessels,
 }
