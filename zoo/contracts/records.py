@@ -24,7 +24,7 @@ class PluginRecord(Schema):
 class EncoderRecord(Schema):
     """Everything that determines an encoder's features, which its name alone does not.
 
-    Args:
+    Attributes:
         weights_sha256: The result of `zoo.weights_hash`. Only `Encoder.describe` leaves it None.
         dim: The number of features of a tile.
         pooling: How the network's output is reduced to one vector, such as "cls".

@@ -239,6 +239,7 @@ class ImageTextModel(Model):
         self.config = self.config.model_copy(update={"unfamiliar_above": limit})
 
     def tower(self, side: Side) -> NetworkTower:
+        """The network of one `side`, "image" or "text", which is loaded on first use."""
         if side not in self._towers:
             self._towers[side] = place(self.load_tower(side), self.device)
         return self._towers[side]

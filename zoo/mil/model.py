@@ -298,7 +298,11 @@ class SlideModel(Model):
         return self.networks[0](bag).embedding.float().numpy(force=True)
 
     def encode_tiles(self, tiles: Any) -> np.ndarray:
-        """uint8 (N, H, W, 3), cut at the model's size and resolution -> (N, D) for `predict`."""
+        """Encode your own tiles into the (N, D) features that `predict` takes.
+
+        Args:
+            tiles: A uint8 array or tensor (N, H, W, 3), cut at the model's size and resolution.
+        """
         tiling = self.preprocessing.tiling
         tiles = tiles.numpy(force=True) if isinstance(tiles, torch.Tensor) else np.asarray(tiles)
         size = tiling.tile_size

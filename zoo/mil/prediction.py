@@ -150,7 +150,12 @@ class Prediction:
         )
 
     def save_heatmap(self, path: PathLike, of: str | None = None) -> None:
-        """Save the `heatmap` to `path`, as PNG, JPEG, PDF or SVG."""
+        """Save the `heatmap`.
+
+        Args:
+            path: A PNG, JPEG, PDF or SVG file.
+            of: The class whose scores are drawn, as in `heatmap`.
+        """
         save_and_clear(self.heatmap(of), Path(path))
 
     def _repr_png_(self) -> bytes | None:

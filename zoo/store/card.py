@@ -20,6 +20,8 @@ _HUB_LICENSES = re.compile(
 
 
 class Card(Schema):
+    """What a model says of itself, from which its README.md is written."""
+
     name: str
     summary: str
     # One line that travels with the model: logged when it loads, and printed on each heatmap.
