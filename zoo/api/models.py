@@ -43,7 +43,7 @@ def load(
             model with two towers, it holds them as `image_tower/` and `text_tower/`.
         precision: That of a tile encoder, as in `zoo.extract`.
 
-    Example:
+    Examples:
         >>> zoo.load("transmil-camelyon16").predict("tumor_001.tif").label
     """
     check_precision(precision)

@@ -88,7 +88,7 @@ def predict(
         precision: As in `zoo.load`.
         settings: Any further options of the model's family, or of `zoo.zero_shot_slides`.
 
-    Example:
+    Examples:
         >>> zoo.predict("transmil-camelyon16", "slides/", out="answers").predictions
     """
     options = settings_in(locals(), "inputs", *_LOADING)
@@ -208,7 +208,7 @@ def embed(
         encoder_weights: As in `zoo.load`.
         settings: For slides: `slide_column`, `case_column`, `slide_mpp` and `assume_compatible`.
 
-    Example:
+    Examples:
         >>> zoo.embed("runs/first", "features/", labels="labels.csv", out="vectors").vectors
     """
     options = settings_in(locals(), "inputs", *_LOADING)

@@ -48,7 +48,7 @@ def zero_shot_slides(
         tile_size: A tile's side in pixels. By default, that of the model's input.
         precision: That of the encoder, as in `zoo.extract`.
 
-    Example:
+    Examples:
         >>> zoo.zero_shot_slides("plip", "prompts.yaml").predict("slide.svs").save_heatmap("a.png")
     """
     loaded, given = as_model(model), locals()
@@ -100,7 +100,7 @@ def search(
         device: As in `zoo.load`.
         encoder_weights: As in `zoo.load`.
 
-    Example:
+    Examples:
         >>> zoo.search("medclip-chestxray14", "findings/", text="A large effusion.").predictions
     """
     options = settings_in(locals(), "model", "stored", "device", "encoder_weights")
@@ -144,7 +144,7 @@ def calibrate(
         overrides: Settings by dotted key, as `--set` gives them.
         settings: Other keys that describe the images, as in `zoo.evaluate`.
 
-    Example:
+    Examples:
         >>> zoo.calibrate("runs/chest", images="images/", labels="validation.csv", out="ready")
     """
     given = settings_in(locals(), "model", "recipe", "device", "encoder_weights")

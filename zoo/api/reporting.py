@@ -35,7 +35,7 @@ def report(
         case_column: Their column of patient ids.
         slides: A folder or table of the slides, from which the report then shows top tiles.
 
-    Example:
+    Examples:
         >>> zoo.report("runs/first", report_by="sex,age").metrics["test"]["by"]["sex"]
     """
     given, folder = settings_in(locals(), "run"), Path(run).expanduser()

@@ -88,7 +88,7 @@ def train(
         settings: Any other key of the recipe, such as `target_kind`, `time`, `event`, `where`,
             `bag`, `covariates`, `seeds`, `encoder`, `objective`, `segmenter`, `loss` or `region`.
 
-    Example:
+    Examples:
         >>> run = zoo.train(features="features/", labels="labels.csv", folds=4, out="runs/first")
         >>> run.predictions.head()
     """

@@ -110,7 +110,7 @@ def create(name: str, /, *, kind: str | None = None, **options: Any) -> Any:
         options: The plugin's options, which `zoo info NAME` lists. An aggregator also needs
             `in_dim` and `num_outputs`, and a segmenter `in_channels`.
 
-    Example:
+    Examples:
         >>> zoo.create("transmil", in_dim=1024, num_outputs=2)
     """
     entry, implied = find_choice(name, kind)

@@ -60,7 +60,7 @@ class SegmentationModel(Model):
             region: A file or array that is white inside the field of view, for every image. By
                 default each image's own field of view is found.
 
-        Example:
+        Examples:
             >>> zoo.load("unet-chasedb1").predict("fundus.jpg").save_overlay("vessels.jpg")
         """
         if isinstance(images, str | os.PathLike) and Path(images).is_dir():

@@ -23,7 +23,7 @@ def pretend_gpu_process() -> ProcessPoolExecutor:
     As on a real GPU, mixing devices or calling `numpy()` raises an error, and autocast follows
     CUDA's rules. The changes to torch cannot be undone, so they get a process of their own.
 
-    Example:
+    Examples:
         >>> with pretend_gpu_process() as process:
         ...     process.submit(a_function_that_uses_cuda, "its argument").result()
     """
