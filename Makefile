@@ -1,10 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all test-oldest bench weights lint install
+.PHONY: demo docs test test-all test-oldest bench weights lint install
 
 demo: install
 	$(BIN)/zoo demo --out out/demo
+
+# The manual, in site/. A broken link or a faulty docstring stops the build.
+docs: install
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # One thread a process: OpenMP's threads spin while they wait for a core that another has taken.
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadgroup

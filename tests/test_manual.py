@@ -1,4 +1,4 @@
-"""The manual's examples, run as written on small stand-ins for the files that they name.
+"""The guides' examples, run as written on small stand-ins for the files that they name.
 
 Training is cut to one epoch, a search to two trials, and the towers are tiny ones.
 """
@@ -38,7 +38,7 @@ NEEDS = {
     "pull transmil-camelyon16 uni": "a gated encoder",
     "medclip-vit/": "the official checkpoint",
 }
-NOT_ZOO = {"make", "hf", "ray", "export", "ssh", "python", "uv"}
+NOT_ZOO = {"make", "hf", "ray", "export", "ssh", "python", "python3", ".", "pip", "uv"}
 
 
 def blocks_of(page):
@@ -46,7 +46,7 @@ def blocks_of(page):
 
 
 def marks_of(page):
-    return [pytest.mark.ray] if page.stem in ("README", "tuning") else []
+    return [pytest.mark.ray] if page.stem in ("segmentation", "tuning") else []
 
 
 def write_photographs(folder):
@@ -219,6 +219,6 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [
-        page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme
-    ] == []
+    pages = [*PAGES[1:], *(ROOT / "docs" / "tutorials").glob("*.md")]
+    paths = [page.relative_to(ROOT).as_posix() for page in pages]
+    assert [path for path in paths if f"({path})" not in readme] == []

@@ -17,7 +17,7 @@ from zoo.demo.radiograph import draw_radiograph
 _PATIENTS = 36
 _SLIDE_SIZE = 640
 _BAGS, _FEATURES = 96, 32
-_FUNDUS_PATIENTS = 12
+_FUNDUS_PATIENTS, _NEW_FUNDUS_PATIENTS = 12, 4
 _RADIOGRAPHS = 24
 
 Contents = dict[str, str]  # each file or folder that was written, and what it holds
@@ -104,14 +104,17 @@ def _draw_patient(rng: np.random.Generator, *, lesion: bool) -> dict[str, object
 
 
 def _write_vessels(out: Path) -> Contents:
-    for number, (patient, eye) in enumerate(product(range(1, _FUNDUS_PATIENTS + 1), "LR")):
+    patients = range(1, _FUNDUS_PATIENTS + _NEW_FUNDUS_PATIENTS + 1)
+    for number, (patient, eye) in enumerate(product(patients, "LR")):
         pixels, vessels = draw_fundus(np.random.default_rng(number))
-        name = f"Image_{patient:02d}{eye}.png"
-        _write_png(out / "photographs" / name, pixels)
-        _write_png(out / "tracings" / name, vessels.astype(np.uint8) * 255)
+        name, prefix = f"Image_{patient:02d}{eye}.png", "new_" if patient > _FUNDUS_PATIENTS else ""
+        _write_png(out / f"{prefix}photographs" / name, pixels)
+        _write_png(out / f"{prefix}tracings" / name, vessels.astype(np.uint8) * 255)
     return {
         "photographs": f"both eyes of {_FUNDUS_PATIENTS} patients",
         "tracings": "the mask of each photograph's vessels",
+        "new_photographs": f"both eyes of {_NEW_FUNDUS_PATIENTS} more patients",
+        "new_tracings": "their masks",
     }
 
 
