@@ -29,7 +29,8 @@ def choose_evaluators(
         metrics: Names of evaluators or of their columns, "default" or "all". None means "default".
         options: Options by the evaluator's name, or by `distribution/name`.
     """
-    entries = {entry.full_name: entry for name in metrics or [DEFAULT] for entry in _meant(name)}
+    meant = [entry for name in metrics for entry in _meant(name)] if metrics else _installed()[0]
+    entries = {entry.full_name: entry for entry in meant}
     default_names = {entry.name for entry in entries.values() if entry.load().by_default}
     plugins, unused = [], set(options)
     for entry in entries.values():
@@ -48,20 +49,25 @@ def _meant(metric: str) -> list[PluginEntry]:
     named = [entry for entry in list_plugins("evaluator") if entry.name == metric]
     if len(named) == 1 and named[0].load().by_default:  # the others need not be imported
         return named
+    default, optional = _installed()
+    if found := _called(metric, default) or _called(metric, optional):
+        return [found]
+    if metric == DEFAULT:
+        return default
+    if metric == ALL:
+        return default + [entry for entry in optional if _can_run(entry)]
+    known = {name for entry in default + optional for name in (entry.name, *entry.load().ideals)}
+    hint = suggest(metric, known | {ALL, DEFAULT})
+    raise ZooError(f"No evaluator '{metric}' is installed, and none gives that figure. {hint}")
+
+
+def _installed() -> tuple[list[PluginEntry], list[PluginEntry]]:
+    """The evaluators that run by default and the optional ones, each in their usual order."""
     ranks = {name: rank for rank, name in enumerate(_USUAL_ORDER)}
     working = working_plugins("evaluator")
     working.sort(key=lambda entry: ranks.get(entry.name, len(ranks)))
     default = [entry for entry in working if entry.load().by_default]
-    optional = [entry for entry in working if entry not in default]
-    if metric == DEFAULT:
-        return default
-    if found := _called(metric, default) or _called(metric, optional):
-        return [found]
-    if metric.casefold() == ALL:
-        return default + [entry for entry in optional if _can_run(entry)]
-    known = {name for entry in working for name in (entry.name, *entry.load().ideals)}
-    hint = suggest(metric, known | {ALL})
-    raise ZooError(f"No evaluator '{metric}' is installed, and none gives that figure. {hint}")
+    return default, [entry for entry in working if entry not in default]
 
 
 def _called(metric: str, entries: Sequence[PluginEntry]) -> PluginEntry | None:
