@@ -165,7 +165,9 @@ def test_cross_validation_tests_each_image_by_the_fold_that_never_saw_it(traced,
     names = sorted(file.stem for file in traced["images"].iterdir())
     groups = pd.DataFrame({"image": names, "case_id": [name[:-1] for name in names]})
     run = zoo.train(out=tmp_path, folds=3, **traced | QUICK_CROPS | {"groups": groups})
-    assert sorted(run.predictions["image"]) == names and run.metrics["test_patients"] == 5
+    assert (
+        sorted(run.predictions["image"]) == names and run.metrics["test"]["dice"]["patients"] == 5
+    )
     rows = read_csv(tmp_path / "splits.csv")
     [fold] = [int(row["fold"]) for row in rows if (row["image"], row["role"]) == (FIRST, "test")]
     own = zoo.load(tmp_path).segment(traced["images"] / f"{FIRST}.png", folds=[fold])

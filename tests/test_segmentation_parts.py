@@ -56,12 +56,12 @@ def test_another_cameras_size_and_colour_are_prepared_alike():
 def test_a_crop_keeps_its_mask_on_its_pixels_and_a_thin_vessel_whole():
     line = np.zeros((300, 300))
     line[150] = 1
-    region = np.zeros((300, 300))
-    region[130:170] = 1
-    planes = np.stack([ndimage.maximum_filter(line, 5), 0.6 * line, region, line])
+    planes = np.stack([ndimage.maximum_filter(line, 5), 0.6 * line, 0 * line, line])
     augment = CropAugmentation(zoom=(0.5, 0.7), contrast=0, blur=0, noise=0, spots=0)
-    for seed in range(10):
-        crop = augment(planes, 64, seed)
+    crops = [augment(planes, 64, seed) for seed in range(30)]
+    central = [crop for crop in crops if crop.pixels[0, 32, 32] > 0]
+    assert len(central) > 3
+    for crop in central:
         assert crop.pixels[0][crop.mask].min() > 0.5
         assert ndimage.label(crop.mask, np.ones((3, 3)))[1] == 1 and crop.mask.sum() > 25
 

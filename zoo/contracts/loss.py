@@ -15,7 +15,7 @@ class Tracing:
 
     Attributes:
         mask: The reference, already cleared outside the region.
-        region: The field of view. Pixels outside it must not affect the loss.
+        region: The pixels that count. Those outside it must not affect the loss.
         skeleton: The reference's centre lines. It is empty unless the loss `needs_skeleton`.
     """
 

@@ -130,7 +130,7 @@ def _results(out: Path, writes: Collection[str]) -> list[Path]:
         paths += sorted(note.parent.rglob("*"))
     if heatmaps or any((out / name).is_file() for name in _TABLES):
         paths += [out / name for name in (*_BESIDE_A_TABLE, "prompts.yaml")]
-        paths += out.glob("figures/*.svg") if (out / "report.html").is_file() else ()
+        paths += _figures(out) if (out / "report.html").is_file() else ()
         paths += out.glob(f"{TILE_SCORES}/*.npz")
         paths += out.glob("saliency/*-????????.png")
         for heatmap in heatmaps:
@@ -139,6 +139,10 @@ def _results(out: Path, writes: Collection[str]) -> list[Path]:
             # The preview of a feature file is the extraction's.
             paths += [] if (out / f"{stem}.h5").exists() else [out / f"{stem}.tissue.png"]
     return [path for path in dict.fromkeys(paths) if path.is_file()]
+
+
+def _figures(out: Path) -> list[Path]:
+    return [*out.glob("figures/*.svg"), *out.glob("figures/worst-*.jpg")]
 
 
 def _move(files: Sequence[Path], source: Path, destination: Path) -> None:

@@ -137,16 +137,24 @@ def _figures(scored: Scored, column: str) -> str:
     return ", ".join(figures).replace(" nan", " undefined")
 
 
-def _plot(name: str, case: Case, pair: MaskPair, tolerance: float, drawing: Drawing) -> Plot:
+def pair_plot(
+    name: str, pair: MaskPair, photograph: Image.Image | None, tolerance: float = _USUAL_TOLERANCE
+) -> Plot:
+    """The centerlines of `pair`, with its breaks and false joins, over any `photograph`."""
     skeletons = _skeletons(pair, tolerance)
     caption = f"Breaks: {len(skeletons.breaks)}. False joins: {len(skeletons.joins)}."
+    file_name = name if photograph is None else f"{name}.jpg"
+    return Plot(file_name, skeleton_plot(skeletons, photograph), caption)
+
+
+def _plot(name: str, case: Case, pair: MaskPair, tolerance: float, drawing: Drawing) -> Plot:
     try:
         photograph = _photograph(case, pair, drawing)
     except ZooError as error:  # the scores and the picture are still worth having
         log.warning("%s", error)
-        photograph, caption = None, f"{caption} {error}"
-    file_name = name if photograph is None else f"{name}.jpg"
-    return Plot(file_name, skeleton_plot(skeletons, photograph), caption)
+        plot = pair_plot(name, pair, None, tolerance)
+        return plot._replace(caption=f"{plot.caption} {error}")
+    return pair_plot(name, pair, photograph, tolerance)
 
 
 def _photograph(case: Case, pair: MaskPair, drawing: Drawing) -> Image.Image | None:

@@ -6,20 +6,20 @@ from pydantic import BeforeValidator, PositiveFloat, model_validator
 
 from zoo.core.schema import Schema, as_list, comma_list
 
-_Listed = BeforeValidator(lambda value: as_list(comma_list(value)))
-_Classes = Annotated[tuple[int | Literal["any"], ...], _Listed]
+Listed = BeforeValidator(lambda value: as_list(comma_list(value)))
+Classes = Annotated[tuple[int | Literal["any"], ...], Listed]
 
 
 class ScoreSettings(Schema):
     """The keywords of `zoo.score` and `zoo.score_files` that decide a case's figures."""
 
-    metrics: Annotated[tuple[str, ...], _Listed] = ()  # see `choose_evaluators`
+    metrics: Annotated[tuple[str, ...], Listed] = ()  # see `choose_evaluators`
     options: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
     threshold: float | None = None
     reference_threshold: float | None = None
-    classes: _Classes = ()
-    reference_classes: _Classes = ()  # by default, `classes`
-    spacing: Annotated[tuple[PositiveFloat, ...], _Listed] = ()
+    classes: Classes = ()
+    reference_classes: Classes = ()  # by default, `classes`
+    spacing: Annotated[tuple[PositiveFloat, ...], Listed] = ()
     ignore_affines: bool = False
     sweep: bool = False
     per_class: bool = False

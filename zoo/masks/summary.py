@@ -72,15 +72,22 @@ def comparison(
     }
 
 
-def _mean(values: Mapping[str, float], patients: Patients) -> dict[str, Any]:
+def resampled_mean(values: Mapping[str, float], patients: Patients) -> np.ndarray:
+    """The mean of the cases' defined `values`, and then that of each resample of the `patients`."""
     defined = {case: value for case, value in values.items() if np.isfinite(value)}
+    if not defined:
+        return np.array([np.nan])
     numbers: dict[str, int] = {}
     units = [
         numbers.setdefault(patients[case] if patients else case, len(numbers)) for case in defined
     ]
-    draws = np.array([np.nan])
-    if defined:
-        weights = _resample(len(numbers))[:, units]
-        draws = weights @ list(defined.values()) / weights.sum(axis=1)
+    weights = _resample(len(numbers))[:, units]
+    return weights @ list(defined.values()) / weights.sum(axis=1)
+
+
+def _mean(values: Mapping[str, float], patients: Patients) -> dict[str, Any]:
+    defined = [case for case, value in values.items() if np.isfinite(value)]
     counts = {"cases": len(defined), "left_out": len(values) - len(defined)}
-    return {**estimate(draws), **counts} | ({"patients": len(numbers)} if patients else {})
+    if patients:
+        counts["patients"] = len({patients[case] for case in defined})
+    return {**estimate(resampled_mean(values, patients)), **counts}

@@ -22,7 +22,7 @@ def summary_tables(summary: Mapping[str, Any]) -> list[ResultTable]:
 
     def table(title: str, method: str, columns: Mapping[str, Any], sign: str) -> ResultTable:
         rows = [
-            [name, f"{ideal:g}", *(_cell(column[name], sign) for column in columns.values())]
+            [name, f"{ideal:g}", *(format_mean(column[name], sign) for column in columns.values())]
             for name, ideal in ideals.items()
         ]
         return ResultTable.of(title, method, ["Metric", "Ideal", *columns], rows)
@@ -57,7 +57,7 @@ def _class_table(summary: Mapping[str, Any]) -> ResultTable:
     columns = main_columns(summary["ideals"])
     compared = [*summary["classes"].items(), ("Average", summary["class_average"])]
     rows = [
-        [name, method, own["cases"], *(_cell(own["means"][column], "") for column in columns)]
+        [name, method, own["cases"], *(format_mean(own["means"][column], "") for column in columns)]
         for name, comparison in compared
         for method, own in comparison["methods"].items()
     ]
@@ -95,7 +95,7 @@ def _sweep_table(thresholds: list[float], summary: Mapping[str, Any]) -> ResultT
     return ResultTable.of("Threshold sweep", about, ["Figure", *methods], rows)
 
 
-def _cell(figure: Any, sign: str) -> str:
+def format_mean(figure: Any, sign: str) -> str:
     has_no_interval = figure.get("patients", figure["cases"]) == 1
     text = f"{figure['value']:{sign}.3f}" if has_no_interval else format_estimate(figure, sign)
     return text + f", {figure['left_out']} left out" * bool(figure["left_out"])

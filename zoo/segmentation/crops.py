@@ -11,6 +11,7 @@ from zoo.core.schema import Schema
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _TRIES = 20  # to find a crop's centre inside the field of view
+_ANYWHERE = 0.2  # the share of crops that may also lie on the blank surround
 
 
 class Crop(NamedTuple):
@@ -20,10 +21,10 @@ class Crop(NamedTuple):
 
     @classmethod
     def of(
-        cls, pixels: np.ndarray, mask: np.ndarray, region: np.ndarray, lines: np.ndarray
+        cls, pixels: np.ndarray, mask: np.ndarray, ignored: np.ndarray, lines: np.ndarray
     ) -> Self:
         """From resampled planes. The centre `lines` mend the thin vessels that shrinking breaks."""
-        inside = region > 0.5
+        inside = ignored < 0.5
         return cls(pixels, ((mask >= 0.5) | (lines > 0)) & inside, inside)
 
 
@@ -49,20 +50,22 @@ class CropAugmentation(Schema):
     def __call__(self, planes: np.ndarray, side: int, seed: int) -> Crop:
         """Draw a crop from the `planes` of an `Example`."""
         rng = np.random.default_rng(seed)
-        *channels, mask, region, lines = self._warp(planes, side, rng)
-        pixels, inside = np.stack(channels), region > 0.5
+        *channels, mask, ignored, lines = self._warp(planes, side, rng)
+        pixels = np.stack(channels)
+        lit = pixels.any(axis=0)
         if rng.random() < 0.5:
             pixels = ndimage.gaussian_filter(pixels, rng.uniform(0, self.blur), axes=(1, 2))
         if rng.random() < self.spots:
-            pixels += _spots(side, rng) * inside
+            pixels += _spots(side, rng) * lit
         pixels *= (1 + self.contrast) ** rng.uniform(-1, 1)
         strength = self.noise * rng.random() ** 2
-        pixels += strength * rng.standard_normal(pixels.shape, np.float32) * inside
-        return Crop.of(pixels, mask, region, lines)
+        pixels += strength * rng.standard_normal(pixels.shape, np.float32) * lit
+        return Crop.of(pixels, mask, ignored, lines)
 
     def _warp(self, planes: np.ndarray, side: int, rng: np.random.Generator) -> list[np.ndarray]:
         centres = rng.integers(planes.shape[1:], size=(_TRIES, 2))
-        centre = centres[planes[-2][tuple(centres.T)].argmax()]
+        is_useful = (planes[0][tuple(centres.T)] != 0) & (planes[-2][tuple(centres.T)] < 0.5)
+        centre = centres[0 if rng.random() < _ANYWHERE else is_useful.argmax()]
         matrix = np.eye(2) / math.exp(rng.uniform(*np.log(sorted(self.zoom))))
         if self.turn:
             angle = rng.uniform(0, 2 * math.pi)

@@ -39,9 +39,11 @@ class Example:
     file: Path
 
     def planes(self) -> np.ndarray:
-        """At the working size: the prepared channels, the mask, the region and the centre lines.
+        """At the working size: the prepared channels, the mask, what to ignore, the centre lines.
 
-        They are mapped from disk, so that a cohort of any size needs little memory.
+        The pixels to ignore are those that the user's region leaves out. The blank surround is
+        learnt as background, or a network would be free to let vessels spill in from it. The
+        planes are mapped from disk, so that a cohort of any size needs little memory.
         """
         return np.load(self.file, mmap_mode="r")
 
@@ -95,8 +97,9 @@ def prepare(
         picture, mask, region = traced.read(recipe)
         prepared = preparation(picture, region)
         shape = prepared.pixels.shape[1:]
+        mask, ignored = mask & prepared.field, prepared.lit & ~prepared.field
         lines = (np.argwhere(skeletonize(mask)) + 0.5) * np.divide(shape, mask.shape) - 0.5
-        truth = [resized(mask, shape), resized(prepared.field, shape), dotted(lines, shape)]
+        truth = [resized(mask, shape), resized(ignored, shape), dotted(lines, shape)]
         with atomic_write(file) as temporary, temporary.open("wb") as opened:
             np.save(opened, np.concatenate([prepared.pixels, truth]).astype(np.float16))
     return Example(traced, file)

@@ -8,18 +8,23 @@ import numpy as np
 
 from zoo.contracts.masks import MaskPair
 from zoo.core.errors import ZooError
-from zoo.core.intervals import estimate, format_estimate, resample
 from zoo.core.progress import log, progress_bar
-from zoo.core.results import Rows
+from zoo.core.results import Block, Rows
 from zoo.core.tables import ResultTable
+from zoo.masks.pictures import pair_plot
+from zoo.masks.reading import read_raster
 from zoo.masks.scoring import Scorer
+from zoo.masks.segmenter_folder import MASKS
+from zoo.masks.summary import Figures, means, resampled_mean
+from zoo.masks.summary_tables import format_mean
 from zoo.runs.results import Findings, Resampled
 from zoo.segmentation.files import Traced
+from zoo.segmentation.judge import DICE
 from zoo.segmentation.model import SegmentationModel
 from zoo.segmentation.recipe import TracedSet
 from zoo.segmentation.saving import overlay_of, save_pictures
 
-Figures = Mapping[Traced, Mapping[str, float]]
+_WORST = 2  # images that the report draws
 _UNGROUPED = "Each image counts as a patient. If a patient has several, give --groups."
 
 
@@ -42,48 +47,75 @@ def score_model(
             result = model.segment(picture, region, folds)
             save_pictures(result, traced.id, out)
             pair = MaskPair.of(result.mask, reference, region, scores=result.probabilities)
-            figures[traced] = scorer.score_pair(pair).figures
+            figures[traced.id] = scorer.score_pair(pair).figures
             advance(1)
     if not figures:
         if faults:
             raise ZooError(f"No image could be scored. The first: {next(iter(faults.values()))}")
         return Findings({"test": None}, cautions=["The run has no test images."])
-    findings = _describe(figures, scorer.ideals, settings)
+    scored = {traced.id: traced for traced in cohort if traced.id in figures}
+    findings = _describe(figures, scored, scorer.ideals, settings)
+    findings.details += _worst(figures, scored, scorer.ideals, settings, out)
     findings.failed = list(faults)
-    findings.view["files"] = {traced.id: overlay_of(traced.id, out) for traced in figures}
+    findings.view["files"] = {name: overlay_of(name, out) for name in figures}
     return findings
 
 
-def _describe(figures: Figures, ideals: Mapping[str, float], settings: TracedSet) -> Findings:
+def _describe(
+    figures: Figures, scored: Mapping[str, Traced], ideals: Mapping[str, float], settings: TracedSet
+) -> Findings:
     columns = [name for name in ideals if any(name in image for image in figures.values())]
-    test = {name: estimate(draws.values) for name, draws in _resampled(figures, columns).items()}
-    patients = len({traced.patient for traced in figures})
+    patients = {name: traced.patient for name, traced in scored.items()}
+    test, count = means(figures, columns, patients), len(set(patients.values()))
     region = "inside the given field of view" if settings.region else "over the whole frame"
     method = (
-        f"Means over {len(figures):,} images of {patients:,} patients, {region}. The 95% "
-        "intervals are from resampling patients."
+        f"Means over {len(figures):,} images of {count:,} patients, {region}. The 95% intervals "
+        "are from resampling patients."
     )
-    cells = ([name, f"{ideals[name]:g}", format_estimate(test[name])] for name in columns)
-    table = ResultTable.of("Held-out images", method, ["Metric", "Ideal", "Mean"], cells)
+    cells = ([name, f"{ideals[name]:g}", format_mean(test[name], "")] for name in columns)
+    table = ResultTable.of("Test images", method, ["Metric", "Ideal", "Mean"], cells)
     rows = [
-        {"image": traced.id, "case_id": traced.patient}
+        {"image": image, "case_id": patients[image]}
         | {name: value for name, value in own.items() if np.isfinite(value)}
-        for traced, own in figures.items()
+        for image, own in figures.items()
     ]
     return Findings(
-        {"test": test, "test_images": len(figures), "test_patients": patients},
+        {"test": test},
         Rows(["image", "case_id", *columns], rows),
         [table],
         [table],
         cautions=[] if settings.groups else [_UNGROUPED],
-        resample=partial(_resampled, figures, columns),
+        resample=partial(_resampled, figures, columns, patients),
     )
 
 
-def _resampled(figures: Figures, columns: Sequence[str]) -> dict[str, Resampled]:
-    patients, of_image = np.unique([one.patient for one in figures], return_inverse=True)
-    weights = resample(len(patients))[:, of_image]
-    values = np.array([[own.get(name, np.nan) for name in columns] for own in figures.values()])
-    with np.errstate(invalid="ignore"):
-        means = weights @ np.nan_to_num(values, posinf=0) / (weights @ np.isfinite(values))
-    return {name: Resampled(name, means[:, at]) for at, name in enumerate(columns)}
+def _resampled(
+    figures: Figures, columns: Sequence[str], patients: Mapping[str, str]
+) -> dict[str, Resampled]:
+    by_column = {
+        name: {image: own.get(name, np.nan) for image, own in figures.items()} for name in columns
+    }
+    return {name: Resampled(name, resampled_mean(by_column[name], patients)) for name in columns}
+
+
+def _worst(
+    figures: Figures,
+    scored: Mapping[str, Traced],
+    ideals: Mapping[str, float],
+    settings: TracedSet,
+    out: Path,
+) -> list[Block]:
+    """The images that are furthest from the ideal, drawn from the masks that were saved."""
+    column = DICE if DICE in ideals else next(iter(ideals))
+
+    def shortfall(image: str) -> float:
+        return np.nan_to_num(abs(figures[image].get(column, np.nan) - ideals[column]))
+
+    plots = []
+    for rank, image in enumerate(sorted(figures, key=shortfall, reverse=True)[:_WORST], 1):
+        picture, reference, region = scored[image].read(settings)
+        mask = read_raster(out / MASKS / f"{image}.png", "prediction").values > 0
+        plot = pair_plot(f"worst-{rank}", MaskPair.of(mask, reference, region), picture)
+        plots.append(plot._replace(caption=f"{image}. {plot.caption}"))
+    about = f"By {column}. To draw any other, give this folder to zoo score, with --draw."
+    return [ResultTable.of("The worst images", about, [], []), plots]

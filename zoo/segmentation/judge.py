@@ -16,7 +16,7 @@ from zoo.registry.plugins import working_plugins
 from zoo.segmentation.cut import Cut, ScoreMap
 
 DICE = "dice"
-_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _SPECKS, _USUAL_SPECK = (0, 16, 64, 256), 16
 
 
@@ -88,13 +88,15 @@ class Judge:
         """For each cut, the distance from the ideal and Dice. NaN leaves the image out."""
         reference, region = sample.truth()
         shared = MaskPair.of(reference, reference, region, scores=sample.scores.probabilities)
-        rows = []
+        rows: list[list[float]] = []
+        is_fixed = not self.scorer.evaluators[0].needs_threshold
         for cut in cuts:
             # The reference stays one object, so that its skeleton is worked out once.
             pair = replace(shared, prediction=Mask(cut(sample.scores), shared.reference.scale))
             both = np.count_nonzero(pair.prediction.pixels & pair.reference.pixels)
             areas = pair.prediction.area + pair.reference.area
-            rows.append([abs(self._figure(pair) - self.ideal), 2 * both / areas if areas else 1])
+            distance = rows[0][0] if rows and is_fixed else abs(self._figure(pair) - self.ideal)
+            rows.append([distance, 2 * both / areas if areas else 1])
         measured = np.array(rows)
         if (undefined := ~np.isfinite(measured[:, 0])).any():
             # A prediction must not gain by having no figure, as an empty one has no distance.

@@ -20,7 +20,8 @@ _MOST_SPREADS = 8.0
 @dataclass(frozen=True)
 class Prepared:
     pixels: np.ndarray  # (C, H, W) at the working size, and 0 outside the camera's field
-    field: np.ndarray  # at the image's own size
+    lit: np.ndarray  # the camera's field, at the image's own size
+    field: np.ndarray  # the user's region, or else the same
     scale: float  # working pixels for each of the image's own
 
 
@@ -64,7 +65,7 @@ class Preparation(Schema):
             _even_out(resized(np.asarray(plane), (height, width)), inside)
             for plane in planes.get(self.colour, picture.split())
         ]
-        return Prepared(np.stack(pixels), field, scale)
+        return Prepared(np.stack(pixels), lit, field, scale)
 
     def describe(self) -> str:
         channels = {"green": "The green channel", "grey": "Grey", "rgb": "Colour"}[self.colour]

@@ -2,24 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
 from zoo.core.recipes import Values, located
-from zoo.core.schema import FullPath, Schema, as_list, comma_list
+from zoo.core.schema import FullPath, Schema
 from zoo.engine.monitor import Monitor
 from zoo.masks.groups import is_group_table
 from zoo.masks.scoring import Scorer, scorer_for
+from zoo.masks.settings import Classes, Listed
 from zoo.registry.build import PluginChoice, build
 from zoo.runs.splits.folds import FoldedRecipe
 from zoo.segmentation.crops import CropAugmentation
 from zoo.segmentation.judge import DICE, Judge, choose_monitor
 from zoo.segmentation.preparation import Preparation
 
-_Listed = BeforeValidator(lambda value: as_list(comma_list(value)))
 _REPORTED = ("pixel", "overlap", "ranking", "surface", "structure", "centerline", "cldice", "betti")
 
 
@@ -37,8 +37,8 @@ class TracedSet(Schema):
     region: FullPath | None = None  # a folder of fields of view, or one for all
     groups: Annotated[str | None, BeforeValidator(_as_groups)] = None
     reference_threshold: float | None = None
-    reference_classes: Annotated[tuple[int | Literal["any"], ...], _Listed] = ()
-    metrics: Annotated[tuple[str, ...], _Listed] = _REPORTED  # the evaluators of the test
+    reference_classes: Classes = ()
+    metrics: Annotated[tuple[str, ...], Listed] = _REPORTED  # the evaluators of the test
     metric_options: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (pydantic copies defaults)
 
     def scorer(self, *more: str) -> Scorer:

@@ -5,9 +5,11 @@ from pathlib import Path
 from zoo.core.errors import ZooError
 from zoo.core.files import write_text
 from zoo.core.output import PICTURES_NOTE
+from zoo.masks.segmenter_folder import MASKS, PROBABILITIES
 from zoo.segmentation.result import Segmentation
 
-_FOLDERS = ("masks", "probabilities", "overlays")
+_OVERLAYS = "overlays"
+_FOLDERS = (MASKS, PROBABILITIES, _OVERLAYS)
 
 
 def is_result(folder: Path) -> bool:
@@ -35,4 +37,4 @@ def save_pictures(result: Segmentation, name: str, out: Path) -> None:
 
 
 def overlay_of(name: str, out: Path) -> Path:
-    return out / "overlays" / f"{name}.jpg"
+    return out / _OVERLAYS / f"{name}.jpg"

@@ -1,0 +1,100 @@
+"""Rebuild `unet-chasedb1`: `python -m scripts.chasedb1 RETINA --work FOLDER`.
+
+RETINA holds chase/ with images/, first/ and second/, and stare/ with images/, ah/ and vk/. Only
+CHASE is trained and chosen on. STARE is read for the card alone. The same command resumes.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import zoo
+from scripts import shipping
+from zoo.cli.output import messages_on_stderr, print_table
+from zoo.core.intervals import format_estimate
+from zoo.core.tables import ResultTable
+
+NAME = "unet-chasedb1.v1"
+SUMMARY = "Vessels in photographs of the retina. Trained on CHASE_DB1 alone."
+COLUMNS = ("dice", "cldice", "sensitivity", "precision", "roc_auc", "betti0_error", "hd95")
+METHOD = (
+    "Means over images against the first observer, over the whole frame, with 95% intervals from "
+    "resampling patients. The CHASE_DB1 images are the eight of children 11 to 14. STARE's 20 are "
+    "from another camera, and half show disease. No choice for this model was made on either."
+)
+LIMITS = [
+    "It expects a colour photograph of the whole retina, with an angle of view of about 30 to 45 "
+    "degrees. It gives a mask for any image, and does not warn of one that is not a retina.",
+    "It learnt from healthy children. Haemorrhages and the choroid's vessels can pass for retinal "
+    "vessels, and the finest vessels are often missed.",
+    "Its masks have more breaks than a person's, and do not tell arteries from veins.",
+    "The networks of `benchmarks.segmentation` were scored on the same test images.",
+]
+CREDITS = [
+    "Fraz et al. An Ensemble Classification-Based Approach Applied to Retinal Blood Vessel "
+    "Segmentation. IEEE TBME 2012. CHASE_DB1 is licensed CC BY 4.0.",
+    "Hoover et al. Locating Blood Vessels in Retinal Images by Piecewise Threshold Probing of a "
+    "Matched Filter Response. IEEE TMI 2000. STARE was used for testing only.",
+]
+
+
+def chase(retina: Path) -> dict[str, Any]:
+    """The data of the packaged recipe `chasedb1`."""
+    return {"images": retina / "chase" / "images", "masks": retina / "chase" / "first"}
+
+
+def stare(retina: Path) -> dict[str, Any]:
+    return {"images": retina / "stare" / "images", "masks": retina / "stare" / "ah"}
+
+
+def results_table(run: zoo.Run, retina: Path, work: Path) -> ResultTable:
+    """The model's figures on both collections, beside their second observers'."""
+    metrics = [name for name in COLUMNS if name != "roc_auc"]
+
+    def observer(masks: Path, references: Path, pattern: str, groups: str | None) -> Any:
+        chosen = work / f"observer-{masks.name}"
+        chosen.mkdir(exist_ok=True)
+        for file in masks.glob(pattern):
+            (chosen / file.name).write_bytes(file.read_bytes())
+        out = chosen.with_name(f"{chosen.name}-scores")
+        scored = zoo.score_files(chosen, references, metrics=metrics, groups=groups, out=out)
+        return scored.metrics["methods"][chosen.name]["means"]
+
+    on_stare = zoo.evaluate(run.model, out=work / "stare", **stare(retina))
+    columns = {
+        "CHASE_DB1": run.metrics["test"],
+        "Its second observer": observer(
+            retina / "chase" / "second", chase(retina)["masks"], "Image_1[1-4]*", r"\d+"
+        ),
+        "STARE": on_stare.metrics["test"],
+        "STARE's second observer": observer(
+            retina / "stare" / "vk", stare(retina)["masks"], "*", None
+        ),
+    }
+    rows = (
+        [name, *(format_estimate(own[name]) if name in own else "" for own in columns.values())]
+        for name in COLUMNS
+    )
+    return ResultTable.of("Results", METHOD, ["Metric", *columns], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("retina", type=Path)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--ship", action="store_true", help="Put the model into the package.")
+    options = parser.parse_args()
+    with messages_on_stderr():
+        run = zoo.train("chasedb1", out=options.work / "run", **chase(options.retina))
+        table = results_table(run, options.retina, options.work)
+    model, card = run.model, run.model.config.card
+    changes = {"name": NAME, "summary": SUMMARY, "license": "cc-by-4.0", "results": [table]}
+    changes |= {"limits": LIMITS, "citations": [*card.citations, *CREDITS]}
+    model.config = model.config.model_copy(update={"card": card.model_copy(update=changes)})
+    print_table(table.columns, table.rows)
+    if options.ship:
+        shipping.ship(model, SUMMARY)
+
+
+if __name__ == "__main__":
+    main()
