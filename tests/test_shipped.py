@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score
 
 import zoo
 from scripts.pcam.bags import Pool, evaluation_bags
 from scripts.pcam.patches import PATCH_MPP, read_patches
 from tests.helpers import read_csv, texture
 from zoo.demo.drawing import write_pyramid
+from zoo.demo.fundus import draw_fundus
 
 NAMES = sorted({entry.name for entry in zoo.list_models() if entry.name.endswith("-camelyon16")})
 CAVEATS = [
@@ -216,3 +217,23 @@ def test_the_chest_model_keeps_the_starters_scores_and_knows_a_retina(data):
     )
     np.testing.assert_array_equal(default.scores, starter.scores)
     assert default.unfamiliar.tolist() == [False, True, True] and default.found.shape == (3, 11)
+
+
+def test_the_vessel_model_is_small_and_finds_drawn_vessels_at_any_size():
+    model = zoo.load("unet-chasedb1", device="cpu")
+    assert sum(file.stat().st_size for file in model.folder.iterdir()) < 3e6
+    pixels, vessels = draw_fundus(np.random.default_rng(0), size=512)
+    mask = model.predict(pixels).mask
+    doubled = model.predict(pixels.repeat(2, axis=0).repeat(2, axis=1)).mask
+    assert f1_score(vessels.ravel() > 0, mask.ravel()) > 0.6
+    assert f1_score(mask.ravel(), doubled[::2, ::2].ravel()) > 0.85
+
+
+@pytest.mark.realdata
+def test_the_vessel_models_folder_is_scored_as_it_is(cli, data, tmp_path):
+    chase, out = data / "retina" / "chase", tmp_path / "vessels"
+    photographs = sorted((chase / "images").glob("Image_01*"))
+    assert cli("predict", "unet-chasedb1", *photographs, "--out", out).status == 0
+    scored = zoo.score_files(out, chase / "first", metrics=["dice", "cldice"], out=tmp_path / "s")
+    [method] = scored.metrics["methods"].values()
+    assert all(method["means"][column]["value"] > 0.77 for column in ("dice", "cldice"))

@@ -20,6 +20,5 @@ train:
   epochs: 10
   batch_size: 4
   lr: 1.5e-3
-  precision: bfloat16 # fast on a GPU or a CPU with AMX; use float32 on any other CPU
 
 caveat: Trained on photographs of 8 children's retinas from one camera. Research use only.
