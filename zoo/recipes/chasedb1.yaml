@@ -10,8 +10,8 @@ split:
   test_ids: Image_1[1-4]* # the last four children, as in most papers
 
 segmenter: unet
-loss: cldice
-monitor: cldice
+loss: skeleton-recall
+monitor: dice
 image:
   width: 768
 
