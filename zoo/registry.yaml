@@ -172,3 +172,14 @@ models:
         outside:
           citation: 'Zhang et al. BiomedCLIP: a multimodal biomedical foundation model pretrained from
             fifteen million scientific image-text pairs. arXiv 2023.'
+  unet-chasedb1:
+    default: v1
+    tags:
+      v1:
+        source: weights/unet-chasedb1.v1
+        license: cc-by-4.0
+        summary: Vessels in photographs of the retina. Trained on CHASE_DB1 alone.
+        sha256:
+          README.md: 6eb25c5ad7591daf862cd8e8fbd8c39e927adc505d679dba449e2478ceb1eebb
+          config.json: b1bcfd221f1ab96aabcdd8ed04eab0a4d928b054d238ed11b7e5866faf3d8617
+          model.safetensors: c011832cfc19967bfd308c34eadba981cbb805b713d02a8e5e602a0e94fca022
