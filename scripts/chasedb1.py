@@ -28,7 +28,7 @@ LIMITS = [
     "It learnt from healthy children. Haemorrhages and the choroid's vessels can pass for retinal "
     "vessels, and the finest vessels are often missed.",
     "Its masks have more breaks than a person's, and do not tell arteries from veins.",
-    "The networks of `benchmarks.segmentation` were scored on the same test images.",
+    "The six networks of the segmentation benchmark were scored on the same test images.",
 ]
 CREDITS = [
     "Fraz et al. An Ensemble Classification-Based Approach Applied to Retinal Blood Vessel "

@@ -216,6 +216,7 @@ def test_faults_in_declarations_and_other_kinds(monkeypatch, name, attribute, va
 def test_a_plugin_that_raises_on_import_breaks_nothing_else(hub, install, cli, tmp_path, code):
     healthy = cli("doctor")
     assert healthy.status == 0 and "logged in as user" in healthy.out and "OpenSlide" in healthy.out
+    assert healthy.out.endswith("No fault was found.\n")
     points = "".join(f"[{group_of(kind)}]\nbroken = raising:Plugin\n" for kind in KINDS)
     (install("faulty", points) / "raising.py").write_text(code.replace("exit", "raise SystemExit"))
     result = cli("doctor", "--json")

@@ -61,9 +61,11 @@ def doctor(
     from zoo.doctor import examine
 
     findings = examine(device)
+    faulty = [finding.part for finding in findings if finding.error]
     if as_json:
         print_json([asdict(finding) for finding in findings])
     else:
         print_table(["Part", "Found", "Fault"], map(astuple, findings))
-    if any(finding.error for finding in findings):
+        print(f"Faults were found in: {', '.join(faulty)}." if faulty else "No fault was found.")
+    if faulty:
         raise Exit(1)

@@ -71,7 +71,7 @@ def predict_images(
         )
     if odd := [row["image"] for row in rows if row.get("unfamiliar")]:
         log.warning("%s (%d): %s.", _UNFAMILIAR.rstrip("."), len(odd), listing(odd, 3))
-    method = f"There are {len(rows)} rows in all. Scores rank images, and are not probabilities."
+    method = f"Rows in all: {len(rows):,}. Scores rank images, and are not probabilities."
     if result.found is not None:
         method += " The table also has calibrated probabilities, and answers at their thresholds."
     elif model.config.calibration:

@@ -13,8 +13,8 @@ from zoo.store.folder import DATA_NOTE
 
 FoldChoice = int | Literal["held-out"]
 SEEN_WARNING = (
-    "The model was trained on this patient, so the answer flatters it. --fold held-out asks only "
-    "the members that were not."
+    "The model was trained on this patient, so the answer flatters it. To ask only the folds "
+    "that were not, give --fold held-out, or fold='held-out' in Python."
 )
 
 

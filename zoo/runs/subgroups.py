@@ -71,7 +71,8 @@ def _tables(
 
     results = ResultTable.of(
         f"By {column}",
-        f"Per {unit}, with the folds pooled. A figure that needs an absent label is undefined.",
+        f"Per {unit}, with the folds pooled. That mixes their models' answers, which can lower "
+        "every group's figures. A figure that needs an absent label is undefined.",
         [column, f"{unit.capitalize()}s", *titles],
         ([k or "(blank)", group[f"{unit}s"], *cells(group[unit])] for k, group in groups.items()),
     )

@@ -43,7 +43,7 @@ def predict_files(model: TileModel, inputs: Any, out: Path) -> Predictions:
         merge_answers(out / "predictions.csv", columns, rows)
         add_to_view(out, files={str(file): file.path for file in files if not file.member})
     shown = ([row["image"], row.get("prediction", "failed")] for row in rows[:_ROWS_SHOWN])
-    table = ResultTable.of("Answers", f"{len(rows):,} rows in all.", ["Tile", "Prediction"], shown)
+    table = ResultTable.of("Answers", f"Rows in all: {len(rows):,}.", ["Tile", "Prediction"], shown)
     failed = [row["image"] for row in rows if row["status"] == "failed"]
     return Predictions(out, rows, table, failed, rows=Rows(columns, rows))
 

@@ -72,7 +72,7 @@ def seen_in_training(
     A model names no patient. Only the run around it does, so outside a run the answer is None.
     """
     seen = None
-    note = "The model is not in its run's folder, so overlap with its training is unchecked."
+    note = "Overlap with its training patients is unchecked: only a run's folder lists them."
     rows = (
         read_splits(model_folder) if model_folder and model_folder.resolve().name == "model" else []
     )
