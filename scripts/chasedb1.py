@@ -25,9 +25,12 @@ METHOD = (
 LIMITS = [
     "It expects a colour photograph of the whole retina, with an angle of view of about 30 to 45 "
     "degrees. It gives a mask for any image, and does not warn of one that is not a retina.",
-    "It learnt from healthy children. Haemorrhages and the choroid's vessels can pass for retinal "
-    "vessels, and the finest vessels are often missed.",
-    "Its masks have more breaks than a person's, and do not tell arteries from veins.",
+    "It learnt from children's eyes. Haemorrhages can pass for vessels, and the finest vessels are "
+    "often missed.",
+    "It can mark the rim of the field of view, most often beside a camera's orientation notch. "
+    "Giving the field of view with --region keeps the mask inside it.",
+    "It removes small loose pieces, so a low betti0_error does not mean that no vessel is broken. "
+    "It does not tell arteries from veins.",
     "The six networks of the segmentation benchmark were scored on the same test images.",
 ]
 CREDITS = [

@@ -180,6 +180,6 @@ models:
         license: cc-by-4.0
         summary: Vessels in photographs of the retina. Trained on CHASE_DB1 alone.
         sha256:
-          README.md: 6eb25c5ad7591daf862cd8e8fbd8c39e927adc505d679dba449e2478ceb1eebb
-          config.json: b1bcfd221f1ab96aabcdd8ed04eab0a4d928b054d238ed11b7e5866faf3d8617
+          README.md: 5bc14bdff6b0f2a1ae18e2e30c2edc01c9df6c57af7813b9f7e5f403fad610ac
+          config.json: 63190952cb3b5cac5106dfce034b3256f0468ba7dfe4a99f1d17556f11facc6a
           model.safetensors: c011832cfc19967bfd308c34eadba981cbb805b713d02a8e5e602a0e94fca022
