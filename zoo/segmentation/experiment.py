@@ -139,7 +139,7 @@ class SegmentationExperiment(Experiment):
         for network, fold in zip(networks, folds, strict=True):
             network.load_state_dict(fold.best_weights)
         cuts = [
-            Cut(**{name: fold.best[f"validation/{name}"] for name in Cut.model_fields})
+            Cut.model_validate({name: fold.best[f"validation/{name}"] for name in Cut.model_fields})
             for fold in folds
         ]
         config = SegmentationConfig(

@@ -36,7 +36,8 @@ def score_model(
     out: Path,
 ) -> Findings:
     """Segment and score the `cohort`, each image by its own folds, and save its pictures."""
-    figures, faults = {}, {}
+    figures = {}
+    faults: dict[str, ZooError] = {}
     with progress_bar("Scoring", len(cohort)) as advance:
         for traced, folds in cohort.items():
             try:
