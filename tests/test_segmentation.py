@@ -13,6 +13,7 @@ from pydicom.examples import get_path
 import zoo
 from tests.helpers import assert_same_weights, read_csv
 from tests.traced import QUICK_CROPS, traced_photographs
+from zoo.runs.splits.supplied import read_folds
 from zoo.segmentation.task import SegmentationTask
 
 FIRST = "Image_00L"
@@ -173,6 +174,15 @@ def test_cross_validation_tests_each_image_by_the_fold_that_never_saw_it(traced,
     own = zoo.load(tmp_path).segment(traced["images"] / f"{FIRST}.png", folds=[fold])
     saved = np.asarray(Image.open(tmp_path / "probabilities" / f"{FIRST}.png"))
     assert saved == pytest.approx(255 * own.probabilities)
+
+
+@pytest.mark.parametrize("spelling", ["site/{}", "site/{}.ppm.gz", "site\\{}.BMP"])
+def test_a_split_names_images_by_their_folder_and_any_extension(tmp_path, spelling):
+    roles = {"a": "train", "b": "validation", "c": "test"}
+    table = pd.DataFrame({"image": map(spelling.format, roles), "role": list(roles.values())})
+    table.to_csv(tmp_path / "split.csv", index=False)
+    wanted = {f"site/{name}": role for name, role in roles.items()}
+    assert read_folds(tmp_path / "split.csv", [*wanted, "other/a"]) == [wanted]
 
 
 def test_an_interrupted_run_ends_as_a_whole_one(traced, tmp_path, monkeypatch):

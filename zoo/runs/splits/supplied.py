@@ -9,6 +9,7 @@ from unicodedata import normalize
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.core.tables import Table, read_table, without_point
+from zoo.images.finding import bare_name
 from zoo.runs.splits.roles import ROLE_WORDS, Fold, read_role
 from zoo.slides.sources import bare_id
 
@@ -22,17 +23,17 @@ def read_folds(path: Path, slide_ids: Collection[str], will_grow: bool = False) 
     The slides that it lacks are listed as left out, unless the split `will_grow`.
     """
     named: dict[tuple[Path, str], Fold] = defaultdict(dict)
-    known = id_spellings(slide_ids)
+    known = {normalize("NFC", text): name for text, name in id_spellings(slide_ids).items()}
     for file in _files(path):
         for fold, text, role in _entries(read_table(file)):
-            slide_id = known.get(bare_id(text), bare_id(text))
+            slide_id = known.get(_image_id(text)) or known.get(bare_id(text), bare_id(text))
             if (other := named[file, fold].setdefault(slide_id, role)) != role:
                 raise ZooError(f"{file} has '{slide_id}' in both {other} and {role}. Keep one.")
     everyone = set().union(*named.values())
     if not everyone & set(slide_ids):
         raise ZooError(
             f"No id in {path} ({listing(sorted(everyone), 3)}) is that of a labelled slide "
-            f"({listing(slide_ids, 3)})."
+            f"or image ({listing(slide_ids, 3)})."
         )
     for what, ids in (
         ("no file or no label", everyone.difference(slide_ids)),
@@ -58,6 +59,11 @@ def earlier_patients(path: Path) -> dict[str, tuple[str, ...]]:
     return {patient: tuple(own.get(name, "") for name in folds) for patient, own in roles.items()}
 
 
+def _image_id(text: str) -> str:
+    """Unlike a slide's id, an image's keeps its folders."""
+    return normalize("NFC", bare_name(text.replace("\\", "/")))
+
+
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
@@ -71,7 +77,7 @@ def _entries(table: Table) -> Iterator[tuple[str, str, str]]:
     """(fold, slide, role) for each slide that a table names."""
     role_column, fold_column = table.find("role", "split"), table.find("fold")
     if role_column is not None:  # a row for each slide
-        slide = table.require(*_SLIDE_COLUMNS, remedy="It names each row's slide.")
+        slide = table.require(*_SLIDE_COLUMNS, remedy="It names each row's slide or image.")
         yield from _row_entries(table, slide, role_column, fold_column)
         return
     table.require("train", "training", remedy="A split has the columns train, val and test.")
