@@ -94,6 +94,7 @@ nav:
   - Background:
       - aggregators.md
       - topology.md
+      - connectivity.md
       - speed.md
       - architecture.md
   - Reference:
