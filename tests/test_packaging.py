@@ -31,7 +31,9 @@ def test_dependencies_have_lower_bounds_and_no_pin_or_url(project):
 def test_each_dependency_has_its_tested_version(project, pytestconfig):
     tested = re.findall(r"(?m)^([\w-]+)==", (pytestconfig.rootpath / "constraints.txt").read_text())
     wanted = project["dependencies"] + project["optional-dependencies"]["dev"]
-    assert {re.match(r"[\w-]+", requirement)[0] for requirement in wanted} <= set(tested)
+    wanted += project["optional-dependencies"]["betti-matching"]  # which `dev` includes
+    names = {re.match(r"[\w-]+", requirement)[0] for requirement in wanted}
+    assert names - {project["name"]} <= set(tested)
 
 
 def test_each_lower_bound_becomes_a_constraint_that_pip_accepts(tmp_path):

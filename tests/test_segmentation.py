@@ -15,6 +15,7 @@ from tests.helpers import assert_same_weights, read_csv
 from tests.traced import QUICK_CROPS, traced_photographs
 from zoo.runs.splits.supplied import read_folds
 from zoo.segmentation.task import SegmentationTask
+from zoo.viewer.answers import find_answers
 
 FIRST = "Image_00L"
 
@@ -183,6 +184,13 @@ def test_a_split_names_images_by_their_folder_and_any_extension(tmp_path, spelli
     table.to_csv(tmp_path / "split.csv", index=False)
     wanted = {f"site/{name}": role for name, role in roles.items()}
     assert read_folds(tmp_path / "split.csv", [*wanted, "other/a"]) == [wanted]
+
+
+def test_the_viewer_lists_each_image_with_a_figure(trained, traced, tmp_path, cli):
+    cli("predict", trained.path, traced["images"] / f"{FIRST}.png", "--out", tmp_path)
+    for folder, column in ((trained.path, "dice"), (tmp_path, "foreground_share")):
+        [answers], [cells, *_] = find_answers([folder]), read_csv(folder / "predictions.csv")
+        assert answers.rows[cells["image"]].answer == f"{column} {float(cells[column]):.3f}"
 
 
 def test_an_interrupted_run_ends_as_a_whole_one(traced, tmp_path, monkeypatch):

@@ -55,10 +55,10 @@ def test_another_cameras_size_and_colour_are_prepared_alike():
 
 def test_a_crop_keeps_its_mask_on_its_pixels_and_a_thin_vessel_whole():
     line = np.zeros((300, 300))
-    line[150] = 1
+    line[150, 5:-5] = 1  # at the very edge, a dot can round to a pixel outside the image
     planes = np.stack([ndimage.maximum_filter(line, 5), 0.6 * line, 0 * line, line])
     augment = CropAugmentation(zoom=(0.5, 0.7), contrast=0, blur=0, noise=0, spots=0)
-    crops = [augment(planes, 64, seed) for seed in range(30)]
+    crops = [augment(planes, 64, seed) for seed in range(100)]
     central = [crop for crop in crops if crop.pixels[0, 32, 32] > 0]
     assert len(central) > 3
     for crop in central:

@@ -67,7 +67,7 @@ def case(page):
     return pytest.param(page, id=page.stem, marks=[pytest.mark.ray] if starts_ray else [])
 
 
-@pytest.mark.parametrize("page", map(case, TUTORIALS))
+@pytest.mark.parametrize("page", [case(page) for page in TUTORIALS])
 @pytest.mark.slow
 def test_a_tutorial_works_as_written(page, run_line, tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()

@@ -7,7 +7,8 @@ from zoo.core.cells import as_number
 
 # The columns that hold each finding's score for an image, the most useful kind first.
 _FINDING_SCORES = ("p_", "score_", "zero_shot_")
-_MASK_FIGURES = ("dice", "cldice")
+_MASK_FIGURES = ("dice", "cldice", "foreground_share")
+_NAMES = ("id", "method", "image", "case_id")  # columns that may hold a number, but no figure
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ def answer_row(name: str, cells: Mapping[str, str], unfamiliar: bool | None) -> 
         return Row(name, answer=status, cells=cells)
     label, answer = cells.get("label", ""), cells.get("prediction", "")
     scores = next(filter(None, (_numbers(cells, prefix) for prefix in _FINDING_SCORES)), {})
+    if not scores and "prediction" not in cells:  # a segmenter's answer is its mask
+        return Row(name, answer=_main_figure(cells), cells=cells)
     right = label == answer if label and scores else None
     if "label" not in cells and (truths := _numbers(cells, "label_")):
         label = "; ".join(finding for finding in truths if truths[finding] == 1) or "none"
@@ -45,10 +48,13 @@ def answer_row(name: str, cells: Mapping[str, str], unfamiliar: bool | None) -> 
 
 def mask_row(cells: Mapping[str, str]) -> Row:
     """From a row of scores.csv. Its answer is its main figure."""
-    figures = {name: as_number(cells[name]) for name in cells if name not in ("id", "method")}
+    return Row(cells["id"], answer=_main_figure(cells), cells=cells)
+
+
+def _main_figure(cells: Mapping[str, str]) -> str:
+    figures = {name: as_number(cells[name]) for name in cells if name not in _NAMES}
     defined = [name for name in (*_MASK_FIGURES, *figures) if figures.get(name) is not None]
-    answer = f"{defined[0]} {figures[defined[0]]:.3f}" if defined else "failed"
-    return Row(cells["id"], answer=answer, cells=cells)
+    return f"{defined[0]} {figures[defined[0]]:.3f}" if defined else "failed"
 
 
 def _numbers(cells: Mapping[str, str], prefix: str) -> dict[str, float]:
