@@ -15,7 +15,7 @@ import zoo
 from zoo_encoders.folding import optimize
 from zoo_encoders.resnet50 import ResNet50, mean_of_layer_3
 from zoo_encoders.shared import Pooling, Resize, pool_tokens
-from zoo_encoders.timm_model import load_timm
+from zoo_encoders.timm_model import load_timm, timm_source
 
 _Colour = tuple[float, float, float]
 _NON_COMMERCIAL = "cc-by-nc-nd-4.0"
@@ -88,6 +88,10 @@ class PresetEncoder(zoo.Encoder):
             "license": preset.license,
         }
         return zoo.EncoderRecord.parse(values, "The encoder")
+
+    @classmethod
+    def describe_source(cls, **options: Any) -> str | None:
+        return timm_source(cls.preset.source)  # the option `source` is a copy of this
 
     def forward(self, tiles: Tensor) -> Tensor:
         images = self.preprocess(tiles)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from zoo import Encoder, ZooError
 from zoo_encoders.folding import optimize
-from zoo_encoders.timm_model import load_timm, timm_record
+from zoo_encoders.timm_model import load_timm, timm_record, timm_source
 
 
 class ResNet50(Encoder):
@@ -32,7 +32,13 @@ class ResNet50(Encoder):
             raise ZooError(f"'{source}' is not a ResNet50. For another network use timm:{source}.")
         network.layer4 = nn.Identity()
         self.network = network.to(memory_format=torch.channels_last)
-        self.record = timm_record(network, dim=1024, pooling="mean of layer 3", resize=resize)
+        self.record = timm_record(
+            network, source, dim=1024, pooling="mean of layer 3", resize=resize
+        )
+
+    @classmethod
+    def describe_source(cls, **options: Any) -> str | None:
+        return timm_source(options["source"])
 
     def forward(self, tiles: Tensor) -> Tensor:
         return mean_of_layer_3(self.network, self.preprocess(tiles))

@@ -8,7 +8,7 @@ import timm
 import torch
 from torch import Tensor
 
-from zoo import Encoder, EncoderRecord, ZooError, explain_failure, weights_hash
+from zoo import Encoder, EncoderRecord, ZooError, explain_failure, read_license, weights_hash
 from zoo_encoders.folding import optimize
 from zoo_encoders.shared import Pooling, Resize, pool_tokens
 
@@ -49,10 +49,15 @@ class TimmEncoder(Encoder):
             dim = self._encode(torch.zeros(1, 3, native_size, native_size)).shape[1]
         self.record = timm_record(
             self.network,
+            source,
             dim=dim,
             pooling=described if self.stage is None else f"mean of stage {self.stage}",
             resize=native_size if resize == "auto" else resize,
         )
+
+    @classmethod
+    def describe_source(cls, **options: Any) -> str | None:
+        return timm_source(options["source"])
 
     def forward(self, tiles: Tensor) -> Tensor:
         return self._encode(self.preprocess(tiles))
@@ -115,8 +120,24 @@ def load_timm(source: str, **arguments: Any) -> Any:
         return timm.create_model(name, pretrained=True, num_classes=0, **arguments).eval()
 
 
-def timm_record(network: Any, *, dim: int, pooling: str, resize: int | None) -> EncoderRecord:
+def timm_source(source: str) -> str:
+    """The repository of one of timm's own names. A folder or a repository stays as it is."""
+    if Path(source).is_dir() or not timm.is_model(source):
+        return source.removeprefix("hf-hub:")
+    try:
+        return getattr(timm.get_pretrained_cfg(source), "hf_hub_id", None) or source
+    except RuntimeError:  # this release of timm does not know the tag
+        return source
+
+
+def timm_record(
+    network: Any, source: str, *, dim: int, pooling: str, resize: int | None
+) -> EncoderRecord:
     config = network.pretrained_cfg
+    license = config.get("license") or "unknown"
+    if license in ("unknown", "other") and ("/" in source or Path(source).is_dir()):
+        on_card = read_license(source.removeprefix("hf-hub:"))
+        license = license if on_card == "unknown" else on_card
     interpolation = "bilinear" if config["interpolation"] == "bilinear" else "bicubic"
     values = {
         "weights_sha256": weights_hash(network),
@@ -126,6 +147,6 @@ def timm_record(network: Any, *, dim: int, pooling: str, resize: int | None) -> 
         "interpolation": interpolation if resize else None,
         "mean": config["mean"],
         "std": config["std"],
-        "license": config.get("license") or "unknown",
+        "license": license,
     }
     return EncoderRecord.parse(values, "The encoder")

@@ -93,7 +93,7 @@ def _show_model(name: str, as_json: bool) -> None:
 
     from zoo.contracts.pretrained import read_license
     from zoo.registry.outside import library_of
-    from zoo.store.card import card_body
+    from zoo.store.card import card_body, with_name
     from zoo.store.folder import CARD, read_config
 
     folder = find_model(name, card_only=True)
@@ -105,7 +105,7 @@ def _show_model(name: str, as_json: bool) -> None:
     elif library and not (folder / CARD).is_file():
         print(f"{name} is a checkpoint for {library}. It has no card.")
     else:
-        stdout().print(Markdown(card_body(read_text(folder / CARD))))
+        stdout().print(Markdown(with_name(card_body(read_text(folder / CARD)), name)))
 
 
 def _show_plugin(name: str, kind: str | None, as_json: bool) -> None:

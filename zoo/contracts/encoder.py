@@ -63,6 +63,15 @@ class Encoder(nn.Module, Plugin, ABC):
         """
         return cls.trained_on
 
+    @classmethod
+    def describe_source(cls, **options: Any) -> str | None:
+        """Return where the weights come from. If that is on the Hub, a card names it as its base.
+
+        Args:
+            **options: The options that the constructor would be given.
+        """
+        return options.get("source")
+
     def save(self, folder: Path) -> None:
         """Write weights that `source=folder` loads. An encoder needs this to be trained.
 

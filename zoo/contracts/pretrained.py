@@ -119,6 +119,8 @@ def _dropped_weights(network: Any, unplaced: Iterable[str]) -> list[str]:
 def read_license(source: str) -> str:
     """Return the licence stated on a model's card, or "unknown".
 
+    For one that the Hub does not list, that is the card's `license_name`.
+
     Args:
         source: A repository on the Hub, or a folder.
     """
@@ -127,6 +129,10 @@ def read_license(source: str) -> str:
     try:
         local = Path(source).is_dir()
         card = Path(source, "README.md") if local else Path(hf_hub_download(source, "README.md"))
-        return str(ModelCard(card.read_text(encoding="utf-8")).data.get("license") or "unknown")
+        stated = ModelCard(card.read_text(encoding="utf-8")).data
     except (OSError, ValueError):  # a model need not have a card
         return "unknown"
+    license = stated.get("license") or "unknown"
+    names = license if isinstance(license, list) else [license]
+    own_name = stated.get("license_name") or "other"
+    return " and ".join(str(own_name if name == "other" else name) for name in names)

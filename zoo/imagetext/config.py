@@ -32,7 +32,7 @@ class ImageTextConfig(ModelConfig):
         return [record for side, record in self.towers.items() if side not in self.stored]
 
 
-def model_card(config: ImageTextConfig, model_name: str) -> str:
+def model_card(config: ImageTextConfig, model_name: str | None) -> str:
     is_public = config.towers["image"].choice.name == PUBLIC_ENCODER
     framing = "resized and cropped as its authors do" if is_public else "centred on a black square"
     facts = {"Input": f"PNG, JPEG or DICOM images, {framing}; and sentences"}
@@ -45,4 +45,8 @@ def model_card(config: ImageTextConfig, model_name: str) -> str:
     facts["Objective"] = config.objective.summary
     facts["Embeddings"] = f"{config.embed_dim} wide, of unit length"
     facts |= familiarity_facts(config.familiarity)
-    return render_card(config.card, facts, model_name, _USAGE)
+    choices = [tower.choice for tower in config.towers.values()]
+    parts = [one if isinstance(one, PluginRecord) else one.name for one in choices]
+    return render_card(
+        config.card, facts, model_name, _USAGE, task="zero-shot-image-classification", parts=parts
+    )

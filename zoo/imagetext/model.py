@@ -28,7 +28,6 @@ from zoo.imagetext.config import SIDES, ImageTextConfig, Side, model_card
 from zoo.imagetext.network.projections import Heads, Projection
 from zoo.imagetext.network.towers import ImageTower, NetworkTower, build_tower
 from zoo.registry.build import build
-from zoo.store.card import ANY_NAME
 from zoo.store.model import Model
 
 Images = ImageLike | Iterable[ImageLike]
@@ -284,7 +283,7 @@ class ImageTextModel(Model):
         holder = self.folder if side in self.config.stored else self._encoder_weights
         return Path(holder, f"{side}_tower") if holder else None
 
-    def readme(self, name: str = ANY_NAME) -> str:
+    def readme(self, name: str | None = None) -> str:
         return model_card(self.config, name)
 
     def save(self, folder: PathLike) -> None:

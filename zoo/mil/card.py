@@ -36,7 +36,7 @@ def slide_card(
     )
 
 
-def model_card(config: SlideConfig, model_name: str) -> str:
+def model_card(config: SlideConfig, model_name: str | None) -> str:
     preprocessing = config.preprocessing
     facts = {"Input": f"Features only, {config.in_dim} a tile: their encoder is not recorded"}
     if config.named_encoder:
@@ -79,4 +79,8 @@ def model_card(config: SlideConfig, model_name: str) -> str:
         given += f", covariates={dict.fromkeys(config.covariate_names)}"
     shown = "probabilities" if config.target.has_classes else "details"
     usage = f"result = model.predict({given})\nprint(result.label, result.{shown})"
-    return render_card(config.card, {**facts, **config.target.wording().facts}, model_name, usage)
+    facts |= config.target.wording().facts
+    parts = [preprocessing.plugin] if preprocessing else []
+    return render_card(
+        config.card, facts, model_name, usage, task="image-classification", parts=parts
+    )

@@ -43,7 +43,6 @@ from zoo.slides.reading.resolution import check_mpp
 from zoo.slides.records import Precision, Preprocessing, Tiling, TissueRule
 from zoo.slides.sources import INPUT_SUFFIXES, Source, find_sources, names_several
 from zoo.slides.tiling.plan import open_tiled
-from zoo.store.card import ANY_NAME
 from zoo.store.model import Model
 
 
@@ -311,7 +310,7 @@ class SlideModel(Model):
     def write_settings(self, out: Path) -> None:
         """Write beside the results in `out` whatever they depend on that no model's folder has."""
 
-    def readme(self, name: str = ANY_NAME) -> str:
+    def readme(self, name: str | None = None) -> str:
         return model_card(self.config, name)
 
     def stored_weights(self) -> dict[str, torch.Tensor]:

@@ -1,6 +1,7 @@
 """Named models, from the `registry.yaml` of packages in `zoo.models` and those in ZOO_REGISTRY."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -19,6 +20,7 @@ from zoo.migrations.registries import REGISTRY
 from zoo.registry.installed import entry_points
 
 HUB = "hf://"
+_REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 class PublicCheckpointNotes(Schema):
@@ -153,3 +155,10 @@ def _parse_registry(file: Path, text: str) -> _Registry:
 def outside_entry(name: object) -> ModelEntry | None:
     """The entry of the transformers or open_clip checkpoint that has this `name`, if any has."""
     return next((entry for entry in list_models() if entry.outside and name in entry.aliases), None)
+
+
+def hub_repository(name: str) -> str | None:
+    """The `org/name` on the Hub of a named model or an address. None for anything local."""
+    source = next((entry.source for entry in list_models() if name in entry.aliases), name)
+    found = _REPOSITORY.match(source.removeprefix(HUB))
+    return found[0] if found and not Path(source).exists() else None

@@ -25,7 +25,7 @@ from zoo.segmentation.answering.traits import image_traits
 from zoo.segmentation.answering.windows import predict_logits
 from zoo.segmentation.files import name_images, read_region
 from zoo.segmentation.images.preparation import Preparation
-from zoo.store.card import ANY_NAME, render_card
+from zoo.store.card import render_card
 from zoo.store.familiarity import familiarity_facts
 from zoo.store.model import Model, ModelConfig
 
@@ -152,7 +152,7 @@ class SegmentationModel(Model):
     def describe(self) -> str:
         return f"a segmenter, {self.config.segmenter.name}"
 
-    def readme(self, name: str = ANY_NAME) -> str:
+    def readme(self, name: str | None = None) -> str:
         config, count = self.config, len(self.config.cuts)
         weights = sum(weight.numel() for weight in self.module[0].parameters())
         average = f", averaged over {count} folds" if count > 1 else ""
@@ -165,4 +165,4 @@ class SegmentationModel(Model):
         if config.seeds > 1:
             facts["Seeds"] = f"Each fold was trained {config.seeds} times, and all are averaged"
         usage = 'result = model.predict("photograph.jpg")\nresult.save_mask("mask.png")'
-        return render_card(config.card, facts, name, usage)
+        return render_card(config.card, facts, name, usage, task="image-segmentation")

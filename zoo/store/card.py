@@ -1,22 +1,22 @@
 """The model card: what a model is for, how it was measured and where it fails."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import yaml
 
+from zoo.contracts.records import PluginRecord
 from zoo.core.files import sha256
 from zoo.core.schema import Schema
 from zoo.core.tables.table import ResultTable
+from zoo.registry.models import HUB
+from zoo.store.card_metadata import LIBRARY, base_models, license_fields, model_index
 
-LIBRARY = "medzoo"
-ANY_NAME = "NAME_OR_FOLDER"
-# The Hub refuses a licence that is not on its list. These are the usual ones from that list.
-_HUB_LICENSES = re.compile(
-    r"unknown|other|apache-2\.0|mit|bsd|bsd-[23]-clause|mpl-2\.0|gpl-2\.0|[al]?gpl-3\.0|openrail"
-    r"|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0"
-)
+_HEADER = re.compile(r"\A---\n(.*?)\n---\n+", re.DOTALL)
+_LOADING = re.compile(r"^model = zoo\.load\(.*$", re.MULTILINE)
 
 
 class Card(Schema):
@@ -31,6 +31,9 @@ class Card(Schema):
     results: list[ResultTable] = []  # noqa: RUF012 (pydantic copies defaults)
     limits: list[str] = []  # noqa: RUF012
     citations: list[str] = []  # noqa: RUF012
+    # The models that it started from, by name or address. Its encoders need not be listed.
+    base_models: list[str] = []  # noqa: RUF012
+    datasets: list[str] = []  # noqa: RUF012 (those on the Hub that it learned from, as org/name)
 
 
 def imported_card(
@@ -47,18 +50,32 @@ def imported_card(
     )
 
 
-def render_card(card: Card, facts: Mapping[str, str], name: str, usage: str = "") -> str:
-    """A Hub model card. `facts` are the family's own rows: its input and its parts.
+def render_card(
+    card: Card,
+    facts: Mapping[str, str],
+    name: str | None,
+    usage: str = "",
+    *,
+    task: str = "other",
+    parts: Iterable[PluginRecord | str] = (),
+) -> str:
+    """A Hub model card.
 
-    Its example loads the model by `name`, and goes on with the lines in `usage`.
+    Args:
+        card: What the model says of itself.
+        facts: The family's own rows: its input and its parts.
+        name: What the example loads. By default, the card's name.
+        usage: The example's further lines.
+        task: The Hub's `pipeline_tag`, such as "image-classification".
+        parts: The encoders that it is built on, and the names of other pretrained parts.
     """
-    header = {"library_name": LIBRARY, **_license_fields(card.license), "tags": ["medical"]}
+    header = _header(card, task, parts)
     blocks = [
-        f"---\n{yaml.safe_dump(header)}---",
+        f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---",
         f"# {_text(card.name)}",
         f"**{_text(card.caveat)}**",
         _text(card.summary),
-        f'```python\nimport zoo\n\nmodel = zoo.load("{name}")\n{usage}\n```',
+        f"```python\nimport zoo\n\n{_loading(name or card.name)}\n{usage}\n```",
         "## Model",
         _table(["Part", "Value"], [*facts.items(), ("Licence", card.license)]),
     ]
@@ -78,14 +95,46 @@ def render_card(card: Card, facts: Mapping[str, str], name: str, usage: str = ""
 
 def card_body(markdown: str) -> str:
     """A card without its metadata header."""
-    return re.sub(r"\A---\n.*?\n---\n+", "", markdown, flags=re.DOTALL)
+    return _HEADER.sub("", markdown)
 
 
-def _license_fields(license: str) -> dict[str, str]:
-    name = "-".join(re.findall(r"[a-z0-9.]+", license.lower())) or "other"
-    if _HUB_LICENSES.fullmatch(name):
-        return {"license": name}
-    return {"license": "other", "license_name": name}
+def card_header(markdown: str) -> dict[str, Any] | None:
+    """A card's metadata, or None if it has none that can be read."""
+    try:
+        header = yaml.safe_load(found[1]) if (found := _HEADER.match(markdown)) else None
+    except yaml.YAMLError:
+        return None
+    return header if isinstance(header, dict) else None
+
+
+def with_name(markdown: str, name: str) -> str:
+    """A card whose example loads the model by `name`."""
+    return _LOADING.sub(lambda _: f"model = zoo.load({_quoted(name)})", markdown, count=1)
+
+
+def _loading(name: str) -> str:
+    advice = "" if name.startswith(HUB) else "  # if no registry has it, give its folder"
+    return f"model = zoo.load({_quoted(name)}){advice}"
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)
+
+
+def _header(card: Card, task: str, parts: Iterable[PluginRecord | str]) -> dict[str, Any]:
+    bases = base_models([*card.base_models, *parts])
+    header = {
+        "library_name": LIBRARY,
+        **license_fields(card.license),
+        "pipeline_tag": task,
+        "tags": ["medical"],
+        "base_model": bases,
+        # Unless it is told, the Hub takes a model with several bases for a merger of them.
+        "base_model_relation": "finetune" if bases else None,
+        "datasets": card.datasets,
+        "model-index": model_index(card.name, task, card.datasets, card.results),
+    }
+    return {key: value for key, value in header.items() if value}
 
 
 def _table(columns: list[str], rows: Iterable[Iterable[str]]) -> str:

@@ -20,7 +20,7 @@ from zoo.core.files import PathLike
 from zoo.core.folders.places import remember
 from zoo.core.schema import Schema
 from zoo.migrations.models import MODEL
-from zoo.store.card import ANY_NAME, Card, render_card
+from zoo.store.card import Card, render_card
 from zoo.store.familiarity import (
     FILE as FAMILIARITY,
     Familiarity,
@@ -189,8 +189,8 @@ class Model(ABC):
         """Further files and folders of the model by name, each with the function that writes it."""
         return {}
 
-    def readme(self, name: str = ANY_NAME) -> str:
-        """The model's card in Markdown, with `name` in its example."""
+    def readme(self, name: str | None = None) -> str:
+        """The model's card in Markdown, whose example loads `name`, or else its own name."""
         return render_card(self.config.card, familiarity_facts(self.config.familiarity), name)
 
     def describe(self) -> str:

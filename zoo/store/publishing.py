@@ -12,7 +12,7 @@ from zoo.core.progress import log
 from zoo.migrations.models import MODEL
 from zoo.migrations.registries import REGISTRY
 from zoo.registry.models import HUB
-from zoo.store.card import Card
+from zoo.store.card import Card, card_body, card_header, with_name
 from zoo.store.checksums import write_checksums
 from zoo.store.folder import CARD, CONFIG, files_in
 from zoo.store.local_weights import lacks_weights, withhold_paths
@@ -69,15 +69,16 @@ def _is_edited(file: Path, model: Any) -> bool:
     """Whether the card in `file` is not the one that `model` writes.
 
     The example is passed over, since a published card has its own name there. Another format's
-    card was worded otherwise, so an edit to it cannot be told.
+    card was worded otherwise, so an edit to it cannot be told. A header that only lacks keys
+    loses nothing by being written afresh.
     """
     if read_json(file.with_name(CONFIG))["format_version"] != MODEL.version:
         return False
-    own, fresh = (
-        [line for line in text.splitlines() if "zoo.load(" not in line]
-        for text in (read_text(file), model.as_stored().readme())
-    )
-    return own != fresh
+    own, fresh = (with_name(text, "") for text in (read_text(file), model.as_stored().readme()))
+    own_header, fresh_header = card_header(own), card_header(fresh) or {}
+    if own_header is None or any(fresh_header.get(key) != own_header[key] for key in own_header):
+        return True
+    return card_body(own).splitlines() != card_body(fresh).splitlines()
 
 
 def _entry(address: str, card: Card, sums: dict[str, str]) -> str:

@@ -10,7 +10,7 @@ from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
 from zoo.contracts.hub_refusals import LOG_IN
 from zoo.core.errors import ZooError, listing
-from zoo.store.card import LIBRARY
+from zoo.store.card_metadata import LIBRARY
 from zoo.store.folder import CONFIG, files_in
 from zoo.store.hub import PARTS, explain_hub, parse_address
 

@@ -16,7 +16,7 @@ from zoo.contracts.target import Answer
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.registry.build import build
-from zoo.store.card import ANY_NAME, render_card
+from zoo.store.card import render_card
 from zoo.store.familiarity import familiarity_facts
 from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights
 from zoo.store.model import Model, ModelConfig
@@ -138,7 +138,7 @@ class TileModel(Model):
     def describe(self) -> str:
         return f"an encoder of {self.config.record.dim} features, trained on tiles"
 
-    def readme(self, name: str = ANY_NAME) -> str:
+    def readme(self, name: str | None = None) -> str:
         config, record = self.config, self.config.record
         scale = f" at {config.mpp:g} µm a pixel" if config.mpp else ""
         resize = f"resized to {record.resize} px" if record.resize else "not resized"
@@ -151,4 +151,7 @@ class TileModel(Model):
             **familiarity_facts(config.familiarity),
         }
         usage = 'answer = model.predict("tile.png")\nprint(answer.prediction, answer.details)'
-        return render_card(config.card, {**facts, **config.target.wording().facts}, name, usage)
+        facts |= config.target.wording().facts
+        return render_card(
+            config.card, facts, name, usage, task="image-classification", parts=[config.backbone]
+        )
