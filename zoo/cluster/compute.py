@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from zoo.cluster.request import Request
-from zoo.cluster.work import Item, Result, Work
+from zoo.cluster.work import Backlog, Item, Result, Work
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
 
@@ -64,9 +64,39 @@ class Compute(ExitStack):
         if not (self.uses_ray and items):
             work.check(work.start(self.device, None))
             return enumerate(work.run_in_order(items))
+        backlog = Backlog[Item]()
+        for item, name in zip(items, names or [""] * len(items), strict=True):
+            backlog.add(item, name)
+        return self._on_pool(work, backlog, files, plugins)
+
+    def work_off(
+        self,
+        work: Work[Item, Result],
+        backlog: Backlog[Item],
+        *,
+        files: Iterable[Path] = (),
+        plugins: Iterable[PluginRecord] = (),
+    ) -> Iterator[tuple[Item, Result]]:
+        """As `map`, but yield the item itself. The caller may add to the `backlog` after each."""
+        if self.uses_ray and backlog.waiting:
+            for number, result in self._on_pool(work, backlog, files, plugins):
+                yield backlog.items.pop(number), result
+            return
+        work.check(work.start(self.device, None))
+        while backlog.waiting:
+            item = backlog.items.pop(backlog.waiting.popleft())
+            yield item, work.run(item)
+
+    def _on_pool(
+        self,
+        work: Work[Item, Result],
+        backlog: Backlog[Item],
+        files: Iterable[Path],
+        plugins: Iterable[PluginRecord],
+    ) -> Iterator[tuple[int, Result]]:
         from zoo.cluster.pool import run_on_pool
 
-        results = run_on_pool(self.cluster(files, plugins), work, items, names or [""] * len(items))
+        results = run_on_pool(self.cluster(files, plugins), work, backlog)
         # If the caller stops early, the pool must end before Ray does: a call to a stopped Ray
         # would start a new one, with Ray's default settings.
         return self.enter_context(closing(results))

@@ -4,8 +4,8 @@ Actors are used rather than tasks, so that a worker keeps its GPU and whatever i
 own ActorPool is not used because it waits for ever on an actor whose node has gone.
 """
 
-from collections import Counter, deque
-from collections.abc import Generator, Sequence
+from collections import Counter
+from collections.abc import Generator
 from typing import Any
 
 import ray
@@ -14,7 +14,7 @@ from ray.exceptions import OutOfMemoryError, RayActorError, RayTaskError
 from zoo.cluster.connection import Cluster
 from zoo.cluster.memory import explain_full_device
 from zoo.cluster.messages import send_messages
-from zoo.cluster.work import Item, Result, Work
+from zoo.cluster.work import Backlog, Item, Result, Work
 from zoo.core.errors import ZooError
 from zoo.core.progress import log
 
@@ -48,11 +48,12 @@ class _Worker:
 
 
 def run_on_pool(
-    cluster: Cluster, work: Work[Item, Result], items: Sequence[Item], names: Sequence[str]
+    cluster: Cluster, work: Work[Item, Result], backlog: Backlog[Item]
 ) -> Generator[tuple[int, Result], None, None]:
-    """The Ray half of `Compute.map`, which describes the arguments. Dead workers are replaced."""
+    """Yield the number and the result of each item as it ends. Dead workers are replaced."""
     actor = ray.remote(_Worker).options(num_cpus=cluster.slot.cpus, num_gpus=cluster.slot.gpus)
-    waiting, deaths = deque(range(len(items))), Counter[int | None]()
+    items, names, waiting = backlog.items, backlog.names, backlog.waiting
+    deaths = Counter[int | None]()
     idle: list[Any] = []
     busy: _Busy = {}
 

@@ -1,6 +1,7 @@
 """What `Compute.map` does with each item."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -8,6 +9,22 @@ from zoo.core.errors import ZooError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class Backlog(Generic[Item]):
+    """The items that no worker has finished, each under a number. More may come at any time."""
+
+    def __init__(self) -> None:
+        self.items: dict[int, Item] = {}
+        self.names: list[str] = []
+        self.waiting: deque[int] = deque()
+
+    def add(self, item: Item, name: str = "", *, is_urgent: bool = False) -> None:
+        """Give `item` the next number, and let it wait last or, if it `is_urgent`, first."""
+        number = len(self.names)
+        self.items[number] = item
+        self.names.append(name)
+        self.waiting.insert(0 if is_urgent else len(self.waiting), number)
 
 
 class Work(ABC, Generic[Item, Result]):

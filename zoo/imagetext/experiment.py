@@ -3,6 +3,8 @@
 import copy
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +12,7 @@ import torch
 
 from zoo.cluster.compute import Compute
 from zoo.cohort.splits.leaks import leak_cautions
+from zoo.cohort.splits.training_share import patients_in_share
 from zoo.core.folders.fingerprints import readable_fingerprints
 from zoo.core.progress import log
 from zoo.engine.checkpoint import History
@@ -19,9 +22,9 @@ from zoo.images.augment import Augmentation
 from zoo.images.reading import in_threads
 from zoo.imagetext.answering.calibration import Calibration
 from zoo.imagetext.assessment.assess import assess
-from zoo.imagetext.assessment.presentation import describe_test, learning
+from zoo.imagetext.assessment.presentation import compared_figures, describe_test, learning
 from zoo.imagetext.config import SIDES, ImageTextConfig, Side
-from zoo.imagetext.data.corpus import fingerprint, split_rows
+from zoo.imagetext.data.corpus import fingerprint, make_part, split_rows
 from zoo.imagetext.data.dataset import ImageTextData, read_data
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.network.projections import Heads, Network, Projection
@@ -49,6 +52,8 @@ class ImageTextExperiment(Experiment):
         first = recipes[0]
         self.data, studies, self.failed = read_data(first, read_vocabulary(first.vocabulary))
         self.fingerprint, self.splits = fingerprint(studies), split_rows(studies)
+        self.sources = first.all_sources()
+        self.training_studies = [study for study in studies if study.role == "train"]
         distinct = {
             (one.objective.name, *(repr(one.tower(side)) for side in SIDES), one.freeze): one
             for one in recipes
@@ -78,6 +83,15 @@ class ImageTextExperiment(Experiment):
         blind = copy.copy(self)
         blind.data = self.data.without_test()
         return blind
+
+    def with_share(self, share: float, seed: int) -> Self:
+        """Each source keeps that share of its patients, whether it has images or only text."""
+        strata = ((study.patient, str(study.source)) for study in self.training_studies)
+        kept, fewer = patients_in_share(strata, share, seed), copy.copy(self)
+        fewer.training_studies = [one for one in self.training_studies if one.patient in kept]
+        part = make_part(fewer.training_studies, self.sources, len(self.data.vocabulary.names))
+        fewer.data = replace(self.data, parts=self.data.parts | {"train": part})
+        return fewer
 
     def files(self) -> list[Path]:
         """Even a cached image must be there, since its features are found by its size and time."""
@@ -113,7 +127,37 @@ class ImageTextExperiment(Experiment):
     def finish(
         self, recipe: ImageTextRecipe, folds: Sequence[History], out: Path, device: str | None
     ) -> tuple[ImageTextModel, Findings]:
-        [history], network = folds, self._network(recipe, self.data)
+        [history] = folds
+        model, network = self._model(recipe, history, device)
+        calibration = model.config.calibration
+        training = self.data.parts["train"].images
+        known = sample_cases(range(len(training)))
+        features = network.image_tower.encode([training.items[at] for at in known], show=True)
+        model.learn_familiarity(features, [training.patients[at] for at in known])
+        curves = learning(history.epochs, history.best_epoch)
+        findings = Findings({"test": None}, blocks=[[curves]])
+        if len(self.data.parts["test"].images):
+            result = assess(model, network, self.data, recipe, out)
+            findings = describe_test(result, out, curves)
+            findings.cautions += result.notes
+        findings.cautions += leak_cautions(self.data.leaked)
+        findings.metrics["leaked_patients"] = len(self.data.leaked)
+        findings.metrics |= {"best_epoch": history.best_epoch, "history": history.epochs}
+        card = self._card(recipe, history, findings, calibration)
+        model.config = model.config.model_copy(update={"card": card})
+        return model, findings
+
+    def score(
+        self, recipe: ImageTextRecipe, folds: Sequence[History], out: Path, device: str | None
+    ) -> Findings:
+        result = assess(*self._model(recipe, folds[0], device), self.data, recipe, out)
+        return Findings({}, result.rows(), resample=partial(compared_figures, result))
+
+    def _model(
+        self, recipe: ImageTextRecipe, history: History, device: str | None
+    ) -> tuple[ImageTextModel, Network]:
+        """The calibrated model, and its network with cached features for any frozen tower."""
+        network = self._network(recipe, self.data)
         network.load_state_dict(history.best_weights)
         towers = zip(SIDES, (network.image_tower, network.text_tower), strict=True)
         trained = {side: tower for side, tower in towers if isinstance(tower, NetworkTower)}
@@ -130,25 +174,10 @@ class ImageTextExperiment(Experiment):
             vocabulary=self.data.vocabulary,
         )
         model = ImageTextModel(config, network.heads, towers=trained, device=device)
-        training = self.data.parts["train"].images
-        known = sample_cases(range(len(training)))
-        tower = network.eval().to(model.device).image_tower
-        features = tower.encode([training.items[at] for at in known], show=True)
-        model.learn_familiarity(features, [training.patients[at] for at in known])
+        network.eval().to(model.device)
         calibration = self._calibration(network) if recipe.calibration else None
         model.config = model.config.model_copy(update={"calibration": calibration})
-        curves = learning(history.epochs, history.best_epoch)
-        findings = Findings({"test": None}, blocks=[[curves]])
-        if len(self.data.parts["test"].images):
-            result = assess(model, network, self.data, recipe, out)
-            findings = describe_test(result, out, curves)
-            findings.cautions += result.notes
-        findings.cautions += leak_cautions(self.data.leaked)
-        findings.metrics["leaked_patients"] = len(self.data.leaked)
-        findings.metrics |= {"best_epoch": history.best_epoch, "history": history.epochs}
-        card = self._card(recipe, history, findings, calibration)
-        model.config = model.config.model_copy(update={"card": card})
-        return model, findings
+        return model, network
 
     @torch.no_grad()
     def _calibration(self, network: Network) -> Calibration | None:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import torch
 
 from zoo.cluster.compute import Compute
+from zoo.core.errors import ZooError
 from zoo.core.folders.fingerprints import case_fingerprint
 from zoo.core.results import Rows
 from zoo.engine.loop import Trainer
@@ -92,6 +93,17 @@ class Experiment(ABC):
         """
         raise NotImplementedError
 
+    def score(self, recipe: Any, folds: Sequence[Any], out: Path, device: str | None) -> Findings:
+        """Test one seed's `folds`, for a benchmark, which needs no model and no report.
+
+        Only `rows`, and `held_out` or `resample`, are read. By default they are those of `finish`.
+        """
+        return self.finish(recipe, folds, out, device)[1]
+
+    def with_share(self, share: float, seed: int) -> Self:
+        """A copy that trains on `patients_in_share`, and has the same validation and test."""
+        raise ZooError("This family cannot train on a share of its patients. Leave out fractions.")
+
     def files(self) -> Iterable[Path]:
         """The files that every node of a cluster must be able to read."""
         return ()
@@ -120,6 +132,13 @@ class Experiment(ABC):
         """The subfolder for this fold's checkpoints and logs."""
         return f"fold-{fold}"
 
+    def checkpoint_part(self, recipe: Any, fold: int, variant: str = "") -> str:
+        """The `checkpoint_name`, with the `variant` of `trainer` and the recipe's seed."""
+        part = self.checkpoint_name(fold) + variant
+        if recipe.repeat:
+            return f"{part}-seed-{recipe.repeat}" if part else f"seed-{recipe.repeat}"
+        return part
+
     def repeatable(self, recipe: Any) -> dict[str, Any]:
         """The values of best.yaml, with which `zoo train` repeats the winning `recipe`."""
         return recipe.resolved_on("splits.csv")
@@ -137,14 +156,11 @@ class Experiment(ABC):
 
         `variant` is added to their name, for a fold that trains more than one network.
         """
-        part = self.checkpoint_name(fold) + variant
-        if recipe.repeat:
-            part = f"{part}-seed-{recipe.repeat}" if part else f"seed-{recipe.repeat}"
         return Trainer(
             self.task(recipe, fold, workers),
             recipe.train,
             folder=folder,
-            part=part,
+            part=self.checkpoint_part(recipe, fold, variant),
             device=device,
             seed=recipe.seed + fold,
             workers=workers,

@@ -19,7 +19,7 @@ from zoo.imagetext.answering.prompts import Prompts
 from zoo.imagetext.assessment.decisions import judge_decisions
 from zoo.imagetext.assessment.fine_tune import FineTuning
 from zoo.imagetext.assessment.probe import fit_probe
-from zoo.imagetext.assessment.retrieval import by_finding, by_pair
+from zoo.imagetext.assessment.retrieval import by_finding, by_pair, resampled_precisions
 from zoo.imagetext.data.dataset import ImageTextData
 from zoo.imagetext.data.settings import DataSettings
 from zoo.imagetext.data.truth import Truth
@@ -35,6 +35,8 @@ class Assessment:
     files: list[Path]
     embeddings: np.ndarray
     odds: dict[str, np.ndarray] = field(default_factory=dict)  # each method's log-odds
+    choices: dict[str, np.ndarray] = field(default_factory=dict)  # the highest is its one finding
+    precisions: dict[str, dict[int, np.ndarray]] = field(default_factory=dict)  # of retrieval
     # For each finding that is calibrated, its zero-shot probabilities and its threshold.
     calibrated: dict[str, tuple[np.ndarray, float]] = field(default_factory=dict)
     figures: dict[str, Any] = field(default_factory=dict)
@@ -42,7 +44,7 @@ class Assessment:
     unfamiliar: list[str] | None = None
 
     def add(self, method: str, odds: Tensor, choices: Tensor) -> None:
-        self.odds[method] = odds.double().numpy()
+        self.odds[method], self.choices[method] = odds.double().numpy(), choices.numpy()
         self.figures[method] = self.truth.classification(self.odds[method], choices.numpy())
 
     def rows(self) -> Rows:
@@ -91,6 +93,7 @@ def assess(
         "retrieval": by_finding(images, texts, truth, text_truth),
         "pair_retrieval": by_pair(images, texts, test, truth, text_truth),
     }
+    result.precisions = resampled_precisions(images, texts, truth, text_truth)
     if (is_odd := model.unfamiliarity(features)[0]) is not None:
         result.unfamiliar = [
             name for name, is_so in zip(result.names, is_odd, strict=True) if is_so

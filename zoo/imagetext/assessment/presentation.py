@@ -67,6 +67,20 @@ def _mean_aucs(result: Assessment) -> dict[str, Resampled]:
     }
 
 
+def compared_figures(result: Assessment) -> dict[str, Resampled]:
+    """The figures by which a benchmark sets methods side by side, the main one first."""
+    figures, truth = _mean_aucs(result), result.truth
+    if "balanced_accuracy" in result.figures.get("zero_shot", ()):
+        is_right = result.choices["zero_shot"].argmax(axis=1) == truth.sole
+        values = truth.mean_over_classes(is_right, truth.sole)
+        figures["balanced_accuracy"] = Resampled("Balanced accuracy", values)
+    for direction, by_depth in result.precisions.items():
+        query = direction.partition("_")[0].capitalize()
+        for k, values in by_depth.items():
+            figures[f"{direction}_{k}"] = Resampled(f"{query} query, precision at {k}", values)
+    return figures
+
+
 def result_tables(figures: Mapping[str, Any], unit: str = "patient") -> list[ResultTable]:
     """The tables of the `figures`, whose intervals resample each `unit`: a patient or an image."""
     tables = []

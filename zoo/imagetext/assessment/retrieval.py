@@ -20,29 +20,46 @@ def by_finding(
     Only items with exactly one finding count. The paper's classes are of equal size and ours are
     not, so the figures are averaged over classes instead.
     """
-    shared = np.setdiff1d(np.intersect1d(image_truth.sole, text_truth.sole), [-1])
-    if len(shared) < 2:
+    if not (precisions := resampled_precisions(images, texts, image_truth, text_truth)):
         return None
+    shared = _shared_findings(image_truth, text_truth)
+    figures: dict[str, Any] = {
+        "findings": [image_truth.names[finding] for finding in shared],
+        "images": int(np.isin(image_truth.sole, shared).sum()),
+        "texts": int(np.isin(text_truth.sole, shared).sum()),
+        "chance": 1 / len(shared),
+    }
+    for name, by_depth in precisions.items():
+        figures[name] = {str(k): estimate(values) for k, values in by_depth.items()}
+    return figures
+
+
+def resampled_precisions(
+    images: Tensor, texts: Tensor, image_truth: Truth, text_truth: Truth
+) -> dict[str, dict[int, np.ndarray]]:
+    """For each direction and depth, the precision of `by_finding` in each resample."""
+    shared = _shared_findings(image_truth, text_truth)
+    if len(shared) < 2:
+        return {}
     sides = [
         (embeddings, truth, np.where(np.isin(truth.sole, shared), truth.sole, -1))
         for embeddings, truth in ((images, image_truth), (texts, text_truth))
     ]
-    figures: dict[str, Any] = {
-        "findings": [image_truth.names[finding] for finding in shared],
-        "images": int((sides[0][2] >= 0).sum()),
-        "texts": int((sides[1][2] >= 0).sum()),
-        "chance": 1 / len(shared),
-    }
+    precisions = {}
     for name, both in (("image_to_text", sides), ("text_to_image", sides[::-1])):
         (queries, truth, classes), (pool, _, pool_classes) = both
         kept = np.flatnonzero(pool_classes >= 0)
         hits = pool_classes[kept][_nearest(queries, pool[kept])] == classes[:, None]
-        figures[name] = {
-            str(k): estimate(truth.mean_over_classes(hits[:, :k].mean(axis=1), classes))
+        precisions[name] = {
+            k: truth.mean_over_classes(hits[:, :k].mean(axis=1), classes)
             for k in DEPTHS
             if k <= len(kept)
         }
-    return figures
+    return precisions
+
+
+def _shared_findings(image_truth: Truth, text_truth: Truth) -> np.ndarray:
+    return np.setdiff1d(np.intersect1d(image_truth.sole, text_truth.sole), [-1])
 
 
 def by_pair(

@@ -33,6 +33,10 @@ class TrainedFold:
     alone: Mapping[str, list[Answers]]
     others: Sequence[tuple[SlideRecipe, list[BagNetwork]]] = ()  # further trials that it averages
 
+    @property
+    def epochs(self) -> list[dict[str, float]]:
+        return self.record["history"]
+
     @classmethod
     def of_seeds(cls, seeds: Sequence[Self]) -> Self:
         """One fold that holds the networks and answers of all its `seeds`."""
