@@ -4,7 +4,6 @@ The trials run in this process, with the search's own searcher and scheduler. On
 """
 
 import json
-import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -24,9 +23,6 @@ from zoo.engine.monitor import Monitor
 from zoo.engine.search import tuner
 from zoo.engine.search.ledger import Ledger, Trial, trial_folder
 from zoo.engine.search.study import importances, propose
-from zoo.engine.workers import Workers
-from zoo.mil.experiment import SlideExperiment
-from zoo.mil.training import held_bags
 from zoo.runs.results import Findings, Resampled
 from zoo.runs.tuning.against_default import against_default
 from zoo.runs.tuning.finalists import Finalists
@@ -309,21 +305,3 @@ def test_a_released_search_keeps_its_method_however_often_it_is_extended(tmp_pat
         assert read_csv(out / "splits.csv") == splits
     with pytest.raises(zoo.ZooError, match=r"tune\.average: 1 there, 3 now"):
         zoo.tune(out=root / "finished" / "slide-search", trials=2, average=3, **settings)
-
-
-@pytest.mark.parametrize("is_small", [True, False])
-def test_a_trial_holds_only_a_small_cohort_in_memory(tmp_path, monkeypatch, is_small):
-    monkeypatch.setattr(held_bags, "MOST_NUMBERS", 10**6 if is_small else 100)
-    cohort = needle_cohort(tmp_path, 12)
-    recipe = plan_of(aggregator="mean", features=cohort["features"], labels=cohort["labels"])
-    recipe = recipe.prepared()[0]
-    experiment = SlideExperiment([recipe], tmp_path, Compute(tmp_path), True).without_test()
-    example = experiment.task(recipe, 0, Workers()).training[0]
-    features = example.load().features.copy()
-    example.load().features[:] = 0
-    shutil.rmtree(cohort["features"])
-    if is_small:
-        np.testing.assert_array_equal(example.load().features, features)
-    else:
-        with pytest.raises(zoo.ZooError, match="does not exist"):
-            example.load()

@@ -23,6 +23,7 @@ from tests.support.tissue import EOSIN, MARKER, marked_slide, texture
 from zoo.contracts.neighbours import convolve_tiles
 from zoo.doctor.device_checks import device_probes
 from zoo.engine import loop
+from zoo.mil.training import gpu_bags
 from zoo.testing import aggregator, objective, pretend_gpu_process, target
 from zoo.testing.running import find_faults
 from zoo.testing.subject import Subject
@@ -123,6 +124,23 @@ def tiles(tmp_path_factory):
     timm.models.save_for_hf(network, folder / "start", safe_serialization=True)
     encoder = {"name": f"timm:{folder / 'start'}", "stage": 2, "resize": 48}
     return {"tiles": folder / "tiles", "encoder": encoder, "train": {"batch_size": 4}}
+
+
+@on_gpu
+def test_bags_stay_on_the_gpu_where_they_fit_and_give_the_same_model(mil, tmp_path):
+    settings = mil | {"aggregator": "mean", "max_tiles": 5, "train": {"epochs": 3}}
+    weights, copies = [], []
+    for free in (100, 49):  # gigabytes, of 100
+        with (
+            mock.patch.object(torch.cuda, "mem_get_info", return_value=(free * 1e9, 100e9)),
+            mock.patch.object(gpu_bags, "send", wraps=gpu_bags.send) as send,
+            without_drawing(),
+        ):
+            run = zoo.train(out=tmp_path / str(free), device="cuda", **settings)
+        weights.append({k: w.cpu() for k, w in run.model.module.state_dict().items()})
+        copies.append(send.call_count)
+    assert copies == [8, 0] and not gpu_bags._on_gpus
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
 @on_gpu

@@ -34,12 +34,10 @@ from zoo.mil.study.explaining import explain_run, keep_tile_scores
 from zoo.mil.study.findings import TrainedFold, describe_study
 from zoo.mil.training.cohort import Cohort, gather_cohort
 from zoo.mil.training.fold_answers import Answers, answer_fold, mean_answers
-from zoo.mil.training.held_bags import hold
 from zoo.mil.training.task import BagTask
 from zoo.registry.build import build
 from zoo.runs.experiment import Experiment, Seeds
 from zoo.runs.results import Findings
-from zoo.slides.features.bags import Bag, read_bag
 from zoo.slides.origins import slide_origins
 from zoo.targets.scoring import calibrated, validation_figures
 
@@ -55,7 +53,6 @@ class SlideExperiment(Experiment):
         sets = {_feature_set(recipe): recipe for recipe in recipes}
         share_a_folder = len(sets) > 1 and len({recipe.features for recipe in recipes}) == 1
         self.is_search, self.cohorts = is_search, dict[str, Cohort]()
-        self.held: dict[Path, Bag] = {}  # the bags that training has read, if they are few
         for number, (key, recipe) in enumerate(sets.items()):
             folder = (recipe.features or out / "features").resolve()
             folder /= f"set-{number}" if share_a_folder and recipe.slides else ""
@@ -91,7 +88,6 @@ class SlideExperiment(Experiment):
     def without_test(self) -> Self:
         blind = copy.copy(self)
         blind.cohorts = {key: cohort.without_test() for key, cohort in self.cohorts.items()}
-        blind.held = {}
         return blind
 
     def files(self) -> Iterable[Path]:
@@ -99,17 +95,16 @@ class SlideExperiment(Experiment):
 
     def input_fingerprints(self) -> dict[str, list[str]]:
         """The fingerprints of each slide's features and, where it is known, of the slide."""
-        files = defaultdict[str, set[Path]](set)
+        found, slides = defaultdict[str, set[str]](set), defaultdict[str, set[Path]](set)
         for cohort in self.cohorts.values():
             for bag in cohort.bags:
-                files[bag.label.slide_id].add(bag.path)
-        found = {}
-        for name, features in files.items():
-            slides = {one.slides[name] for one in self.cohorts.values() if name in one.slides}
-            found[name] = sorted(
-                {*readable_fingerprints(*features), *slide_origins(features | slides)}
-            )
-        return found
+                name = bag.label.slide_id
+                found[name].update(bag.fingerprints)
+                if record := bag.file.outline.record:
+                    found[name].add(record.slide_fingerprint)
+                if name in cohort.slides:
+                    slides[name].add(cohort.slides[name])
+        return {name: sorted({*own, *slide_origins(slides[name])}) for name, own in found.items()}
 
     def row_fingerprints(self, recipe: SlideRecipe) -> dict[str, str]:
         """Those of the slides if the run was given slides, and otherwise of the feature files."""
@@ -117,9 +112,12 @@ class SlideExperiment(Experiment):
         slides = cohort.slides if recipe.slides else {}
         for fold in range(self.folds):
             for subject in cohort.with_role(fold, "test"):
-                files = [slides.get(bag.label.slide_id, bag.path) for bag in subject.slides]
+                files: list[str] = []
+                for bag in subject.slides:
+                    slide = slides.get(bag.label.slide_id)
+                    files += readable_fingerprints(slide) if slide else bag.fingerprints
                 others = covariate_texts(recipe.covariates, subject.label.cells)
-                fingerprint = case_fingerprint(readable_fingerprints(*files), others)
+                fingerprint = case_fingerprint(files, others)
                 found[subject.label.slide_id] = fingerprint
         return found
 
@@ -140,10 +138,7 @@ class SlideExperiment(Experiment):
 
     def task(self, recipe: SlideRecipe, fold: int, workers: Workers) -> BagTask:
         cohort, network = self.cohort(recipe), self.network(recipe, fold)
-        training, validation = (
-            hold(cohort.with_role(fold, role), cohort, self.held)
-            for role in ("train", "validation")
-        )
+        training, validation = (cohort.with_role(fold, role) for role in ("train", "validation"))
         if network.standardizer:
             network.standardizer.fit(bag.load().features for bag in training)
         if network.clinical:
@@ -259,7 +254,7 @@ class SlideExperiment(Experiment):
         model.learn_familiarity(
             learned,
             [bag.label.case_id for bag in learned],
-            read=lambda bag: read_bag(bag.path).features,
+            read=lambda bag: bag.file.read().features,
             pooled=recipe.bag == "patient",
         )
         keep_tile_scores(model, cohort, findings, out, self.is_search)

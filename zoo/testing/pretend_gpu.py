@@ -66,6 +66,7 @@ def _answer_for_the_driver() -> None:
         "get_device_properties": _CARD,
         "reset_peak_memory_stats": None,
         "max_memory_allocated": 0,
+        "mem_get_info": (_CARD.total_memory, _CARD.total_memory),
         # Random numbers come from the CPU's generator, which torch seeds and restores too.
         "manual_seed": None,
         "manual_seed_all": None,

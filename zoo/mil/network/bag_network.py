@@ -1,7 +1,7 @@
 """The trained part of a slide model."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -14,12 +14,22 @@ from zoo.contracts.target import Target
 from zoo.core.device import explain_memory, send
 from zoo.core.errors import ZooError
 from zoo.mil.network.covariate_head import CovariateHead
-from zoo.mil.network.covariates import Covariate
+from zoo.mil.network.covariates import Clinical, Covariate
 from zoo.mil.network.evidence import LocalEvidence, OutputWithEvidence
 from zoo.mil.network.pooling import ClinicalBag
 from zoo.slides.features.bags import Bag
 
 _FEWER_TILES = "Use larger tiles or a machine with more, or `zoo train --max-tiles`."
+
+
+@dataclass(frozen=True)
+class PlacedBag:
+    """A bag whose features are a tensor already, which may be on a GPU or carry gradients."""
+
+    features: Tensor
+    coords: np.ndarray | None = None
+    tile_extent: float | None = None
+    cells: Clinical = field(default_factory=dict)
 
 
 class Standardizer(nn.Module):
@@ -74,12 +84,12 @@ class BagNetwork(nn.Module):
     def score_kind(self) -> Literal["attention", "evidence"]:
         return "evidence" if self.evidence else self.aggregator.score_kind
 
-    def forward(self, bag: Bag) -> BagOutput:
+    def forward(self, bag: Bag | PlacedBag) -> BagOutput:
         with explain_memory(f"A bag of {len(bag.features):,} tiles", _FEWER_TILES):
             output = self._forward(bag)
         if self.clinical is None:
             return output
-        cells = bag.cells if isinstance(bag, ClinicalBag) else {}
+        cells = bag.cells if isinstance(bag, ClinicalBag | PlacedBag) else {}
         return replace(output, logits=output.logits + self.clinical(cells))
 
     def made_up_answer(self) -> Tensor:
@@ -88,7 +98,7 @@ class BagNetwork(nn.Module):
             features = features * scaler.std.numpy(force=True) + scaler.mean.numpy(force=True)
         return self._forward(Bag(features, np.argwhere(np.ones((3, 4)))[:, ::-1], 1)).logits
 
-    def _forward(self, bag: Bag) -> BagOutput:
+    def _forward(self, bag: Bag | PlacedBag) -> BagOutput:
         device = next(self.parameters()).device
         features = send(bag.features, device)
         if self.standardizer:

@@ -14,7 +14,6 @@ from zoo.mil.model import SlideModel
 from zoo.mil.training.cohort import Cohort
 from zoo.runs.report.embedding_map import FEWEST_FOR_NEIGHBOURS, embedding_maps
 from zoo.runs.results import Findings
-from zoo.slides.features.bags import read_bag
 
 
 def keep_tile_scores(
@@ -32,7 +31,7 @@ def keep_tile_scores(
                 continue
             bags[name], stored = [slide.label.slide_id for slide in subject.slides], []
             for slide in subject.slides:
-                bag = read_bag(slide.path)
+                bag = slide.file.read()
                 geometry = bag.record.geometry if bag.record else None
                 stored.append(Features(slide.label.slide_id, bag, geometry))
             cells = {key: subject.label.cells[key] for key in model.config.covariate_names}

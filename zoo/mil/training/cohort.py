@@ -17,6 +17,7 @@ from zoo.cohort.splits.leaks import checked_split
 from zoo.cohort.splits.roles import Fold, SplitItem
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError, listing
+from zoo.core.memory.node_cache import node_cache
 from zoo.core.progress import quietly
 from zoo.core.schema import as_list
 from zoo.mil.network.covariates import learn_covariates
@@ -24,7 +25,8 @@ from zoo.mil.network.pooling import BagKind, check_patients, group, pool
 from zoo.mil.recipe import SlideRecipe
 from zoo.mil.training.survey import named_encoder, shared_preprocessing, survey_files
 from zoo.slides.encoding.extract import extract_slides
-from zoo.slides.features.bags import Bag, read_bag
+from zoo.slides.features.bags import Bag
+from zoo.slides.features.held_bag import HeldBag
 from zoo.slides.features.named_encoders import NamedEncoder
 from zoo.slides.match_slides import with_slides
 from zoo.slides.records import Preprocessing
@@ -37,9 +39,20 @@ _SITE_COLUMNS = ("site", "center", "centre", "hospital", "institution", "data_pr
 class LabelledBag:
     label: Label
     target: Any  # the label as the criterion takes it
-    path: Path
-    tiles: int
-    has_coords: bool
+    file: HeldBag
+    fingerprints: tuple[str, ...]  # of the file's bytes
+
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
+    @property
+    def tiles(self) -> int:
+        return self.file.shape[0]
+
+    @property
+    def has_coords(self) -> bool:
+        return self.file.outline.coords is not None
 
 
 @dataclass(frozen=True)
@@ -53,8 +66,12 @@ class Subject:
     def target(self) -> Any:
         return self.slides[0].target
 
+    @property
+    def is_in_memory(self) -> bool:
+        return all(slide.file.is_in_memory for slide in self.slides)
+
     def load(self) -> Bag:
-        return pool([read_bag(slide.path) for slide in self.slides], self.label.cells)
+        return pool([slide.file.read() for slide in self.slides], self.label.cells)
 
 
 @dataclass(frozen=True)
@@ -124,19 +141,21 @@ def gather_cohort(
         if not files:
             raise ZooError(f"No slide could be read. The first: {outcomes[0].message}")
 
-    surveys = survey_files(files, is_declared=recipe.features_from is not None)
+    cache = node_cache((compute.request.workers or 1) if compute.uses_ray else 0)
+    surveys = survey_files(files, recipe.features_from is not None, cache)
     labels = [files[survey.path] for survey in surveys]
-    contents = {files[survey.path].slide_id: survey.checksum for survey in surveys}
+    contents = {files[survey.path].slide_id: survey.file.checksum for survey in surveys}
     has_copies = len(set(contents.values())) < len(contents)
     with quietly(bool(recipe.slides) and not has_copies):  # all else was said before extraction
         target, truths, folds, leaked = _divide(labels, contents, target, recipe, is_search)
     bags, digest, parts = [], hashlib.sha256(), defaultdict[str, dict[str, str]](dict)
     for survey, label, truth in zip(surveys, labels, truths, strict=True):
-        bags.append(LabelledBag(label, truth, survey.path, survey.tiles, survey.has_coords))
+        bags.append(LabelledBag(label, truth, survey.file, survey.fingerprints))
+        checksum = survey.file.checksum
         roles = [fold.get(label.slide_id) for fold in folds]
         clinical = "".join(f" {label.cells[name]}" for name in recipe.covariates)
-        digest.update(f"{label.slide_id} {truth} {roles} {survey.checksum}{clinical}\n".encode())
-        own = {"label": label.values, "features": survey.checksum, "covariates": clinical}
+        digest.update(f"{label.slide_id} {truth} {roles} {checksum}{clinical}\n".encode())
+        own = {"label": label.values, "features": checksum, "covariates": clinical}
         for part, value in own.items():
             parts[part][label.slide_id] = hashlib.sha256(str(value).encode()).hexdigest()[:12]
     return Cohort(

@@ -1,39 +1,52 @@
 """Checking every feature file of a cohort before training starts."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zoo.cohort.labels import Label
 from zoo.core.errors import ZooError, fault_list, listing
+from zoo.core.folders.fingerprints import readable_fingerprints
+from zoo.core.memory.node_cache import NodeCache
 from zoo.core.progress import log, progress_bar
 from zoo.mil.recipe import SlideRecipe
-from zoo.slides.features.bags import read_bag
 from zoo.slides.features.declared import (
     check_declared_name,
     check_declared_width,
     declare,
     named_by_folder,
 )
+from zoo.slides.features.held_bag import HeldBag
 from zoo.slides.features.named_encoders import NamedEncoder, check_one_encoder
 from zoo.slides.records import Preprocessing
 
 
 @dataclass(frozen=True)
 class Survey:
-    path: Path
-    dim: int
-    preprocessing: Preprocessing | None
-    checksum: str
-    tiles: int
-    has_coords: bool
-    named_encoder: NamedEncoder | None
+    file: HeldBag
+    fingerprints: tuple[str, ...]  # of the file's bytes
+
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
+    @property
+    def dim(self) -> int:
+        return self.file.shape[1]
+
+    @property
+    def preprocessing(self) -> Preprocessing | None:
+        record = self.file.outline.record
+        return record.preprocessing if record else None
+
+    @property
+    def named_encoder(self) -> NamedEncoder | None:
+        return self.file.outline.named_encoder
 
 
-def survey_files(files: Mapping[Path, Label], is_declared: bool) -> list[Survey]:
-    """Read every file once, so that all faults are listed together, before training.
+def survey_files(files: Mapping[Path, Label], is_declared: bool, cache: NodeCache) -> list[Survey]:
+    """Read every file into the `cache`, so that all faults are listed together, before training.
 
     `is_declared` says whether the user has stated how the features were made.
     """
@@ -42,29 +55,23 @@ def survey_files(files: Mapping[Path, Label], is_declared: bool) -> list[Survey]
     with progress_bar("Checking features", len(files)) as advance:
         for path, label in files.items():
             try:
-                bag = read_bag(path)
+                file = HeldBag(path, cache)
             except ZooError as error:
                 faults.append(str(error))
             else:
-                if len(bag.features):
-                    made = bag.record.preprocessing if bag.record else None
-                    if surveys and made == surveys[-1].preprocessing:
-                        made = surveys[-1].preprocessing  # share one copy, to save memory
-                    checksum = hashlib.sha256(bag.features.data).hexdigest()
-                    tiles, dim = bag.features.shape
-                    survey = Survey(
-                        path=path,
-                        dim=dim,
-                        preprocessing=made,
-                        checksum=checksum,
-                        tiles=tiles,
-                        has_coords=bag.coords is not None,
-                        named_encoder=bag.named_encoder,
-                    )
-                    surveys.append(survey)
+                if file.shape[0]:
+                    _share_preprocessing(file, surveys[-1].preprocessing if surveys else None)
+                    # Hashed now, while the system still has the file's bytes in memory.
+                    surveys.append(Survey(file, readable_fingerprints(path)))
                 else:
                     empty.append(label.slide_id)
             advance(1)
+    if streamed := sum(not survey.file.is_in_memory for survey in surveys):
+        log.info(
+            "%d of the %d feature files do not fit in memory, and are read in every epoch.",
+            streamed,
+            len(surveys),
+        )
     if empty:
         log.warning("Left out, with no tissue (%d): %s.", len(empty), listing(empty))
     of_other_tools = {one.path: one.named_encoder for one in surveys if not one.preprocessing}
@@ -76,6 +83,13 @@ def survey_files(files: Mapping[Path, Label], is_declared: bool) -> list[Survey]
     if faults:
         raise ZooError(fault_list(f"Files that cannot be used ({len(faults)}):", faults))
     return surveys
+
+
+def _share_preprocessing(file: HeldBag, usual: Preprocessing | None) -> None:
+    """Let files that were made alike share one record of it, since every worker is sent them."""
+    if (record := file.outline.record) and record.preprocessing == usual:
+        shared = record.model_copy(update={"preprocessing": usual})
+        file.outline = replace(file.outline, record=shared)
 
 
 def named_encoder(surveys: Sequence[Survey]) -> NamedEncoder | None:

@@ -17,8 +17,10 @@ from zoo.core.ahead import ahead
 from zoo.core.device import send
 from zoo.engine.workers import Workers
 from zoo.mil.network.aggregator_loss import suits
-from zoo.mil.network.bag_network import BagNetwork
+from zoo.mil.network.bag_network import BagNetwork, PlacedBag
 from zoo.mil.network.evidence import OutputWithEvidence
+from zoo.mil.training.cohort import Subject
+from zoo.mil.training.gpu_bags import GpuBags
 from zoo.slides.features.bags import Bag
 from zoo.targets.scoring import validation_figures
 
@@ -31,21 +33,16 @@ class Example(Protocol):
     @property
     def target(self) -> Any: ...
 
-    def load(self) -> Bag: ...
+    def load(self) -> Bag | PlacedBag: ...
 
 
 @dataclass(frozen=True)
 class _Loaded:
     target: Any
-    bag: Bag
+    bag: Bag | PlacedBag
 
-    def load(self) -> Bag:
+    def load(self) -> Bag | PlacedBag:
         return self.bag
-
-
-def _read_ahead(examples: Iterable[Example]) -> closing[Generator[_Loaded, None, None]]:
-    """Read one bag ahead, whatever the batch size, so that memory stays that of a few bags."""
-    return closing(ahead(lambda bag: _Loaded(bag.target, bag.load()), examples))
 
 
 class BagTask:
@@ -69,6 +66,7 @@ class BagTask:
         self.target, self.max_tiles, self.workers = target, max_tiles, workers or Workers()
         self.has_own_loss = suits(module.aggregator, target)
         self.weight = target.balance([bag.target for bag in training]) if balance else lambda _: 1.0
+        self.gpu_bags: GpuBags | None = None
 
     def examples(self, rng: np.random.Generator) -> Sequence[Example]:
         return [self.training[index] for index in rng.permutation(len(self.training))]
@@ -82,7 +80,7 @@ class BagTask:
         if self.target.min_batch > 1:  # each bag is read twice, so that no batch need be held
             yield from shares
             return
-        with _read_ahead(chain.from_iterable(shares)) as loaded:
+        with closing(self._in_turn(list(chain.from_iterable(shares)))) as loaded:
             for share in shares:
                 yield islice(loaded, len(share))
 
@@ -95,7 +93,7 @@ class BagTask:
         else:
             criteria = repeat(self.target.criterion)
         for example, criterion in zip(examples, criteria, strict=False):
-            output, truth = self.module(self._capped(example.load())), torch.tensor(example.target)
+            output, truth = self.module(self._capped(example)), torch.tensor(example.target)
             if not (aggregator.target_on_cpu and self.has_own_loss):
                 truth = send(truth, output.logits.device)
             terms = loss(output, truth, criterion)
@@ -104,7 +102,8 @@ class BagTask:
                 terms["evidence"] = criterion(evidence.logits, truth)
                 terms["guide"] = criterion(evidence.guide, truth)
             # Every term is weighted, so that aggregators with losses of their own are balanced too.
-            yield {name: self.weight(example.target) * term for name, term in terms.items()}
+            weight = self.weight(example.target)
+            yield terms if weight == 1 else {name: weight * term for name, term in terms.items()}
 
     def _batch_criteria(self, examples: Sequence[Example]) -> list[Criterion]:
         """For each bag, the whole batch's loss as a function of that bag's logits alone.
@@ -115,7 +114,7 @@ class BagTask:
         device = next(self.module.parameters()).device
         # The second pass must drop the same units and tiles, so the generators are put back.
         with torch.no_grad(), torch.random.fork_rng([device] if device.type == "cuda" else []):
-            own = [self.module(self._capped(one.load())).logits.float().cpu() for one in examples]
+            own = [self.module(self._capped(one)).logits.float().cpu() for one in examples]
         torch.clear_autocast_cache()  # its copies of the weights were made without gradients
         pairs = self.workers.join([*zip(own, (one.target for one in examples), strict=True)])
         logits = send(torch.stack([given for given, _ in pairs]), device)
@@ -132,21 +131,40 @@ class BagTask:
     def validate(self, workers: Workers) -> dict[str, float]:
         truths = [example.target for example in self.validation]
         estimates = self.estimates(self.validation, workers)
+        device = next(self.module.parameters()).device
+        if device.type == "cuda" and not self.gpu_bags:
+            self.gpu_bags = GpuBags(device)
         return validation_figures(self.target, truths, estimates, self.weight)
 
     def estimates(self, examples: Sequence[Example], workers: Workers) -> list[np.ndarray]:
         """Each example's estimate. The workers share the work, and all get every result."""
-        with _read_ahead(workers.share(examples)) as loaded:
+        with closing(self._in_turn(workers.share(examples))) as loaded:
             return workers.join([self.estimate(example) for example in loaded])
 
     @torch.no_grad()
     def estimate(self, example: Example) -> np.ndarray:
-        return self.module.estimate(self.module(example.load()), self.target)
+        return self.module.estimate(self.module(self._load(example)), self.target)
 
-    def _capped(self, bag: Bag) -> Bag:
+    def _in_turn(self, examples: Sequence[Example]) -> Generator[Example, None, None]:
+        """Read files one bag ahead, whatever the batch size, so that few bags are open at once."""
+        if all(isinstance(one, Subject) and one.is_in_memory for one in examples):
+            yield from examples  # a thread would cost more than it saves
+        else:
+            yield from ahead(lambda one: _Loaded(one.target, self._load(one)), examples)
+
+    def _load(self, example: Example) -> Bag | PlacedBag:
+        if self.gpu_bags and isinstance(example, Subject):
+            return self.gpu_bags.load(example) or example.load()
+        return example.load()
+
+    def _capped(self, example: Example) -> Bag | PlacedBag:
+        bag = self._load(example)
         if self.max_tiles is None or len(bag.features) <= self.max_tiles:
             return bag
         # The tiles stay in order, which TransMIL reads as their position.
         kept = torch.randperm(len(bag.features))[: self.max_tiles].sort().values.numpy()
         coords = None if bag.coords is None else bag.coords[kept]
+        if isinstance(bag, PlacedBag):
+            rows = send(kept, bag.features.device)
+            return replace(bag, features=bag.features[rows], coords=coords)
         return replace(bag, features=bag.features[kept], coords=coords)
