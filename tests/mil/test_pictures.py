@@ -25,7 +25,7 @@ def panels(result, path):
     figure.set_dpi(DPI)
     figure.draw_without_rendering()
     boxes = [axes.bbox.extents.round().astype(int) for axes in figure.axes if axes.images]
-    wide = [box for box in boxes if box[2] - box[0] > 400]
+    wide = boxes[:2]  # the strip of top tiles follows them
     return [
         picture[len(picture) - top : len(picture) - bottom, x0:x1] for x0, bottom, x1, top in wide
     ]
@@ -72,7 +72,7 @@ def test_the_marker_is_in_place(marker_model, tmp_path, mpp, downsamples):
     left, right = panels(result, tmp_path / "a.png")
     assert box_in_microns(is_hot(right)) == pytest.approx(expected, abs=2)
     assert box_in_microns(left[..., 1] - left[..., 0] > 20) == pytest.approx(expected, abs=3)
-    top_tile = next(axes for axes in result.heatmap().axes if axes.get_title().startswith("1:"))
+    top_tile = result.heatmap().axes[-1]
     assert top_tile.images[0].get_array()[2:-2, 2:-2].mean(axis=(0, 1)).tolist() == pytest.approx(
         MARKER, abs=1
     )

@@ -3,8 +3,12 @@
 Commands import the library inside their bodies, so that `--help` and `list` answer at once.
 """
 
+import atexit
+import gc
 import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import typer
 from pydantic import ValidationError
@@ -27,6 +31,8 @@ from zoo.cli.output import messages_on_stderr
 from zoo.cli.parsing import Commands
 from zoo.core.errors import ZooError, first_line
 from zoo.core.progress import console
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(
     cls=Commands,
@@ -71,11 +77,26 @@ def _options(version: bool = typer.Option(False, "--version", help="Show the ver
         raise typer.Exit
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Spare the seconds in which Python would search torch's and other modules for garbage.
+
+    By default it does so again and again while they are imported, and several times as it exits.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that it cannot encode must not end a run
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with messages_on_stderr():
+        with _seldom_collecting(), messages_on_stderr():
             app(arguments, prog_name="zoo")
     except ZooError as error:
         console.print(f"Error: {error}", style="red", soft_wrap=True)

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from timm.optim import Lookahead
 from torch import nn, optim
 
 from zoo.engine.settings import TrainSettings
@@ -30,7 +29,11 @@ def make_optimizer(module: nn.Module, settings: TrainSettings) -> optim.Optimize
             momentum = settings.betas[0]
             nesterov = settings.nesterov and momentum > 0
             optimizer = optim.SGD(groups, settings.lr, momentum, nesterov=nesterov)
-    return Lookahead(optimizer, alpha=0.5, k=6) if settings.lookahead else optimizer
+    if not settings.lookahead:
+        return optimizer
+    from timm.optim import Lookahead  # timm takes seconds to import, and features need none of it
+
+    return Lookahead(optimizer, alpha=0.5, k=6)
 
 
 def learning_rate(settings: TrainSettings, epoch: int, through: float = 1.0) -> float:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
-from torchvision.transforms.v2 import InterpolationMode, functional as F
 
 
 @dataclass(frozen=True)
@@ -19,6 +18,9 @@ class Augmentation:
 
     def __call__(self, pixels: np.ndarray, seed: int) -> np.ndarray:
         """Change uint8 `pixels` (side, side, 3). One `seed` gives one result on every worker."""
+        # torchvision takes seconds to import, and finding a recipe's family imports this module.
+        from torchvision.transforms.v2 import InterpolationMode, functional as F
+
         rng, image = np.random.default_rng(seed), Image.fromarray(pixels)
         if rng.random() < 0.5 and self.flip:
             image = F.horizontal_flip(image)

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+from PIL import Image
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import atomic_write
@@ -60,8 +62,28 @@ def add_scale_bar(axes: Axes, mpp: float) -> None:
     axes.add_artist(bar)
 
 
-def panel_height(pixels: np.ndarray, width: float, tallest: float) -> float:
-    return float(np.clip(width * pixels.shape[0] / pixels.shape[1], 2.0, tallest))
+def fit_picture(pixels: np.ndarray, width: int, height: int) -> tuple[Image.Image, float]:
+    """The RGB `pixels` as large as fits in `width` by `height`, and the factor that it took."""
+    scale = min(width / pixels.shape[1], height / pixels.shape[0])
+    size = max(1, round(pixels.shape[1] * scale)), max(1, round(pixels.shape[0] * scale))
+    return Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR, reducing_gap=1.5), scale
+
+
+def axes_at(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+    """Add axes at a place that is given in the pixels of the saved figure."""
+    across, up = figure.get_size_inches() * DPI
+    return figure.add_axes((left / across, bottom / up, width / across, height / up))
+
+
+def add_panel(figure: Figure, image: Image.Image, left: int, bottom: int) -> Axes:
+    """Show an `image` pixel for pixel in the saved figure, which spares resampling it."""
+    axes = axes_at(figure, left, bottom, *image.size)
+    pixels = np.asarray(image.convert("RGBA"))  # which matplotlib draws without converting
+    axes.imshow(pixels, extent=(0, *image.size, 0), aspect="auto", interpolation="none")
+    axes.xaxis.set_visible(False)
+    axes.yaxis.set_visible(False)
+    axes.spines[:].set_color("0.75")
+    return axes
 
 
 def save_and_clear(figure: Figure, path: Path) -> None:
@@ -74,8 +96,10 @@ def save_figure(figure: Figure, path: Path) -> None:
     kind, kinds = path.suffix[1:].lower(), ("png", "jpg", "jpeg", "pdf", "svg")
     if kind not in kinds:
         raise ZooError(f"{path} must end in one of: {listing(kinds)}.")
+    # Tissue barely compresses, so a higher level would take several times as long for little.
+    options: dict[str, Any] = {"pil_kwargs": {"compress_level": 1}} if kind == "png" else {}
     with atomic_write(path) as temporary, _laid_out(figure):
-        figure.savefig(temporary, format=kind, dpi=DPI)
+        figure.savefig(temporary, format=kind, dpi=DPI, **options)
 
 
 @contextmanager

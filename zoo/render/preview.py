@@ -7,9 +7,18 @@ from matplotlib.figure import Figure
 from PIL import Image
 from scipy import ndimage
 
-from zoo.render.drawing import add_scale_bar, paint_tiles, panel_height, save_and_clear, show_image
+from zoo.render.drawing import (
+    DPI,
+    add_panel,
+    add_scale_bar,
+    fit_picture,
+    paint_tiles,
+    save_and_clear,
+)
 
-_LONGEST_SIDE = 1000
+# These are in the figure's pixels.
+_WIDTH, _MARGIN, _TITLE_LINE = 910, 10, 27
+_LOWEST_PANEL, _TALLEST_PANEL = 260, 1000
 _GREYED = (np.arange(256) * 0.7 + 30).astype(np.uint8)  # for each level of a channel
 
 
@@ -17,17 +26,18 @@ def save_preview(
     path: Path, overview: np.ndarray, corners: np.ndarray, side: float, mpp: float, title: str
 ) -> None:
     """Outline the kept tiles and grey the rest. Lengths and `mpp` are in the overview's pixels."""
-    scale = _LONGEST_SIDE / max(overview.shape)
-    size = max(1, round(overview.shape[1] * scale)), max(1, round(overview.shape[0] * scale))
-    pixels = np.array(Image.fromarray(overview).resize(size))
+    image, scale = fit_picture(overview, _WIDTH - 2 * _MARGIN, _TALLEST_PANEL)
+    pixels = np.asarray(image)
     kept = paint_tiles(pixels.shape, corners * scale, side * scale, np.ones(len(corners))) == 1
     pixels = np.where(kept[..., None], pixels, _GREYED[pixels])
     pixels[kept & ~ndimage.binary_erosion(kept, iterations=2)] = (0, 150, 60)
 
-    figure = Figure(figsize=(7, panel_height(pixels, 6.8, 8) + 0.7), layout="constrained")
-    axes = figure.add_subplot()
-    show_image(axes, pixels)
-    add_scale_bar(axes, mpp / scale)
     result = f"{len(corners):,} tiles of {side * mpp:.0f} µm kept, outlined in green"
-    figure.suptitle(f"{title}\n{result if len(corners) else 'No tissue'}", parse_math=False)
+    lines = [title, result if len(corners) else "No tissue"]
+    row_height = max(image.height, _LOWEST_PANEL)
+    height = row_height + _TITLE_LINE * len(lines) + 3 * _MARGIN
+    figure = Figure(figsize=(_WIDTH / DPI, height / DPI), layout="none")
+    figure.suptitle("\n".join(lines), y=1 - _MARGIN / height, parse_math=False)
+    left, bottom = (_WIDTH - image.width) // 2, _MARGIN + (row_height - image.height) // 2
+    add_scale_bar(add_panel(figure, Image.fromarray(pixels), left, bottom), mpp / scale)
     save_and_clear(figure, path)

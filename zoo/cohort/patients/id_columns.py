@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median
 
-from scipy.stats import binom
+from scipy.special import bdtrc
 
 from zoo.cohort.patients.id_words import is_person, words_in
 
@@ -82,7 +82,8 @@ def repeats_like_ids(
         return True
     shares = [count / len(label_of) for count in Counter(label_of.values()).values()]
     chance = fmean(sum(share ** len(files) for share in shares) for files in shared)
-    return bool(binom.sf(agreeing - 1, len(shared), chance) < _BY_CHANCE)
+    # bdtrc is the binomial distribution's upper tail. scipy.stats takes a second to import.
+    return bool(bdtrc(agreeing - 1, len(shared), chance) < _BY_CHANCE)
 
 
 def _collide_by_chance(sets: Mapping[str, Sequence[str]]) -> bool:

@@ -4,8 +4,6 @@ import warnings
 
 import numpy as np
 import torch
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
 from zoo.imagetext.data.truth import Truth
@@ -15,6 +13,9 @@ _STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)  # scikit-learn's C
 
 def fit_probe(training: Tensor, truth: Truth, validation: Tensor, known: Truth) -> nn.Linear:
     """Fit a logistic regression for each finding. Validation AUC chooses their shared penalty."""
+    from sklearn.exceptions import ConvergenceWarning  # here, so that loading a model is quick
+    from sklearn.linear_model import LogisticRegression
+
     mean, spread = training.mean(dim=0), training.std(dim=0, correction=0).clamp(min=1e-6)
     features = ((training - mean) / spread).numpy()
 
