@@ -42,6 +42,7 @@ OUTLINE_CROSSINGS = Limit(
 )
 XML_ELEMENTS = Limit(3_000_000, "XML elements", _SIMPLER_OUTLINES)
 XML_DEPTH = Limit(32, "levels of nesting", "Check that it is the right file.")
+SUITE_TRAININGS = Limit(100_000, "trainings of a fold", "Use fewer seeds, trials or fractions.")
 YAML_BYTES = Limit(2 * 10**6, "bytes of YAML", "Check that it is the right file.")
 YAML_DEPTH = Limit(32, "levels of nesting", "Check its brackets, dots and aliases.")
 YAML_VALUES = Limit(200_000, "values, with its aliases written out", "Use fewer aliases.")

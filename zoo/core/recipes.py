@@ -41,6 +41,19 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class _PlainDumper(yaml.SafeDumper):
+    """Quotes only what `_Loader` would misread."""
+
+    yaml_implicit_resolvers: ClassVar[dict] = _Loader.yaml_implicit_resolvers  # type: ignore[misc]
+
+    def represent_data(self, data: Any) -> yaml.Node:
+        is_number = isinstance(data, int | float)
+        return super().represent_data(str(data).lower() if is_number else data)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
 def parse_yaml(text: str, origin: object) -> Any:
     try:
         _check_size(text, origin)
@@ -90,12 +103,21 @@ def as_yaml(values: Mapping[str, Any]) -> str:
     return yaml.safe_dump(dict(values), sort_keys=False, allow_unicode=True)
 
 
+def as_plain_yaml(values: Mapping[str, Any]) -> str:
+    """As `as_yaml`, for values that were read as text: `4` gets no quotes."""
+    return yaml.dump(dict(values), Dumper=_PlainDumper, sort_keys=False, allow_unicode=True)
+
+
 def write_yaml(path: Path, values: Mapping[str, Any]) -> None:
     write_text(path, as_yaml(values))
 
 
 def packaged_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_PACKAGED.glob("*.yaml"))}
+
+
+def packaged_suites() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_PACKAGED.glob("suites/*.yaml"))}
 
 
 def find_recipe(recipe: PathLike) -> Path:

@@ -24,6 +24,8 @@ REPORT = StoredFormat({1: [_weigh_folds_equally, _leave_uncalibrated]})
 SCORE_SUMMARY = StoredFormat()
 PROVENANCE_FILE = StoredFormat()
 TILE_SCORES_FILE = StoredFormat()
+SUITE = StoredFormat()  # the suite.yaml of a benchmark
+SEED_SCORES = StoredFormat()
 
 
 def read_metrics(folder: Path) -> Values:

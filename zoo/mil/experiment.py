@@ -15,6 +15,7 @@ import torch
 
 from zoo.cluster.compute import Compute
 from zoo.cohort.splits.roles import ROLES
+from zoo.cohort.splits.training_share import patients_in_share
 from zoo.core.errors import ZooError, listing
 from zoo.core.folders.fingerprints import case_fingerprint, readable_fingerprints
 from zoo.core.progress import log
@@ -33,13 +34,13 @@ from zoo.mil.study.added_value import fit_alone, linear_answers
 from zoo.mil.study.explaining import explain_run, keep_tile_scores
 from zoo.mil.study.findings import TrainedFold, describe_study
 from zoo.mil.training.cohort import Cohort, gather_cohort
-from zoo.mil.training.fold_answers import Answers, answer_fold, mean_answers
+from zoo.mil.training.fold_answers import Answers, answer_fold, gather, mean_answers
 from zoo.mil.training.task import BagTask
 from zoo.registry.build import build
 from zoo.runs.experiment import Experiment, Seeds
 from zoo.runs.results import Findings
 from zoo.slides.origins import slide_origins
-from zoo.targets.scoring import calibrated, validation_figures
+from zoo.targets.scoring import calibrated, prediction_rows, validation_figures
 
 
 class SlideExperiment(Experiment):
@@ -75,8 +76,6 @@ class SlideExperiment(Experiment):
         if is_search:
             self.fingerprint = hashlib.sha256(self.fingerprint.encode()).hexdigest()
             return
-        if len(recipes) > 1 and not any("test" in fold.values() for fold in cohort.folds):
-            raise ZooError("A comparison needs test slides, and this split has none.")
         for recipe in recipes:
             # Building the network shows a bad option now, before the folder is claimed.
             if not suits(self.network(recipe, 0).aggregator, cohort.target):
@@ -89,6 +88,22 @@ class SlideExperiment(Experiment):
         blind = copy.copy(self)
         blind.cohorts = {key: cohort.without_test() for key, cohort in self.cohorts.items()}
         return blind
+
+    def with_share(self, share: float, seed: int) -> Self:
+        def reduced(cohort: Cohort) -> Cohort:
+            folds = []
+            for number, fold in enumerate(cohort.folds):
+                training = cohort.with_role(number, "train")
+                strata = (
+                    (one.label.case_id, cohort.target.stratum(one.target)) for one in training
+                )
+                kept, patients = patients_in_share(strata, share, seed), cohort.patients
+                folds.append({k: r for k, r in fold.items() if r != "train" or patients[k] in kept})
+            return replace(cohort, folds=folds)
+
+        fewer = copy.copy(self)
+        fewer.cohorts = {key: reduced(cohort) for key, cohort in self.cohorts.items()}
+        return fewer
 
     def files(self) -> Iterable[Path]:
         return (bag.path for cohort in self.cohorts.values() for bag in cohort.bags)
@@ -260,6 +275,12 @@ class SlideExperiment(Experiment):
         keep_tile_scores(model, cohort, findings, out, self.is_search)
         explain_run(model, cohort, findings)
         return model, findings
+
+    def score(
+        self, recipe: SlideRecipe, folds: Sequence[TrainedFold], out: Path, device: str | None
+    ) -> Findings:
+        held_out = gather(self.cohort(recipe), [fold.answers for fold in folds], self.is_search)
+        return Findings({}, prediction_rows(held_out), held_out=held_out)
 
     def repeatable(self, recipe: SlideRecipe) -> dict[str, Any]:
         values = super().repeatable(recipe)

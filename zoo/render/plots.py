@@ -200,6 +200,61 @@ def interval_plot(estimates: Mapping[str, Estimate], label: str, *, zero: bool =
     return figure
 
 
+def curves_plot(curves: Mapping[str, np.ndarray], label: str) -> Figure:
+    """Each name's values of the figure `label`, by epoch."""
+    figure, axes = _blank("Epoch", label)
+    lines, styles = {}, cycle(product(["-", "--", ":"], _COLOURS))
+    for (name, values), (dashes, colour) in zip(curves.items(), styles, strict=False):
+        epochs, marker = range(1, len(values) + 1), "o" if len(values) == 1 else ""
+        (lines[name],) = axes.plot(epochs, values, dashes, marker=marker, color=colour)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    _legend(axes, lines, "best")
+    return figure
+
+
+def efficiency_plot(estimates: Mapping[str, Mapping[float, Estimate]], label: str) -> Figure:
+    """For each name, the figure `label` and its interval by the share of the training patients."""
+    figure, axes = _blank("Share of the training patients", label)
+    lines, styles = {}, cycle(product(["-", "--", ":"], _COLOURS))
+    # The names stand a little apart, so that their intervals do not hide each other.
+    shifts = 1.025 ** (np.arange(len(estimates)) - (len(estimates) - 1) / 2)
+    for (name, own), shift, (dashes, colour) in zip(
+        estimates.items(), shifts, styles, strict=False
+    ):
+        shares = np.array(list(own)) * shift
+        figures = [[one["value"], one["low"], one["high"]] for one in own.values()]
+        value, low, high = np.array(figures, float).T
+        axes.vlines(shares, low, high, color=colour, linewidth=0.8, alpha=0.6)
+        (lines[name],) = axes.plot(shares, value, f"o{dashes}", color=colour, markersize=4)
+    ticks = sorted({share for own in estimates.values() for share in own})
+    axes.set_xscale("log")
+    axes.set_xticks(ticks, [f"{share * 100:g}%" for share in ticks])
+    axes.minorticks_off()
+    _legend(axes, lines, "best")
+    return figure
+
+
+def critical_difference_plot(ranks: Mapping[str, float], difference: float) -> Figure:
+    """Mean `ranks`, with a bar for each largest group that lies within the `difference`."""
+    figure, axes = _blank("Mean rank", "")
+    names = sorted(ranks, key=ranks.__getitem__)
+    means = np.array([ranks[name] for name in names])
+    axes.plot(means, range(len(names)), "o", color=_COLOURS[0], zorder=3)
+    lasts = np.searchsorted(means, means + difference, "right") - 1
+    firsts = [at for at in np.unique(lasts, return_index=True)[1] if lasts[at] > at]
+    for row, first in enumerate(firsts):
+        ends, height = means[[first, lasts[first]]], len(names) + 0.4 * row
+        axes.plot(ends, [height, height], color="black", linewidth=3, solid_capstyle="round")
+    floor = len(names) + 0.4 * len(firsts)
+    axes.vlines(means, range(len(names)), floor, color="0.8", linewidth=0.8, zorder=1)
+    axes.plot([1, 1 + difference], [-0.9, -0.9], "|-", color=_COLOURS[1])
+    axes.text(1, -1.1, f"Critical difference: {difference:.2f}", color=_COLOURS[1], fontsize=9)
+    axes.set_yticks(range(len(names)), map(_short, names), parse_math=False)
+    axes.set(xlim=(0.8, max(len(names), 1 + difference) + 0.2), ylim=(floor + 0.2, -1.7))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
 def search_plot(points: Mapping[str, Sequence[tuple[int, float]]], label: str, up: float) -> Figure:
     """Scores by trial, in groups. A line follows the best of the first group.
 

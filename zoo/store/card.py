@@ -72,24 +72,19 @@ def render_card(
     header = _header(card, task, parts)
     blocks = [
         f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---",
-        f"# {_text(card.name)}",
-        f"**{_text(card.caveat)}**",
-        _text(card.summary),
+        f"# {markdown_text(card.name)}",
+        f"**{markdown_text(card.caveat)}**",
+        markdown_text(card.summary),
         f"```python\nimport zoo\n\n{_loading(name or card.name)}\n{usage}\n```",
         "## Model",
         _table(["Part", "Value"], [*facts.items(), ("Licence", card.license)]),
     ]
     if card.training:
-        blocks += ["## Training", _text(card.training)]
-    for table in card.results:
-        blocks += [
-            f"## {_text(table.title)}",
-            _text(table.method),
-            _table(table.columns, table.rows),
-        ]
+        blocks += ["## Training", markdown_text(card.training)]
+    blocks += map(markdown_section, card.results)
     for title, items in (("Limits", card.limits), ("Citations", card.citations)):
         if items:
-            blocks += [f"## {title}", "\n".join(f"- {_text(item)}" for item in items)]
+            blocks += [f"## {title}", "\n".join(f"- {markdown_text(item)}" for item in items)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -137,12 +132,25 @@ def _header(card: Card, task: str, parts: Iterable[PluginRecord | str]) -> dict[
     return {key: value for key, value in header.items() if value}
 
 
+def markdown_section(table: ResultTable) -> str:
+    parts = (
+        f"## {markdown_text(table.title)}",
+        markdown_text(table.method),
+        _table(table.columns, table.rows),
+    )
+    return "\n\n".join(parts)
+
+
 def _table(columns: list[str], rows: Iterable[Iterable[str]]) -> str:
-    lines = [map(_text, columns), ["---"] * len(columns), *(map(_text, row) for row in rows)]
+    lines = [
+        map(markdown_text, columns),
+        ["---"] * len(columns),
+        *(map(markdown_text, row) for row in rows),
+    ]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def _text(text: str) -> str:
+def markdown_text(text: str) -> str:
     """Names and labels are the user's text, never Markdown or HTML."""
     markup = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"  # an underscore inside a word is plain
     return re.sub(markup, r"\\\g<0>", " ".join(text.split()))

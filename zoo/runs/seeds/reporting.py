@@ -50,10 +50,8 @@ def report_seeds(
     findings: Findings, card: Card, each: Sequence[Findings], saved: SavedModel
 ) -> tuple[Findings, Card]:
     """The saved model's `findings` and `card`, with the means of `each` seed's findings."""
-    own_figures = [_main_figures(found) for found in each]
-    by_seed = _table_of_seeds(
-        own_figures, _main_figures(findings), saved, findings.independent_unit
-    )
+    own_figures = [main_figures(found) for found in each]
+    by_seed = _table_of_seeds(own_figures, main_figures(findings), saved, findings.independent_unit)
     means = findings
     if findings.held_out and findings.held_out.cases:
         means = _mean_of_cases(findings, each)
@@ -145,7 +143,7 @@ def _mean_of_metrics(
     )
 
 
-def _main_figures(findings: Findings) -> dict[str, Estimate]:
+def main_figures(findings: Findings) -> dict[str, Estimate]:
     """By title, the figures that the family resamples or, failing those, all of the test's."""
     if resampled := findings.resample():
         return {figure.title: estimate(figure.values) for figure in resampled.values()}
