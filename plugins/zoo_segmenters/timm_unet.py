@@ -52,6 +52,9 @@ class TimmUNet(Segmenter):
         if self.pretrained:
             self.encoder.load_state_dict(self._create_encoder(pretrained=True).state_dict())
 
+    def last_layer(self) -> nn.Conv2d:
+        return self.decoder.head
+
     def forward(self, images: Tensor) -> Tensor:
         maps = self.encoder(images)
         if getattr(self.encoder, "output_fmt", "NCHW") == "NHWC":

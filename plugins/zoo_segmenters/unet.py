@@ -39,6 +39,9 @@ class UNet(Segmenter):
         self.encoder = nn.ModuleList(map(two_convolutions, [in_channels, *channels], channels))
         self.decoder = Decoder(channels, channels[:-1])
 
+    def last_layer(self) -> nn.Conv2d:
+        return self.decoder.head
+
     def forward(self, images: Tensor) -> Tensor:
         maps: list[Tensor] = []
         for block in self.encoder:

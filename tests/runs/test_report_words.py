@@ -16,6 +16,7 @@ from zoo.registry.plugins import list_plugins
 from zoo.runs.report.held_out import describe_test
 from zoo.runs.seeds.reporting import SavedModel, report_seeds
 from zoo.segmentation.inference import held_out as segmenter
+from zoo.segmentation.settings import TracedSet
 from zoo.store.card import Card
 from zoo.targets.classification.target import Classification
 from zoo.targets.regression import Regression
@@ -94,7 +95,7 @@ def test_risk_groups_count_what_is_known(is_known, monkeypatch):
 def test_a_segmenter_has_one_wording_for_terminal_report_and_seeds(is_known):
     scored = {name: SimpleNamespace(patient="one" if is_known else name) for name in "ab"}
     figures = {"a": {"dice": 0.5}, "b": {"dice": 0.7}}
-    found = segmenter._describe(figures, scored, {"dice": 1.0}, SimpleNamespace(region=None))
+    found = segmenter._describe(figures, scored, {"dice": 1.0}, TracedSet())
     assert found.tables == found.blocks == found.tabulate(found.metrics["test"])
     assert ("2 images of 1 patient," in found.tables[0].method) == is_known
     unit = "patient" if is_known else "image"

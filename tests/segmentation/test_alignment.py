@@ -23,8 +23,8 @@ def tagged(path, pixels, orientation):
 
 
 def check_matches(photograph, mask):
-    picture, *masks = Traced("a", "a", photograph, mask, mask).read(TracedSet())
-    for found in masks:
+    picture, reference = Traced("a", "a", photograph, mask, mask).read(TracedSet())
+    for found in (reference.labels, reference.region):
         np.testing.assert_array_equal(found, np.asarray(picture)[..., 0] > 0)
 
 
@@ -45,7 +45,7 @@ def test_the_edges_settle_which_way_a_mask_was_drawn(tmp_path, is_drawn_as_shown
     pixels, stored = draw_fundus(np.random.default_rng(0), size=256)
     shown, photograph = stored[::-1, ::-1], tagged(tmp_path / "a.png", pixels, 3)
     mask = save(tmp_path / "mask.png", shown if is_drawn_as_shown else stored)
-    found = Traced("a", "a", photograph, mask, None).read(TracedSet())[1]
+    found = Traced("a", "a", photograph, mask, None).read(TracedSet())[1].labels
     np.testing.assert_array_equal(found, shown > 0)
 
 

@@ -7,6 +7,7 @@ import zoo
 from tests.support.mask_files import save, with_palette
 from zoo.segmentation.files import Traced
 from zoo.segmentation.recipe import SegmentationRecipe
+from zoo.segmentation.references import check_classes
 from zoo.segmentation.training import examples
 
 LABELS = np.repeat([[0, 0, 1, 2] * 8], 32, axis=0)
@@ -27,21 +28,21 @@ def traced(folder, name, palette):
 def test_masks_whose_palettes_disagree_are_refused(tmp_path, recipe):
     cohort = [traced(tmp_path, "a", [BLACK, RED, BLUE]), traced(tmp_path, "b", [BLACK, BLUE, RED])]
     with pytest.raises(zoo.ZooError, match=r"palettes of .*_mask\.png disagree"):
-        examples.survey(cohort, recipe)
+        check_classes([one.mask for one in cohort], recipe, needs_all=True)
 
 
 def test_a_copy_that_another_reader_made_is_not_reused(tmp_path, recipe, monkeypatch):
     one = traced(tmp_path, "a", [BLACK, RED, BLUE])
     seen = examples.survey([one], recipe)["a"]
-    arguments = one, seen, examples.with_width(recipe.image, [seen]), recipe, tmp_path / "run"
+    arguments = one, seen, examples.with_width(recipe, [seen]), recipe, tmp_path / "run"
     kept = examples.prepare(*arguments).file
     assert examples.prepare(*arguments).file == kept
     monkeypatch.setattr(examples, "READER_VERSION", 1)
     assert examples.prepare(*arguments).file != kept
 
 
-@pytest.mark.parametrize(("third", "code"), [(BLUE, "0000ff"), ((0, 128, 0), "008000")])
-def test_a_palette_that_needs_a_class_lists_its_indices(tmp_path, third, code):
+@pytest.mark.parametrize(("third", "code"), [(BLUE, "blue"), ((0, 128, 0), "#008000")])
+def test_a_palette_that_needs_a_class_lists_its_colours(tmp_path, third, code):
     recipe = SegmentationRecipe(images=tmp_path, masks=tmp_path)
-    with pytest.raises(zoo.ZooError, match=f"--reference-class N.* 1 for #ff0000, 2 for #{code}"):
+    with pytest.raises(zoo.ZooError, match=f"--reference-class {code},red to keep them apart"):
         traced(tmp_path, "a", [BLACK, RED, third]).read(recipe)

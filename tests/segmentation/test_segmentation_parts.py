@@ -18,6 +18,8 @@ from zoo.segmentation.answering.windows import predict_logits
 from zoo.segmentation.images.crops import CropAugmentation
 from zoo.segmentation.images.field import field_width, find_field
 from zoo.segmentation.images.preparation import Preparation
+from zoo.segmentation.images.rims import with_rim
+from zoo.segmentation.references import Reference
 from zoo_losses.cldice import soft_skeleton
 
 PIXELS, VESSELS = draw_fundus(np.random.default_rng(0), size=256)
@@ -40,6 +42,39 @@ def test_the_field_is_found_in_a_black_grey_or_white_surround(surround):
 )
 def test_an_image_with_no_surround_is_all_field(pixels):
     assert find_field(Image.fromarray(pixels).convert("RGB")).all()
+
+
+def test_the_field_leaves_out_a_notch_and_an_uneven_surround():
+    rows, columns = np.indices(IN_VIEW.shape)
+    field = IN_VIEW & (np.abs(rows - 128) < 104)  # its top and bottom are cut off
+    is_notch = (np.hypot(rows - 50, columns - 226) < 9) & ~field
+    scene = 0.4 * np.where(is_notch[..., None], (150, 70, 30), PIXELS * field[..., None])
+    glow = 40 * np.exp(-(rows**2 + columns**2) / 150**2)
+    picture = Image.fromarray((scene + glow[..., None]).astype(np.uint8))
+    assert (find_field(picture, "brightness") != field).mean() > 0.05
+    found = find_field(picture)
+    assert (found != field).mean() < 0.015 and not found[47, 229]
+
+
+@pytest.mark.parametrize("side", [48, 400])
+@pytest.mark.parametrize("shape", ["square", "oval", "fan"])
+def test_a_field_that_is_not_round_is_kept_whole(shape, side):
+    y, x = np.indices((side, side)) / side - 0.5
+    field = {
+        "square": np.maximum(np.abs(y), np.abs(x)) < 0.4,
+        "oval": np.hypot(y / 0.3, x / 0.48) < 1,
+        "fan": (np.hypot(y + 0.45, x) < 0.9) & (np.abs(x) < 0.6 * (y + 0.45)),
+    }[shape]
+    found = find_field(Image.fromarray(np.uint8(140) * field).convert("RGB"))
+    assert found[field].mean() > 0.97 and found[~field].mean() < 0.05
+
+
+def test_a_drawn_rim_is_dark_where_it_hides_the_scene():
+    scene, strips = np.random.default_rng(0).normal(size=(1, 64, 64)), []
+    for seed in range(20):
+        [pixels], seen = with_rim(scene, np.random.default_rng(seed))
+        strips += pixels[(pixels != 0) & ~seen].tolist()
+    assert len(strips) > 1000 and np.mean(strips) < -0.3
 
 
 def test_another_cameras_size_and_colour_are_prepared_alike():
@@ -73,8 +108,8 @@ def test_windows_give_the_whole_images_answer(shape):
     sizes = []
     network.register_forward_pre_hook(lambda _, given: sizes.append(max(given[0].shape)))
     pixels = np.random.default_rng(0).normal(size=(1, *shape)).astype(np.float32)
-    tiled, largest = predict_logits(network, pixels, window=192), max(sizes)
-    whole = predict_logits(network, pixels, window=4096)
+    [tiled], largest = predict_logits(network, pixels, window=192), max(sizes)
+    [whole] = predict_logits(network, pixels, window=4096)
     assert tiled.shape == shape and largest <= 192
     inner = np.s_[: max(1, shape[0] - 12), : max(1, shape[1] - 12)]  # the far edges are padded
     assert np.abs(tiled - whole)[inner].max() < 0.01
@@ -83,7 +118,7 @@ def test_windows_give_the_whole_images_answer(shape):
 @pytest.mark.parametrize("source", ["test_convnext", "test_vit", "swin_tiny_patch4_window7_224"])
 def test_a_unet_is_built_over_any_kind_of_timm_encoder(source):
     network = zoo.create(f"timm-unet:{source}", in_channels=1, pretrained=False, width=2).eval()
-    logits = predict_logits(network, np.ones((1, 70, 250), np.float32))
+    [logits] = predict_logits(network, np.ones((1, 70, 250), np.float32))
     assert logits.shape == (70, 250) and np.isfinite(logits).all()
 
 
@@ -117,7 +152,7 @@ def test_cldice_without_a_kind_is_still_the_evaluator(cli):
 
 
 def chosen(column, levels, reference):
-    sample = Sample(ScoreMap(levels, 1.0), lambda: (reference, None))
+    sample = Sample(ScoreMap(levels, 1.0), lambda: Reference(reference.astype(np.uint8)))
     return Judge(column, {}).choose([sample], Workers())
 
 

@@ -232,10 +232,9 @@ def test_the_vessel_model_is_small_and_finds_drawn_vessels_at_any_size():
     assert f1_score(mask.ravel(), doubled[::2, ::2].ravel()) > 0.85
 
 
-def test_the_vessel_model_withholds_other_pictures_and_keeps_the_first_tags_network():
+def test_the_vessel_model_withholds_other_pictures_and_the_first_tag_finds_its_field_as_ever():
     first, default = (zoo.load(f"unet-chasedb1{tag}", device="cpu") for tag in (".v1", ""))
-    assert zoo.weights_hash(default.module) == zoo.weights_hash(first.module)
-    assert (default.config.image, default.config.cuts) == (first.config.image, first.config.cuts)
+    assert first.config.image.field_rule == "brightness" != default.config.image.field_rule
     withheld, traced = (model.predict(skimage.data.coffee()) for model in (default, first))
     assert withheld.unfamiliar and withheld.mask is None
     assert traced.unfamiliar is None and traced.mask.any()

@@ -25,7 +25,11 @@ class Tracing:
 
 
 class Loss(Plugin, ABC):
-    """What a segmenter learns to make small. It has no weights of its own."""
+    """What a segmenter learns to make small. It has no weights of its own.
+
+    It is written for one class. With several, zoo gives it each class against all else, and then
+    the whole foreground, as crops of their own, and averages the terms.
+    """
 
     needs_skeleton: ClassVar[bool] = False
 

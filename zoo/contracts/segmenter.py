@@ -17,6 +17,9 @@ class Segmenter(nn.Module, Plugin, ABC):
     It is trained on small crops and run on larger windows, so a pixel's answer should depend only
     on its surroundings, and never on the other images of a batch.
 
+    It is written for one class. For several, zoo widens its `last_layer` or, if it names none,
+    trains one such network for each class.
+
     Args:
         in_channels: The channels of its input: 1, or 3 for colour.
 
@@ -56,6 +59,13 @@ class Segmenter(nn.Module, Plugin, ABC):
             images: (B, in_channels, H, W), with a local mean of 0 and a spread of about 1.
         """
 
+    def last_layer(self) -> nn.Conv2d | None:
+        """The convolution whose one channel `forward` returns, so that classes share all before it.
+
+        zoo gives it a channel for each class, and `forward` must then return them all.
+        """
+        return None
+
     def load_pretrained(self) -> None:
         """Fetch any pretrained weights. Training calls this, and loading a saved model does not."""
 
@@ -67,4 +77,4 @@ class Segmenter(nn.Module, Plugin, ABC):
         """A few logits for a fixed input, which show later whether the code has changed."""
         side, weight = self.fitting_side(32), next(self.parameters())
         images = torch.from_numpy(made_up(1, self.in_channels, side, side)).to(weight.device)
-        return self(images)[0, 0, :: side // 3, :: side // 3]
+        return self(images)[0, :, :: side // 3, :: side // 3].flatten(0, 1)

@@ -23,6 +23,12 @@ def _leave_uncalibrated(config: dict[str, Any], path: Path) -> None:
         leave_uncalibrated([config["target"], *config.get("member_targets", ())])
 
 
+def _name_field_rule(config: dict[str, Any], path: Path) -> None:
+    """A segmenter of version 1 found the field of view by brightness alone."""
+    if config.get("family") == "segmentation":
+        config["image"].setdefault("field_rule", "brightness")
+
+
 MODEL = StoredFormat(
     {
         1: [
@@ -31,6 +37,7 @@ MODEL = StoredFormat(
             name_midnights_pooling,
             _leave_uncalibrated,
             _name_familiarity_measure,
+            _name_field_rule,
             renew_vocabulary,
         ]
     }

@@ -37,7 +37,12 @@ _ADDED_KEYS: dict[str, Values] = {
     },
     "imagetext": {"calibration": False, "where": [], "allow_leaks": False},
     "tiles": {"calibration": False, "where": []},
-    "segmentation": {"where": []},
+    "segmentation": {
+        "where": [],
+        "ignored_classes": [],
+        "image.field_rule": "brightness",
+        "augment.rims": 0.0,
+    },
 }
 
 # Each dotted key whose default has changed, with the default that it had. A run that began with
@@ -47,6 +52,7 @@ FORMER_DEFAULTS: Values = {
     "tiling.tissue": "colour",
     "tiling.mpp": 0.5,
     "tiling.tile_size": 256,
+    "image.field_rule": "brightness",
     "split.grow": False,
     "tune.default_first": False,
     "tune.auto_folds": False,
@@ -105,6 +111,13 @@ def _spell_out_conditions(recipe: Values, path: Path) -> None:
                 source["where"] = [f"{column}={value}" for column, value in pairs]
 
 
+def _join_reference_classes(recipe: Values, path: Path) -> None:
+    """A segmenter had one class, which all the values that were listed made up together."""
+    if _is_complete(recipe) and (listed := recipe.get("reference_classes")):
+        values = dict.fromkeys(map(str, as_list(listed)))
+        recipe["reference_classes"] = ["any" if "any" in values else "+".join(values)]
+
+
 def _list_compared_methods(recipe: Values, path: Path) -> None:
     """A comparison's recipe named no method. Each one is in the recipe of a subfolder."""
     if not recipe.keys() >= _ALWAYS_STORED or recipe.keys() & {"aggregator", "train"}:
@@ -144,6 +157,7 @@ RECIPE = StoredFormat(
             _list_compared_methods,
             _write_out_budget,
             _spell_out_conditions,
+            _join_reference_classes,
             name_midnights_pooling,
         ]
     }

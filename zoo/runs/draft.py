@@ -124,13 +124,13 @@ class Draft:
         """This draft with `layer` over it. A plugin may be a bare name, or a name with options."""
         values, layer = dict(self.values), dict(self.schema.expand(layer))
         for key in self.schema.plugin_keys.keys() & layer.keys():
-            choice, default = layer[key], self.schema.model_fields[key].default
+            choice, default = layer[key], self.schema.default_plugin(key, values | layer)
             if isinstance(choice, str | Path | list | tuple):
                 layer[key] = choice = {"name": str(choice) if isinstance(choice, Path) else choice}
             if isinstance(choice, Mapping) and "name" in choice:
                 values.pop(key, None)  # one plugin's options mean nothing to another
-            elif isinstance(choice, Mapping) and hasattr(default, "name"):
-                values.setdefault(key, {"name": default.name})
+            elif isinstance(choice, Mapping) and default:
+                values.setdefault(key, {"name": default})
         return replace(self, values=merge(values, layer))
 
 

@@ -91,6 +91,11 @@ class Recipe(RunSettings):
         return layer
 
     @classmethod
+    def default_plugin(cls, key: str, values: Values) -> str | None:
+        """The name that `key` has, if the recipe with these `values` gives it only options."""
+        return getattr(cls.model_fields[key].default, "name", None)
+
+    @classmethod
     def split_methods(cls, values: Values) -> list[Values]:
         """The `values` again for each method that they name, in a family that compares several.
 

@@ -25,13 +25,14 @@ def laid_over(picture: Image.Image, mask: np.ndarray, raster: Raster, source: ob
 
     Args:
         picture: The photograph, as it was read.
-        mask: The foreground of `raster`.
+        mask: The foreground of `raster`, or its labels as uint8.
         raster: The mask or region, as it was read.
         source: The file, Pillow image or array that it was read from.
     """
     fits, orientation = mask.shape[::-1] == picture.size, stated_orientation(picture)
     if orientation not in _AS_STORED and raster.orientation in _AS_STORED and mask.ndim == 2:
-        turned = np.asarray(upright(Image.fromarray(mask.astype(np.uint8)), orientation)) > 0
+        turned = np.asarray(upright(Image.fromarray(mask.astype(np.uint8)), orientation))
+        turned = turned.astype(mask.dtype)
         if turned.shape[::-1] == picture.size:
             if not fits:
                 return turned

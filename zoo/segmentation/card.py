@@ -13,11 +13,12 @@ def segmenter_card(recipe: SegmentationRecipe, findings: Findings) -> Card:
     if len(folds) > 1:
         examples += f" in each of {len(folds)} folds"
     plugins = {key: recipe.plugin(key) for key in ("segmenter", "loss")}
+    into = f" into the classes {', '.join(recipe.class_names)}" if recipe.class_names else ""
     return describe_run(
         recipe,
         findings,
         name=f"{plugins['segmenter'].name}-{plugins['loss'].name}",
-        summary="Segments a 2-D image: it gives a mask, and a probability for each pixel.",
+        summary=f"Segments a 2-D image{into}: it gives a mask, and a probability for each pixel.",
         examples=examples,
         epochs=[(fold["best_epoch"], len(fold["history"])) for fold in folds],
         details=[

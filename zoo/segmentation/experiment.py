@@ -24,7 +24,6 @@ from zoo.engine.loop import seeded
 from zoo.engine.workers import Workers
 from zoo.images.reading import in_threads
 from zoo.masks.scoring.scorer import scorer_for
-from zoo.registry.build import build
 from zoo.render.plots import learning_plot
 from zoo.runs.experiment import Experiment, Seeds
 from zoo.runs.results import Findings
@@ -34,7 +33,9 @@ from zoo.segmentation.card import segmenter_card
 from zoo.segmentation.files import Traced, find_traced
 from zoo.segmentation.inference.held_out import score_model
 from zoo.segmentation.model import SegmentationConfig, SegmentationModel
+from zoo.segmentation.networks import build_network
 from zoo.segmentation.recipe import SegmentationRecipe
+from zoo.segmentation.references import check_classes
 from zoo.segmentation.training.examples import Example, prepare, survey, with_width
 from zoo.segmentation.training.input_check import learn_input_check
 from zoo.segmentation.training.task import SegmentationTask
@@ -56,6 +57,7 @@ class SegmentationExperiment(Experiment):
                 *draw([SplitItem(one.id, one.patient, "image", one.cells) for one in cohort])
             )
         self.cohort = [one for one in cohort if one.id in placed]
+        self.classes = check_classes([one.mask for one in self.cohort], recipe, needs_all=True)
         surveys = survey(self.cohort, recipe)
         contents = {name: seen.content for name, seen in surveys.items()}
         items = [
@@ -65,7 +67,7 @@ class SegmentationExperiment(Experiment):
         split = checked_split(items, draw, allow_leaks=recipe.allow_leaks)
         self.roles, self.leaked, self.folds = split.folds, split.leaked, len(split.folds)
         training = [surveys[one.id] for one in self._having("train", 0)]
-        self.preparation = with_width(recipe.image, training)
+        self.preparation = with_width(recipe, training)
         for one in {repr(one.segmenter): one for one in recipes}.values():
             self._check_network(one)
         self._check_monitor(recipe)
@@ -99,7 +101,7 @@ class SegmentationExperiment(Experiment):
     def network(self, recipe: SegmentationRecipe, fold: int = 0) -> Segmenter:
         with seeded(recipe.seed, fold):
             channels = self.preparation.channels
-            return build("segmenter", recipe.plugin("segmenter"), in_channels=channels)
+            return build_network(recipe.plugin("segmenter"), channels, recipe.class_count)
 
     def task(self, recipe: SegmentationRecipe, fold: int, workers: Workers) -> SegmentationTask:
         network = self.network(recipe, fold)
@@ -171,6 +173,8 @@ class SegmentationExperiment(Experiment):
         config = SegmentationConfig(
             segmenter=recipe.plugin("segmenter"),
             image=self.preparation,
+            classes=tuple(self.classes),
+            ignored_classes=recipe.ignored_classes if self.classes else (),
             cuts=cuts,
             seeds=len(seeds),
             card=Card(name=recipe.method_name, summary=""),
@@ -199,7 +203,7 @@ class SegmentationExperiment(Experiment):
         judge = recipe.judge()
         for fold in range(self.folds):
             validation = self._having("validation", fold)
-            if not any(judge.applies_to(*one.read(recipe)[1:]) for one in validation):
+            if not any(judge.applies_to(one.read(recipe)[1]) for one in validation):
                 raise ZooError(
                     f"'{judge.column}' is undefined for every validation mask, even for a perfect "
                     "prediction. Choose another --monitor."

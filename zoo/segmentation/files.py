@@ -19,11 +19,12 @@ from zoo.core.files import PathLike
 from zoo.core.progress import log
 from zoo.images.finding import bare_name, images_at
 from zoo.images.reading import read_image
-from zoo.masks.reading.binary import foreground, region_of
+from zoo.masks.reading.binary import region_of
 from zoo.masks.reading.files import read_raster
 from zoo.masks.reading.pairing import find_masks, pair_names
 from zoo.segmentation.alignment import laid_over
 from zoo.segmentation.answering.saving import is_result
+from zoo.segmentation.references import Reference, read_labels
 from zoo.segmentation.settings import TracedSet
 
 
@@ -42,16 +43,15 @@ class Traced:
     def files(self) -> list[Path]:
         return [self.image, self.mask, *([self.region] if self.region else [])]
 
-    def read(self, settings: TracedSet) -> tuple[Image.Image, np.ndarray, np.ndarray | None]:
-        """The photograph, the mask, and the region if there is one."""
+    def read(self, settings: TracedSet) -> tuple[Image.Image, Reference]:
+        """The photograph, and its mask with the region if there is one."""
         picture = read_image(self.image)
-        return picture, self.read_mask(settings, picture), read_region(self.region, picture)
+        return picture, self.reference(settings, picture)
 
-    def read_mask(self, settings: TracedSet, picture: Image.Image) -> np.ndarray:
+    def reference(self, settings: TracedSet, picture: Image.Image) -> Reference:
         raster = read_raster(self.mask, "reference")
-        threshold, classes = settings.reference_threshold, settings.reference_classes
-        mask = foreground(raster, threshold, classes, "reference")[0]
-        return laid_over(picture, mask, raster, self.mask)
+        labels = laid_over(picture, read_labels(raster, settings), raster, self.mask)
+        return Reference(labels, read_region(self.region, picture))
 
 
 def read_region(region: Any, picture: Image.Image) -> np.ndarray | None:

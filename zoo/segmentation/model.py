@@ -18,13 +18,14 @@ from zoo.core.files import PathLike
 from zoo.images.finding import bare_name
 from zoo.images.reading import read_image
 from zoo.inference.members import FoldChoice, choose_for_files, read_fold
-from zoo.registry.build import build
+from zoo.masks.classes import ClassValues, MaskClass, spell_value
 from zoo.segmentation.answering.cut import Cut, ScoreMap
 from zoo.segmentation.answering.result import Segmentation
 from zoo.segmentation.answering.traits import image_traits
 from zoo.segmentation.answering.windows import predict_logits
 from zoo.segmentation.files import name_images, read_region
 from zoo.segmentation.images.preparation import Preparation
+from zoo.segmentation.networks import build_network, foreground_logits
 from zoo.store.card import render_card
 from zoo.store.familiarity import familiarity_facts
 from zoo.store.model import Model, ModelConfig
@@ -34,6 +35,8 @@ class SegmentationConfig(ModelConfig):
     family: Literal["segmentation"] = "segmentation"
     segmenter: PluginRecord
     image: Preparation
+    classes: tuple[MaskClass, ...] = ()  # in the order of the logits. One class needs no name.
+    ignored_classes: ClassValues = ()  # the values of its references that were left out
     cuts: list[Cut] = Field(min_length=1)  # one for each fold
     seeds: PositiveInt = 1  # how often each fold was trained; the networks go seed by seed
 
@@ -48,8 +51,9 @@ class SegmentationModel(Model):
     @classmethod
     def build(cls, config: SegmentationConfig) -> nn.ModuleList:
         channels, count = config.image.channels, config.seeds * len(config.cuts)
+        classes = max(1, len(config.classes))
         return nn.ModuleList(
-            build("segmenter", config.segmenter, in_channels=channels) for _ in range(count)
+            build_network(config.segmenter, channels, classes) for _ in range(count)
         )
 
     def __repr__(self) -> str:
@@ -141,12 +145,17 @@ class SegmentationModel(Model):
             networks = [network for fold in folds for network in self.networks[fold::count]]
             logits = [predict_logits(network, prepared.pixels) for network in networks]
             scores = ScoreMap.of(logits, prepared.field, prepared.scale)
-            mask = Cut.middle([self.config.cuts[fold] for fold in folds])(scores)
-        traits = image_traits(picture, prepared.lit, [prepared.within_lit(own) for own in logits])
+            labels = Cut.middle([self.config.cuts[fold] for fold in folds]).labels(scores)
+        responses = [prepared.within_lit(foreground_logits(own)) for own in logits]
+        traits = image_traits(picture, prepared.lit, responses)
         unfamiliar, distance = self.judge_familiarity(traits)
         result = Segmentation(
-            mask, scores.probabilities, prepared.field, picture, unfamiliar, distance
+            labels > 0, scores.probabilities, prepared.field, picture, unfamiliar, distance
         )
+        if classes := self.config.classes:
+            names = [one.name for one in classes]
+            by_class = dict(zip(names, scores.class_probabilities, strict=True))
+            result = replace(result, classes=classes, labels=labels, class_probabilities=by_class)
         return result if answer_unfamiliar else result.withheld()
 
     def describe(self) -> str:
@@ -162,6 +171,11 @@ class SegmentationModel(Model):
             "Foreground": Cut.middle(config.cuts).describe(),
             **familiarity_facts(config.familiarity),
         }
+        if config.classes:
+            facts["Classes"] = "; ".join(
+                f"{one.name}, written as {one.number} in {spell_value(one.colour)}"
+                for one in config.classes
+            )
         if config.seeds > 1:
             facts["Seeds"] = f"Each fold was trained {config.seeds} times, and all are averaged"
         usage = 'result = model.predict("photograph.jpg")\nresult.save_mask("mask.png")'

@@ -1,13 +1,15 @@
 """The recipe of a segmenter."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from zoo.contracts.records import PluginRecord
 from zoo.core.recipes import Values
+from zoo.core.schema import merge
 from zoo.engine.monitor import Monitor
+from zoo.masks.classes import as_texts
 from zoo.masks.scoring.scorer import scorer_for
 from zoo.registry.build import build
 from zoo.runs.folded_recipe import FoldedRecipe
@@ -15,6 +17,16 @@ from zoo.segmentation.answering.judge import DICE, Judge, choose_monitor
 from zoo.segmentation.images.crops import CropAugmentation
 from zoo.segmentation.images.preparation import Preparation
 from zoo.segmentation.settings import SegmentationSettings
+
+# One class is told from its background by a few pixels. Several are told apart by their colour and
+# by what lies around them, which a pretrained encoder learns far sooner.
+_NETWORK_FOR_SEVERAL = "timm-unet"
+_FOR_SEVERAL: Values = {
+    "image": {"colour": "rgb"},
+    "crop": 192,
+    "augment": {"zoom": (0.8, 1.25), "contrast": 0.3, "blur": 0.5, "noise": 0.15, "spots": 0.1},
+}
+_TRAINING_OF_SEVERAL: Values = {"batch_size": 4}
 
 
 class SegmentationRecipe(FoldedRecipe, SegmentationSettings):
@@ -30,6 +42,23 @@ class SegmentationRecipe(FoldedRecipe, SegmentationSettings):
     # By default, as many crops as have the area of the training images.
     crops_per_epoch: PositiveInt | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_several_classes(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping) or not _lists_several(values):
+            return values
+        return merge(_FOR_SEVERAL | {"segmenter": {"name": _NETWORK_FOR_SEVERAL}}, values)
+
+    @classmethod
+    def default_plugin(cls, key: str, values: Values) -> str | None:
+        if key == "segmenter" and _lists_several(values):
+            return _NETWORK_FOR_SEVERAL
+        return super().default_plugin(key, values)
+
+    def plugin_defaults(self) -> Values:
+        own = {"train": _TRAINING_OF_SEVERAL} if self.class_count > 1 else {}
+        return merge(super().plugin_defaults(), own)
+
     def check(self, written: Values) -> None:
         self.plugins()
         scorer_for(self.scoring(self.judged_column))
@@ -43,7 +72,7 @@ class SegmentationRecipe(FoldedRecipe, SegmentationSettings):
         return DICE if (figure := self.make_monitor().figure) == "loss" else figure
 
     def judge(self) -> Judge:
-        return Judge(self.judged_column, self.metric_options)
+        return Judge(self.judged_column, self.metric_options, self.class_names)
 
     def plugins(self) -> list[PluginRecord]:
         return [self.plugin("segmenter"), self.plugin("loss"), *self.judge().scorer.plugins]
@@ -53,3 +82,7 @@ class SegmentationRecipe(FoldedRecipe, SegmentationSettings):
         return {
             repr(record): lambda: build("segmenter", record, in_channels=channels).load_pretrained()
         }
+
+
+def _lists_several(values: Mapping[str, Any]) -> bool:
+    return len(as_texts(values.get("reference_classes", ()))) > 1

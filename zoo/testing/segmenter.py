@@ -7,6 +7,7 @@ from torch import Tensor
 
 from zoo.contracts.segmenter import Segmenter
 from zoo.engine.loop import seeded
+from zoo.segmentation.networks import repeat_logit
 from zoo.testing import modules
 from zoo.testing.modules import expect_tensor, instance, noise
 from zoo.testing.subject import Subject, declared_options, expect
@@ -19,6 +20,15 @@ def shapes(subject: Subject) -> None:
             images = _images(network, height, width)
             with torch.no_grad():
                 expect_tensor("the logits", network(images), (len(images), 1, *images.shape[2:]))
+
+
+def several_classes(subject: Subject) -> None:
+    network = _network(subject)
+    if (layer := network.last_layer()) is not None:
+        expect(layer.out_channels == 1, "last_layer must be the convolution that gives the logit.")
+        repeat_logit(layer, 3)
+        images = _images(network)
+        expect_tensor("the logits of 3 classes", network(images), (2, 3, *images.shape[2:]))
 
 
 def blank_image(subject: Subject) -> None:
@@ -63,6 +73,7 @@ CHECKS = (
     declared_options,
     modules.training_defaults,
     shapes,
+    several_classes,
     blank_image,
     independent_images,
     finite_gradients,

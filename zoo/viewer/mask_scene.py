@@ -9,8 +9,9 @@ from PIL import Image, ImageColor
 
 from zoo.core.errors import ZooError
 from zoo.core.files import read_text
+from zoo.masks.reading.class_maps import class_labels, class_picture, stored_classes
 from zoo.masks.reading.files import read_raster
-from zoo.masks.reading.segmenter_folder import MASKS, PROBABILITIES
+from zoo.masks.reading.segmenter_folder import CLASS_PROBABILITIES, MASKS, PROBABILITIES
 from zoo.masks.scoring.scorer import Scorer, ScoreSettings
 from zoo.viewer.answers import Answers
 from zoo.viewer.pictures import WholePicture
@@ -48,14 +49,20 @@ def segmenter_scene(answers: Answers, name: str, photograph: Path | None) -> Sce
                 "with --images FOLDER to switch and fade the mask."
             )
         return scene
-    scene, views = Scene(is_dark=True, heat_names={"Probability": "Probability"}), {}
+    scene, views = Scene(is_dark=True), {}
     scene.is_heat_withheld = not answers.rows[name].is_answered
     with noted(scene):
         if mask.is_file():
-            views["Mask"] = _in_green(read_raster(mask, "prediction").values > 0)
-        if chances.is_file():
-            values = read_raster(chances, "prediction").values
-            views["Probability"] = _in_green(values / np.iinfo(values.dtype).max)
+            views["Mask"], scene.key = _mask_view(mask)
+        maps = {"Probability": (chances, _GREEN)}
+        for folder in sorted((answers.folder / CLASS_PROBABILITIES).glob("[!.]*")):
+            colour = scene.key.get(folder.name, _GREEN)
+            maps[f"Probability of {folder.name}"] = folder / f"{name}.png", colour
+        for title, (file, colour) in maps.items():
+            if file.is_file():
+                values = read_raster(file, "prediction").values
+                views[title] = _tinted(values / np.iinfo(values.dtype).max, colour)
+                scene.heat_names[title] = "Probability"
     with noted(scene):
         _lay_over(scene, views, photograph)
     return scene
@@ -73,8 +80,19 @@ def _lay_over(scene: Scene, views: Mapping[str, WholePicture], photograph: Path 
         scene.set_picture(picture)
 
 
-def _in_green(shares: np.ndarray) -> WholePicture:
-    image = Image.new("RGB", shares.shape[::-1], _GREEN)
+def _mask_view(file: Path) -> tuple[WholePicture, dict[str, str]]:
+    """A saved mask and, if it has several classes, the colour of each."""
+    raster = read_raster(file, "prediction")
+    if not (classes := stored_classes(file)):
+        return _tinted(raster.values > 0, _GREEN), {}
+    labels = class_labels(raster, classes)
+    image = class_picture(labels, classes).convert("RGB")
+    image.putalpha(Image.fromarray(labels > 0).convert("L"))
+    return WholePicture(image), {one.name: one.colour for one in classes}
+
+
+def _tinted(shares: np.ndarray, colour: str) -> WholePicture:
+    image = Image.new("RGB", shares.shape[::-1], colour)
     image.putalpha(Image.fromarray((255 * shares).astype(np.uint8)))
     return WholePicture(image)
 

@@ -15,6 +15,7 @@ from zoo.cohort.splits.roles import Fold, Shares, SplitItem, read_role
 from zoo.cohort.splits.supplied import earlier_patients, read_folds
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
+from zoo.core.schema import as_list
 from zoo.core.tables.cells import in_one_spelling
 
 # The best of many scores on fewer validation patients than this is largely luck.
@@ -22,7 +23,8 @@ SMALL_VALIDATION, AUTO_FOLDS = 200, 3
 
 
 class SplitSettings(Shares):
-    test_ids: str | None = None  # a pattern such as test_*, instead of a share
+    # A pattern such as test_*, or a list of them, instead of a share.
+    test_ids: str | tuple[str, ...] | None = None
     column: str | None = "split"  # of the labels, which is followed if it is there
     grow: bool = True  # whether slides that an earlier run's splits.csv lacks are placed in it
 
@@ -156,7 +158,10 @@ def _supplied(items: Sequence[SplitItem], recipe: SplitRequest) -> list[Fold]:
         ]
     if pattern is None:
         return []
-    fold = {item.name: "test" if fnmatchcase(item.name, pattern) else "train" for item in items}
+    tested = {
+        item.name for item in items for one in as_list(pattern) if fnmatchcase(item.name, one)
+    }
+    fold = {item.name: "test" if item.name in tested else "train" for item in items}
     if "test" not in fold.values():
         raise ZooError(f"No slide's id matches split.test_ids, '{pattern}'.")
     return [fold]

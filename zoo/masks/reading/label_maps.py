@@ -6,21 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from zoo.core.errors import ZooError
+from zoo.masks.classes import spell_value
 from zoo.masks.reading.binary import NEARLY, as_numbers, is_whole
 from zoo.masks.reading.palettes import palette_of
 from zoo.masks.reading.raster import Raster
 
 _MOST_COLOURS = 20
 _MOST_CLASSES = {2: 50, 3: 200}  # by the number of axes; more values than this are scores
-_COLOUR_NAMES = {
-    0xFF0000: "red",
-    0x00FF00: "green",
-    0x0000FF: "blue",
-    0xFFFF00: "yellow",
-    0x00FFFF: "cyan",
-    0xFF00FF: "magenta",
-    0xFFFFFF: "white",
-}
 
 
 @dataclass(frozen=True)
@@ -45,7 +37,7 @@ def label_maps(said: Raster, real: Raster, classes: Sequence[int | str]) -> Labe
     by_colour = _go_by_colour(said, real)
     if by_colour and chosen:
         raise ZooError(f"The classes of {real.name} go by their colours. Leave out --class.")
-    maps = [_colour_codes(mask) if by_colour else _numbers(mask) for mask in (said, real)]
+    maps = [colour_codes(mask) if by_colour else _numbers(mask) for mask in (said, real)]
     own, true = ({int(code) for code in np.unique(codes) if code} for codes in maps)
     for raster, codes in ((said, own), (real, true)):
         if not chosen and len(codes) > _MOST_CLASSES[raster.values.ndim]:
@@ -54,7 +46,7 @@ def label_maps(said: Raster, real: Raster, classes: Sequence[int | str]) -> Labe
                 "label maps. If these are classes, list those that you want with --class."
             )
     names = {
-        code: _COLOUR_NAMES.get(code, f"#{code:06x}") if by_colour else str(code)
+        code: spell_value(f"#{code:06x}") if by_colour else str(code)
         for code in sorted(own | true)
         if code in chosen or not chosen
     }
@@ -85,7 +77,8 @@ def _go_by_colour(said: Raster, real: Raster) -> bool:
     return False
 
 
-def _colour_codes(raster: Raster) -> np.ndarray:
+def colour_codes(raster: Raster) -> np.ndarray:
+    """Each pixel's colour as 0xRRGGBB, where nearly black is 0. There may be only a few."""
     if len(raster.colours) > _MOST_COLOURS:
         raise ZooError(
             f"{raster.name} has {len(raster.colours):,} colours, so they are not classes. Save it "

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 MASKS, PROBABILITIES = "masks", "probabilities"
+CLASS_PROBABILITIES = "class-probabilities"  # has a folder for each class, if there are several
 
 
 def is_segmenter_folder(folder: Path) -> bool:

@@ -14,22 +14,25 @@ WINDOW, _OVERLAP = 512, 96
 
 @torch.no_grad()
 def predict_logits(network: Segmenter, pixels: np.ndarray, window: int = WINDOW) -> np.ndarray:
-    """The (H, W) logits for (C, H, W) `pixels`. The network's memory depends on `window` alone.
+    """The (classes, H, W) logits for (C, H, W) `pixels`. The network's memory depends on `window`.
 
     Where windows overlap they are blended, each counting for less towards its edge.
     """
     device, shape = next(network.parameters()).device, pixels.shape[1:]
     (tops, height), (lefts, width) = (_lay_out(network, length, window) for length in shape)
     weight = np.outer(_ramp(height), _ramp(width))
-    sums, weights = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    sums, weights = None, np.zeros(shape, np.float32)
     for top, left in product(tops, lefts):
         rows, columns = slice(top, top + height), slice(left, left + width)
         part = pixels[:, rows, columns].astype(np.float32)
-        used = np.s_[: part.shape[1], : part.shape[2]]
+        used = np.s_[..., : part.shape[1], : part.shape[2]]
         padded = np.pad(part, [(0, 0), (0, height - part.shape[1]), (0, width - part.shape[2])])
-        logits = network(send(padded[None], device))[0, 0].float().cpu().numpy()
-        sums[rows, columns] += (logits * weight)[used]
+        logits = network(send(padded[None], device))[0].float().cpu().numpy()
+        if sums is None:
+            sums = np.zeros((len(logits), *shape), np.float32)
+        sums[:, rows, columns] += (logits * weight)[used]
         weights[rows, columns] += weight[used]
+    assert sums is not None
     return sums / weights
 
 

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from scipy import ndimage
 
 from zoo.core.schema import Schema
+from zoo.segmentation.images.rims import with_rim
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _TRIES = 20  # to find a crop's centre inside the field of view
@@ -16,19 +17,22 @@ _ANYWHERE = 0.2  # the share of crops that may also lie on the blank surround
 
 class Crop(NamedTuple):
     pixels: np.ndarray  # (C, side, side)
-    mask: np.ndarray
+    mask: np.ndarray  # the whole foreground
     region: np.ndarray
+    classes: np.ndarray  # (classes, side, side), which divide the mask among them
 
     @classmethod
     def of(
-        cls, pixels: np.ndarray, mask: np.ndarray, ignored: np.ndarray, lines: np.ndarray
+        cls, pixels: np.ndarray, shares: np.ndarray, ignored: np.ndarray, lines: np.ndarray
     ) -> Self:
-        """Make a crop from resampled planes.
+        """Make a crop from resampled planes, of which `shares` has one for each class.
 
         The centre `lines` mend the thin vessels that shrinking breaks.
         """
         inside = ignored < 0.5
-        return cls(pixels, ((mask >= 0.5) | (lines > 0)) & inside, inside)
+        mask = ((shares.sum(axis=0) >= 0.5) | (lines > 0)) & inside
+        is_largest = shares.argmax(axis=0) == np.arange(len(shares))[:, None, None]
+        return cls(pixels, mask, inside, is_largest & mask)
 
 
 class CropAugmentation(Schema):
@@ -41,6 +45,7 @@ class CropAugmentation(Schema):
         blur: The largest standard deviation of a blur, in pixels.
         noise: The largest standard deviation of added noise, as a share of the local contrast.
         spots: The share of crops that get bright and dark spots, as lesions and dust make.
+        rims: The share of crops across which the rim of a field of view is drawn.
     """
 
     zoom: tuple[PositiveFloat, PositiveFloat] = (0.6, 1.25)
@@ -49,12 +54,17 @@ class CropAugmentation(Schema):
     blur: NonNegativeFloat = 1.0
     noise: NonNegativeFloat = 0.3
     spots: _Share = 0.3
+    rims: _Share = 0.0
 
-    def __call__(self, planes: np.ndarray, side: int, seed: int) -> Crop:
-        """Draw a crop from the `planes` of an `Example`."""
+    def __call__(self, planes: np.ndarray, side: int, seed: int, classes: int = 1) -> Crop:
+        """Draw a crop from the `planes` of an `Example` with this many `classes`."""
         rng = np.random.default_rng(seed)
-        *channels, mask, ignored, lines = self._warp(planes, side, rng)
-        return Crop.of(self.degrade(np.stack(channels), rng), mask, ignored, lines)
+        *layers, ignored, lines = self._warp(planes, side, rng)
+        pixels, shares = np.stack(layers[:-classes]), np.stack(layers[-classes:])
+        if self.rims and rng.random() < self.rims:
+            pixels, seen = with_rim(pixels, rng)
+            shares, lines = shares * seen, lines * seen
+        return Crop.of(self.degrade(pixels, rng), shares, ignored, lines)
 
     def degrade(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Prepared (C, H, W) `pixels` with blur, spots, another contrast and noise."""

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from zoo.core import limits
 from zoo.core.schema import Schema
-from zoo.segmentation.images.field import field_width, find_field
+from zoo.segmentation.images.field import FieldRule, field_width, find_field
 
 _RIM = 3  # pixels at the field's edge, whose steep fall in brightness would pass for a vessel
 _BACKGROUND, _CONTRAST = 41, 121  # pixels across which the brightness and its spread are measured
@@ -35,12 +35,14 @@ class Preparation(Schema):
     Attributes:
         colour: The channels that the network sees. Vessels of the retina are clearest in green.
         find_field: Whether to look for the camera's field of view. Otherwise it is the frame.
+        field_rule: How it is found: by its round rim where it has one, or by brightness alone.
         rescale: Whether to bring every field of view to one width. Otherwise pixels are kept.
         width: That width. By default the median of the training images, and at most 1,024.
     """
 
     colour: Literal["green", "grey", "rgb"] = "green"
     find_field: bool = True
+    field_rule: FieldRule = "aperture"
     rescale: bool = True
     width: Annotated[int, Field(ge=16, le=8192)] | None = None
 
@@ -50,7 +52,9 @@ class Preparation(Schema):
 
     def lit_area(self, picture: Image.Image) -> np.ndarray:
         """The camera's field of view."""
-        return find_field(picture) if self.find_field else np.ones(picture.size[::-1], bool)
+        if self.find_field:
+            return find_field(picture, self.field_rule)
+        return np.ones(picture.size[::-1], bool)
 
     def scale_of(self, lit: np.ndarray) -> float:
         """The camera's field sets the scale, since a user's region may be any part of it."""
@@ -66,7 +70,7 @@ class Preparation(Schema):
         inside = ndimage.minimum_filter(inside, 2 * _RIM + 1, mode="nearest")
         planes = {"green": picture.split()[1:2], "grey": [picture.convert("L")]}
         pixels = [
-            _even_out(resized(np.asarray(plane), (height, width)), inside)
+            even_out(resized(np.asarray(plane), (height, width)), inside)
             for plane in planes.get(self.colour, picture.split())
         ]
         return Prepared(np.stack(pixels), lit, field, scale)
@@ -83,7 +87,7 @@ def resized(plane: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.array(picture.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
 
 
-def _even_out(plane: np.ndarray, inside: np.ndarray) -> np.ndarray:
+def even_out(plane: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Each pixel's difference from its surroundings, in units of the spread around it."""
     if not inside.any():
         return np.zeros_like(plane)

@@ -13,7 +13,13 @@ from zoo.inference.answerer import Answerer
 from zoo.inference.cases import CaseAnswer, CaseOutcome, InputCase
 from zoo.masks.reading.segmenter_folder import MASKS, PROBABILITIES
 from zoo.segmentation.answering.cut import Cut
-from zoo.segmentation.answering.saving import check_folders, overlay_of, save_pictures
+from zoo.segmentation.answering.judge import class_column
+from zoo.segmentation.answering.saving import (
+    check_folders,
+    class_probabilities_of,
+    overlay_of,
+    save_pictures,
+)
 from zoo.segmentation.files import find_regions, name_images
 from zoo.segmentation.model import SegmentationModel
 
@@ -47,8 +53,11 @@ class SegmentationAnswerer(Answerer):
     def answer(self, case: InputCase, data: Image.Image, folds: Sequence[int]) -> CaseAnswer:
         result = self.model.segment(data, case.source, folds, answer_unfamiliar=True)
         cut = Cut.middle([self.model.config.cuts[fold] for fold in folds])
+        shares = {"foreground_share": result.share or 0.0}
+        for name, mask in result.class_masks.items():
+            shares[class_column("share", name)] = float(mask.sum() / result.field.sum())
         return CaseAnswer(
-            decisions={"foreground_share": round(result.share or 0.0, 5)},
+            decisions={column: round(share, 5) for column, share in shares.items()},
             scores={"threshold": cut.threshold},
             unfamiliar=result.unfamiliar,
             distance=result.distance,
@@ -63,6 +72,7 @@ class SegmentationAnswerer(Answerer):
 
     def saved_files(self, name: str, out: Path) -> Iterable[Path]:
         maps = [out / folder / f"{name}.png" for folder in (MASKS, PROBABILITIES)]
+        maps += [class_probabilities_of(name, one.name, out) for one in self.model.config.classes]
         return [*maps, overlay_of(name, out)]
 
     def view(self, outcomes: Sequence[CaseOutcome], out: Path) -> dict[str, Any]:

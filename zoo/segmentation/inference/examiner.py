@@ -7,6 +7,7 @@ from zoo.masks.scoring.scorer import scorer_for
 from zoo.segmentation.files import find_traced
 from zoo.segmentation.inference.held_out import MaskExaminer
 from zoo.segmentation.model import SegmentationModel
+from zoo.segmentation.references import check_classes, for_model
 from zoo.segmentation.settings import TracedSet
 
 
@@ -15,4 +16,7 @@ class SegmentationExaminer(MaskExaminer):
 
     def __init__(self, model: SegmentationModel, settings: Mapping[str, Any]) -> None:
         cohort = TracedSet.parse(dict(settings), "The images and masks")
-        super().__init__(model, find_traced(cohort, "guess"), cohort, scorer_for(cohort.scoring()))
+        cohort = for_model(cohort, model.config.classes, model.config.ignored_classes)
+        traced = find_traced(cohort, "guess")
+        check_classes([one.mask for one in traced], cohort, needs_all=False)
+        super().__init__(model, traced, cohort, scorer_for(cohort.scoring()))

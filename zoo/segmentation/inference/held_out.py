@@ -10,24 +10,31 @@ import numpy as np
 from PIL import Image
 
 from zoo.contracts.masks import MaskPair
-from zoo.core.errors import ZooError, counted
+from zoo.core.errors import ZooError, counted, listing
 from zoo.core.results import Block, Rows
 from zoo.core.tables.table import ResultTable
 from zoo.inference.cases import CaseOutcome, InputCase
 from zoo.inference.evaluate import answer_cohort, count_failures
 from zoo.inference.examiner import Examiner
 from zoo.inference.members import Members
+from zoo.masks.reading.class_maps import class_labels, stored_classes
 from zoo.masks.reading.files import read_raster
 from zoo.masks.reading.segmenter_folder import MASKS
 from zoo.masks.report.pictures import pair_plot, worst_first
 from zoo.masks.report.summary_tables import format_mean
 from zoo.masks.scoring.scorer import Scorer
 from zoo.masks.scoring.summary import Figures, means, resampled_mean
-from zoo.masks.scoring.worst import score_for_mean, score_missing
+from zoo.masks.scoring.worst import score_missing
 from zoo.runs.results import Findings, Resampled
-from zoo.segmentation.answering.judge import DICE
-from zoo.segmentation.files import Traced, read_region
+from zoo.segmentation.answering.judge import DICE, class_column
+from zoo.segmentation.files import Traced
 from zoo.segmentation.inference.answerer import SegmentationAnswerer
+from zoo.segmentation.inference.class_figures import (
+    ByClass,
+    as_columns,
+    reference_pairs,
+    score_classes,
+)
 from zoo.segmentation.model import SegmentationModel
 from zoo.segmentation.settings import TracedSet
 
@@ -48,46 +55,47 @@ class MaskExaminer(Examiner):
         self.truths = {
             InputCase(one.id, [one.image], one.patient, source=one.region): one for one in cohort
         }
-        self._figures: dict[str, dict[str, float]] = {}
-        self._segmented: set[str] = set()
+        self.kept: dict[str, ByClass] = {}  # empty for an image whose reference cannot be used
+
+    def truth_files(self, case: InputCase) -> list[Path]:
+        return [self.truths[case].mask]
 
     def keep(self, outcome: CaseOutcome, out: Path) -> Path | None:
         assert outcome.answer
         traced, result = self.truths[outcome.case], outcome.answer.result
-        self._segmented.add(traced.id)
-        reference = traced.read_mask(self._settings, result.image)
-        region = read_region(traced.region, result.image)
-        pair = MaskPair.of(result.mask, reference, region, scores=result.probabilities)
-        figures, overlay = (
-            score_for_mean(self._scorer, pair).figures,
-            self.answerer.save(outcome, out),
-        )
-        self._figures[traced.id] = figures
+        self.kept[traced.id] = {}
+        reference = traced.reference(self._settings, result.image)
+        figures = score_classes(self._scorer, result, reference, self._settings.class_names)
+        overlay = self.answerer.save(outcome, out)
+        self.kept[traced.id] = figures
         return overlay
 
     def describe(self, outcomes: Sequence[CaseOutcome], out: Path) -> Findings:
         """An image that got no mask counts as the worst, unless its reference is bad too."""
         cohort = {outcome.case.id: self.truths[outcome.case] for outcome in outcomes}
-        figures, ideals = dict(self._figures), self._scorer.ideals
-        for name in cohort.keys() - self._segmented:
+        answered = {name: as_columns(own) for name, own in self.kept.items() if own}
+        figures, ideals = dict(answered), self._scorer.ideals
+        for name in cohort.keys() - self.kept.keys():
             with suppress(ZooError):
-                pair = self._reference_alone(cohort[name])
-                figures[name] = score_missing(self._scorer, pair, self._figures.values()).figures
+                figures[name] = as_columns(self._score_missing(cohort[name]))
         scored = {name: traced for name, traced in cohort.items() if name in figures}
         findings = _describe(
             {name: figures[name] for name in scored}, scored, ideals, self._settings
         )
         findings.meanings = self._scorer.meanings(findings.metrics["test"])
-        findings.details += _worst(self._figures, scored, ideals, self._settings, out)
+        findings.details += _worst(answered, scored, ideals, self._settings, out)
         findings.view = self.answerer.view([one for one in outcomes if one.answer], out)
         return findings
 
-    def _reference_alone(self, traced: Traced) -> MaskPair:
-        """A pair for an image that cannot be read, whose size only its mask can give."""
+    def _score_missing(self, traced: Traced) -> ByClass:
+        """The figures of an image that cannot be read, whose size only its mask can give."""
         height, width = read_raster(traced.mask, "reference").values.shape[:2]
-        blank = Image.new("1", (width, height))
-        reference = traced.read_mask(self._settings, blank)
-        return MaskPair.of(reference, reference, read_region(traced.region, blank))
+        reference = traced.reference(self._settings, Image.new("1", (width, height)))
+        figures = {}
+        for name, pair in reference_pairs(reference, self._settings.class_names).items():
+            others = [own[name] for own in self.kept.values() if name in own]
+            figures[name] = score_missing(self._scorer, pair, others).figures
+        return figures
 
 
 def score_model(
@@ -111,10 +119,14 @@ def score_model(
 def _describe(
     figures: Figures, scored: Mapping[str, Traced], ideals: Mapping[str, float], settings: TracedSet
 ) -> Findings:
-    columns = [name for name in ideals if any(name in image for image in figures.values())]
+    classes = settings.class_names
+    possible = [*ideals, *(class_column(column, name) for name in classes for column in ideals)]
+    columns = [name for name in possible if any(name in image for image in figures.values())]
     patients = {name: traced.patient for name, traced in scored.items()}
     test, count = means(figures, columns, patients), len(set(patients.values()))
     region = "inside the given field of view" if settings.region else "over the whole frame"
+    if settings.ignored_classes:
+        region += f" less the pixels marked {listing(settings.ignored_classes)}"
     images = counted(len(figures), "image")
     if any(patient != name for name, patient in patients.items()):
         unit = "patient"
@@ -128,7 +140,9 @@ def _describe(
             f"Means over {images}, {region}. Patients are not known, so the 95% intervals are "
             "from resampling images."
         )
-    tabulate = partial(_tables, method, ideals)
+    if classes:
+        method += " An image's mean is over the classes that it or its reference has."
+    tabulate = partial(_tables, method, ideals, classes)
     rows = [
         {"image": image, "case_id": patients[image]}
         | {name: value for name, value in own.items() if np.isfinite(value)}
@@ -145,9 +159,16 @@ def _describe(
     )
 
 
-def _tables(method: str, ideals: Mapping[str, float], test: Mapping[str, Any]) -> list[ResultTable]:
-    cells = ([name, f"{ideals[name]:g}", format_mean(mean, "")] for name, mean in test.items())
-    return [ResultTable.of("Test images", method, ["Metric", "Ideal", "Mean"], cells)]
+def _tables(
+    method: str, ideals: Mapping[str, float], classes: Sequence[str], test: Mapping[str, Any]
+) -> list[ResultTable]:
+    def row(column: str) -> list[str]:
+        keys = [column, *(class_column(column, name) for name in classes)]
+        cells = (format_mean(test[key], "") if key in test else "" for key in keys)
+        return [column, f"{ideals[column]:g}", *cells]
+
+    rows = (row(column) for column in test if column in ideals)
+    return [ResultTable.of("Test images", method, ["Metric", "Ideal", "Mean", *classes], rows)]
 
 
 def _resampled(
@@ -171,9 +192,22 @@ def _worst(
     values = {image: own.get(column, np.nan) for image, own in figures.items()}
     plots = []
     for rank, image in enumerate(worst_first(values, ideals[column])[:_WORST], 1):
-        picture, reference, region = scored[image].read(settings)
-        mask = read_raster(out / MASKS / f"{image}.png", "prediction").values > 0
-        plot = pair_plot(f"worst-{rank}", MaskPair.of(mask, reference, region), picture)
-        plots.append(plot._replace(caption=f"{image}. {plot.caption}"))
+        picture, reference = scored[image].read(settings)
+        file, title = out / MASKS / f"{image}.png", image
+        raster = read_raster(file, "prediction")
+        said, real = raster.classes > 0, reference.foreground
+        if names := settings.class_names:
+            by_class = {
+                label: figures[image].get(class_column(column, name), np.nan)
+                for label, name in enumerate(names, 1)
+            }
+            label = next(iter(worst_first(by_class, ideals[column])), 1)
+            said, real = (
+                class_labels(raster, stored_classes(file)) == label,
+                reference.labels == label,
+            )
+            title += f", its worst class: {names[label - 1]}"
+        plot = pair_plot(f"worst-{rank}", MaskPair.of(said, real, reference.scored), picture)
+        plots.append(plot._replace(caption=f"{title}. {plot.caption}"))
     about = f"By {column}. To draw any other, give this folder to zoo score, with --draw."
     return [ResultTable.of("The worst images", about, [], []), plots]

@@ -14,6 +14,7 @@ from zoo.segmentation.answering.windows import predict_logits
 from zoo.segmentation.images.crops import CropAugmentation
 from zoo.segmentation.images.preparation import Preparation
 from zoo.segmentation.model import SegmentationModel
+from zoo.segmentation.networks import foreground_logits
 from zoo.store.familiarity_fitting import sample_cases
 
 # These are harsher than training's defaults, as a poor image of the right kind deserves an answer.
@@ -47,7 +48,7 @@ def _traits_from_another_camera(
     if preparation.rescale and preparation.width:
         preparation = preparation.model_copy(update={"width": round(zoom * preparation.width)})
     prepared = preparation(picture)
-    logits = predict_logits(network, _CHANGES.degrade(prepared.pixels, rng))
+    logits = foreground_logits(predict_logits(network, _CHANGES.degrade(prepared.pixels, rng)))
     small = _recoloured(picture.resize(THUMBNAIL, Image.Resampling.BOX), rng)
     return image_traits(small, prepared.lit, [prepared.within_lit(logits)])
 

@@ -20,7 +20,9 @@ from zoo.segmentation.answering.judge import Sample
 from zoo.segmentation.answering.windows import predict_logits
 from zoo.segmentation.images.crops import Crop
 from zoo.segmentation.images.preparation import Preparation
+from zoo.segmentation.networks import binary_logits
 from zoo.segmentation.recipe import SegmentationRecipe
+from zoo.segmentation.references import Reference
 from zoo.segmentation.training.examples import Example
 
 _PASS_PIXELS = 2**20  # of one forward pass, which bounds the memory that a batch needs
@@ -55,8 +57,8 @@ class SegmentationTask:
 
     def read_ahead(self, shares: Sequence[Sequence[_Draw]]) -> Generator[Any, None, None]:
         def read(share: Sequence[_Draw]) -> list[tuple[np.ndarray, np.ndarray]]:
-            augment = self.recipe.augment
-            crops = (augment(self.training[at].planes(), self.side, seed) for at, seed in share)
+            augment = partial(self.recipe.augment, side=self.side, classes=self.recipe.class_count)
+            crops = (augment(self.training[at].planes(), seed=seed) for at, seed in share)
             return [(crop.pixels, self._truth(crop)) for crop in crops]
 
         return ahead(read, shares)
@@ -73,32 +75,35 @@ class SegmentationTask:
 
     def validate(self, workers: Workers) -> dict[str, float]:
         """On whole images at their own size, with the cut that the monitor likes best."""
-        losses, samples = [], []
+        losses, samples, channels = [], [], self.preparation.channels
         for example in workers.share(self.validation):
             planes = example.planes()
-            logits = predict_logits(self.module, planes[:-3])
-            truth = self._truth(Crop.of(logits, *planes[-3:]))
-            terms = self._terms(torch.from_numpy(logits)[None, None], truth[None])
+            logits = predict_logits(self.module, planes[:channels])
+            truth = self._truth(Crop.of(logits, planes[channels:-2], *planes[-2:]))
+            terms = self._terms(torch.from_numpy(logits)[None], truth[None])
             losses.append(float(sum(terms.values())))
             samples.append(self._sample(example, np.nan_to_num(logits)))
         cut, figures = self.judge.choose(samples, workers)
         return {"loss": float(np.mean(workers.join(losses))), **figures, **cut.model_dump()}
 
     def _sample(self, example: Example, logits: np.ndarray) -> Sample:
-        picture, _, region = example.traced.read(self.recipe)
-        lit = self.preparation.lit_area(picture)
+        picture, reference = example.traced.read(self.recipe)
+        lit, region = self.preparation.lit_area(picture), reference.region
         field, scale = lit if region is None else region, self.preparation.scale_of(lit)
         return Sample(ScoreMap.of([logits], field, scale), partial(self._reference, example))
 
-    def _reference(self, example: Example) -> tuple[np.ndarray, np.ndarray | None]:
-        return example.traced.read(self.recipe)[1:]
+    def _reference(self, example: Example) -> Reference:
+        return example.traced.read(self.recipe)[1]
 
     def _truth(self, crop: Crop) -> np.ndarray:
-        skeleton = skeletonize(crop.mask) if self.loss.needs_skeleton else np.zeros_like(crop.mask)
-        return np.stack([crop.mask, crop.region, skeleton])
+        """The three planes of a `Tracing`, for each channel of `binary_logits`."""
+        masks = [*crop.classes, crop.mask] if len(crop.classes) > 1 else [crop.mask]
+        thinned = skeletonize if self.loss.needs_skeleton else np.zeros_like
+        return np.array([[mask, crop.region, thinned(mask)] for mask in masks])
 
     def _terms(self, logits: Tensor, truths: np.ndarray) -> dict[str, Tensor]:
-        truth = Tracing(*send(truths, logits.device).float().split(1, dim=1))
+        truth = Tracing(*send(truths, logits.device).float().flatten(0, 1).split(1, dim=1))
         with torch.autocast(logits.device.type, enabled=False):
-            terms = self.loss(logits.float().contiguous(), truth)
-        return {name: values.sum() for name, values in terms.items()}
+            binary = binary_logits(logits.float()).contiguous()
+            terms = self.loss(binary.flatten(0, 1)[:, None], truth)
+        return {name: values.sum() / binary.shape[1] for name, values in terms.items()}

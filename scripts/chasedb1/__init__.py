@@ -1,0 +1,1 @@
+"""Rebuilding `unet-chasedb1`, and measuring it for its card."""
