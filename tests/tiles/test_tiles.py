@@ -15,10 +15,10 @@ from tests.support.results import read_csv
 from tests.support.tissue import EOSIN, MARKER, texture
 from zoo.engine.loop import Trainer
 from zoo.images.stain import TileAugmentation, restain, turned
-from zoo.tiles.labels import read_tiles
+from zoo.tiles.data.labels import read_tiles
 from zoo.tiles.recipe import TileRecipe
 from zoo.tiles.settings import TileSet
-from zoo.tiles.task import TileTask
+from zoo.tiles.training.task import TileTask
 
 COLOURS = {"normal": EOSIN, "tumor": MARKER}
 

@@ -1,7 +1,7 @@
 """Random changes to a stained tile: what another laboratory, scanner or file format would do."""
 
 import io
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from PIL import Image, ImageFilter
@@ -9,33 +9,56 @@ from pydantic import Field
 from skimage.color import hed_from_rgb, rgb_from_hed
 
 from zoo.core.schema import Schema
+from zoo.images.augment import Augmentation
 
 _Share = Annotated[float, Field(ge=0, le=1)]
+_USUAL_STAIN = 0.2
 _OPTICAL_DENSITY = -np.log((np.arange(256, dtype=np.float32) + 1) / 256)
+# Haematoxylin and eosin both absorb green, so it lies this far below red and blue in a section.
+_GREEN_ABSORBED = 12
 
 
 class TileAugmentation(Schema):
-    """Changes the stains, turns and mirrors, blurs and compresses, in that order.
+    """Changes the stains, turns and mirrors, jitters, blurs and compresses, in that order.
+
+    "auto" stands for what suits the pictures: see `suited`.
 
     Attributes:
         stain: How far haematoxylin, eosin and DAB may each be scaled, as a share.
         flip: Whether a tile takes any of its eight turned and mirrored forms.
+        jitter: Whether brightness, contrast, angle, scale and position change a little.
         blur: The share of tiles that are blurred, by a radius of up to 1.2 pixels.
         jpeg: The share of tiles that are compressed, at a quality between 40 and 95.
     """
 
-    stain: _Share = 0.2
-    flip: bool = True
+    stain: _Share | Literal["auto"] = _USUAL_STAIN
+    flip: bool | Literal["auto"] = True
+    jitter: bool | Literal["auto"] = False
     blur: _Share = 0.2
     jpeg: _Share = 0.2
+
+    def suited(self, is_stained: bool) -> Self:
+        """A copy with a value for each "auto".
+
+        Only a stained section is known to have stains, and no left or right. In any other picture,
+        such as a radiograph, a flip or a change of colour may change the label.
+        """
+        usual = {
+            "stain": _USUAL_STAIN if is_stained else 0.0,
+            "flip": is_stained,
+            "jitter": not is_stained,
+        }
+        return self.model_copy(update={key: usual[key] for key, value in self if value == "auto"})
 
     def __call__(self, pixels: np.ndarray, seed: int) -> np.ndarray:
         """Change uint8 `pixels` (side, side, 3). One `seed` gives one result on every worker."""
         rng = np.random.default_rng(seed)
-        if self.stain:
+        if self.stain != "auto" and self.stain:
             pixels = restain(pixels, self.stain, rng)
-        if self.flip:
+        if self.flip is True:
             pixels = turned(pixels, int(rng.integers(8)))
+        if self.jitter is True:
+            pixels = Augmentation(flip=False)(np.ascontiguousarray(pixels), int(rng.integers(2**63)))
         image = Image.fromarray(pixels)
         if rng.random() < self.blur:
             image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.2)))
@@ -43,6 +66,16 @@ class TileAugmentation(Schema):
             image.save(file := io.BytesIO(), "JPEG", quality=int(rng.integers(40, 96)))
             image = Image.open(file)
         return np.array(image)
+
+
+def looks_stained(pixels: np.ndarray) -> bool:
+    """Whether uint8 `pixels` (H, W, 3) have the pinks and purples of an H&E section."""
+    step = 1 + max(pixels.shape) // 64
+    colours = pixels[::step, ::step].reshape(-1, 3).astype(int)
+    if not len(tissue := colours[colours.min(axis=1) < 220]):
+        return False
+    red, green, blue = np.median(tissue, axis=0)
+    return bool(min(red, blue) - green >= _GREEN_ABSORBED)
 
 
 def restain(pixels: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:

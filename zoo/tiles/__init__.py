@@ -1,1 +1,1 @@
-"""Tile models: an encoder and a linear head, fine-tuned on labelled tiles."""
+"""Image classifiers: an encoder and a linear head, trained on labelled tiles or whole images."""

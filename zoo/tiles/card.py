@@ -1,29 +1,59 @@
-"""What a tile model's card says of its run."""
+"""What a classifier's card says of its run."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Target
+from zoo.images.stain import TileAugmentation
 from zoo.runs.report.card import describe_run
 from zoo.runs.results import Findings
 from zoo.store.card import Card
 from zoo.tiles.recipe import TileRecipe
 
 
-def tile_card(recipe: TileRecipe, target: Target, findings: Findings) -> Card:
-    metrics = findings.metrics
-    changes = ", ".join(f"{name} {amount}" for name, amount in recipe.augment if amount)
-    details = [f"Augmentation: {changes or 'none'}."]
-    if share := recipe.hard_negatives:
-        details.append(f"Hard negatives added {share:.0%} to each epoch after the first.")
+def tile_card(
+    recipe: TileRecipe,
+    target: Target,
+    findings: Findings,
+    augment: TileAugmentation,
+    folds: Sequence[Mapping[str, Any]],
+) -> Card:
+    """`folds` has what metrics.json records of each, and `augment` has no "auto" left."""
+    details, unit = [], recipe.unit
+    if recipe.images or recipe.freeze:
+        details.append(_head_first([fold["fine_tuned"] for fold in folds]))
+    if any(fold["fine_tuned"] for fold in folds):
+        changes = ", ".join(f"{name} {amount}" for name, amount in augment if amount)
+        details.append(f"Augmentation: {changes or 'none'}.")
+        if share := recipe.hard_negatives:
+            details.append(f"Hard negatives added {share:.0%} to each epoch after the first.")
+    examples = f"{folds[0][f'{unit}s']['train']:,} {unit}s"
+    if len(folds) > 1:
+        examples = f"about {examples} in each of {len(folds)} folds, whose answers are averaged"
     return describe_run(
         recipe,
         findings,
-        name=f"{_short_name(recipe.plugin('encoder'))}-{recipe.target}",
-        summary=target.summary(unit="tile"),
-        examples=f"{metrics['tiles']['train']:,} tiles",
-        epochs=[(metrics["best_epoch"], len(metrics["history"]))],
+        name=f"{_short_name(recipe.plugin('encoder'))}-{target.subject(recipe.target)}",
+        summary=target.summary(unit=unit),
+        examples=examples,
+        epochs=[(fold["best_epoch"], len(fold["history"])) for fold in folds],
         details=details,
+    )
+
+
+def _head_first(is_tuned: Sequence[bool]) -> str:
+    """How the head was fitted, and in which folds the fine-tuning was kept."""
+    start = "Epoch 1 fitted a linear head to the frozen encoder's features."
+    if all(is_tuned):
+        return f"{start} The later ones fine-tuned the encoder, which did better on validation."
+    alone = "the encoder stays frozen, and the head was fitted again with the validation set added."
+    if not any(is_tuned):
+        return f"{start} No fine-tuning was kept: {alone}"
+    return (
+        f"{start} Fine-tuning did better on validation in {sum(is_tuned)} of {len(is_tuned)} "
+        f"folds. In the others {alone}"
     )
 
 

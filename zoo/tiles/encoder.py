@@ -28,8 +28,9 @@ class TrainedEncoder(Encoder):
     def __init__(self, *, source: str, flips: bool = False) -> None:
         super().__init__()
         folder = _find_tile_model(source)
-        self.model, self.flips = TileModel.from_folder(folder, device="cpu"), flips
-        self.backbone, config = self.model.module.encoder, self.model.config
+        self.model = TileModel.from_folder(folder, device="cpu").first_member()
+        self.backbone, config = self.model.networks[0].encoder, self.model.config
+        self.flips = flips
         pooling = config.record.pooling
         if flips:
             pooling += ", averaged over flips"
@@ -53,16 +54,20 @@ class TrainedEncoder(Encoder):
 
     def save(self, folder: Path) -> None:
         # It may have been trained further, as an image tower or as another tile model's start.
-        model = self.model
+        model, [network] = self.model, self.model.networks
         # The head is no part of this module, so it stayed behind if the backbone moved to a GPU.
-        model.module.head.to(next(self.backbone.parameters()).device)
-        model.config = model.config.model_copy(update={"record": model.module.record()})
+        network.head.to(next(self.backbone.parameters()).device)
+        model.config = model.config.model_copy(update={"record": network.record()})
         model.save(folder)
 
 
 def _find_tile_model(source: str) -> Path:
     with explain_failure(source):
         folder = find_model(source)
-    if read_config(folder).get("family") != "tiles":
+    config = read_config(folder)
+    if config.get("family") != "tiles":
         raise ZooError(f"{source} is a model, but no encoder. `zoo train --tiles` makes one.")
+    if not config.get("carries_encoder", True):
+        name = config["backbone"]["name"]
+        raise ZooError(f"{source} only added a head to the encoder {name}. Use that encoder.")
     return folder

@@ -1,26 +1,24 @@
-"""Splitting labelled tiles, and making a model of the network trained on them."""
+"""Training a classifier's folds, and making one model of them."""
 
 import copy
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from zoo.cluster.compute import Compute
-from zoo.cohort.splits.folds import complete_fold
-from zoo.cohort.splits.leaks import checked_split, leak_cautions
-from zoo.cohort.splits.roles import ROLES, Role, SplitItem
-from zoo.contracts.encoder import Encoder
-from zoo.contracts.target import Case, HeldOut, Target
-from zoo.core.errors import ZooError, first_line, listing
+from zoo.cohort.splits.leaks import leak_cautions
+from zoo.cohort.splits.roles import ROLES
+from zoo.contracts.target import Case, HeldOut
+from zoo.core.device import place
+from zoo.core.errors import ZooError, first_line
 from zoo.core.progress import log
-from zoo.core.results import Plot, Rows
-from zoo.engine.loop import seeded
+from zoo.core.results import Plot
+from zoo.engine.loop import Trainer, seeded
 from zoo.engine.workers import Workers
 from zoo.registry.build import build
 from zoo.render.plots import learning_plot
@@ -28,158 +26,234 @@ from zoo.runs.experiment import Experiment
 from zoo.runs.report.held_out import describe_test
 from zoo.runs.results import Findings
 from zoo.store.familiarity_fitting import sample_cases
-from zoo.targets.scoring import calibrated
+from zoo.targets.scoring import averaged, calibrated
 from zoo.tiles.card import tile_card
-from zoo.tiles.labels import LabelledTile, read_tiles
 from zoo.tiles.model import TileConfig, TileModel
-from zoo.tiles.network import TileNetwork
+from zoo.tiles.network import TileNetwork, estimates_of
 from zoo.tiles.recipe import TileRecipe
-from zoo.tiles.survey import survey_tiles
-from zoo.tiles.task import Example, TileTask
+from zoo.tiles.training.examples import Example, Examples
+from zoo.tiles.training.head_first import HeadFirstTask
+from zoo.tiles.training.reading import SquareReader
+from zoo.tiles.training.task import TileTask
+
+_USUAL_SIDE = 224  # of whole images, for an encoder that takes any size
 
 
 @dataclass(frozen=True)
 class TrainedNetwork:
-    weights: dict[str, torch.Tensor]
-    target: Target  # calibrated on the validation tiles
+    """One fold's result. If the encoder stayed frozen, the `weights` are only the head's."""
+
+    weights: dict[str, Tensor]
+    is_tuned: bool
+    validation: list[Case]
     test: list[Case]
-    best: dict[str, float]  # the figures of the epoch that was kept
     best_epoch: int
     epochs: list[dict[str, float]]
+
+    @property
+    def best(self) -> dict[str, float]:
+        """The figures of the epoch that was kept."""
+        return self.epochs[self.best_epoch - 1]
 
 
 class TileExperiment(Experiment):
     def __init__(
         self, recipes: Sequence[TileRecipe], out: Path, compute: Compute, is_search: bool
     ) -> None:
-        recipe, target = recipes[0], recipes[0].new_target()
-        given = {"train": recipe.tiles, "validation": recipe.validation_tiles}
-        given["test"] = recipe.test_tiles
-        self.places = {place: role for role in given for place in given[role]}
-        tiles = read_tiles([place for role in given for place in given[role]], recipe, target)
-        values = [tile.values for tile in tiles]
-        self.target = target.fit(values, listing(recipe.tiles))
-        examples = list(map(Example, tiles, self.target.encode(values)))
-        survey = survey_tiles([tile.file for tile in tiles], recipe.tiling.tile_size)
-        self.tile_size, checksums = survey.side, survey.checksums
-        items = [
-            SplitItem(
-                one.tile.name,
-                one.tile.patient,
-                self.target.stratum(one.truth),
-                content="" if checksum in survey.blanks else checksum,
-            )
-            for one, checksum in zip(examples, checksums, strict=True)
-        ]
-        supplied = {tile.name: self._role(tile) for tile in tiles}
-        draw = partial(complete_fold, given=supplied, shares=recipe.split, seed=recipe.seed)
-        split = checked_split(items, draw, allow_leaks=recipe.allow_leaks)
-        [roles], self.leaked = split.folds, split.leaked
-        self.examples = {
-            role: [one for one in examples if roles[one.tile.name] == role] for role in ROLES
-        }
-        if is_search and not self.examples["test"]:
-            raise ZooError("A search needs test tiles, and this split has none.")
-        digest, rows = hashlib.sha256(), []
-        for example, checksum in zip(examples, checksums, strict=True):
-            name = example.tile.name
-            digest.update(f"{name} {example.truth} {roles[name]} {checksum}\n".encode())
-            rows.append({"image": name, "case_id": example.tile.patient, "role": roles[name]})
-        self.fingerprint, self.splits = digest.hexdigest(), Rows(list(rows[0]), rows)
-        for one in {repr(one.encoder): one for one in recipes}.values():
-            self._check_network(one)
+        self.examples = examples = Examples(recipes[0], is_search)
+        self.target, self.unit, self.is_search = examples.target, recipes[0].unit, is_search
+        self.folds, self.failed = len(examples.folds), examples.failed
+        self.fingerprint, self.splits = examples.fingerprint, examples.splits()
+        self._readers: dict[int, SquareReader] = {}
+        for recipe in {(repr(one.encoder), one.freeze): one for one in recipes}.values():
+            self._check_network(recipe)
 
     def without_test(self) -> Self:
         blind = copy.copy(self)
-        blind.examples = self.examples | {"test": []}
+        blind.examples, blind._readers = self.examples.without_test(), {}
         return blind
 
     def files(self) -> Iterable[Path]:
-        return {one.tile.file.path: None for role in ROLES for one in self.examples[role]}
+        return {one.tile.file.path: None for one in self.examples.all}
 
     def input_fingerprints(self) -> dict[str, list[str]]:
-        tiles = (one.tile for role in ROLES for one in self.examples[role])
-        return {tile.name: [tile.file.fingerprint()] for tile in tiles}
+        return {one.tile.name: [one.tile.file.fingerprint()] for one in self.examples.all}
 
     def network(self, recipe: TileRecipe) -> TileNetwork:
         with seeded(recipe.seed):
             encoder = build("encoder", recipe.plugin("encoder"))
             return TileNetwork(encoder, self.target.num_outputs, recipe.learn_norm)
 
+    def reader(self, network: TileNetwork) -> SquareReader:
+        """Whole images are resized once, to the size that the `network` takes."""
+        side = self.examples.side or network.encoder.record.resize or _USUAL_SIDE
+        return self._readers.setdefault(side, SquareReader(side, self.unit))
+
     def task(self, recipe: TileRecipe, fold: int, workers: Workers) -> TileTask:
-        training, validation = self.examples["train"], self.examples["validation"]
-        network = self.network(recipe)
-        return TileTask(network, self.target, training, validation, recipe, self.tile_size)
+        training, validation = (self.examples.with_role(fold, role) for role in ROLES[:2])
+        network, augment = self.network(recipe), recipe.augment.suited(self.examples.is_stained)
+        kind = HeadFirstTask if recipe.images or recipe.freeze else TileTask
+        reader = self.reader(network)
+        return kind(network, self.target, training, validation, recipe, reader, augment)
+
+    def trainer(
+        self,
+        recipe: TileRecipe,
+        fold: int,
+        folder: Path,
+        device: torch.device,
+        workers: Workers,
+        variant: str = "",
+    ) -> Trainer:
+        """With a frozen encoder, it stops after the epoch that fits the head."""
+        trainer = super().trainer(recipe, fold, folder, device, workers, variant)
+        if recipe.freeze or not trainer.task.module.network.can_save_encoder:
+            trainer.settings = trainer.settings.model_copy(update={"epochs": 1})
+        return trainer
 
     def train_fold(
         self, recipe: TileRecipe, fold: int, folder: Path, device: torch.device, workers: Workers
     ) -> TrainedNetwork:
-        """Train and score the network. Its target is calibrated before a test tile is read."""
-        counts = (len(self.examples[role]) for role in ROLES)
-        log.info("%d tiles for training, %d for validation, %d for the test.", *counts)
+        """Train and score a fold's network. It is chosen before a test picture is read."""
+        examples = {role: self.examples.with_role(fold, role) for role in ROLES}
+        training, validation, test = map(len, examples.values())
+        log.info(
+            "%s%d %ss for training, %d for validation, %d for the test.",
+            *(f"Fold {fold}: " if self.folds > 1 else "", training, self.unit, validation, test),
+        )
         trainer = self.trainer(recipe, fold, folder, device, workers)
         history, task = trainer.fit(), trainer.task
 
-        def cases(role: Role) -> list[Case]:
-            examples = self.examples[role]
-            estimated = zip(examples, task.estimates(examples, workers), strict=True)
-            return [Case(e.tile.name, e.tile.patient, 0, e.truth, got) for e, got in estimated]
+        def cases(role: str, logits: Tensor) -> list[Case]:
+            estimated = zip(self.examples.with_role(fold, role), estimates_of(logits, self.target), strict=True)
+            return [
+                Case(one.tile.name, one.tile.patient, fold, one.truth, estimate, one.tile.cells)
+                for one, estimate in estimated
+            ]
 
-        target = calibrated(self.target, cases("validation"))
-        test, weights = cases("test"), task.module.network.cpu().state_dict()
-        return TrainedNetwork(
-            weights, target, test, history.best, history.best_epoch, history.epochs
+        is_head_first = isinstance(task, HeadFirstTask)
+        if not is_head_first or history.best_epoch > 1:
+            logits = task.logits(examples["validation"], workers)
+            is_asked_for = not is_head_first or recipe.make_monitor().chooses_epoch
+            if is_asked_for or task.clearly_beats_head(logits):
+                tested = cases("test", task.logits(examples["test"], workers))
+                weights = task.module.network.cpu().state_dict()
+                return TrainedNetwork(
+                    weights,
+                    True,
+                    cases("validation", logits),
+                    tested,
+                    history.best_epoch,
+                    history.epochs,
+                )
+        if len(history.epochs) > 1:
+            log.info("No fine-tuning did clearly better than the head alone, so none is kept.")
+        head = {"weight": task.alone.weight.cpu(), "bias": task.alone.bias.cpu()}
+        network = place(self.network(recipe).eval(), device)
+        network.head.load_state_dict(head)
+        features = self.reader(network).frozen_features(network, examples["test"], workers)
+        validated, tested = (
+            cases("validation", task.alone.logits),
+            cases("test", network.logits(features)),
         )
+        return TrainedNetwork(head, False, validated, tested, 1, history.epochs)
 
     def finish(
         self, recipe: TileRecipe, folds: Sequence[TrainedNetwork], out: Path, device: str | None
     ) -> tuple[TileModel, Findings]:
-        [trained], network = folds, self.network(recipe)
-        network.load_state_dict(trained.weights)
-        caption = "Training tiles are augmented and may be mined, so their loss can be the higher."
-        curves = Plot("learning", learning_plot([trained.epochs], [trained.best_epoch]), caption)
-        held_out = HeldOut(trained.test, {0: trained.target}, unit="tile")
-        findings = describe_test(trained.target, held_out, (), curves)
-        findings.metrics |= {
-            "tiles": {role: len(self.examples[role]) for role in ROLES},
-            "leaked_patients": len(self.leaked),
-            "best_epoch": trained.best_epoch,
-            "history": trained.epochs,
-        }
-        tested = (example.tile for example in self.examples["test"])
-        findings.view["files"] = {one.name: one.file.path for one in tested if not one.file.member}
-        findings.cautions += leak_cautions(self.leaked)
+        targets = [calibrated(self.target, fold.validation) for fold in folds]
+        # Validation is pooled for the saved model alone: one fold's is another fold's test.
+        target = calibrated(self.target, [case for fold in folds for case in fold.validation])
+        if self.is_search:  # its folds share one test, on which their average is scored
+            alike = zip(*(fold.test for fold in folds), strict=True)
+            held_out = HeldOut(list(map(averaged, alike)), {0: target}, self.unit)
+        else:
+            tested = [case for fold in folds for case in fold.test]
+            held_out = HeldOut(tested, dict(enumerate(targets)), self.unit)
+        findings = describe_test(target, held_out, recipe.report_by, self._curves(recipe, folds))
+        records = [self._record(number, fold) for number, fold in enumerate(folds)]
+        findings.metrics |= records[0] if len(folds) == 1 else {"folds": records}
+        findings.metrics["leaked_patients"] = len(self.examples.leaked)
+        files = {one.tile.name: one.tile.file for one in self.examples.all}
+        shown = (case.name for case in held_out.cases if not files[case.name].member)
+        findings.view["files"] = {name: files[name].path for name in shown}
+        findings.cautions += leak_cautions(self.examples.leaked)
+        networks, augment = self._networks(recipe, folds), recipe.augment
+        first, is_several = networks[0], len(folds) > 1
         config = TileConfig(
             backbone=recipe.plugin("encoder"),
-            record=network.record(),
-            tile_size=self.tile_size,
+            record=first.record(),
+            tile_size=self.reader(first).side,
             mpp=recipe.tiling.mpp,
-            target=trained.target,
-            card=tile_card(recipe, trained.target, findings),
+            target=target,
+            unit=self.unit,
+            carries_encoder=first.can_save_encoder,
+            member_records=tuple(one.record() for one in networks) if is_several else (),
+            member_targets=tuple(targets) if is_several else (),
+            card=tile_card(
+                recipe, target, findings, augment.suited(self.examples.is_stained), records
+            ),
         )
-        model = TileModel(config, network, device=device)
-        known = sample_cases([*self.examples["train"], *self.examples["validation"]])
-        features = model.features([one.tile.file for one in known])
+        model = TileModel(config, nn.ModuleList(networks) if is_several else first, device=device)
+        known, reader = sample_cases(self._learned_from()), self.reader(first)
+        encode = reader.features if folds[0].is_tuned else reader.frozen_features
+        features = encode(first, known, Workers())
         model.learn_familiarity(features, [one.tile.patient for one in known])
         return model, findings
 
-    def _role(self, tile: LabelledTile) -> str:
-        role = self.places[tile.place]
-        return tile.role or role if role == "train" else role
+    def _learned_from(self) -> list[Example]:
+        """The first member's examples, by whose features unfamiliar input is judged."""
+        return [one for role in ROLES[:2] for one in self.examples.with_role(0, role)]
+
+    def _networks(self, recipe: TileRecipe, folds: Sequence[TrainedNetwork]) -> list[TileNetwork]:
+        """Each fold's network. Those whose encoder stayed frozen share it."""
+        frozen, networks = self.network(recipe), []
+        for fold in folds:
+            if fold.is_tuned:
+                networks.append(copy.deepcopy(frozen))
+                networks[-1].load_state_dict(fold.weights)
+            else:
+                with seeded(recipe.seed):
+                    networks.append(TileNetwork(frozen.encoder, self.target.num_outputs))
+                networks[-1].head.load_state_dict(fold.weights)
+        return networks
+
+    def _record(self, number: int, fold: TrainedNetwork) -> dict[str, Any]:
+        """What metrics.json says of one fold's training."""
+        return {
+            f"{self.unit}s": {role: len(self.examples.with_role(number, role)) for role in ROLES},
+            "fine_tuned": fold.is_tuned,
+            "best_epoch": fold.best_epoch,
+            "history": fold.epochs,
+        }
+
+    def _curves(self, recipe: TileRecipe, folds: Sequence[TrainedNetwork]) -> Plot:
+        caption = "Training tiles are augmented and may be mined, so their loss can be the higher."
+        if recipe.images or recipe.freeze:
+            caption = "Epoch 1 fits the head alone. Later ones fine-tune, on augmented pictures."
+        kept = [fold.best_epoch for fold in folds]
+        return Plot("learning", learning_plot([fold.epochs for fold in folds], kept), caption)
 
     def _check_network(self, recipe: TileRecipe) -> None:
         """A bad choice must show now, and not claim the run's folder."""
         network, name = self.network(recipe).eval(), recipe.encoder.name
-        if type(network.encoder).save is Encoder.save:
+        if not (network.can_save_encoder or recipe.freeze):
+            if not recipe.images:
+                raise ZooError(
+                    f"The encoder {name} cannot be saved, so it cannot be trained. Use timm:NAME, "
+                    "or fit only a head with --freeze."
+                )
+            log.info("The encoder %s cannot be saved, so only a head is fitted.", name)
+        side, resize = self.reader(network).side, network.encoder.record.resize
+        if recipe.images and resize and side > resize:
             raise ZooError(
-                f"The encoder {name} cannot be saved, so it cannot be trained. Use timm:NAME."
+                f"The encoder {name} would shrink images of {side} pixels to {resize}. In place "
+                f"of --tile-size, give --set encoder.resize={side}."
             )
         try:
-            network.estimates(
-                np.zeros((1, self.tile_size, self.tile_size, 3), np.uint8), self.target
-            )
+            network.features(np.zeros((1, side, side, 3), np.uint8))
         except (AssertionError, RuntimeError, ValueError) as error:
             raise ZooError(
-                f"The encoder {name} cannot take tiles of {self.tile_size} pixels: "
+                f"The encoder {name} cannot take {self.unit}s of {side} pixels: "
                 f"{first_line(error)}. Change its resize option."
             ) from error

@@ -1,4 +1,4 @@
-"""The trained part of a tile model."""
+"""The trained part of a classifier."""
 
 from typing import Self
 
@@ -36,21 +36,30 @@ class TileNetwork(nn.Module):
         side = self.encoder.record.resize or 224
         return self(made_up_tile(side))
 
+    @property
+    def can_save_encoder(self) -> bool:
+        """If it cannot be saved, it must not be trained."""
+        return type(self.encoder).save is not Encoder.save
+
     def record(self) -> EncoderRecord:
         """The encoder's record, with the hash of its weights as they now are."""
+        if not self.can_save_encoder:
+            return self.encoder.record
         return self.encoder.record.model_copy(update={"weights_sha256": weights_hash(self.encoder)})
 
-    def estimates(self, pixels: np.ndarray, target: Target) -> list[np.ndarray]:
-        """The `target`'s estimate for each tile, in double precision."""
-        return self.estimates_and_features(pixels, target)[0]
+    @torch.no_grad()
+    def features(self, pixels: np.ndarray) -> np.ndarray:
+        """uint8 (B, H, W, 3) -> float32 (B, D)."""
+        with explain_memory(f"A batch of {len(pixels):,} pictures", "Choose a smaller encoder."):
+            return self.encoder(send(pixels, self.head.weight.device)).float().cpu().numpy()
 
     @torch.no_grad()
-    def estimates_and_features(
-        self, pixels: np.ndarray, target: Target
-    ) -> tuple[list[np.ndarray], np.ndarray]:
-        """The `estimates`, and the encoder's (B, D) features from which they were made."""
-        with explain_memory(f"A batch of {len(pixels):,} tiles", "Choose a smaller encoder."):
-            features = self.encoder(send(pixels, self.head.weight.device))
-            logits = self.head(features).cpu().double()
-        estimates = [target.estimate(row, lambda values: values.softmax(-1)) for row in logits]
-        return [estimate.numpy() for estimate in estimates], features.float().cpu().numpy()
+    def logits(self, features: np.ndarray) -> Tensor:
+        """The head's output for `features` (B, D), on the CPU."""
+        return self.head(send(features, self.head.weight.device)).cpu()
+
+
+def estimates_of(logits: Tensor, target: Target) -> list[np.ndarray]:
+    """The `target`'s estimate for each row of `logits`, in double precision."""
+    rows = logits.cpu().double()
+    return [target.estimate(row, lambda values: values.softmax(-1)).numpy() for row in rows]

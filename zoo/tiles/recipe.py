@@ -1,4 +1,4 @@
-"""The recipe of a tile model."""
+"""The recipe of a classifier of tiles or whole images."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from zoo.cohort.splits.roles import Shares
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
@@ -14,15 +13,40 @@ from zoo.core.recipes import Values
 from zoo.engine.monitor import Monitor
 from zoo.images.stain import TileAugmentation
 from zoo.registry.build import build
-from zoo.runs.recipe import Recipe
+from zoo.runs.folded_recipe import FoldedRecipe
 from zoo.targets.choice import new_target
+from zoo.tiles.data.files import Unit
+from zoo.tiles.data.whole_images import label_columns_of, target_kind_of
 from zoo.tiles.settings import Places, TileSettings
 
 
-class TileRecipe(Recipe, TileSettings):
+class _WholeImages:
+    """The defaults for whole images, which are fewer than tiles and may be of any kind."""
+
+    train_defaults: ClassVar[Mapping[str, Any]] = {
+        "epochs": 10,
+        "patience": 4,
+        "batch_size": 32,
+        "lr": 1e-4,
+        "weight_decay": 0.01,
+        "schedule": "cosine",
+        "warmup_epochs": 1.0,
+        "clip_norm": 1.0,
+    }
+    search_space: ClassVar[Mapping[str, Any]] = {"train.lr": {"log": (1e-5, 1e-3)}}
+    augment: ClassVar[Mapping[str, Any]] = {
+        **dict.fromkeys(["stain", "flip", "jitter"], "auto"),
+        **dict.fromkeys(["blur", "jpeg"], 0),
+    }
+
+
+class TileRecipe(FoldedRecipe, TileSettings):
     plugin_keys: ClassVar[Mapping[str, str | None]] = {"encoder": "encoder", "target_kind": None}
-    path_keys = ("tiles", "validation_tiles", "test_tiles", "labels")
-    searchable = ("encoder", "train", "augment", "hard_negatives", "class_weights", "learn_norm")
+    path_keys = ("tiles", "validation_tiles", "test_tiles", "images", "labels", "splits")
+    searchable = (
+        *("encoder", "freeze", "train", "augment"),
+        *("hard_negatives", "class_weights", "learn_norm"),
+    )
     train_defaults: ClassVar[Mapping[str, Any]] = {
         "epochs": 10,
         "patience": None,
@@ -41,22 +65,56 @@ class TileRecipe(Recipe, TileSettings):
     family: str = "tiles"
     validation_tiles: Places = ()
     test_tiles: Places = ()
-    split: Shares = Shares()
     augment: TileAugmentation = TileAugmentation()
     # Further draws in each epoch from the negative tiles, as a share of all training tiles.
     hard_negatives: float = Field(default=0.0, ge=0, le=10)
     # Whether batch norm learns new statistics. The result then depends on the number of workers.
     learn_norm: bool = False
 
+    @property
+    def unit(self) -> Unit:
+        return "image" if self.images else "tile"
+
     def new_target(self) -> Target:
-        return new_target(self.target_kind, self.target, self.calibration, positive=self.positive)
+        options = self.model_dump(include={"positive", "order"}) | self.outcome_columns()
+        return new_target(self.target_kind, self.target, self.calibration, **options)
+
+    def method_class(self) -> Any:
+        return _WholeImages if self.images else type(self)
+
+    def plugin_defaults(self) -> Values:
+        """For whole images, the tables show what there is to learn, unless the user has said."""
+        defaults, given = super().plugin_defaults(), self.model_fields_set
+        if not self.images or self.tiles:
+            return defaults
+        defaults["augment"] = _WholeImages.augment
+        if self.outcome_columns():
+            kind = "survival"
+        else:
+            defaults["target"] = self.target if "target" in given else label_columns_of(self)
+            if "target_kind" in given or self.order:
+                return defaults
+            kind = target_kind_of(self, defaults["target"])
+        return defaults | {"target_kind": {"name": kind}}
 
     def make_monitor(self) -> Monitor:
         return Monitor.choose(self.monitor, self.new_target().monitored)
 
     def check(self, written: Values) -> None:
-        if not self.tiles:
-            raise ZooError("Give --tiles: a folder or zip with a subfolder a label, or a table.")
+        if self.images and (self.tiles or self.validation_tiles or self.test_tiles):
+            raise ZooError("--images is for whole images, and --tiles for tiles. Give one of them.")
+        if not (self.tiles or self.images):
+            raise ZooError(
+                "Give --tiles: a folder or zip with a subfolder a label, or a table. For whole "
+                "images, give --images and --labels."
+            )
+        if (self.validation_tiles or self.test_tiles) and not self.split.column:
+            raise ZooError("validation_tiles and test_tiles supply a split. Leave split.column set.")
+        if self.train.batch_size < (least := self.new_target().min_batch):
+            raise ZooError(
+                f"This loss compares the {self.unit}s of a batch, and needs at least {least}. "
+                "Add --set train.batch_size=32."
+            )
 
     def plugins(self) -> list[PluginRecord]:
         return [self.plugin("encoder")]

@@ -1,8 +1,6 @@
-"""Learning from labelled tiles, as the engine runs it."""
+"""Learning from labelled tiles or images, as the engine runs it."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +11,15 @@ from zoo.contracts.target import Target
 from zoo.core.ahead import ahead
 from zoo.core.device import send
 from zoo.engine.workers import Workers
+from zoo.images.stain import TileAugmentation
 from zoo.targets.scoring import validation_figures
-from zoo.tiles.labels import LabelledTile
-from zoo.tiles.network import TileNetwork
+from zoo.tiles.network import TileNetwork, estimates_of
 from zoo.tiles.recipe import TileRecipe
+from zoo.tiles.training.examples import Example
+from zoo.tiles.training.reading import SquareReader
 
 _PASS_PIXELS = 2**22  # of one forward pass, which bounds the memory that a batch needs
 _LARGEST_MINED_LOSS = 2.0  # a tile with a still larger loss is more likely mislabelled than hard
-
-
-@dataclass(frozen=True)
-class Example:
-    tile: LabelledTile
-    truth: Any
 
 
 class _Draw(NamedTuple):
@@ -52,15 +46,19 @@ class TileTask:
         training: Sequence[Example],
         validation: Sequence[Example],
         recipe: TileRecipe,
-        tile_size: int,
+        reader: SquareReader,
+        augment: TileAugmentation,
     ) -> None:
         self.module, self.target, self.recipe = _Learner(network, len(training)), target, recipe
-        self.training, self.validation, self.tile_size = training, validation, tile_size
+        self.training, self.validation = training, validation
+        self.reader, self.augment = reader, augment
         truths = [example.truth for example in training]
         self.weight = target.balance(truths) if recipe.class_weights else lambda _: 1.0
         self._is_negative = np.array([target.is_negative(truth) for truth in truths])
-        side = max(tile_size, network.encoder.record.resize or 0)
+        side = max(reader.side, network.encoder.record.resize or 0)
         self._pass_size = max(1, _PASS_PIXELS // side**2)
+        if target.min_batch > 1:  # such a loss compares the examples of a pass
+            self._pass_size = recipe.train.batch_size
         self._seen: list[tuple[list[int], Tensor]] = []  # this worker's losses in this epoch
 
     def examples(self, rng: np.random.Generator) -> Sequence[_Draw]:
@@ -76,8 +74,8 @@ class TileTask:
 
     def read_ahead(self, shares: Sequence[Sequence[_Draw]]) -> Generator[Any, None, None]:
         def read(share: Sequence[_Draw]) -> list[tuple[int, np.ndarray]]:
-            augment = self.recipe.augment
-            return [(at, augment(self._pixels(self.training[at]), seed)) for at, seed in share]
+            pixels = self.reader.pixels
+            return [(at, self.augment(pixels(self.training[at]), seed)) for at, seed in share]
 
         return ahead(read, shares)
 
@@ -86,32 +84,27 @@ class TileTask:
             indices, pixels = zip(*examples[start : start + self._pass_size], strict=True)
             logits = self.module.network(np.stack(pixels))
             truths = [self.training[at].truth for at in indices]
-            pairs = zip(logits, send(truths, logits.device), strict=True)
-            losses = torch.stack([self.target.criterion(*pair) for pair in pairs])
+            losses = self._each_loss(logits, send(truths, logits.device))
             self._seen.append((list(indices), losses.detach().float()))
             weights = send([self.weight(truth) for truth in truths], logits.device)
             yield {"tile": (weights * losses).sum()}
 
+    def _each_loss(self, logits: Tensor, truths: Tensor) -> Tensor:
+        if self.target.min_batch > 1:
+            return self.target.batch_loss(logits, truths).expand(len(logits))
+        pairs = zip(logits, truths, strict=True)
+        return torch.stack([self.target.criterion(*pair) for pair in pairs])
+
     def validate(self, workers: Workers) -> dict[str, float]:
         self._remember_losses(workers)
         truths = [example.truth for example in self.validation]
-        estimates = self.estimates(self.validation, workers)
+        estimates = estimates_of(self.logits(self.validation, workers), self.target)
         return validation_figures(self.target, truths, estimates, self.weight)
 
-    def estimates(self, examples: Sequence[Example], workers: Workers) -> list[np.ndarray]:
-        """Each example's estimate. The workers share the work, and all get every result."""
-        share, size = workers.share(examples), min(self._pass_size, self.recipe.train.batch_size)
-        batches = (share[start : start + size] for start in range(0, len(share), size))
-        network, estimates = self.module.network, []
-        with closing(
-            ahead(lambda batch: np.stack(list(map(self._pixels, batch))), batches)
-        ) as read:
-            for pixels in read:
-                estimates += network.estimates(pixels, self.target)
-        return workers.join(estimates)
-
-    def _pixels(self, example: Example) -> np.ndarray:
-        return example.tile.file.read(self.tile_size)
+    def logits(self, examples: Sequence[Example], workers: Workers) -> Tensor:
+        """Each example's logits. The workers share the work, and all get every result."""
+        network = self.module.network
+        return network.logits(self.reader.features(network, examples, workers))
 
     def _remember_losses(self, workers: Workers) -> None:
         """Average each tile's losses in this epoch, whichever workers saw it."""

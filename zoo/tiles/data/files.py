@@ -1,10 +1,11 @@
-"""A tile's file, which lies in a folder or in a zip."""
+"""The file of a tile or a whole image, which lies in a folder or in a zip."""
 
 import zipfile
 import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 import numpy as np
 from PIL import Image
@@ -21,7 +22,10 @@ from zoo.core.pictures.formats import (
 )
 from zoo.core.progress import log
 from zoo.core.tables.matching import path_parts
-from zoo.images.reading import read_image, read_picture
+from zoo.images.finding import images_at
+from zoo.images.reading import on_black_square, read_image, read_picture
+
+Unit = Literal["tile", "image"]
 
 
 @dataclass(frozen=True)
@@ -32,11 +36,10 @@ class TileFile:
     def __str__(self) -> str:
         return str(self.path / (self.member or ""))
 
-    def read(self, size: int | None = None) -> np.ndarray:
-        """The pixels as uint8 (H, W, 3), resized to a square of `size` if one is given."""
+    def read(self) -> Image.Image:
         if not self.member:
-            return as_tile(self.path, size)
-        return as_tile(read_picture(Path(str(self)), self._member_bytes(self.member)), size)
+            return read_image(self.path)
+        return read_picture(Path(str(self)), self._member_bytes(self.member))
 
     def fingerprint(self) -> str:
         """A hash of the tile's bytes, which is the same in a zip as outside it."""
@@ -53,10 +56,19 @@ class TileFile:
             raise ZooError(f"{self} cannot be read: {first_line(error)}.") from error
 
 
-def as_tile(image: object, size: int | None) -> np.ndarray:
-    """A path, picture or array as uint8 (H, W, 3), resized to a square of `size` if given."""
-    picture = read_image(image)
-    return np.array(picture.resize((size, size), Image.Resampling.BICUBIC) if size else picture)
+def as_picture(image: object) -> Image.Image:
+    """A `TileFile`, path, picture or array, as RGB."""
+    return image.read() if isinstance(image, TileFile) else read_image(image)
+
+
+def as_square(image: object, side: int, unit: Unit) -> np.ndarray:
+    """What `as_picture` takes, as uint8 (side, side, 3).
+
+    A tile is resized to the square. A whole image keeps its shape, and is centred on black.
+    """
+    if unit == "image":
+        return on_black_square(as_picture(image), side)
+    return np.array(as_picture(image).resize((side, side), Image.Resampling.BICUBIC))
 
 
 def is_zip(path: Path) -> bool:
@@ -85,6 +97,13 @@ def list_tiles(place: Path) -> dict[PurePosixPath, TileFile]:
     if missed:
         log.warning("%s", missed)
     return kept
+
+
+def list_images(place: Path) -> dict[PurePosixPath, TileFile]:
+    """As `list_tiles`, but a folder's DICOM files count too."""
+    if is_zip(place):
+        return list_tiles(place)
+    return {inner: TileFile(file) for file, inner in images_at(place).items()}
 
 
 def _open_zip(path: Path) -> zipfile.ZipFile:

@@ -9,7 +9,7 @@ import numpy as np
 from zoo.inference.answerer import BatchAnswerer
 from zoo.inference.cases import CaseAnswer, CaseOutcome, InputCase
 from zoo.inference.colours import with_colours
-from zoo.tiles.files import list_tiles
+from zoo.tiles.data.files import list_tiles
 from zoo.tiles.model import TileModel
 
 

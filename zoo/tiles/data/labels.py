@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from zoo.cohort.gathering import gather
@@ -19,21 +19,24 @@ from zoo.core.tables.table import Table, column_key, read_table
 from zoo.images.finding import named_images
 from zoo.slides.tiling.labelled_tiles import TILE_SETTINGS
 from zoo.slides.tiling.tile_table import TILE_TABLE
-from zoo.tiles.files import TileFile, is_zip
+from zoo.tiles.data.files import TileFile, is_zip, list_tiles
 from zoo.tiles.settings import TileSet
-from zoo.tiles.subfolders import folder_table, name_tiles
+from zoo.tiles.data.subfolders import folder_table, name_tiles
 
 _ROLE_COLUMNS = ("split", "role")
 
 
 @dataclass(frozen=True)
 class LabelledTile:
+    """A tile or a whole image."""
+
     place: Path  # the folder, zip or table that lists it
     file: TileFile
     name: str
     values: Cells  # under the target's columns
     patient: str  # the tile itself, where no other is known
     role: str | None = None
+    cells: Mapping[str, str] = field(default_factory=dict)  # of the columns that split or group
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,26 @@ class _Listing:
         }
 
 
+def used_columns(
+    settings: TileSet, target: Target, role_columns: Sequence[str], fold_by: str | None
+) -> UsedColumns:
+    """The columns that are read, in a cohort whose roles may be under any of `role_columns`."""
+    required = dict.fromkeys(settings.report_by, "Check --report-by.")
+    splitting = list(role_columns)
+    if fold_by:
+        required[fold_by] = "Check --fold-by, which takes one column."
+        splitting.append(fold_by)
+    return UsedColumns(target, target.label_columns(settings.target), required, splitting)
+
+
 def read_tiles(
-    places: Sequence[Path], settings: TileSet, target: Target, doubt: Doubt = "refuse"
+    places: Sequence[Path],
+    settings: TileSet,
+    target: Target,
+    doubt: Doubt = "refuse",
+    *,
+    split_column: str | None = "split",
+    fold_by: str | None = None,
 ) -> list[LabelledTile]:
     """The labelled tiles of all `places`. With several, each name starts with that of its place.
 
@@ -63,6 +84,8 @@ def read_tiles(
         settings: The further tables that describe them, and the conditions on those.
         target: Whose columns to read.
         doubt: What to do if tiles seem to share a patient who is not named.
+        split_column: The column of roles, which is followed if it is there.
+        fold_by: The column whose groups are held out.
     """
     if twice := [place for place, count in Counter(places).items() if count > 1]:
         raise ZooError(f"{twice[0]} is given twice. A tile can have only one role.")
@@ -81,9 +104,10 @@ def read_tiles(
                 f"({listing(files, 3)}). {TILES.remedy} For slides, head it slide_id."
             )
     tables = _tables(listings, given, columns, settings)
-    used = UsedColumns(target, columns, splitting=_ROLE_COLUMNS)
+    role_columns = _ROLE_COLUMNS if split_column == "split" else list(filter(None, [split_column]))
+    used = used_columns(settings, target, role_columns, fold_by)
     cohort = gather(files, tables, TILES, settings, used, doubt)
-    roles = cohort.cells_under(cohort.find(*_ROLE_COLUMNS))
+    roles = cohort.cells_under(cohort.find(*role_columns))
     rows = {name: table.rows[name][0] for table in tables[: len(places)] for name in table.rows}
     tiles, faults = [], []
     for case in cohort.cases:
@@ -91,9 +115,10 @@ def read_tiles(
         if file is None:
             faults.append(f"{row.path}, row {row.number}: there is no file '{case.id}'.")
             continue
-        has_role = roles[case.id] or not row.cells.keys().isdisjoint(_ROLE_COLUMNS)
+        has_role = roles[case.id] or not row.cells.keys().isdisjoint(role_columns)
         role = read_role(roles[case.id], f"{row.path}, row {row.number}") if has_role else None
-        tiles.append(LabelledTile(place, file, case.id, case.labels, case.patient, role))
+        cells = cohort.used_cells(case)
+        tiles.append(LabelledTile(place, file, case.id, case.labels, case.patient, role, cells))
     if faults:
         raise ZooError(fault_list("Mend these rows:", faults))
     return tiles
@@ -110,7 +135,7 @@ def _prefix(place: Path, places: Sequence[Path]) -> str:
 def _list(place: Path, prefix: str) -> _Listing:
     is_cut = (place / TILE_SETTINGS).is_file()  # `zoo tiles` wrote it, with a table of patients
     if not is_cut and (place.is_dir() or is_zip(place)):
-        return _Listing(place, prefix, name_tiles(place))
+        return _Listing(place, prefix, name_tiles(list_tiles(place)))
     table = read_table(place / TILE_TABLE if is_cut else place)
     at = table.require(*TILES.id_columns, remedy=TILES.remedy)
     cells = [row[at] for row in table.rows.values() if row[at]]

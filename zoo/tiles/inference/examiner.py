@@ -8,8 +8,8 @@ from zoo.core.tables.table import TABLE_SUFFIXES
 from zoo.inference.cases import InputCase
 from zoo.inference.examiner import Examiner
 from zoo.inference.trained_column import trained_column
-from zoo.tiles.answerer import TileAnswerer
-from zoo.tiles.labels import read_tiles
+from zoo.tiles.inference.answerer import TileAnswerer
+from zoo.tiles.data.labels import read_tiles
 from zoo.tiles.model import TileModel
 from zoo.tiles.settings import TileSet
 

@@ -1,21 +1,20 @@
 """What the subfolders of a folder of tiles say: `LABEL/...` or `ROLE/LABEL/...`."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
 from zoo.cohort.splits.roles import ROLE_WORDS
 from zoo.core.errors import ZooError, listing
 from zoo.core.tables.table import Table
-from zoo.tiles.files import TileFile, list_tiles
+from zoo.tiles.data.files import TileFile
 
 _TABLE_REMEDY = "give --labels a table with the columns path and label"
 
 
-def name_tiles(place: Path) -> dict[str, TileFile]:
-    """The tiles in a folder or zip, by their paths inside any folders that hold them all."""
-    files = list_tiles(place)
+def name_tiles(files: Mapping[PurePosixPath, TileFile]) -> dict[str, TileFile]:
+    """The `files` of a folder or zip, by their paths inside any folders that hold them all."""
     paths = [inner.parts for inner in files]
     while min(map(len, paths)) > 2 and len({parts[0] for parts in paths}) == 1:
         paths = [parts[1:] for parts in paths]

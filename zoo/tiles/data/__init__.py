@@ -1,0 +1,1 @@
+"""Labelled tiles and whole images: their files, their tables and their pixels."""

@@ -1,0 +1,1 @@
+"""How the driver calls a classifier, and how one lends itself to slides."""

@@ -1,0 +1,1 @@
+"""Fitting the head, and fine-tuning the encoder."""

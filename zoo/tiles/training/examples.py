@@ -1,0 +1,137 @@
+"""From a recipe to its labelled pictures and their folds."""
+
+import copy
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from zoo.cohort.splits.folds import make_folds, make_search_folds
+from zoo.cohort.splits.leaks import checked_split
+from zoo.cohort.splits.roles import SplitItem
+from zoo.contracts.target import Target
+from zoo.core.errors import listing
+from zoo.core.progress import log, quietly
+from zoo.core.results import Rows
+from zoo.runs.folded_recipe import without_auto_folds
+from zoo.tiles.data.labels import LabelledTile, read_tiles
+from zoo.tiles.data.survey import are_stained, common_side, survey
+from zoo.tiles.data.whole_images import read_images
+from zoo.tiles.recipe import TileRecipe
+
+
+@dataclass(frozen=True)
+class Example:
+    tile: LabelledTile
+    truth: Any
+
+
+class Examples:
+    """A run's pictures, read, checked and split.
+
+    Attributes:
+        target: Fitted to their labels.
+        all: Those that have a role in some fold.
+        folds: Each one's roles, by the examples' names.
+        leaked: The patients whom the user allowed on two sides.
+        failed: The images that could not be read.
+        side: That to which they are resized. None leaves it to the encoder.
+        is_stained: Whether they look like H&E sections.
+        fingerprint: A hash of the pixels, labels and roles.
+    """
+
+    def __init__(self, recipe: TileRecipe, is_search: bool) -> None:
+        target, listed, origin = _read(recipe)
+        target = target.fit([one.values for one in listed], origin)
+        seen = survey([one.file for one in listed], recipe.unit)
+        tiles = [one for one in listed if one.file in seen]
+        self.failed = [one.name for one in listed if one.file not in seen]
+        self.side, self.is_stained = recipe.tiling.tile_size, are_stained(seen)
+        if recipe.tiles and not self.side:
+            self.side = common_side(seen)
+        truths = target.encode([one.values for one in tiles])
+        if recipe.class_weights:
+            target.balance(truths)  # a target that cannot be balanced must say so now
+        strata, cells = map(target.stratum, truths), _with_roles(tiles, recipe)
+        items = [
+            SplitItem(
+                one.name,
+                one.patient,
+                stratum,
+                own,
+                target.needs_stratum(stratum),
+                "" if seen[one.file].is_blank else seen[one.file].checksum,
+            )
+            for one, stratum, own in zip(tiles, strata, cells, strict=True)
+        ]
+        # A search on tiles is for one encoder, so it gets several folds only if they are asked for.
+        request: Any = without_auto_folds(recipe) if recipe.tiles else recipe
+        draw = partial(make_search_folds if is_search else make_folds, recipe=request)
+        split = checked_split(items, draw, allow_leaks=recipe.allow_leaks)
+        self.folds, self.leaked, self.target = split.folds, split.leaked, target
+        placed = set[str]().union(*self.folds)
+        self.all = [Example(*one) for one in zip(tiles, truths, strict=True) if one[0].name in placed]
+        if recipe.images:
+            # What the target learns, such as a mean, must not come from images that are only tested.
+            learned = [one.tile.values for one in self.without_test().all]
+            with quietly():
+                self.target = target.fit(learned, origin)
+            truths = self.target.encode([one.tile.values for one in self.all])
+            self.all = [Example(one.tile, new) for one, new in zip(self.all, truths, strict=True)]
+        digest = hashlib.sha256()
+        for one in self.all:
+            name, checksum = one.tile.name, seen[one.tile.file].checksum
+            roles = " ".join(fold.get(name, "none") for fold in self.folds)
+            digest.update(f"{name} {one.truth} {roles} {checksum}\n".encode())
+        self.fingerprint = digest.hexdigest()
+
+    def with_role(self, fold: int, role: str) -> list[Example]:
+        return [one for one in self.all if self.folds[fold].get(one.tile.name) == role]
+
+    def without_test(self) -> Self:
+        blind = copy.copy(self)
+        blind.folds = [
+            {name: role for name, role in fold.items() if role != "test"} for fold in self.folds
+        ]
+        kept = set[str]().union(*blind.folds)
+        blind.all = [one for one in self.all if one.tile.name in kept]
+        return blind
+
+    def splits(self) -> Rows:
+        """The contents of splits.csv, which numbers the folds if there are several."""
+        rows = []
+        for number, fold in enumerate(self.folds):
+            numbered = {"fold": number} if len(self.folds) > 1 else {}
+            for tile in (one.tile for one in self.all if one.tile.name in fold):
+                row = {"image": tile.name, "case_id": tile.patient, **numbered}
+                rows.append(row | {"role": fold[tile.name]})
+        return Rows(list(rows[0]), rows)
+
+
+def _read(recipe: TileRecipe) -> tuple[Target, list[LabelledTile], str]:
+    """The target, the pictures, and what messages call the origin of their labels."""
+    target = recipe.new_target()
+    split_column, fold_by = recipe.split.column, recipe.fold_by
+    if recipe.images:
+        columns = listing(map(repr, target.label_columns(recipe.target)))
+        log.info(
+            "Learning %s, by %s. --target and --target-kind change that.", columns, target.kind
+        )
+        target, images = read_images(recipe, target, split_column=split_column, fold_by=fold_by)
+        return target, images, f"{columns} in {listing(recipe.tables or [recipe.images])}"
+    places = [*recipe.tiles, *recipe.validation_tiles, *recipe.test_tiles]
+    tiles = read_tiles(places, recipe, target, split_column=split_column, fold_by=fold_by)
+    return target, tiles, listing(recipe.tiles)
+
+
+def _with_roles(tiles: Sequence[LabelledTile], recipe: TileRecipe) -> list[dict[str, str]]:
+    """Each picture's cells. They have its role only if the user has set some pictures aside."""
+    aside = dict.fromkeys(recipe.validation_tiles, "validation")
+    aside |= dict.fromkeys(recipe.test_tiles, "test")
+    roles = [aside.get(one.place) or one.role or "train" for one in tiles]
+    column = recipe.split.column
+    cells = [{key: one.cells[key] for key in one.cells if key != column} for one in tiles]
+    if not column or set(roles) == {"train"}:
+        return cells
+    return [own | {column: role} for own, role in zip(cells, roles, strict=True)]
