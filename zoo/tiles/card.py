@@ -22,7 +22,7 @@ def tile_card(
 ) -> Card:
     """`folds` has what metrics.json records of each, and `augment` has no "auto" left."""
     details, unit = [], recipe.unit
-    if recipe.images or recipe.freeze:
+    if recipe.fits_head_first:
         details.append(_head_first([fold["fine_tuned"] for fold in folds]))
     if any(fold["fine_tuned"] for fold in folds):
         changes = ", ".join(f"{name} {amount}" for name, amount in augment if amount)

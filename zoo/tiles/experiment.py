@@ -73,6 +73,11 @@ class TileExperiment(Experiment):
         blind.examples, blind._readers = self.examples.without_test(), {}
         return blind
 
+    def with_share(self, share: float, seed: int) -> Self:
+        fewer = copy.copy(self)
+        fewer.examples = self.examples.with_share(share, seed)
+        return fewer
+
     def files(self) -> Iterable[Path]:
         return {one.tile.file.path: None for one in self.examples.all}
 
@@ -90,11 +95,15 @@ class TileExperiment(Experiment):
         return self._readers.setdefault(side, SquareReader(side, self.unit))
 
     def task(self, recipe: TileRecipe, fold: int, workers: Workers) -> TileTask:
-        training, validation = (self.examples.with_role(fold, role) for role in ROLES[:2])
-        network, augment = self.network(recipe), recipe.augment.suited(self.examples.is_stained)
-        kind = HeadFirstTask if recipe.images or recipe.freeze else TileTask
-        reader = self.reader(network)
-        return kind(network, self.target, training, validation, recipe, reader, augment)
+        examples, network = self.examples, self.network(recipe)
+        training, added = (examples.learned_with(fold, role) for role in ROLES[:2])
+        validation, reader = examples.with_role(fold, "validation"), self.reader(network)
+        augment = recipe.augment.suited(examples.is_stained)
+        if recipe.fits_head_first:
+            return HeadFirstTask(
+                network, self.target, training, validation, recipe, reader, augment, added
+            )
+        return TileTask(network, self.target, training, validation, recipe, reader, augment)
 
     def trainer(
         self,
@@ -116,16 +125,19 @@ class TileExperiment(Experiment):
     ) -> TrainedNetwork:
         """Train and score a fold's network. It is chosen before a test picture is read."""
         examples = {role: self.examples.with_role(fold, role) for role in ROLES}
-        training, validation, test = map(len, examples.values())
+        trainer = self.trainer(recipe, fold, folder, device, workers)
         log.info(
             "%s%d %ss for training, %d for validation, %d for the test.",
-            *(f"Fold {fold}: " if self.folds > 1 else "", training, self.unit, validation, test),
+            f"Fold {fold}: " if self.folds > 1 else "",
+            len(trainer.task.training),
+            self.unit,
+            len(examples["validation"]),
+            len(examples["test"]),
         )
-        trainer = self.trainer(recipe, fold, folder, device, workers)
         history, task = trainer.fit(), trainer.task
 
         def cases(role: str, logits: Tensor) -> list[Case]:
-            estimated = zip(self.examples.with_role(fold, role), estimates_of(logits, self.target), strict=True)
+            estimated = zip(examples[role], estimates_of(logits, self.target), strict=True)
             return [
                 Case(one.tile.name, one.tile.patient, fold, one.truth, estimate, one.tile.cells)
                 for one, estimate in estimated
@@ -220,8 +232,9 @@ class TileExperiment(Experiment):
 
     def _record(self, number: int, fold: TrainedNetwork) -> dict[str, Any]:
         """What metrics.json says of one fold's training."""
+        counts = {role: len(self.examples.with_role(number, role)) for role in ROLES}
         return {
-            f"{self.unit}s": {role: len(self.examples.with_role(number, role)) for role in ROLES},
+            f"{self.unit}s": counts | {"train": len(self.examples.learned_with(number, "train"))},
             "fine_tuned": fold.is_tuned,
             "best_epoch": fold.best_epoch,
             "history": fold.epochs,
@@ -229,7 +242,7 @@ class TileExperiment(Experiment):
 
     def _curves(self, recipe: TileRecipe, folds: Sequence[TrainedNetwork]) -> Plot:
         caption = "Training tiles are augmented and may be mined, so their loss can be the higher."
-        if recipe.images or recipe.freeze:
+        if recipe.fits_head_first:
             caption = "Epoch 1 fits the head alone. Later ones fine-tune, on augmented pictures."
         kept = [fold.best_epoch for fold in folds]
         return Plot("learning", learning_plot([fold.epochs for fold in folds], kept), caption)

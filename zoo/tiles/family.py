@@ -1,9 +1,10 @@
-"""The family of tile models, each of which can serve as a slide model's encoder."""
+"""The family of classifiers of tiles and whole images. Each can also serve as an encoder."""
 
 from zoo.runs.family import Family
 from zoo.tiles.inference.answerer import TileAnswerer, TileEmbedder
 from zoo.tiles.inference.examiner import TileExaminer
 from zoo.tiles.experiment import TileExperiment
+from zoo.tiles.inference.tile_scoring import tile_scorer
 from zoo.tiles.model import TileModel
 from zoo.tiles.recipe import TileRecipe
 from zoo.tiles.rehearsal import rehearsal
@@ -14,6 +15,8 @@ class TileFamily(Family):
     embedder = TileEmbedder
     examiner = TileExaminer
     rehearsal = staticmethod(rehearsal)
+    tile_scorer = staticmethod(tile_scorer)
+    takes_as_slides = staticmethod(TileModel.takes_as_slides)
 
 
 FAMILY = TileFamily(TileRecipe, TileExperiment, TileModel)

@@ -1,29 +1,36 @@
-"""A tile model: it answers for single tiles, and serves slide models as their encoder."""
+"""A classifier of tiles or whole images, which can also serve slide models as their encoder."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self, overload
+from typing import Any, Literal, NamedTuple, Self, cast, overload
 
 import numpy as np
 import torch
 from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor, nn
 
+from zoo.contracts.encoder import Encoder
 from zoo.contracts.probe import check_probe
 from zoo.contracts.records import EncoderRecord, PluginRecord
-from zoo.contracts.target import Answer
+from zoo.contracts.target import Answer, Target
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
+from zoo.core.schema import Schema
+from zoo.inference.members import FoldChoice, choose_for_files, read_fold
 from zoo.registry.build import build
+from zoo.runs.saliency import Saliency, occlude
+from zoo.slides.recognising import are_slides
 from zoo.store.card import render_card
 from zoo.store.familiarity import familiarity_facts
 from zoo.store.folder import CONFIG, WEIGHTS, read_config, read_weights
+from zoo.store.local_weights import restore_paths
 from zoo.store.model import Model, ModelConfig
 from zoo.targets.choice import StoredTarget
 from zoo.tiles.card import network_name
-from zoo.tiles.files import TileFile, as_tile, list_tiles
-from zoo.tiles.network import TileNetwork
+from zoo.tiles.data.files import TileFile, Unit, as_picture, as_square, is_zip, list_pictures
+from zoo.tiles.network import TileNetwork, estimates_of
 
 BACKBONE = "backbone"  # the subfolder that holds the encoder, in its own library's format
 _BATCH_PIXELS = 2**20
@@ -32,126 +39,290 @@ _BATCH_PIXELS = 2**20
 class TileConfig(ModelConfig):
     family: Literal["tiles"] = "tiles"
     backbone: PluginRecord  # its `source` says where training started
-    record: EncoderRecord  # of the trained encoder
+    record: EncoderRecord  # of the trained encoder, or of the first member's
     tile_size: PositiveInt
-    mpp: PositiveFloat | None
+    mpp: PositiveFloat | None  # None if the scale is not known
     target: StoredTarget
+    unit: Unit = "tile"
+    carries_encoder: bool = True  # if not, the encoder is as `backbone` builds it
+    # After a cross-validation: each member's encoder, and the target as each calibrated it.
+    member_records: tuple[EncoderRecord, ...] = ()
+    member_targets: tuple[StoredTarget, ...] = ()
+
+    @property
+    def backbone_folders(self) -> list[str]:
+        """The subfolder of each member's encoder. Members with the same encoder share one."""
+        firsts = map(self.member_records.index, self.member_records)
+        return [f"{BACKBONE}-{first}" if first else BACKBONE for first in firsts] or [BACKBONE]
+
+    def fetched(self) -> list[Schema]:
+        return [] if self.carries_encoder else [self.backbone]
+
+
+class Output(NamedTuple):
+    """What some members make of one picture."""
+
+    estimate: np.ndarray
+    logits: Tensor
+    features: np.ndarray  # the first member's, whichever answer
 
 
 class TileModel(Model):
-    """Answers for single tiles. Give its name or folder wherever an encoder is asked for."""
+    """Classifies tiles or whole images. Give its name or folder wherever an encoder is asked for.
+
+    Args:
+        config: What the model is, and its card.
+        module: Its network or, after cross-validation, a list with one for each fold.
+        device: Where it computes. By default CUDA, then MPS, then the CPU.
+        folder: Where it was loaded from, or trained into.
+    """
 
     config_class = TileConfig
     config: TileConfig
-    module: TileNetwork
+
+    def __init__(
+        self,
+        config: TileConfig,
+        module: TileNetwork | nn.ModuleList,
+        *,
+        device: str | torch.device | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        super().__init__(config, module, device=device, folder=folder)
+        members = module if isinstance(module, nn.ModuleList) else [module]
+        self.networks = cast(list[TileNetwork], list(members))
 
     @classmethod
-    def build(cls, config: TileConfig, **options: str) -> TileNetwork:
-        return TileNetwork(build("encoder", config.backbone, **options), config.target.num_outputs)
+    def build(cls, config: TileConfig, folder: Path | None = None) -> TileNetwork | nn.ModuleList:
+        """The networks with untrained heads, and with the encoders in `folder` if it has them."""
+        encoders: dict[str, Encoder] = {}
+        for name in dict.fromkeys(config.backbone_folders):
+            options = {"source": str(folder / name)} if folder and config.carries_encoder else {}
+            if folder and options and not (folder / name).is_dir():
+                raise ZooError(f"{folder / name} is missing. Copy the whole folder again.")
+            encoders[name] = build("encoder", config.backbone, **options)
+        outputs = config.target.num_outputs
+        networks = [TileNetwork(encoders[name], outputs) for name in config.backbone_folders]
+        return nn.ModuleList(networks) if config.member_records else networks[0]
 
     @classmethod
-    def from_folder(cls, folder: Path, **options: Any) -> Self:
-        config = TileConfig.parse(read_config(folder), folder / CONFIG)
-        if not (folder / BACKBONE).is_dir():
-            raise ZooError(f"{folder / BACKBONE} is missing. Copy the whole folder again.")
+    def from_folder(
+        cls, folder: Path, *, local_weights: PathLike | None = None, **options: Any
+    ) -> Self:
+        values = read_config(folder)
+        if not values.get("carries_encoder", True):
+            given = Path(local_weights).absolute() if local_weights else None
+            values = restore_paths(values, folder.resolve().parent, given)
+        config = TileConfig.parse(values, folder / CONFIG)
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's generator
-            network = cls.build(config, source=str(folder / BACKBONE))
+            model = cls(config, cls.build(config, folder), folder=folder, **options)
         try:
-            network.head.load_state_dict(read_weights(folder))
+            model._heads().load_state_dict(read_weights(folder))
         except RuntimeError as error:
             raise ZooError(f"{folder / WEIGHTS} does not fit its config. Copy it again.") from error
-        if network.encoder.record.weights_sha256 != config.record.weights_sha256:
-            raise ZooError(f"{folder / BACKBONE} is not the one that was trained. Copy it again.")
-        check_probe(network, config.probe, folder, "train again")
-        return cls(config, network, folder=folder, **options)
+        records = config.member_records or [config.record]
+        for network, record, name in zip(
+            model.networks, records, config.backbone_folders, strict=True
+        ):
+            if network.encoder.record.weights_sha256 == record.weights_sha256:
+                continue
+            if config.carries_encoder:
+                raise ZooError(f"{folder / name} is not the one that was trained. Copy it again.")
+            raise ZooError(
+                f"The weights of {config.backbone.name} are not those that the head in {folder} "
+                "was fitted to. Restore them, or train again."
+            )
+        check_probe(model.module, config.probe, folder, "train again")
+        return model
 
     def __repr__(self) -> str:
         return f"TileModel({self.config.card.name!r}, {self.config.target!r})"
 
-    @overload
-    def predict(self, tiles: PathLike, *, answer_unfamiliar: bool = False) -> Answer: ...
+    def first_member(self) -> "TileModel":
+        """The model of a cross-validation's first fold. Any other model is its own first member."""
+        if not (targets := self.config.member_targets):
+            return self
+        alone = {"target": targets[0], "member_records": (), "member_targets": ()}
+        config = self.config.model_copy(update=alone)
+        model = TileModel(config, self.networks[0], device=self.device, folder=self.folder)
+        model.run_folds = (0,)
+        return model
+
+    def target_of(self, folds: Sequence[int]) -> Target:
+        """The target by which the members `folds` decide. One alone has its own calibration."""
+        own = self.config.member_targets
+        return own[folds[0]] if own and len(folds) == 1 else self.config.target
+
+    def takes_as_slides(self, inputs: Any) -> bool:
+        """Whether these files and folders are slides, whose tiles it is to classify."""
+        return self.config.unit == "tile" and are_slides(inputs, needs_resolution=False)
 
     @overload
-    def predict(
-        self, tiles: list[Any] | tuple[Any, ...], *, answer_unfamiliar: bool = False
-    ) -> list[Answer]: ...
+    def predict(self, tiles: PathLike, **options: Any) -> Answer: ...
+
+    @overload
+    def predict(self, tiles: list[Any] | tuple[Any, ...], **options: Any) -> list[Answer]: ...
 
     @overload  # An array's type does not say whether it is one tile or several.
-    def predict(self, tiles: object, *, answer_unfamiliar: bool = False) -> Any: ...
+    def predict(self, tiles: object, **options: Any) -> Any: ...
 
-    def predict(self, tiles: Any, *, answer_unfamiliar: bool = False) -> Answer | list[Answer]:
-        """Answer for one tile, or give a list of answers for several.
+    def predict(
+        self,
+        tiles: Any,
+        *,
+        answer_unfamiliar: bool = False,
+        fold: FoldChoice | None = None,
+        **options: Any,
+    ) -> Any:
+        """Answer for one tile or image, or give a list of answers for several.
+
+        A classifier of tiles also takes slides, and then answers as `SlideModel.predict` does.
 
         Args:
             tiles: A picture's file or a uint8 (H, W, 3) array. Or several: a list of those, an
-                (N, H, W, 3) array, or a folder or zip, whose tiles are taken in order of name.
+                (N, H, W, 3) array, or a folder or zip, whose pictures are taken in order of name.
                 Each is resized to the size that the model was trained on. A type checker takes a
-                path for one tile.
-            answer_unfamiliar: Give the prediction for an unfamiliar tile too, which is otherwise
-                None.
+                path for one picture.
+            answer_unfamiliar: Give the prediction for an unfamiliar picture too, which is
+                otherwise None.
+            fold: The member of a cross-validation that answers, as in `SlideModel.predict`.
+            options: For slides: `mpp`, `tile_size` and `top_k` as in `zoo.zero_shot_slides`, and
+                the options of `SlideModel.predict`.
         """
-        is_path, is_one = isinstance(tiles, str | os.PathLike), False
-        if is_path and (Path(tiles).is_dir() or Path(tiles).suffix.lower() == ".zip"):
-            tiles = list(list_tiles(Path(tiles)).values())
-        elif not isinstance(tiles, list | tuple) and getattr(tiles, "ndim", 0) != 4:
+        is_path = isinstance(tiles, str | os.PathLike)
+        is_list = isinstance(tiles, list | tuple)
+        are_paths = is_path or (is_list and all(isinstance(one, str | os.PathLike) for one in tiles))
+        if options or (are_paths and self.takes_as_slides(tiles)):
+            import zoo  # slides are another family's, and only the public functions join two
+
+            scale = {key: options.pop(key) for key in options.keys() & {"mpp", "tile_size", "top_k"}}
+            return zoo.zero_shot_slides(self, **scale).predict(
+                tiles, answer_unfamiliar=answer_unfamiliar, fold=fold, **options
+            )
+        is_one = False
+        if is_path and (Path(tiles).is_dir() or is_zip(Path(tiles))):
+            tiles = list(list_pictures(Path(tiles), self.config.unit).values())
+        elif not is_list and getattr(tiles, "ndim", 0) != 4:
             tiles, is_one = [tiles], True
-        answers = [answer for _, answer in self.answers(tiles)]
-        if not answer_unfamiliar:
-            answers = [answer.withheld() for answer in answers]
+        if len(self.networks) > 1 or fold is not None:
+            pairs = [self.answers([one], self._members_for(one, fold))[0] for one in tiles]
+        else:
+            pairs = self.answers(tiles)
+        answers = [answer if answer_unfamiliar else answer.withheld() for _, answer in pairs]
         return answers[0] if is_one else answers
 
-    def answers(self, tiles: Any) -> list[tuple[np.ndarray, Answer]]:
-        """The estimate and the answer for each of a sequence of `tiles`. It withholds nothing."""
-        answers = []
-        for estimate, features in self._encode(tiles):
-            unfamiliar, distance = self.judge_familiarity(features)
-            answer = self.config.target.answer(estimate)
-            answers.append((estimate, replace(answer, unfamiliar=unfamiliar, distance=distance)))
+    def _members_for(self, tile: Any, fold: FoldChoice | None) -> Sequence[int]:
+        """By default, the members that held the picture out, if it is one of the run's files."""
+        path = tile.path if isinstance(tile, TileFile) and not tile.member else tile
+        files = {str(path): Path(path)} if isinstance(path, str | os.PathLike) else {}
+        return choose_for_files(self, len(self.networks), files, read_fold(fold)).folds
+
+    def answers(self, tiles: Any, folds: Sequence[int] = ()) -> list[tuple[np.ndarray, Answer]]:
+        """The estimate and the answer for each of a sequence of `tiles`. It withholds nothing.
+
+        `folds` are the members that answer, counted from 0. By default, all do.
+        """
+        answers, target = [], self.target_of(folds)
+        for output in self._outputs(tiles, folds):
+            unfamiliar, distance = self.judge_familiarity(output.features)
+            answer = replace(target.answer(output.estimate), unfamiliar=unfamiliar, distance=distance)
+            answers.append((output.estimate, answer))
         return answers
 
     def estimates(self, tiles: Any) -> list[np.ndarray]:
         """The target's estimate, such as probabilities, for each of a sequence of `tiles`."""
-        return [estimate for estimate, _ in self._encode(tiles)]
+        return [output.estimate for output in self._outputs(tiles, ())]
 
-    def features(self, tiles: Any) -> list[np.ndarray]:
-        """The encoder's vector for each of a sequence of `tiles`."""
-        return [features for _, features in self._encode(tiles)]
+    def features(self, tiles: Any, fold: int = 0) -> list[np.ndarray]:
+        """The vector that the encoder of the member `fold` gives each of a sequence of `tiles`."""
+        return [row for batch in self._batches(tiles) for row in self.networks[fold].features(batch)]
 
-    def _encode(self, tiles: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each tile's estimate and features, computed a batch at a time."""
-        side, target = self.config.tile_size, self.config.target
-        size = max(1, _BATCH_PIXELS // max(side, self.config.record.resize or 0) ** 2)
+    def saliency(self, image: Any, *, fold: FoldChoice | None = None) -> Saliency:
+        """Find which parts of a picture count for each output, by hiding each part in turn.
+
+        Args:
+            image: A picture's file or a uint8 (H, W, 3) array.
+            fold: As in `predict`.
+        """
+        is_asked = len(self.networks) > 1 or fold is not None
+        return self.saliency_of(image, self._members_for(image, fold) if is_asked else ())
+
+    def saliency_of(self, image: Any, folds: Sequence[int]) -> Saliency:
+        """The `saliency`, as the members `folds` give it."""
+        target, picture = self.target_of(folds), as_picture(image)
+        [whole] = self._outputs([picture], folds)
+        answer = target.answer(whole.estimate)
+        # Of two classes that exclude each other, one's map is only the other's negative.
+        is_pair = target.has_classes and len(answer.probabilities) == 2
+        names = [answer.shown_name] if is_pair or not answer.probabilities else [*answer.probabilities]
+
+        def chances(output: Output) -> list[float]:
+            if probabilities := target.answer(output.estimate).probabilities:
+                return [probabilities[name] for name in names]
+            evidence = target.evidence(output.logits[None], lambda values: values.softmax(-1))[0]
+            return [float(evidence[min(answer.shown_output, len(evidence) - 1)])]
+
+        def log_odds(pictures: list[np.ndarray]) -> np.ndarray:
+            found = [chances(output) for output in self._outputs(pictures, folds)]
+            return torch.tensor(found, dtype=torch.float64).logit(1e-15).numpy()
+
+        return occlude(picture, log_odds, names, self.config.card.caveat)
+
+    def _batches(self, tiles: Any) -> Iterator[np.ndarray]:
+        config = self.config
+        size = max(1, _BATCH_PIXELS // max(config.tile_size, config.record.resize or 0) ** 2)
         for start in range(0, len(tiles), size):
-            pixels = [
-                tile.read(side) if isinstance(tile, TileFile) else as_tile(tile, side)
-                for tile in tiles[start : start + size]
-            ]
-            estimates, features = self.module.estimates_and_features(np.stack(pixels), target)
-            yield from zip(estimates, features, strict=True)
+            batch = tiles[start : start + size]
+            yield np.stack([as_square(tile, config.tile_size, config.unit) for tile in batch])
 
-    def stored_weights(self) -> dict[str, torch.Tensor]:
-        return self.module.head.state_dict()
+    def _outputs(self, tiles: Any, folds: Sequence[int]) -> Iterator[Output]:
+        first = self.networks[0]
+        members = [self.networks[fold] for fold in folds] or self.networks
+        for pixels in self._batches(tiles):
+            by_encoder = {network.encoder: network for network in (first, *members)}
+            features = {encoder: one.features(pixels) for encoder, one in by_encoder.items()}
+            logits = [network.logits(features[network.encoder]) for network in members]
+            estimates = np.mean([estimates_of(own, self.config.target) for own in logits], axis=0)
+            mean = torch.stack(logits).mean(dim=0)
+            yield from map(Output, estimates, mean, features[first.encoder])
+
+    def _heads(self) -> nn.Module:
+        heads = [network.head for network in self.networks]
+        return nn.ModuleList(heads) if len(heads) > 1 else heads[0]
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        return self._heads().state_dict()
 
     def subfolders(self) -> Mapping[str, Callable[[Path], None]]:
-        return {BACKBONE: self.module.encoder.save}
+        if not self.config.carries_encoder:
+            return {}
+        folders = zip(self.config.backbone_folders, self.networks, strict=True)
+        return {name: network.encoder.save for name, network in folders}
 
     def describe(self) -> str:
-        return f"an encoder of {self.config.record.dim} features, trained on tiles"
+        config = self.config
+        return f"an encoder of {config.record.dim} features, trained on {config.unit}s"
 
     def readme(self, name: str | None = None) -> str:
         config, record = self.config, self.config.record
         scale = f" at {config.mpp:g} µm a pixel" if config.mpp else ""
         resize = f"resized to {record.resize} px" if record.resize else "not resized"
+        start = f"{network_name(config.backbone)}, whose licence is {record.license}"
         facts = {
             "Input": f"Tiles of {config.tile_size} px{scale}, {resize}",
-            "Network": f"Fine-tuned from {network_name(config.backbone)}, whose licence is "
-            f"{record.license}",
+            "Network": f"Fine-tuned from {start}",
             "Features": f"{record.dim}, pooling: {record.pooling}",
             "As an encoder": "Give this model's name or folder to --encoder",
             **familiarity_facts(config.familiarity),
+            **config.target.wording().facts,
         }
-        usage = 'answer = model.predict("tile.png")\nprint(answer.prediction, answer.details)'
-        facts |= config.target.wording().facts
+        if config.unit == "image":
+            facts["Input"] = f"An image of any shape, fitted into a square of {config.tile_size} px"
+            facts["Network"] = f"Trained from {start}"
+        if not config.carries_encoder:
+            facts["Network"] = f"A linear head on {start}. That encoder is fetched, not stored"
+            del facts["As an encoder"]
+        usage = f'answer = model.predict("{config.unit}.png")\nprint(answer.prediction, answer.details)'
         return render_card(
             config.card, facts, name, usage, task="image-classification", parts=[config.backbone]
         )

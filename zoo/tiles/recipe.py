@@ -75,6 +75,11 @@ class TileRecipe(FoldedRecipe, TileSettings):
     def unit(self) -> Unit:
         return "image" if self.images else "tile"
 
+    @property
+    def fits_head_first(self) -> bool:
+        """Whether the first epoch fits the head to the frozen encoder's features."""
+        return bool(self.images) or self.freeze
+
     def new_target(self) -> Target:
         options = self.model_dump(include={"positive", "order"}) | self.outcome_columns()
         return new_target(self.target_kind, self.target, self.calibration, **options)

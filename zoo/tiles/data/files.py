@@ -99,11 +99,12 @@ def list_tiles(place: Path) -> dict[PurePosixPath, TileFile]:
     return kept
 
 
-def list_images(place: Path) -> dict[PurePosixPath, TileFile]:
-    """As `list_tiles`, but a folder's DICOM files count too."""
-    if is_zip(place):
+def list_pictures(place: Path, unit: Unit) -> dict[PurePosixPath, TileFile]:
+    """As `list_tiles`, but among whole images a folder's DICOM files count too."""
+    if unit == "tile" or is_zip(place):
         return list_tiles(place)
-    return {inner: TileFile(file) for file, inner in images_at(place).items()}
+    found = {inner: TileFile(file) for file, inner in images_at(place).items()}
+    return {inner: found[inner] for inner in sorted(found)}
 
 
 def _open_zip(path: Path) -> zipfile.ZipFile:

@@ -19,7 +19,7 @@ from zoo.core.progress import log, quietly
 from zoo.core.tables.table import Table, column_key, read_table
 from zoo.images.reading import in_threads
 from zoo.targets.multilabel import Multilabel
-from zoo.tiles.data.files import TileFile, list_images
+from zoo.tiles.data.files import TileFile, list_pictures
 from zoo.tiles.data.image_columns import (
     file_column,
     kind_of_labels,
@@ -47,6 +47,12 @@ def label_columns_of(settings: TileSet) -> str:
 def target_kind_of(settings: TileSet, target: str) -> str:
     """What `--target-kind` would say, for the columns of `target`."""
     return kind_of_labels(_read_quietly(settings), target)
+
+
+def has_columns(settings: TileSet, columns: Sequence[str]) -> bool:
+    """Whether the tables have all these `columns`."""
+    tables = _read_quietly(settings)
+    return all(any(table.find(name) is not None for table in tables) for name in columns)
 
 
 def _read_quietly(settings: TileSet) -> list[Table]:
@@ -86,7 +92,7 @@ def read_images(
         )
         target, tables = _with_listed_findings(target, tables, settings.target, files)
     else:
-        files = name_tiles(list_images(root))
+        files = name_tiles(list_pictures(root, "image"))
         tables = [_listing(folder_table(root, files, target.label_columns(settings.target)[0]))]
     if not settings.groups:
         tables = [*tables, *_dicom_patients(root, files, tables)]
@@ -108,8 +114,8 @@ def read_images(
 
 
 def _by_name(root: Path) -> dict[str, TileFile]:
-    files = list_images(root)
-    return {normalize("NFC", inner.as_posix()): files[inner] for inner in sorted(files)}
+    files = list_pictures(root, "image")
+    return {normalize("NFC", inner.as_posix()): file for inner, file in files.items()}
 
 
 def _listing(table: Table) -> LabelTable:

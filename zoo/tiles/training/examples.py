@@ -10,6 +10,7 @@ from typing import Any, Self
 from zoo.cohort.splits.folds import make_folds, make_search_folds
 from zoo.cohort.splits.leaks import checked_split
 from zoo.cohort.splits.roles import SplitItem
+from zoo.cohort.splits.training_share import patients_in_share
 from zoo.contracts.target import Target
 from zoo.core.errors import listing
 from zoo.core.progress import log, quietly
@@ -70,6 +71,7 @@ class Examples:
         draw = partial(make_search_folds if is_search else make_folds, recipe=request)
         split = checked_split(items, draw, allow_leaks=recipe.allow_leaks)
         self.folds, self.leaked, self.target = split.folds, split.leaked, target
+        self._share = 1.0, 0
         placed = set[str]().union(*self.folds)
         self.all = [Example(*one) for one in zip(tiles, truths, strict=True) if one[0].name in placed]
         if recipe.images:
@@ -88,6 +90,20 @@ class Examples:
 
     def with_role(self, fold: int, role: str) -> list[Example]:
         return [one for one in self.all if self.folds[fold].get(one.tile.name) == role]
+
+    def learned_with(self, fold: int, role: str) -> list[Example]:
+        """Those with this `role` that may be learned from, which is all unless a share was set."""
+        examples = self.with_role(fold, role)
+        if self._share[0] == 1:
+            return examples
+        strata = ((one.tile.patient, self.target.stratum(one.truth)) for one in examples)
+        kept = patients_in_share(strata, *self._share)
+        return [one for one in examples if one.tile.patient in kept]
+
+    def with_share(self, share: float, seed: int) -> Self:
+        fewer = copy.copy(self)
+        fewer._share = share, seed
+        return fewer
 
     def without_test(self) -> Self:
         blind = copy.copy(self)

@@ -48,7 +48,10 @@ class HeadAlone(nn.Module):
 
 
 class HeadFirstTask(TileTask):
-    """Its first epoch fits the head alone, and the others fine-tune the whole network from it."""
+    """Its first epoch fits the head alone, and the others fine-tune the whole network from it.
+
+    `added` are the validation examples that the head learns from too, if it is kept alone.
+    """
 
     def __init__(
         self,
@@ -59,15 +62,18 @@ class HeadFirstTask(TileTask):
         recipe: TileRecipe,
         reader: SquareReader,
         augment: TileAugmentation,
+        added: Sequence[Example],
     ) -> None:
         super().__init__(network, target, training, validation, recipe, reader, augment)
+        self.added = added
         self.alone = HeadAlone(network.head, len(validation))
         self.module.add_module("alone", self.alone)
 
     def fit_first(self, workers: Workers) -> dict[str, float]:
-        network, both = self.module.network, [*self.training, *self.validation]
+        network, both = self.module.network, [*self.training, *self.added]
         features = self.reader.frozen_features(network, both, workers)
-        learned, held = np.split(features, [len(self.training)])
+        learned = features[: len(self.training)]
+        held = self.reader.frozen_features(network, self.validation, workers)
         loss = Loss.of(self.training, self.target, self.weight)
         penalty = choose_penalty(learned, loss, self.training)
         network.head.load_state_dict(fit_head(learned, loss, penalty).state_dict())
