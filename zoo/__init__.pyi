@@ -53,7 +53,6 @@ from .core.results import (
     Rows as Rows,
 )
 from .core.tables.table import ResultTable as ResultTable
-from .imagetext.answering.saliency import Saliency as Saliency
 from .imagetext.answering.zero_shot import ZeroShot as ZeroShot
 from .imagetext.model import ImageTextModel as ImageTextModel
 from .inference.answerer import Answerer as Answerer
@@ -73,6 +72,7 @@ from .runs.family import Family as Family
 from .runs.recipe import Recipe as Recipe
 from .runs.rehearsal import Rehearsal as Rehearsal
 from .runs.results import Findings as Findings, Run as Run
+from .runs.saliency import Saliency as Saliency
 from .segmentation.answering.result import Segmentation as Segmentation
 from .segmentation.model import SegmentationModel as SegmentationModel
 from .store.card import Card as Card

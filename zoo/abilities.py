@@ -82,7 +82,19 @@ class Searches(Protocol):
 @runtime_checkable
 class ScoresTiles(Protocol):
     def tile_scorer(self, model: Any, **options: Any) -> TileScorer:
-        """Score tiles by prompts, so that those can answer for slides."""
+        """Score tiles, by prompts or as it has learned, so that those can answer for slides."""
+
+
+@runtime_checkable
+class RecognisesSlides(Protocol):
+    def takes_as_slides(self, model: Any, inputs: Any) -> bool:
+        """Whether `model` is to score the tiles of these `inputs`, though no option says so."""
+
+
+@runtime_checkable
+class DeclinesRecipes(Protocol):
+    def declines(self, draft: Draft) -> bool:
+        """Whether a recipe that has only this family's keys is meant for another that has them."""
 
 
 @runtime_checkable

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import EntryPoint
 from typing import Any
 
-from zoo.abilities import OpensPublicModels, RecognisesCheckpoints
+from zoo.abilities import DeclinesRecipes, OpensPublicModels, RecognisesCheckpoints
 from zoo.core.errors import ZooError, first_line, listing, suggest
 from zoo.core.files import PathLike
 from zoo.core.flags import names_in_messages
@@ -40,11 +40,11 @@ def read_draft(file: PathLike | None, given: Mapping[str, Any]) -> tuple[Family,
     """A recipe's family, and the recipe in `file` with the `given` keys laid over it.
 
     The key `family` decides. Without it, the family is the first that has all of the recipe's
-    keys. A key that only other families have is refused.
+    keys and does not decline it. A key that only other families have is refused.
     """
     values = (read_yaml(find_recipe(file)) if file else {}) | dict(given)
     keys = {key.partition(".")[0] for key in values} - set(SEARCH_SECTIONS)
-    name = str(values.get("family") or _closest_family(keys))
+    name = str(values.get("family") or _closest_family(keys, file, given))
     family = find_family(name)
     draft = Draft.read(family.recipe, file, {**given, "family": name})
 
@@ -95,14 +95,18 @@ def _described(name: str, family: Family) -> str:
     return f"the family '{name}' ({family.recipe.trains})"
 
 
-def _closest_family(keys: set[str]) -> str:
+def _closest_family(keys: set[str], file: PathLike | None, given: Mapping[str, Any]) -> str:
     """The first family that has all of these `keys` or, failing that, the one that fits best.
 
-    The keys that name data weigh most, as they say what there is to train on.
+    One that declines the recipe is chosen only if no other has them all. The keys that name data
+    weigh most, as they say what there is to train on.
     """
     recipes = {}
     for name, family in _working():
-        if keys <= family.recipe.model_fields.keys():
+        if keys <= family.recipe.model_fields.keys() and not (
+            isinstance(family, DeclinesRecipes)
+            and family.declines(Draft.read(family.recipe, file, given))
+        ):
             return name
         recipes[name] = family.recipe
     data_keys = {key for recipe in recipes.values() for key in recipe.path_keys}

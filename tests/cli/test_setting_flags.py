@@ -77,7 +77,7 @@ def test_a_flag_that_is_not_typed_leaves_the_recipe_its_value():
 def test_the_help_gives_the_fields_default():
     helps = {param.name: param.help for param in COMMANDS["zoo train"].params}
     assert "Default: transmil." in helps["aggregator"]
-    assert "slide models; timm:resnet18.a1_in1k for tile models." in helps["encoder"]
+    assert "slide models; timm:resnet18.a1_in1k for image classifiers." in helps["encoder"]
 
 
 @pytest.mark.parametrize("command", ["zoo train", "zoo tune"])

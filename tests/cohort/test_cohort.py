@@ -22,7 +22,7 @@ from zoo.labeler.vocabulary import read_vocabulary
 from zoo.segmentation.files import find_traced
 from zoo.slides.sources import Source
 from zoo.targets.classification.target import Classification
-from zoo.tiles.labels import read_tiles
+from zoo.tiles.data.labels import read_tiles
 from zoo.tiles.settings import TileSet
 
 pytestmark = pytest.mark.usefixtures("undrawn")

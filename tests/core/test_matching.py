@@ -11,7 +11,7 @@ from zoo.images.finding import find_images
 from zoo.images.reading import IMAGE_SUFFIXES
 from zoo.masks.reading.pairing import find_masks
 from zoo.slides.sources import INPUT_SUFFIXES, SLIDE_SUFFIXES, find_sources
-from zoo.tiles.files import list_tiles
+from zoo.tiles.data.files import list_tiles
 
 FINDERS = {
     "any": files_under,

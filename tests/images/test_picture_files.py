@@ -19,7 +19,7 @@ from zoo.masks.reading.files import read_raster
 from zoo.masks.reading.pairing import find_masks
 from zoo.slides.reading.slide import Slide
 from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, find_sources
-from zoo.tiles.files import list_tiles
+from zoo.tiles.data.files import list_tiles
 
 RGB = np.random.default_rng(0).integers(0, 256, (16, 24, 3), np.uint8)
 RGB[0, :2] = [[0], [255]]

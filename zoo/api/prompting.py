@@ -4,7 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from zoo.abilities import Calibrates, PoolsTileScores, ScoresTiles, Searches, able_to
+from zoo.abilities import (
+    Calibrates,
+    PoolsTileScores,
+    RecognisesSlides,
+    ScoresTiles,
+    Searches,
+    able_to,
+)
 from zoo.api.arguments import call_with_options, given_options, recipe_keys
 from zoo.api.models import as_model
 from zoo.core.errors import ZooError
@@ -26,7 +33,7 @@ _OF_SLIDES = (*_POOLING, "slides", "features", "slide_mpp", "tissue", "annotatio
 
 def zero_shot_slides(
     model: PathLike | Model,
-    prompts: Mapping[str, Any] | PathLike | None,
+    prompts: Mapping[str, Any] | PathLike | None = None,
     *,
     findings: Sequence[str] | str | None = None,
     single_label: bool = False,
@@ -35,18 +42,18 @@ def zero_shot_slides(
     tile_size: int | None = None,
     precision: Precision = "auto",
 ) -> Model:
-    """Make a slide model from a model of images and text, with no training.
+    """Make a slide model from a classifier of tiles or a model of images and text, with no training.
 
-    Each tile is scored against the prompts, and each class's best tiles are averaged, as in MI-Zero
-    (Lu et al. 2023). `zoo.predict` and `zoo.evaluate` do this when they get prompts and slides.
+    Each tile is scored by the classifier or against the prompts, and the best tiles are averaged, as
+    in MI-Zero (Lu et al. 2023). `zoo.predict` and `zoo.evaluate` do this when they get slides.
 
     Args:
         model: A loaded model, or anything that `zoo.load` takes.
-        prompts: The classes, described in sentences, or a YAML file of that.
+        prompts: The classes, described in sentences, or a YAML file of that. A classifier takes none.
         findings: Score only these among the prompts.
         single_label: Make the findings exclude each other.
         top_k: How many tiles are averaged for each class. By default, 10.
-        mpp: Microns per pixel of the tiles. By default, 0.5.
+        mpp: Microns per pixel of the tiles. By default a classifier's own, and 0.5 for prompts.
         tile_size: A tile's side in pixels. By default, that of the model's input.
         precision: That of the encoder, as in `zoo.extract`.
 
@@ -71,16 +78,21 @@ def zero_shot_slides(
 
 
 def model_for_inputs(model: Model, options: dict[str, Any], inputs: Any = ()) -> Model:
-    """`model` or, if it takes prompts and the inputs are slides, its form for slides.
+    """`model` or, if it can score tiles and the inputs are slides, its form for slides.
 
     The `options` that go into that form are taken out.
     """
     from zoo.slides.recognising import are_slides
 
-    if not isinstance(find_family(model.config.family), ScoresTiles):
+    if not isinstance(family := find_family(model.config.family), ScoresTiles):
         return model
-    if options.keys().isdisjoint(_OF_SLIDES) and not ("prompts" in options and are_slides(inputs)):
-        return model
+    if options.keys().isdisjoint(_OF_SLIDES):
+        if isinstance(family, RecognisesSlides):
+            has_slides = family.takes_as_slides(model, inputs)
+        else:
+            has_slides = "prompts" in options and are_slides(inputs)
+        if not has_slides:
+            return model
     taken = {key: options.pop(key) for key in ZERO_SHOT_OPTIONS if key in options}
     return zero_shot_slides(model, taken.pop("prompts", None), **taken)
 

@@ -13,8 +13,11 @@ from zoo.core.schema import FullPath, Names, Schema, as_list
 # Several families have these keys.
 TARGET_FLAG = Flag("The column to predict, or A,B for several labels.")
 AllowLeaks = Annotated[bool, Flag("Accept a split with a patient on two sides.")]
+ReportBy = Annotated[
+    Names, Flag("Break the results down by this column.", metavar="COLUMN", takes=list[str])
+]
 ImageFolder = Annotated[
-    FullPath | None, Flag("The folder of the images that the masks or tables go with.")
+    FullPath | None, Flag("A folder of images: to classify, or that masks or reports go with.")
 ]
 
 
@@ -62,11 +65,29 @@ class TableSettings(Schema):
         return list(dict.fromkeys(as_list(self.labels or [])))
 
 
+class OutcomeColumns(Schema):
+    """Options of the target, for a time to an event."""
+
+    time: Annotated[
+        str | None,
+        BeforeValidator(with_commas),
+        Flag("For survival: the times, or A,B for those of events and visits.", metavar="COLUMN"),
+    ] = None
+    event: Annotated[str | None, Flag("For survival: 1 or Dead is an event.", metavar="COLUMN")] = (
+        None
+    )
+    censored: Annotated[
+        str | None, Flag("For survival, in place of --event: 1 is no event.", metavar="COLUMN")
+    ] = None
+
+    def outcome_columns(self) -> dict[str, str]:
+        """The settings `time`, `event` and `censored`, without those that are not given."""
+        return self.model_dump(include={"time", "event", "censored"}, exclude_none=True)
+
+
 class SlideTables(TableSettings):
     """The tables that describe slides, and the columns that are read from them."""
 
     target: Annotated[str, BeforeValidator(with_commas), TARGET_FLAG] = "label"
     slide_column: Annotated[str | None, Flag("The column of slide ids.")] = None
-    report_by: Annotated[
-        Names, Flag("Break the results down by this column.", metavar="COLUMN", takes=list[str])
-    ] = ()
+    report_by: ReportBy = ()

@@ -20,7 +20,7 @@ from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
 from zoo.engine.monitor import Monitor
 from zoo.engine.optimizer import learning_rate, make_optimizer
 from zoo.engine.settings import TrainSettings
-from zoo.engine.task import SHOWN, FollowsProgress, ReadsAhead, Task
+from zoo.engine.task import SHOWN, FitsFirst, FollowsProgress, ReadsAhead, Task
 from zoo.engine.workers import Workers
 
 SomeTask = TypeVar("SomeTask", bound=Task)
@@ -104,7 +104,11 @@ class Trainer(Generic[SomeTask]):
             _without_denormals(),
             explain_memory("Training", remedy),
         ):
-            figures = self._train_epoch(epoch) | self._validate()
+            if epoch == 1 and isinstance(self.task, FitsFirst):
+                self.module.eval()
+                figures = self.task.fit_first(self.workers)
+            else:
+                figures = self._train_epoch(epoch) | self._validate()
         if not math.isfinite(figures["train/loss"] + figures["validation/loss"]):
             raise ZooError(
                 f"The loss is not finite in epoch {epoch}. Try a lower train.lr, "
@@ -118,6 +122,7 @@ class Trainer(Generic[SomeTask]):
         totals: dict[str, Any] = defaultdict(float)
         size, done = self.settings.batch_size, 0
         follower = self.task if isinstance(self.task, FollowsProgress) else None
+        scheduled = epoch - 1 if isinstance(self.task, FitsFirst) else epoch  # it took no step
         batches = [examples[start : start + size] for start in range(0, len(examples), size)]
         with (
             progress_bar(f"Epoch {epoch}", len(examples), show=self.workers.is_leader) as advance,
@@ -125,7 +130,7 @@ class Trainer(Generic[SomeTask]):
         ):
             for batch, share in zip(batches, shares, strict=True):
                 done += len(batch)
-                rate = learning_rate(self.settings, epoch, done / len(examples))
+                rate = learning_rate(self.settings, scheduled, done / len(examples))
                 for group in self.optimizer.param_groups:
                     group["lr"] = rate
                 if follower:

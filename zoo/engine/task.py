@@ -40,6 +40,14 @@ class ReadsAhead(Protocol):
 
 
 @runtime_checkable
+class FitsFirst(Protocol):
+    """A task that fits a start of its own, which counts as the first epoch and so may be kept."""
+
+    def fit_first(self, workers: Workers) -> dict[str, float]:
+        """Give the module that start on every worker. Return `train/loss` and `validation/*`."""
+
+
+@runtime_checkable
 class FollowsProgress(Protocol):
     """A task that wants to know how far training has come."""
 

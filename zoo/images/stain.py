@@ -58,7 +58,9 @@ class TileAugmentation(Schema):
         if self.flip is True:
             pixels = turned(pixels, int(rng.integers(8)))
         if self.jitter is True:
-            pixels = Augmentation(flip=False)(np.ascontiguousarray(pixels), int(rng.integers(2**63)))
+            pixels = Augmentation(flip=False)(
+                np.ascontiguousarray(pixels), int(rng.integers(2**63))
+            )
         image = Image.fromarray(pixels)
         if rng.random() < self.blur:
             image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.2)))

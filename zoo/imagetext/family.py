@@ -9,7 +9,7 @@ from zoo.imagetext.inference.search import search
 from zoo.imagetext.inference.tile_scoring import tile_scorer
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.public_model import open_public
-from zoo.imagetext.recipe import ImageTextRecipe
+from zoo.imagetext.recipe import ImageTextRecipe, has_no_reports
 from zoo.imagetext.rehearsal import rehearsal
 from zoo.runs.family import Family
 
@@ -25,6 +25,7 @@ class ImageTextFamily(Family):
     rehearsal = staticmethod(rehearsal)
     search = staticmethod(search)
     tile_scorer = staticmethod(tile_scorer)
+    declines = staticmethod(has_no_reports)
 
 
 FAMILY = ImageTextFamily(ImageTextRecipe, ImageTextExperiment, ImageTextModel)

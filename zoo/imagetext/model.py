@@ -22,12 +22,12 @@ from zoo.core.schema import comma_list, differences
 from zoo.images.finding import find_images
 from zoo.images.reading import IMAGE_SUFFIXES, ImageLike, read_image
 from zoo.imagetext.answering.prompts import Prompts
-from zoo.imagetext.answering.saliency import Saliency, occlude
 from zoo.imagetext.answering.zero_shot import ZeroShot
 from zoo.imagetext.config import SIDES, ImageTextConfig, Side, model_card
 from zoo.imagetext.network.projections import Heads, Projection
 from zoo.imagetext.network.towers import ImageTower, NetworkTower, build_tower
 from zoo.registry.build import build
+from zoo.runs.saliency import Saliency, occlude
 from zoo.store.model import Model
 
 Images = ImageLike | Iterable[ImageLike]

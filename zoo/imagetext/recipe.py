@@ -1,5 +1,6 @@
 """The recipe of an image-text model."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,16 +12,21 @@ from zoo.cohort.patients.groups import locate_groups
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Monitored
 from zoo.core.errors import ZooError
+from zoo.core.progress import quietly
 from zoo.core.recipes import Values, located
-from zoo.core.schema import FullPath
+from zoo.core.schema import FullPath, as_list
+from zoo.core.tables.table import Table, read_table
 from zoo.imagetext.config import SIDES
 from zoo.imagetext.network.public_parts import tower_choice
 from zoo.imagetext.network.towers import build_tower
 from zoo.imagetext.public.checkpoint import lasting_name
 from zoo.imagetext.settings import ImageTextSettings, TextChoice
+from zoo.labeler.reports import text_columns
+from zoo.runs.draft import Draft
 from zoo.runs.recipe import Recipe
 
 _SET_BY_A_CHECKPOINT = {"image_tower", "text_tower", "embed_dim"}
+_SENTENCE = re.compile(r"\w+ \w+\.|(\w+ ){4}\w")  # two words and a full stop, or five words
 
 
 class ImageTextRecipe(Recipe, ImageTextSettings):
@@ -104,3 +110,21 @@ class ImageTextRecipe(Recipe, ImageTextSettings):
             values = {key: values[key] for key in values if key not in _SET_BY_A_CHECKPOINT}
             return values | {"start_from": lasting_name(self.start_from)}
         return values | {"text_tower": self.tower("text").model_dump()}
+
+
+def has_no_reports(draft: Draft) -> bool:
+    """Whether a recipe names a column to predict, or gives images whose tables hold no prose."""
+    values = draft.values
+    if not values.get("images") or values.get("reports") or values.get("sources"):
+        return False
+    if values.get("target"):
+        return True
+    with quietly():  # the tables are read again, and then say what they pass over
+        tables = [read_table(path) for path in as_list(values.get("labels") or [])]
+    return not any(map(_has_prose, tables))
+
+
+def _has_prose(table: Table) -> bool:
+    """A column called `findings` may hold a report, or only the names of some findings."""
+    columns = text_columns(table, ())
+    return any(_SENTENCE.search(row[at]) for row in table.rows.values() for at in columns)

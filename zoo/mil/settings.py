@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, PositiveInt
+from pydantic import PositiveInt
 
-from zoo.cohort.settings import SlideTables, with_commas
+from zoo.cohort.settings import OutcomeColumns, SlideTables
 from zoo.core.flags import Flag, InnerFlags
 from zoo.core.schema import FullPath, Names
 from zoo.registry.build import PluginChoice
@@ -13,7 +13,7 @@ from zoo.slides.records import Tiling
 from zoo.targets.settings import TargetSettings
 
 
-class CohortSettings(SlideTables):
+class CohortSettings(OutcomeColumns, SlideTables):
     """Where labelled slides are, for training or for scoring a saved model."""
 
     features: Annotated[
@@ -24,30 +24,11 @@ class CohortSettings(SlideTables):
     slide_mpp: Annotated[
         float | None, Flag("Microns per pixel of the slides that do not state theirs.")
     ] = None
-    # These three are options of the target, for a time to an event.
-    time: Annotated[
-        str | None,
-        BeforeValidator(with_commas),
-        Flag("For survival: the times, or A,B for those of events and visits.", metavar="COLUMN"),
-    ] = None
-    event: Annotated[str | None, Flag("For survival: 1 or Dead is an event.", metavar="COLUMN")] = (
-        None
-    )
-    censored: Annotated[
-        str | None, Flag("For survival, in place of --event: 1 is no event.", metavar="COLUMN")
-    ] = None
-
-    def outcome_columns(self) -> dict[str, str]:
-        """The settings `time`, `event` and `censored`, without those that are not given."""
-        return self.model_dump(include={"time", "event", "censored"}, exclude_none=True)
 
 
 class SlideSettings(TargetSettings, FoldSettings, CohortSettings):
     trains = "slide models"
 
-    order: Annotated[
-        Names, Flag("The classes from the lowest, if they are grades.", metavar="A,B,C")
-    ] = ()
     tiling: Annotated[Tiling, InnerFlags(("mpp", "tile_size"))] = Tiling()
     encoder: EncoderChoice = PluginChoice(name="resnet50")
     features_from: Annotated[

@@ -20,11 +20,15 @@ from zoo.slides.sources import (
 )
 
 _EITHER = (".tif", ".tiff", ".dcm")
+_LARGEST_TILE = 1024  # pixels a side, of a tile that is itself stored in tiles
 _SURELY_SLIDES = {*SCANNER_SUFFIXES, *UNREAD_SLIDES, ".h5", ".hdf5", ".pt"}
 
 
-def are_slides(inputs: Any) -> bool:
-    """Whether these files and folders hold mostly slides or their features, or are their table."""
+def are_slides(inputs: Any, needs_resolution: bool = True) -> bool:
+    """Whether these files and folders hold mostly slides or their features, or are their table.
+
+    Unless it `needs_resolution`, a large tiled picture that states none counts as a slide too.
+    """
     if not isinstance(inputs, str | os.PathLike | list | tuple):
         return names_several(inputs)
     paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
@@ -35,16 +39,17 @@ def are_slides(inputs: Any) -> bool:
     slides = sum(file.suffix.lower() in _SURELY_SLIDES for file in files)
     images = sum(file.suffix.lower() in IMAGE_SUFFIXES for file in files)
     if either := sorted(file for file in files if file.suffix.lower() in _EITHER):
-        if any(map(_is_scan, either[:3])):
+        if any(_is_scan(file, needs_resolution) for file in either[:3]):
             slides += len(either)
         else:
             images += len(either)
     return slides >= max(1, images)
 
 
-def _is_scan(path: Path) -> bool:
-    """Whether it is tiled, and has the resolution of a microscope."""
+def _is_scan(path: Path, needs_resolution: bool) -> bool:
+    """Whether it is tiled, and has the resolution of a microscope or is too large for a tile."""
     if openslide.OpenSlide.detect_format(path):
         with suppress(ZooError), Slide(path) as slide:
-            return known_mpp(slide, None) is not None
+            is_large = not needs_resolution and max(slide.dimensions) > _LARGEST_TILE
+            return is_large or known_mpp(slide, None) is not None
     return False

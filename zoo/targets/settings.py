@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from zoo.core.flags import Flag
-from zoo.core.schema import Schema
+from zoo.core.schema import Names, Schema
 from zoo.registry.build import PluginChoice
 
 DEFAULT_KIND = "classification"
@@ -18,5 +18,8 @@ class TargetSettings(Schema):
         PluginChoice, Flag("classification, survival, regression or multilabel.")
     ] = PluginChoice(name=DEFAULT_KIND)
     positive: Annotated[str | None, Flag("Which of two classes is the positive.")] = None
+    order: Annotated[
+        Names, Flag("The classes from the lowest, if they are grades.", metavar="A,B,C")
+    ] = ()
     calibration: Calibration = True
     class_weights: Annotated[bool, Flag("Give each class the same weight in the loss.")] = False

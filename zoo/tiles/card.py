@@ -36,7 +36,7 @@ def tile_card(
         recipe,
         findings,
         name=f"{_short_name(recipe.plugin('encoder'))}-{target.subject(recipe.target)}",
-        summary=target.summary(unit=unit),
+        summary=target.summary(unit="tile" if recipe.tiles else "whole image"),
         examples=examples,
         epochs=[(fold["best_epoch"], len(fold["history"])) for fold in folds],
         details=details,

@@ -1,9 +1,9 @@
 """The family of classifiers of tiles and whole images. Each can also serve as an encoder."""
 
 from zoo.runs.family import Family
+from zoo.tiles.experiment import TileExperiment
 from zoo.tiles.inference.answerer import TileAnswerer, TileEmbedder
 from zoo.tiles.inference.examiner import TileExaminer
-from zoo.tiles.experiment import TileExperiment
 from zoo.tiles.inference.tile_scoring import tile_scorer
 from zoo.tiles.model import TileModel
 from zoo.tiles.recipe import TileRecipe

@@ -93,13 +93,16 @@ class TileModel(Model):
         self.networks = cast(list[TileNetwork], list(members))
 
     @classmethod
-    def build(cls, config: TileConfig, folder: Path | None = None) -> TileNetwork | nn.ModuleList:
+    def build(
+        cls, config: TileConfig, folder: Path | None = None, **options: str
+    ) -> TileNetwork | nn.ModuleList:
         """The networks with untrained heads, and with the encoders in `folder` if it has them."""
         encoders: dict[str, Encoder] = {}
         for name in dict.fromkeys(config.backbone_folders):
-            options = {"source": str(folder / name)} if folder and config.carries_encoder else {}
-            if folder and options and not (folder / name).is_dir():
-                raise ZooError(f"{folder / name} is missing. Copy the whole folder again.")
+            if folder and config.carries_encoder:
+                if not (folder / name).is_dir():
+                    raise ZooError(f"{folder / name} is missing. Copy the whole folder again.")
+                options["source"] = str(folder / name)
             encoders[name] = build("encoder", config.backbone, **options)
         outputs = config.target.num_outputs
         networks = [TileNetwork(encoders[name], outputs) for name in config.backbone_folders]
@@ -191,11 +194,15 @@ class TileModel(Model):
         """
         is_path = isinstance(tiles, str | os.PathLike)
         is_list = isinstance(tiles, list | tuple)
-        are_paths = is_path or (is_list and all(isinstance(one, str | os.PathLike) for one in tiles))
+        are_paths = is_path or (
+            is_list and all(isinstance(one, str | os.PathLike) for one in tiles)
+        )
         if options or (are_paths and self.takes_as_slides(tiles)):
             import zoo  # slides are another family's, and only the public functions join two
 
-            scale = {key: options.pop(key) for key in options.keys() & {"mpp", "tile_size", "top_k"}}
+            scale = {
+                key: options.pop(key) for key in options.keys() & {"mpp", "tile_size", "top_k"}
+            }
             return zoo.zero_shot_slides(self, **scale).predict(
                 tiles, answer_unfamiliar=answer_unfamiliar, fold=fold, **options
             )
@@ -225,7 +232,9 @@ class TileModel(Model):
         answers, target = [], self.target_of(folds)
         for output in self._outputs(tiles, folds):
             unfamiliar, distance = self.judge_familiarity(output.features)
-            answer = replace(target.answer(output.estimate), unfamiliar=unfamiliar, distance=distance)
+            answer = replace(
+                target.answer(output.estimate), unfamiliar=unfamiliar, distance=distance
+            )
             answers.append((output.estimate, answer))
         return answers
 
@@ -235,7 +244,9 @@ class TileModel(Model):
 
     def features(self, tiles: Any, fold: int = 0) -> list[np.ndarray]:
         """The vector that the encoder of the member `fold` gives each of a sequence of `tiles`."""
-        return [row for batch in self._batches(tiles) for row in self.networks[fold].features(batch)]
+        return [
+            row for batch in self._batches(tiles) for row in self.networks[fold].features(batch)
+        ]
 
     def saliency(self, image: Any, *, fold: FoldChoice | None = None) -> Saliency:
         """Find which parts of a picture count for each output, by hiding each part in turn.
@@ -254,7 +265,9 @@ class TileModel(Model):
         answer = target.answer(whole.estimate)
         # Of two classes that exclude each other, one's map is only the other's negative.
         is_pair = target.has_classes and len(answer.probabilities) == 2
-        names = [answer.shown_name] if is_pair or not answer.probabilities else [*answer.probabilities]
+        names = (
+            [answer.shown_name] if is_pair or not answer.probabilities else [*answer.probabilities]
+        )
 
         def chances(output: Output) -> list[float]:
             if probabilities := target.answer(output.estimate).probabilities:
@@ -322,7 +335,9 @@ class TileModel(Model):
         if not config.carries_encoder:
             facts["Network"] = f"A linear head on {start}. That encoder is fetched, not stored"
             del facts["As an encoder"]
-        usage = f'answer = model.predict("{config.unit}.png")\nprint(answer.prediction, answer.details)'
+        usage = (
+            f'answer = model.predict("{config.unit}.png")\nprint(answer.prediction, answer.details)'
+        )
         return render_card(
             config.card, facts, name, usage, task="image-classification", parts=[config.backbone]
         )

@@ -114,7 +114,9 @@ class TileRecipe(FoldedRecipe, TileSettings):
                 "images, give --images and --labels."
             )
         if (self.validation_tiles or self.test_tiles) and not self.split.column:
-            raise ZooError("validation_tiles and test_tiles supply a split. Leave split.column set.")
+            raise ZooError(
+                "validation_tiles and test_tiles supply a split. Leave split.column set."
+            )
         if self.train.batch_size < (least := self.new_target().min_batch):
             raise ZooError(
                 f"This loss compares the {self.unit}s of a batch, and needs at least {least}. "

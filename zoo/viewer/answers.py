@@ -19,6 +19,7 @@ from zoo.migrations.reviews import with_photographs
 from zoo.viewer.rows import Row, answer_row, mask_row, possible_positives
 
 Kind = Literal["slides", "images", "masks"]
+_IMAGE_KEYS = ("image", "image_id", "tile_id")
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +125,7 @@ def _compared_methods(folder: Path) -> list[str]:
 
 def _predictions(folder: Path, table: Sequence[Mapping[str, str]]) -> Answers:
     record, key = _record(folder), next(iter(table[0]))
-    if key not in ("slide_id", "case_id", "image", "tile_id"):
+    if key not in ("slide_id", "case_id", *_IMAGE_KEYS):
         raise ZooError(f"{folder / 'predictions.csv'} starts with the unknown column '{key}'.")
     flagged = None if record.unfamiliar is None else set(record.unfamiliar)
     positive = record.positive or _positive(folder, table)
@@ -134,7 +135,7 @@ def _predictions(folder: Path, table: Sequence[Mapping[str, str]]) -> Answers:
         # A patient's answer stands beside each of their slides.
         for name in record.bags.get(cells[key], [cells[key]]):
             rows.setdefault(name, answer_row(name, cells, unfamiliar, positive))
-    kind: Kind = "images" if key in ("image", "tile_id") else "slides"
+    kind: Kind = "images" if key in _IMAGE_KEYS else "slides"
     if is_segmenter_folder(folder):
         record = with_photographs(record, {cells[key]: cells.get("file", "") for cells in table})
     return Answers(record.title, folder, kind, record, rows, folder / REVIEW)

@@ -15,7 +15,7 @@ from zoo.imagetext.model import ImageTextModel
 from zoo.inference.answerer import BatchAnswerer
 from zoo.inference.cases import CaseAnswer, CaseOutcome, InputCase
 from zoo.inference.colours import with_colours
-from zoo.slides.tile_scores import image_id, scores_file
+from zoo.runs.saliency import keep_saliency, saliency_files
 
 _SCORES_SHOWN = 3
 _SIMILARITY = "similarity"
@@ -106,15 +106,12 @@ class ImageAnswerer(_ImageCases):
     def save(self, outcome: CaseOutcome, out: Path) -> Path | None:
         if not self._draws_saliency:
             return None
-        file, picture = outcome.case.files[0], _saliency_of(outcome.case.id, out)
-        found = self.model.saliency(file, self._prompts.written())
-        is_unfamiliar = outcome.answer is not None and outcome.answer.unfamiliar
-        found.save(picture, f"{file.name}: UNFAMILIAR" if is_unfamiliar else file.name)
-        found.tile_scores.save(out, image_id(outcome.case.id))
-        return picture
+        found = self.model.saliency(outcome.case.files[0], self._prompts.written())
+        is_unfamiliar = bool(outcome.answer and outcome.answer.unfamiliar)
+        return keep_saliency(found, out, outcome.case.id, is_unfamiliar)
 
     def saved_files(self, name: str, out: Path) -> Iterable[Path]:
-        return [_saliency_of(name, out), scores_file(out, image_id(name))]
+        return saliency_files(out, name)
 
     def shown(self, row: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
         """Show only the highest scores, since a model may have dozens of findings."""
@@ -149,7 +146,3 @@ class ImageAnswerer(_ImageCases):
         """The model's calibration, if it was fitted for these prompts."""
         calibration = self.model.config.calibration
         return calibration if calibration and calibration.holds_for(self._prompts) else None
-
-
-def _saliency_of(name: str, out: Path) -> Path:
-    return out / "saliency" / f"{image_id(name)}.png"

@@ -43,5 +43,5 @@ def tile_scorer(
     plugin, record = model.image_encoder()
     logits, card = _PromptLogits(model, chosen), model.config.card
     return TileScorer(
-        plugin, record, logits, chosen.names, not chosen.absent, chosen.written(), card
+        plugin, record, [logits], chosen.names, not chosen.absent, card, chosen.written()
     )

@@ -1,7 +1,7 @@
 """A model's answer for one slide, and its pictures."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from shapely.affinity import translate
 from zoo.contracts.target import Answer
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.mil.answering.regions import Region, find_regions
+from zoo.mil.answering.regions import REGION_SCORE, Region, find_regions
 from zoo.mil.config import SlideConfig
 from zoo.render.drawing import DPI, save_and_clear
 from zoo.render.geojson import save_tiles
@@ -62,6 +62,7 @@ class Prediction:
         seen_in_training: Whether a member that answered was trained or validated on this slide's
             patient, as far as the model's run records it.
         class_scores: The same as `scores` for every class, if the model has a score for each.
+        outlined: For a classifier of tiles, the classes whose regions are listed and exported.
     """
 
     slide_id: str
@@ -84,6 +85,7 @@ class Prediction:
     _config: SlideConfig | None = field(default=None, repr=False)
     seen_in_training: bool = field(default=False, repr=False)
     class_scores: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
+    outlined: Sequence[str] = field(default=(), repr=False)
 
     def withheld(self) -> Self:
         """This prediction, without its label and regions if the slide is `unfamiliar`."""
@@ -115,11 +117,44 @@ class Prediction:
         The list is empty without coordinates, and for attention, which need not mark disease.
         It is also empty if the label is withheld, since a region is a finding too.
         """
+        return self._regions_in(self.scores)
+
+    @cached_property
+    def class_regions(self) -> dict[str, list[Region]]:
+        """The `regions` of each class that is `outlined` or, if none is, of `score_class`."""
+        return {
+            name: self.regions
+            if name == self.score_class
+            else self._regions_in(self.class_scores[name])
+            for name in self.outlined or [self.score_class]
+        }
+
+    @property
+    def areas(self) -> dict[str, float]:
+        """For a classifier of tiles, the area of each class in mm². It is empty without a scale.
+
+        A tile counts for its likeliest class or, of findings that may go together, for each whose
+        probability is at least 0.5.
+        """
+        if not (self.outlined and self._config and self._tile_mm2()):
+            return {}
+        scores = np.stack(list(self.class_scores.values()), axis=1)
+        if self._config.target.has_classes:
+            tiles = np.bincount(scores.argmax(axis=1), minlength=scores.shape[1])
+        else:
+            tiles = (scores >= REGION_SCORE).sum(axis=0)
+        return dict(zip(self.class_scores, (tiles * self._tile_mm2()).tolist(), strict=True))
+
+    def _tile_mm2(self) -> float:
+        """The area of one tile, or 0 if it is not known."""
+        return ((self.tile_extent or 0) * (self._mpp() or 0) / 1000) ** 2
+
+    def _regions_in(self, scores: np.ndarray) -> list[Region]:
         if self._is_withheld:
             return []
         if self.score_kind == "attention" or self.coords is None or self.tile_extent is None:
             return []
-        return find_regions(self.scores, self.coords, self.tile_extent, self._mpp())
+        return find_regions(scores, self.coords, self.tile_extent, self._mpp())
 
     @property
     def tile_scores(self) -> TileScores:
@@ -158,7 +193,7 @@ class Prediction:
             mpp=mpp * downsample if mpp else None,
             top_tiles=self._view.top_tiles.get(of or self.score_class, {}) if self._view else {},
             title=self._title(),
-            caveat=" ".join([*self._findings(of in (None, self.score_class)), self.caveat]),
+            caveat=" ".join([*self._findings(of), self.caveat]),
         )
 
     def save_heatmap(self, path: PathLike, of: str | None = None) -> None:
@@ -185,12 +220,15 @@ class Prediction:
                 "Give the slide's resolution with --slide-mpp (slide_mpp= in Python)."
             )
         heat, (corners, extent), regions = self.tile_scores.heat(), self._corners(), []
-        for region in self.regions:
-            first, row = region.tiles[0], region.row()
-            outline = translate(region.outline, *(corners[first] - np.asarray(self.coords)[first]))
-            measured = {key: row[key] for key in _MEASURED if row[key] is not None}
-            regions.append((outline, self.score_class, measured))
+        for name, found in self.class_regions.items():
+            for region in found:
+                first, row = region.tiles[0], region.row()
+                shift = corners[first] - np.asarray(self.coords)[first]
+                measured = {key: row[key] for key in _MEASURED if row[key] is not None}
+                regions.append((translate(region.outline, *shift), name, measured))
         scores = {"score": self.scores, heat.title: heat.values}
+        if self.outlined:
+            scores |= {f"p_{name}": own for name, own in self.class_scores.items()}
         save_tiles(Path(path), corners, extent, heat.levels, scores, regions)
 
     def _mpp(self) -> float | None:
@@ -202,9 +240,13 @@ class Prediction:
         tiling = self._config.preprocessing.tiling
         return tiling.mpp * tiling.tile_size / self.tile_extent
 
-    def _findings(self, has_regions: bool) -> list[str]:
+    def _findings(self, of: str | None) -> list[str]:
         """The sentences that open a heatmap's caption."""
         sentences = []
+        if (name := of or self.score_class) in self.areas and not self._is_withheld:
+            area, total = self.areas[name], len(self.scores) * self._tile_mm2()
+            sentences.append(f"Area of {name}: {area:.3g} of {total:.3g} mm².")
+        has_regions = name == self.score_class
         if has_regions and self.regions and (diameter := self.regions[0].diameter_mm):
             count = len(self.regions)
             sentences.append(f"Regions: {count}, of which the largest is {diameter:.2f} mm across.")

@@ -17,6 +17,7 @@ from zoo.mil.model import SlideModel
 from zoo.mil.network.covariates import covariate_texts
 from zoo.mil.network.pooling import BagKind
 from zoo.mil.settings import CohortSettings
+from zoo.mil.zero_shot import ClassifiedSlides
 from zoo.slides.annotations.marking import with_markings
 from zoo.slides.match_slides import with_slides
 from zoo.slides.origins import slide_origins
@@ -68,7 +69,8 @@ class SlideAnswerer(Answerer):
         self.members = model.config.members
         self._pool_by(model.config.bag)
         if model.networks[0].score_kind == "evidence":
-            self.detail_tables = {_REGIONS: REGION_COLUMNS}
+            of_class = ["class"] if isinstance(model, ClassifiedSlides) else []
+            self.detail_tables = {_REGIONS: [*REGION_COLUMNS, *of_class]}
 
     def _pool_by(self, bag: BagKind) -> None:
         self._bag: BagKind = bag
@@ -124,6 +126,7 @@ class SlideAnswerer(Answerer):
         columns = {"prediction": first.label, **first.details}
         if self._bag == "patient":
             columns["slides"] = "; ".join(result.slide_id for result in results)
+        columns |= {f"area_mm2_{name}": area for name, area in first.areas.items()}
         columns["tiles"] = sum(len(result.scores) for result in results)
         distances = [result.distance for result in results if result.distance is not None]
         lacks_geojson = any(one.coords is not None and one.in_microns for one in results)
@@ -202,7 +205,10 @@ def bag_case(bag: FileBag) -> InputCase:
 
 
 def _region_rows(result: Prediction) -> list[dict[str, Any]]:
-    return [
-        {"slide_id": result.slide_id, "region": number, **region.row()}
-        for number, region in enumerate(result.regions, 1)
-    ]
+    rows: list[dict[str, Any]] = []
+    for name, regions in result.class_regions.items():
+        of_class = {"class": name} if result.outlined else {}
+        for region in regions:
+            number = len(rows) + 1
+            rows.append({"slide_id": result.slide_id, "region": number, **region.row(), **of_class})
+    return rows

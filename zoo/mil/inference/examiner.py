@@ -8,6 +8,7 @@ from zoo.cohort.labels import match_labels
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
 from zoo.core.folders.view_record import ViewRecord
+from zoo.core.results import Rows
 from zoo.core.schema import comma_list
 from zoo.inference.cases import CaseOutcome, InputCase
 from zoo.inference.examiner import Examiner
@@ -49,8 +50,12 @@ class SlideExaminer(Examiner):
         column = cohort.target if "target" in values else None
         self.target = config.target.reading(column, **cohort.outcome_columns())
         self.report_by, covariates = cohort.report_by, config.covariate_names
-        self._labels = match_labels(cohort, _sources(cohort), self.target, covariates=covariates)
-        encoded = self.target.encode([label.values for label in self._labels.values()])
+        # Annotations need no labels, and the classes of tiles may not be those of whole slides.
+        self._is_labelled = bool(cohort.labels or not annotations)
+        target = self.target if self._is_labelled else None
+        self._labels = match_labels(cohort, _sources(cohort), target, covariates=covariates)
+        labelled = [label.values for label in self._labels.values()]
+        encoded = target.encode(labelled) if target else [0] * len(labelled)
         by_slide = dict(zip(self._labels, encoded, strict=True))
         bags = file_bags(self._labels, config.bag, covariates, encoded)
         self.truths = {bag_case(bag): by_slide[bag.sources[0]] for bag in bags}
@@ -73,18 +78,22 @@ class SlideExaminer(Examiner):
             result.tile_scores.save(out, result.slide_id)
 
     def describe(self, outcomes: Sequence[CaseOutcome], out: Path) -> Findings:
-        findings = super().describe(outcomes, out)
-        assert findings.held_out
-        findings.subject = f" on {self.target.subject(self._cohort.target)}"
-        findings.cohort = cohort_record(self._cohort, list(self._labels.values()))
-        findings.details[:0] = top_tile_plots(out, findings.held_out, ViewRecord(**findings.view))
+        if self._is_labelled:
+            findings = super().describe(outcomes, out)
+            assert findings.held_out
+            findings.subject = f" on {self.target.subject(self._cohort.target)}"
+            findings.cohort = cohort_record(self._cohort, list(self._labels.values()))
+            view = ViewRecord(**findings.view)
+            findings.details[:0] = top_tile_plots(out, findings.held_out, view)
+        else:
+            findings = self._answers_alone([one for one in outcomes if one.answer], out)
         if self._annotations:
             cases = [outcome.case for outcome in outcomes if outcome.answer]
             slides = [
                 JudgedSlide(
                     source,
                     case.patient or case.id,
-                    self.target.is_negative(self.truths[case]),
+                    not self._is_labelled or self.target.is_negative(self.truths[case]),
                     " ".join(self._labels[source].values),
                 )
                 for case in cases
@@ -92,6 +101,16 @@ class SlideExaminer(Examiner):
             ]
             add_localisation(findings, out, slides, self._annotations, self._classes)
         return findings
+
+    def _answers_alone(self, answered: Sequence[CaseOutcome], out: Path) -> Findings:
+        """The findings on slides that have no labels, to which those on annotations are added."""
+        rows = [
+            {self.answerer.key: one.case.id, "case_id": one.case.patient or one.case.id}
+            | {**one.answer.decisions, **one.answer.scores}
+            for one in answered
+            if one.answer
+        ]
+        return Findings({}, Rows(list(rows[0]), rows), view=self.answerer.view(answered, out))
 
 
 def _sources(cohort: CohortSettings) -> list[Source]:

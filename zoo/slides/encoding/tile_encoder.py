@@ -36,6 +36,7 @@ class TileEncoder:
         device: Where it runs.
         precision: "auto" means the half precision that the encoder allows on a GPU, and otherwise
             float32. "int8" runs on the CPU, whatever the device.
+        built: The encoder itself, if it is at hand and need not be built. It is changed in place.
     """
 
     def __init__(
@@ -44,11 +45,13 @@ class TileEncoder:
         tiling: Tiling,
         device: torch.device,
         precision: Precision = "auto",
+        built: Encoder | None = None,
     ) -> None:
         if (int8 := precision == "int8") and device.type != "cpu":
             log.warning("int8 runs on the CPU, so the encoder leaves %s unused.", device)
             device = torch.device("cpu")
-        self._encoder: Encoder = place(build("encoder", plugin).eval(), device)
+        encoder: Encoder = build("encoder", plugin) if built is None else built
+        self._encoder = place(encoder.eval(), device)
         self._encoder.optimize_for_inference()
         self._device = device
         self.precision = _arithmetic(self._encoder, device, precision)

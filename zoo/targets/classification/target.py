@@ -249,10 +249,14 @@ class Classification(Target):
         return [report.compared_roc(methods, self.classes, self.positive_index)]
 
 
-def _refuse_measurements(counts: Mapping[str, int], origin: str) -> None:
+def are_measurements(counts: Mapping[str, int]) -> bool:
     """Many numbers, of which some are too rare to be split, are not classes."""
     are_numbers = len(counts) > _MOST_NUMBERED and None not in map(as_number, counts)
-    if are_numbers and min(counts.values()) < _FEWEST_OF_A_CLASS:
+    return are_numbers and min(counts.values()) < _FEWEST_OF_A_CLASS
+
+
+def _refuse_measurements(counts: Mapping[str, int], origin: str) -> None:
+    if are_measurements(counts):
         raise ZooError(
             f"{origin} holds {len(counts)} different numbers, and not classes. Use --target-kind "
             "regression or, for times to an event, --target-kind survival."

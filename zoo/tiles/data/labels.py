@@ -20,8 +20,8 @@ from zoo.images.finding import named_images
 from zoo.slides.tiling.labelled_tiles import TILE_SETTINGS
 from zoo.slides.tiling.tile_table import TILE_TABLE
 from zoo.tiles.data.files import TileFile, is_zip, list_tiles
-from zoo.tiles.settings import TileSet
 from zoo.tiles.data.subfolders import folder_table, name_tiles
+from zoo.tiles.settings import TileSet
 
 _ROLE_COLUMNS = ("split", "role")
 

@@ -9,7 +9,7 @@ import numpy as np
 from zoo.inference.answerer import BatchAnswerer
 from zoo.inference.cases import CaseAnswer, CaseOutcome, InputCase
 from zoo.inference.colours import with_colours
-from zoo.runs.saliency import saliency_files
+from zoo.runs.saliency import keep_saliency, saliency_files
 from zoo.tiles.data.files import as_square, list_pictures
 from zoo.tiles.model import TileModel
 
@@ -63,7 +63,7 @@ class TileAnswerer(_PictureCases):
             return None
         found = self.model.saliency_of(outcome.case.source, outcome.members.folds)
         is_unfamiliar = bool(outcome.answer and outcome.answer.unfamiliar)
-        return found.keep(out, outcome.case.id, is_unfamiliar)
+        return keep_saliency(found, out, outcome.case.id, is_unfamiliar)
 
     def saved_files(self, name: str, out: Path) -> Iterable[Path]:
         return saliency_files(out, name)

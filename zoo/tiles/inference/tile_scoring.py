@@ -13,6 +13,7 @@ from zoo.contracts.target import Target
 from zoo.core.device import send
 from zoo.core.errors import ZooError
 from zoo.runs.tile_scorer import TileClassifier, TileScorer
+from zoo.store.familiarity import Familiarity
 from zoo.targets.classification.target import Classification
 from zoo.targets.multilabel import Multilabel
 from zoo.tiles.model import TileModel
@@ -49,6 +50,13 @@ class _SideBySide(Encoder):
         return torch.cat([encoder(tiles) for encoder in self.encoders], dim=1)
 
 
+class _OfFirstEncoder(Familiarity):
+    """Judges features that lie side by side, of which the check has learned only the first."""
+
+    def judge(self, features: np.ndarray) -> tuple[bool, float]:
+        return super().judge(features[..., : len(self.spread.centre)])
+
+
 def tile_scorer(model: TileModel) -> TileScorer:
     """Lend `model` to slides. Each of its members scores every tile."""
     config, target = model.config, model.config.target
@@ -67,7 +75,10 @@ def tile_scorer(model: TileModel) -> TileScorer:
     # A slide's encoder is optimised in place, after which it could not be saved or trained.
     encoder = copy.deepcopy(encoders[0])
     encoder.record = distinct[encoders[0]]
+    familiarity = model.familiarity
     if len(encoders) > 1:
+        if familiarity:
+            familiarity = _OfFirstEncoder(familiarity.record, familiarity.spread)
         hashes = [record.weights_sha256 for record in distinct.values()]
         encoder = _SideBySide(copy.deepcopy(encoders), hashes)
     members = []
@@ -86,7 +97,9 @@ def tile_scorer(model: TileModel) -> TileScorer:
             encoder=encoder,
             tile_size=config.tile_size,
             mpp=config.mpp,
-            positive=target.positive if target.has_classes else None,
-            model=model,
+            positive=target.positive if isinstance(target, Classification) else None,
+            familiarity=familiarity,
+            fingerprint=model.fingerprint(),
+            folder=model.folder,
         ),
     )

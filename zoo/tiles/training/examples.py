@@ -73,7 +73,9 @@ class Examples:
         self.folds, self.leaked, self.target = split.folds, split.leaked, target
         self._share = 1.0, 0
         placed = set[str]().union(*self.folds)
-        self.all = [Example(*one) for one in zip(tiles, truths, strict=True) if one[0].name in placed]
+        self.all = [
+            Example(*one) for one in zip(tiles, truths, strict=True) if one[0].name in placed
+        ]
         if recipe.images:
             # What the target learns, such as a mean, must not come from images that are only tested.
             learned = [one.tile.values for one in self.without_test().all]

@@ -1,6 +1,6 @@
 """Saliency by occlusion: how far each finding's log-odds fall when a part of the image is hidden.
 
-It needs nothing of a tower but its answers, so it suits them all.
+It needs nothing of a model but its answers, so it suits them all.
 """
 
 import math
@@ -15,18 +15,18 @@ from PIL import Image
 from zoo.core.files import PathLike
 from zoo.render.drawing import save_and_clear
 from zoo.render.saliency import saliency_plot
-from zoo.slides.tile_scores import TileScores
+from zoo.slides.tile_scores import TileScores, image_id, scores_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _CELLS, _WINDOW = 8, 2  # along the image's longer side, and along a side of what is hidden
-_LARGEST = 1024  # pixels; a larger image is reduced first, since no tower sees more
+_LARGEST = 1024  # pixels; a larger image is reduced first, since no encoder sees more
 
 
 @dataclass(frozen=True)
 class Saliency:
-    """What `ImageTextModel.saliency` returns.
+    """What `ImageTextModel.saliency` and `TileModel.saliency` return.
 
     Attributes:
         maps: For each finding, the mean fall in its log-odds when a cell is hidden, as
@@ -61,6 +61,19 @@ class Saliency:
     def save(self, path: PathLike, title: str = "") -> None:
         """Save the `figure` to `path`, as PNG, JPEG, PDF or SVG."""
         save_and_clear(self.figure(title), Path(path))
+
+
+def saliency_files(out: Path, name: str) -> tuple[Path, Path]:
+    """The picture and the scores that the results folder `out` keeps for the image `name`."""
+    return out / "saliency" / f"{image_id(name)}.png", scores_file(out, image_id(name))
+
+
+def keep_saliency(found: Saliency, out: Path, name: str, is_unfamiliar: bool) -> Path:
+    """Write the `saliency_files`, and return the picture's."""
+    picture, title = saliency_files(out, name)[0], Path(name).name
+    found.save(picture, f"{title}: UNFAMILIAR" if is_unfamiliar else title)
+    found.tile_scores.save(out, image_id(name))
+    return picture
 
 
 def occlude(
