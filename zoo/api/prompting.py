@@ -42,14 +42,14 @@ def zero_shot_slides(
     tile_size: int | None = None,
     precision: Precision = "auto",
 ) -> Model:
-    """Make a slide model from a classifier of tiles or a model of images and text, with no training.
+    """Make a slide model from a tile classifier or a model of images and text, with no training.
 
-    Each tile is scored by the classifier or against the prompts, and the best tiles are averaged, as
-    in MI-Zero (Lu et al. 2023). `zoo.predict` and `zoo.evaluate` do this when they get slides.
+    Each tile is scored by the classifier or against the prompts, and the best tiles are averaged,
+    as in MI-Zero (Lu et al. 2023). `zoo.predict` and `zoo.evaluate` do this when they get slides.
 
     Args:
         model: A loaded model, or anything that `zoo.load` takes.
-        prompts: The classes, described in sentences, or a YAML file of that. A classifier takes none.
+        prompts: The classes, described in sentences, or a YAML file of that. Not for a classifier.
         findings: Score only these among the prompts.
         single_label: Make the findings exclude each other.
         top_k: How many tiles are averaged for each class. By default, 10.

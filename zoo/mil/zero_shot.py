@@ -1,4 +1,4 @@
-"""A slide model that needs no training: prompts or a classifier score the tiles, which are pooled."""
+"""A slide model that needs no training: prompts or a classifier score the tiles."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

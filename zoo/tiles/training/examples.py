@@ -77,7 +77,7 @@ class Examples:
             Example(*one) for one in zip(tiles, truths, strict=True) if one[0].name in placed
         ]
         if recipe.images:
-            # What the target learns, such as a mean, must not come from images that are only tested.
+            # What the target learns, such as a mean, must not come from the test images.
             learned = [one.tile.values for one in self.without_test().all]
             with quietly():
                 self.target = target.fit(learned, origin)
