@@ -36,7 +36,16 @@ _ADDED_KEYS: dict[str, Values] = {
         "tiling.enlarge": False,
     },
     "imagetext": {"calibration": False, "where": [], "allow_leaks": False},
-    "tiles": {"calibration": False, "where": []},
+    "tiles": {
+        "calibration": False,
+        "where": [],
+        "report_by": [],
+        "order": [],
+        "freeze": False,
+        "augment.jitter": False,
+        "split.column": "split",
+        "split.grow": True,
+    },
     "segmentation": {
         "where": [],
         "ignored_classes": [],

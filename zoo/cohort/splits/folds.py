@@ -60,12 +60,6 @@ def make_folds(items: Sequence[SplitItem], recipe: SplitRequest) -> list[Fold]:
     return _completed(items, folds, recipe.split, rng)
 
 
-def complete_fold(items: Sequence[SplitItem], given: Fold, shares: Shares, seed: int) -> list[Fold]:
-    """One fold with the `given` roles. A test is drawn only if they set nothing aside."""
-    begun = [] if set(given.values()) == {"train"} else [given]
-    return _completed(items, begun, shares, np.random.default_rng(seed))
-
-
 def has_supplied_split(columns: Collection[str], recipe: SplitRequest) -> bool:
     """Whether the user says who is tested, given the `columns` that were read from the labels."""
     return bool(recipe.splits or recipe.split.test_ids or recipe.split.column in columns)
