@@ -7,9 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from zoo.contracts.target import Case, HeldOut
-from zoo.engine.monitor import Monitor
 from zoo.runs.report.held_out import describe_test
-from zoo.runs.training.comparison import _findings
 from zoo.targets.classification.target import Classification
 from zoo.targets.scoring import averaged, resampled, summarise
 
@@ -78,14 +76,4 @@ def test_methods_stay_paired_over_seeds_and_patients_are_called_so():
         "The scores are not calibrated probabilities"
     ]
     assert found.tables[0].columns == ["Figure", "Per patient"]
-
-    found.metrics["validation_auc"] = 0.5
-    monitor = Monitor.choose(None, TARGET.monitored)
-    compared = _findings({"one": found, "twin": found}, monitor, "aggregator")
-    assert compared.metrics["differences"]["twin"]["one"]["auc"] == {
-        "value": 0,
-        "low": 0,
-        "high": 0,
-    }
-    assert "include the luck" in compared.tables[1].method
-    assert "slide" not in str([*found.blocks, *found.details, *compared.blocks]).lower()
+    assert "slide" not in str([*found.blocks, *found.details]).lower()

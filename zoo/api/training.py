@@ -15,9 +15,9 @@ from zoo.core.progress import log
 from zoo.core.tables.table import TableLike
 from zoo.engine.search.budget import Budget
 from zoo.families import read_draft
+from zoo.runs.benchmark.comparison import compare
 from zoo.runs.draft import Draft
 from zoo.runs.results import Run
-from zoo.runs.training.comparison import compare
 from zoo.runs.training.folder import RUN_FILES
 from zoo.runs.training.life_cycle import train_recipe
 from zoo.runs.tuning.search_plan import plan_search
@@ -88,6 +88,7 @@ def train(
         overrides: Keys of the recipe by dotted name, such as `{"train.lr": 1e-4}`.
         settings: Any other key of the recipe, such as `target_kind`, `time`, `event`, `where`,
             `bag`, `covariates`, `seeds`, `encoder`, `objective`, `segmenter`, `loss` or `region`.
+            Several objectives, segmenters or losses are compared, as aggregators are.
 
     Examples:
         >>> run = zoo.train(features="features/", labels="labels.csv", folds=4, out="runs/first")

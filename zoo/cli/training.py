@@ -1,4 +1,4 @@
-"""`zoo train`, `zoo tune`, `zoo evaluate` and `zoo demo`."""
+"""`zoo train`, `zoo tune`, `zoo benchmark`, `zoo evaluate` and `zoo demo`."""
 
 import shlex
 import shutil
@@ -77,6 +77,37 @@ def tune(
     overrides = parse_assignments(assignments or [])
     run = zoo.tune(recipe, out=out, publish=publish, public=public, overrides=overrides, **settings)
     _finish(run, as_json)
+
+
+@with_flags(COMPUTE_FLAGS)
+def benchmark(
+    suite: Annotated[str, Argument(help="A YAML file, or transmil, medclip or vessels.")],
+    *,
+    out: Out,
+    data: Annotated[
+        Path | None,
+        Option(help="The folder at which the suite's paths start. Default: that of its file."),
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Any key of the suite, such as seeds=5."),
+    ] = None,
+    as_json: AsJson = False,
+    **settings: Any,
+) -> None:
+    """Compare methods on several tasks, and write a paper's tables. The same command resumes.
+
+    Example: `zoo benchmark suite.yaml --workers 4 --out runs/table`
+    """
+    overrides = parse_assignments(assignments or [])
+    result = zoo.benchmark(suite, out=out, data=data, overrides=overrides, **settings)
+    if as_json:
+        print_json({"path": result.path, "table": result.table_rows.rows, "failed": result.failed})
+    else:
+        print_tables(result.tables, result.path)
+    if result.failed:
+        log.warning("These failed: %s. The same command tries again.", "; ".join(result.failed))
+        raise Exit(1)
 
 
 @with_flags(COHORT_FLAGS, DEVICE_FLAG)

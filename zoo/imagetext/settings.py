@@ -37,9 +37,9 @@ class TextChoice(Schema):
 class ImageTextSettings(RunSettings, DataSettings):
     trains = "image-text models"
 
-    objective: Annotated[PluginChoice, Flag("medclip, clip or siglip.")] = PluginChoice(
-        name="medclip"
-    )
+    objective: Annotated[
+        PluginChoice, Flag("medclip, clip or siglip. Several, as a,b, are compared.")
+    ] = PluginChoice(name="medclip")
     image_tower: Annotated[PluginChoice, Flag("timm:NAME, hf:NAME or a folder.")] = PluginChoice(
         name="hf:microsoft/swin-tiny-patch4-window7-224"
     )

@@ -1,6 +1,5 @@
 """The recipe of a slide model."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from math import prod
@@ -12,14 +11,13 @@ from pydantic import model_validator
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
 from zoo.core.recipes import Values
-from zoo.core.schema import comma_list
 from zoo.core.tables.table import column_key
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.space import Space
 from zoo.mil.declaring import advice_from_files
 from zoo.mil.settings import SlideSettings
 from zoo.registry.build import build
-from zoo.registry.plugins import PluginEntry, list_plugins, working_plugins
+from zoo.registry.plugins import PluginEntry
 from zoo.runs.folded_recipe import FoldedRecipe
 from zoo.slides.encoding.own_scale import SCALE_KEYS, own_scale
 from zoo.slides.features.bags import holds_other_features
@@ -68,23 +66,6 @@ class SlideRecipe(FoldedRecipe, SlideSettings):
     def make_monitor(self) -> Monitor:
         return Monitor.choose(self.monitor, self.new_target().monitored)
 
-    @classmethod
-    def split_methods(cls, values: Values) -> list[Values]:
-        """For `a,b`, `all` or a list. An entry of a list may have its own `train` and `search`."""
-        given = values.get("aggregator", {"name": "transmil"})
-        names = comma_list(given["name"]) if isinstance(given, Mapping) else None
-        if not isinstance(names, list | tuple):
-            raise ZooError("'aggregator' must be a name, or a list of names.")
-        if names == ["all"]:
-            uses = Counter(entry.name for entry in list_plugins("aggregator"))
-            working = working_plugins("aggregator")
-            names = [entry.full_name if uses[entry.name] > 1 else entry.name for entry in working]
-        variants = []
-        for name in names:
-            choice = {**given, **(name if isinstance(name, Mapping) else {"name": name})}
-            variants += super().split_methods(values | {"aggregator": choice})
-        return variants
-
     def plugin_defaults(self) -> Values:
         """Slides are cut at the encoder's own scale."""
         defaults = super().plugin_defaults()
@@ -131,6 +112,9 @@ class SlideRecipe(FoldedRecipe, SlideSettings):
         key = "features_from" if self.features and not self.slides else "encoder"
         records = [self.plugin(key)] if getattr(self, key) else []
         return {repr(record): partial(build, "encoder", record) for record in records}
+
+    def output_keys(self) -> tuple[str, ...]:
+        return ("features",) if self.slides else ()
 
     def used_plugins(self) -> list[PluginEntry]:
         """Features that are already made owe nothing more to their encoder's code."""

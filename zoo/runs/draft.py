@@ -84,14 +84,15 @@ class Draft:
         """A draft for each method named, under a name that tells it apart and suits a folder."""
         values, labels = self._without_labels()
         drafts = [replace(self, values=own) for own in self.schema.split_methods(values)]
-        recipes, key = [draft.as_written() for draft in drafts], self.schema.method_key
+        recipes, key = [draft.as_written() for draft in drafts], self._compared_key
         if not recipes or any(recipe in recipes[:at] for at, recipe in enumerate(recipes)):
             raise ZooError(f"{self.origin} must name at least one {key}, and none twice.")
-        uses = Counter(recipe.method_name for recipe in recipes)
+        names = [getattr(one, key).name if key else one.method_name for one in recipes]
+        uses = Counter(names)
         named: dict[str, Self] = {}
-        for number, (recipe, draft) in enumerate(zip(recipes, drafts, strict=True), 1):
-            options = getattr(recipe, key).model_extra if uses[recipe.method_name] > 1 else {}
-            words = " ".join([recipe.method_name, *(f"{k}={options[k]}" for k in options)])
+        for number, (name, recipe, draft) in enumerate(zip(names, recipes, drafts, strict=True), 1):
+            options = getattr(recipe, key).model_extra if uses[name] > 1 else {}
+            words = " ".join([name, *(f"{k}={options[k]}" for k in options)])
             words = labels.get(number, words)
             title = _folder_name(words)
             if not title.strip(".") or title in _RUN_FOLDERS:
@@ -102,9 +103,13 @@ class Draft:
     def recipes(self) -> dict[str, Any]:
         return {name: draft.recipe() for name, draft in self.by_method().items()}
 
+    @property
+    def _compared_key(self) -> str:
+        return self.schema.compared_key(self.values)
+
     def _listed_methods(self) -> Sequence[Any]:
         """The entries under the method's key, if that holds a list."""
-        choice = self.values.get(self.schema.method_key)
+        choice = self.values.get(self._compared_key)
         names = choice.get("name") if isinstance(choice, Mapping) else None
         return names if isinstance(names, list | tuple) else ()
 
@@ -117,7 +122,7 @@ class Draft:
                 methods.append({key: method[key] for key in method if key != "label"})
             else:
                 methods.append(method)
-        changes = {self.schema.method_key: {"name": methods}} if labels else {}
+        changes = {self._compared_key: {"name": methods}} if labels else {}
         return merge(self.values, changes), labels
 
     def _with(self, layer: Values) -> Self:

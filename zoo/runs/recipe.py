@@ -1,7 +1,7 @@
 """The keys that every recipe has, and what a family's recipe tells the shared code."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -10,14 +10,15 @@ from pydantic import Field, PrivateAttr
 from zoo.cohort.patients.groups import locate_groups
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Monitored
+from zoo.core.errors import ZooError
 from zoo.core.recipes import Values, located
-from zoo.core.schema import merge
+from zoo.core.schema import comma_list, merge
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.space import Space
 from zoo.engine.settings import TrainSettings
 from zoo.migrations.recipes import RECIPE
 from zoo.registry.build import lasting_choice, recorded_plugin
-from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins
+from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins, working_plugins
 from zoo.runs.settings import RunSettings
 
 OWN_SECTIONS = ("train", "search")  # each of several methods may have its own
@@ -96,17 +97,52 @@ class Recipe(RunSettings):
         return getattr(cls.model_fields[key].default, "name", None)
 
     @classmethod
-    def split_methods(cls, values: Values) -> list[Values]:
-        """The `values` again for each method that they name, in a family that compares several.
+    def compared_keys(cls) -> tuple[str, ...]:
+        """The keys under which several methods may be named, to be compared."""
+        return (cls.method_key,) if cls.method_key else ()
 
-        A method may have its own `train` and `search`, which are laid over the recipe's. Such a
-        family must also read the list of methods that `resolved_comparison` writes.
+    @classmethod
+    def compared_key(cls, values: Values) -> str:
+        """The key under which the `values` list their methods or, if none does, `method_key`."""
+        listed = [key for key in cls.compared_keys() if _names_several(values.get(key))]
+        if len(listed) > 1:
+            raise ZooError(
+                f"'{listed[0]}' and '{listed[1]}' both name several methods. Compare one of them, "
+                "or list the combinations in a suite for `zoo benchmark`."
+            )
+        return listed[0] if listed else cls.method_key
+
+    @classmethod
+    def differing_key(cls, recipes: Iterable[Self]) -> str:
+        """The key in which the compared `recipes` differ or, if none does, `method_key`."""
+        first, *others = recipes
+        for key in cls.compared_keys():
+            if any(getattr(other, key) != getattr(first, key) for other in others):
+                return key
+        return cls.method_key
+
+    @classmethod
+    def split_methods(cls, values: Values) -> list[Values]:
+        """The `values` again for each method that they name, as `a,b`, `all` or a list.
+
+        A method may have its own `train` and `search`, which are laid over the recipe's.
         """
-        if not isinstance(choice := values.get(cls.method_key), Mapping):
+        key = cls.compared_key(values)
+        if not isinstance(given := values.get(key), Mapping):
             return [values]
-        own = {key: choice[key] for key in OWN_SECTIONS if key in choice}
-        method = {key: value for key, value in choice.items() if key not in own}
-        return [merge(values | {cls.method_key: method}, own)]
+        names, kind = comma_list(given.get("name")), cls.plugin_keys.get(key)
+        if not isinstance(names, list | tuple):
+            raise ZooError(f"'{key}' must be a name, or a list of names.")
+        if names == ["all"] and kind:
+            uses = Counter(entry.name for entry in list_plugins(kind))
+            working = working_plugins(kind)
+            names = [entry.full_name if uses[entry.name] > 1 else entry.name for entry in working]
+        variants = []
+        for name in names:
+            choice = {**given, **(name if isinstance(name, Mapping) else {"name": name})}
+            own = {section: choice.pop(section) for section in OWN_SECTIONS if section in choice}
+            variants.append(merge(values | {key: choice}, own))
+        return variants
 
     def check(self, written: Values) -> None:
         """Raise a `ZooError` if the keys do not go together. `written` is what the user gave."""
@@ -122,6 +158,10 @@ class Recipe(RunSettings):
     def downloads(self) -> dict[str, Callable[[], object]]:
         """For `zoo pull`: a function that fetches each pretrained part, by a key for the part."""
         return {}
+
+    def output_keys(self) -> tuple[str, ...]:
+        """Those of the `path_keys` that name a folder which the run fills, and so is no input."""
+        return ()
 
     def by_seed(self) -> list[Self]:
         """A recipe with one seed for each of the `seeds`. The first has this recipe's own seed."""
@@ -198,13 +238,14 @@ class Recipe(RunSettings):
             recipes: By the name of each one's subfolder. That is kept as its `label`, unless the
                 method's name is enough.
         """
-        methods, uses = [], Counter(recipe.method_name for recipe in recipes.values())
+        key, methods = cls.differing_key(recipes.values()), []
+        uses = Counter(getattr(recipe, key).name for recipe in recipes.values())
         for label, recipe in recipes.items():
             values = recipe.resolved()
-            method = values[cls.method_key] | {"train": values.pop("train")}
-            is_plain = label == recipe.method_name and uses[label] == 1
+            method = values[key] | {"train": values.pop("train")}
+            is_plain = label == getattr(recipe, key).name and uses[label] == 1
             methods.append(method if is_plain else method | {"label": label})
-        return values | {cls.method_key: methods}
+        return values | {key: methods}
 
     @classmethod
     def resolved_search(cls, methods: Sequence[tuple[Self, Values, Values]]) -> Values:
@@ -221,3 +262,8 @@ class Recipe(RunSettings):
             ]
             search = {cls.method_key: choices}
         return first.resolved() | {"search": search}
+
+
+def _names_several(choice: Any) -> bool:
+    name = choice.get("name") if isinstance(choice, Mapping) else None
+    return isinstance(name, list | tuple) or name == "all" or "," in str(name)

@@ -14,6 +14,7 @@ from zoo.cluster.compute import Compute
 from zoo.cohort.splits.folds import make_folds, make_search_folds
 from zoo.cohort.splits.leaks import checked_split, leak_cautions
 from zoo.cohort.splits.roles import ROLES, Fold, Role, SplitItem
+from zoo.cohort.splits.training_share import patients_in_share
 from zoo.contracts.segmenter import Segmenter
 from zoo.core.errors import ZooError, first_line
 from zoo.core.folders.fingerprints import readable_fingerprints
@@ -91,6 +92,16 @@ class SegmentationExperiment(Experiment):
         blind = copy.copy(self)
         blind.cohort = [one for one in self.cohort if one.id in self.examples]
         return blind
+
+    def with_share(self, share: float, seed: int) -> Self:
+        fewer = copy.copy(self)
+        fewer.roles = []
+        for number, fold in enumerate(self.roles):
+            training = self._having("train", number)
+            kept = patients_in_share(((one.patient, "") for one in training), share, seed)
+            dropped = {one.id for one in training if one.patient not in kept}
+            fewer.roles.append({name: fold[name] for name in fold if name not in dropped})
+        return fewer
 
     def files(self) -> Iterable[Path]:
         return [file for one in self.examples.values() for file in (one.file, *one.traced.files)]

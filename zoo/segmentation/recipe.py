@@ -59,6 +59,10 @@ class SegmentationRecipe(FoldedRecipe, SegmentationSettings):
         own = {"train": _TRAINING_OF_SEVERAL} if self.class_count > 1 else {}
         return merge(super().plugin_defaults(), own)
 
+    @classmethod
+    def compared_keys(cls) -> tuple[str, ...]:
+        return "segmenter", "loss"
+
     def check(self, written: Values) -> None:
         self.plugins()
         scorer_for(self.scoring(self.judged_column))

@@ -81,6 +81,6 @@ class SegmentationSettings(FoldSettings, TracedSet):
     segmenter: Annotated[
         PluginChoice, Flag("unet, or timm-unet:NAME. Several classes get timm-unet.")
     ] = PluginChoice(name="unet")
-    loss: Annotated[PluginChoice, Flag("dice, cldice or skeleton-recall.")] = PluginChoice(
-        name="dice"
-    )
+    loss: Annotated[
+        PluginChoice, Flag("dice, cldice or skeleton-recall. Several, as a,b, are compared.")
+    ] = PluginChoice(name="dice")

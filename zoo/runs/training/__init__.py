@@ -1,1 +1,1 @@
-"""The life of a run or a comparison, and the folder that it owns."""
+"""The life of a run, and the folder that it owns."""

@@ -1,6 +1,6 @@
 """A run's folder belongs to one recipe, and to one process at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -30,11 +30,17 @@ _BUDGET = ("tune.trials", "tune.minutes")
 
 @contextmanager
 def open_run(
-    out: Path, schema: type[Recipe], recipe: Values, code: Code, read: Callable[[], Experiment]
+    out: Path,
+    schema: type[Recipe],
+    recipe: Values,
+    code: Code,
+    read: Callable[[], Experiment],
+    more_files: Sequence[str] = (),
 ) -> Iterator[Experiment]:
     """Hold `out` for the resolved `recipe`, and record the run once `read` has checked its data.
 
-    A folder that holds a run of another recipe, other data or other `code`, is refused.
+    A folder that holds a run of another recipe, other data or other `code`, is refused. The run
+    writes the `RUN_FILES` and any `more_files`.
     """
     make_folder(out)
     is_run = (out / DATA_NOTE).exists()
@@ -44,7 +50,7 @@ def open_run(
         check_code(out, code)
         # A run may read its own splits.csv, which it writes again unchanged.
         may_be_read = ["recipe.yaml", "splits.csv"] if is_run else ["recipe.yaml"]
-        writes = [name for name in RUN_FILES if name not in may_be_read]
+        writes = [name for name in (*RUN_FILES, *more_files) if name not in may_be_read]
         held.enter_context(own_output(out, "train", writes, recipe, is_kept=is_run))
         experiment, note = read(), out / DATA_NOTE
         if not recipe.get("allow_leaks"):  # an outside family may draw its split in its own way
@@ -116,6 +122,7 @@ def _binding(schema: type[Recipe], recipe: Values) -> Values:
     """
     # Through YAML and back, so that it spells its values as a stored recipe does.
     values = schema.lasting(parse_yaml(as_yaml(recipe), "The recipe"))
-    if isinstance(values.get(schema.method_key), list) and "tune" not in values:
-        values[schema.method_key] = "several"
+    for key in schema.compared_keys():
+        if isinstance(values.get(key), list) and "tune" not in values:
+            values[key] = "several"
     return {key: value for key, value in flatten(values).items() if key not in _BUDGET}

@@ -1,7 +1,6 @@
 """The life of a run: open its folder, train each fold, and write the model and its results."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,50 +31,35 @@ def train_recipe(family: Family, recipe: Recipe, out: Path, compute: Compute) ->
     recipe.check_batch(compute.request.workers or 1)  # before hours of preparing the data
     read = partial(family.experiment, [recipe], out, compute, False)
     with open_run(out, family.recipe, recipe.resolved(), read_code([recipe]), read) as experiment:
-        [(_, seeds)] = train_folds(experiment, {out: recipe}, compute, share_batches=True)
+        seeds = train_folds(experiment, recipe, out, compute, share_batches=True)
         return finish_run(experiment, recipe, seeds, out, compute)[0]
 
 
 def train_folds(
     experiment: Experiment,
-    runs: Mapping[Path, Recipe],
+    recipe: Recipe,
+    out: Path,
     compute: Compute,
     share_batches: bool = False,
-) -> Iterator[tuple[Path, Seeds]]:
-    """Yield each run's folder and the trained folds of its seeds, as soon as it has them all.
+) -> Seeds:
+    """The trained folds of each of the `recipe`'s seeds.
 
     On Ray they are trained side by side. With `share_batches`, a run of one fold is instead
     trained by all the workers, which divide each batch among them.
     """
-    plugins = (plugin for recipe in runs.values() for plugin in recipe.plugins())
-    if share_batches and compute.uses_ray and len(runs) == experiment.folds == 1:
+    plugins, seeds, folds = recipe.plugins(), recipe.by_seed(), range(experiment.folds)
+    if share_batches and compute.uses_ray and experiment.folds == 1:
         from zoo.engine import data_parallel
 
-        [(out, recipe)] = runs.items()
         recipe.check_batch(compute.request.workers or 1, is_one_model=True)
         cluster, size = compute.cluster(experiment.files(), plugins), recipe.train.batch_size
-        trainings = (
-            partial(experiment.train_fold, one, 0, out.resolve()) for one in recipe.by_seed()
-        )
-        yield out, [[data_parallel.share_batches(train, cluster, size)] for train in trainings]
-        return
-    folds = range(experiment.folds)
-    places = [(out, one, fold) for out in runs for fold in folds for one in runs[out].by_seed()]
-    jobs = [(recipe, fold, out.resolve()) for out, recipe, fold in places]
-    names = [_job_name(*place, is_compared=len(runs) > 1) for place in places]
-    work, done = _FoldTraining(experiment), defaultdict[Path, dict[tuple[int, int], Any]](dict)
-    results = compute.map(work, jobs, files=experiment.files(), plugins=plugins, names=names)
-    for index, trained in results:
-        out, recipe, fold = places[index]
-        done[out][recipe.repeat, fold] = trained
-        if len(done[out]) == runs[out].seeds * len(folds):
-            whole = done.pop(out)
-            yield out, [[whole[seed, at] for at in folds] for seed in range(runs[out].seeds)]
-
-
-def _job_name(out: Path, recipe: Recipe, fold: int, *, is_compared: bool) -> str:
-    name = f"{out.name}, fold {fold}" if is_compared else f"fold {fold}"
-    return f"{name}, seed {recipe.seed}" if recipe.repeat else name
+        trainings = (partial(experiment.train_fold, one, 0, out.resolve()) for one in seeds)
+        return [[data_parallel.share_batches(train, cluster, size)] for train in trainings]
+    jobs = [(one, fold, out.resolve()) for fold in folds for one in seeds]
+    names = [f"fold {at}, seed {one.seed}" if one.repeat else f"fold {at}" for one, at, _ in jobs]
+    work = _FoldTraining(experiment)
+    done = dict(compute.map(work, jobs, files=experiment.files(), plugins=plugins, names=names))
+    return [[done[fold * len(seeds) + one.repeat] for fold in folds] for one in seeds]
 
 
 def finish_run(

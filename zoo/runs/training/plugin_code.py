@@ -18,18 +18,18 @@ _FILE = "checkpoints/code.json"
 Code = dict[str, dict[str, Any]]  # by a plugin's title, its package and the hashes of its modules
 
 
-def read_code(recipes: Iterable[Recipe], *, with_methods: bool = True) -> Code:
+def read_code(recipes: Iterable[Recipe], *, without: str = "") -> Code:
     """The code of the `recipes`' plugins as it now is, and that of their family if it is one.
 
     Args:
         recipes: All that the run may train.
-        with_methods: False for a comparison's own folder, as each method's folder has its own.
+        without: The key that a comparison varies, as each method's folder has its own record.
     """
     points: dict[str, EntryPoint] = {}
     # A search has many recipes, which mostly differ in numbers alone.
     distinct = {one.model_dump_json(include=set(one.plugin_keys)): one for one in recipes}
     for recipe in distinct.values():
-        method_kind = None if with_methods else recipe.plugin_keys.get(recipe.method_key)
+        method_kind = recipe.plugin_keys.get(without)
         for entry in recipe.used_plugins():
             if entry.kind != method_kind:
                 points[f"{entry.kind} '{entry.full_name}'"] = entry.entry_point

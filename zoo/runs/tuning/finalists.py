@@ -86,5 +86,4 @@ class Finalists:
                 for seed in recipe.by_seed()
             ]
         log.info("No trial ended in time, so this one is now trained to its end.")
-        [(_, seeds)] = train_folds(experiment, {folder: recipe}, self.compute)
-        return seeds
+        return train_folds(experiment, recipe, folder, self.compute)

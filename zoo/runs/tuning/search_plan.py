@@ -126,6 +126,8 @@ def plan_search(draft: Draft, overrides: Mapping[str, Any]) -> SearchPlan:
         overrides: The keys that flags have set. They are fixed, and not searched.
     """
     schema, origin, key = draft.schema, draft.origin, draft.schema.method_key
+    if (compared := schema.compared_key(draft.values)) != key:
+        raise ZooError(f"To search among several, use --set search.{compared}=[A,B].")
     settings = _settings(draft)
     shared, drafts = _take_dimensions(draft, overrides), [draft]
     if methods := shared.pop(key, None):

@@ -1,0 +1,28 @@
+# The experiments of the MedCLIP paper (Wang et al. 2022), against CLIP and SigLIP: zero-shot
+# classification, a fine-tuned head, retrieval and data efficiency.
+#
+#   zoo benchmark medclip --data CHEST --out runs/medclip
+#
+# CHEST holds images/, images.csv with each image's patient, findings and any text of its own, and
+# reports.csv. CLIP and SigLIP learn only from the images that have text.
+tasks:
+  chest:
+    sources:
+      - {table: images.csv, images: images}
+      - {table: reports.csv}
+    findings:
+      [Atelectasis, Cardiomegaly, Consolidation, Edema, Pleural Effusion, Pneumonia, Pneumothorax]
+    text_tower: sentence-transformers/all-MiniLM-L6-v2
+    freeze: true # so each image is encoded once, for all methods, shares and seeds
+    dropout: 0.5
+    probe: true # the paper's fine-tuning: a linear head on the frozen image tower
+
+methods:
+  - {name: medclip, label: medclip, target_temperature: 0.2}
+  - {name: medclip, label: medclip as published}
+  - clip
+  - siglip
+
+figures: [zero_shot, balanced_accuracy, probe, image_to_text_5, text_to_image_5]
+fractions: [0.25, 0.5, 1]
+seeds: 3

@@ -1,0 +1,205 @@
+"""From a suite to its entries. Every mistake in it shows here, before anything is trained."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from zoo.cluster.compute import Compute
+from zoo.core.errors import ZooError, listing, suggest
+from zoo.core.files import PathLike, make_folder
+from zoo.core.folders.claims import digest
+from zoo.core.progress import log
+from zoo.core.recipes import Values, packaged_recipes
+from zoo.registry.build import find_choice
+from zoo.registry.plugins import list_plugins
+from zoo.runs.benchmark.entry import Entry, count_test_patients, named_splits
+from zoo.runs.benchmark.folders import Hashes, entry_folder, folder_name, open_entry
+from zoo.runs.benchmark.suite import Method, Suite
+from zoo.runs.benchmark.trials import draw_trials
+from zoo.runs.draft import SEARCH_SECTIONS, Draft
+from zoo.runs.experiment import Experiment
+from zoo.runs.family import Family
+from zoo.runs.recipe import Recipe
+from zoo.runs.training.plugin_code import read_code
+from zoo.runs.tuning.search_plan import plan_search
+
+ReadDraft = Callable[[PathLike | None, Mapping[str, Any]], tuple[Family, Draft]]
+
+
+@dataclass(frozen=True)
+class PlannedMethod:
+    """A method on one task.
+
+    Attributes:
+        method: As the suite gives it.
+        recipes: Its recipe, or that of each trial.
+        prepared: The recipes for which the data are read.
+        trials: The searched values of each trial.
+        identity: The values on which its results depend, whatever the number of trials.
+    """
+
+    method: Method
+    recipes: Sequence[Recipe]
+    prepared: Sequence[Recipe]
+    trials: Sequence[Values]
+    identity: Values
+
+
+@dataclass(frozen=True)
+class PlannedTask:
+    name: str
+    family: Family
+    draft: Draft
+    methods: Sequence[PlannedMethod]
+
+
+def plan_tasks(suite: Suite, read_draft: ReadDraft) -> list[PlannedTask]:
+    """Check every recipe of the `suite`. No data are read."""
+    tasks = []
+    for name, given in suite.tasks.items():
+        with _naming(f"The task '{name}'"):
+            family, draft = _read_task(given, suite.data, read_draft)
+        methods: list[PlannedMethod] = []
+        for method in suite.methods_of(name):
+            with _naming(f"The method '{method.title}' on the task '{name}'"):
+                planned = _plan_method(method, draft, suite)
+                _check_is_new(planned, methods)
+            methods.append(planned)
+        tasks.append(PlannedTask(name, family, draft, methods))
+    return tasks
+
+
+def open_entries(
+    task: PlannedTask, suite: Suite, out: Path, compute: Compute, hashes: Hashes
+) -> list[Entry]:
+    """Read the `task`'s data, and make each entry's folder ready to train or to resume."""
+    entries = []
+    with _naming(f"The task '{task.name}'"):
+        experiments = _read_data(task, out, compute, is_search=suite.trials is not None)
+        shares: dict[tuple[int, float], Experiment] = {}
+        for planned, whole in zip(task.methods, experiments, strict=True):
+            method, seed = planned.method, planned.prepared[0].seed
+            changes = {"seeds": suite.seeds, "seed": seed if method.seed is None else method.seed}
+            recipes = [recipe.model_copy(update=changes) for recipe in planned.recipes]
+            code = read_code(planned.prepared)
+            for share in suite.fractions:
+                if (id(whole), share) not in shares:
+                    shares[id(whole), share] = whole.with_share(share, seed) if share < 1 else whole
+                folder = entry_folder(out, task.name, method.title, share)
+                data = shares[id(whole), share]
+                entry = Entry(task.name, method.title, share, data, recipes, folder, planned.trials)
+                open_entry(entry, whole, planned.identity, code, out, hashes)
+                entries.append(entry)
+    return entries
+
+
+def _read_task(given: Any, folder: Path, read_draft: ReadDraft) -> tuple[Family, Draft]:
+    values = deepcopy(given) if isinstance(given, dict) else {"recipe": given}
+    file = values.pop("recipe", None)
+    if file and ((folder / str(file)).is_file() or str(file) not in packaged_recipes()):
+        file = folder / Path(str(file)).expanduser()
+    values = _as_text(values)
+    family, _ = read_draft(file, values)  # only the family knows which keys are paths
+    family.recipe.locate(values, folder)
+    return read_draft(file, values)
+
+
+def _plan_method(method: Method, task: Draft, suite: Suite) -> PlannedMethod:
+    keys = _as_text(method.keys(_plugin_key(method.name, task.schema) if method.name else None))
+    task.schema.locate(keys, suite.data)
+    draft, *others = task.override(keys).by_method().values()
+    if others:
+        raise ZooError("It names several methods. List each on its own, under 'methods'.")
+    if suite.trials is None:
+        if any(section in draft.values for section in SEARCH_SECTIONS):
+            log.warning("The search of %s is not used: the suite has no 'trials'.", method.title)
+        recipe = draft.recipe()
+        return PlannedMethod(method, [recipe], [recipe], (), recipe.resolved())
+    plan = plan_search(replace(draft, values=dict(draft.values)), {})
+    if len(plan.candidates) > 1:
+        raise ZooError("Its search is among methods. List each on its own, under 'methods'.")
+    [name], prepared, trials = plan.candidates, plan.prepared(), draw_trials(plan, suite.trials)
+    recipes = [plan.recipe(name, values) for values in trials]
+    return PlannedMethod(method, recipes, prepared, trials, plan.resolved())
+
+
+def _plugin_key(name: str, schema: type[Recipe]) -> str:
+    """The key of the recipe that takes the plugin `name`."""
+    kinds = {key: kind for key, kind in schema.plugin_keys.items() if kind}
+    for key, kind in kinds.items():
+        with suppress(ZooError):
+            find_choice(name, kind)
+            return key
+    known = {entry.name for kind in kinds.values() for entry in list_plugins(kind)}
+    what = " or ".join(dict.fromkeys(kinds.values())) or "method"
+    raise ZooError(
+        f"No {what} '{name}' is installed. {suggest(name, known)} If it is for other tasks, name "
+        "those under its 'tasks'."
+    )
+
+
+def _check_is_new(planned: PlannedMethod, earlier: Sequence[PlannedMethod]) -> None:
+    for other in earlier:
+        if (other.identity, other.method.seed) == (planned.identity, planned.method.seed):
+            raise ZooError(
+                f"Its recipe is that of '{other.method.title}'. An encoder counts only where the "
+                "task has slides or images. For a copy of a method, give it another 'seed'."
+            )
+
+
+def _read_data(task: PlannedTask, out: Path, compute: Compute, is_search: bool) -> list[Experiment]:
+    """Each method's data. Methods that differ only in how they train share one reading."""
+    schema = task.family.recipe
+    free = set(schema.searchable) - set(schema.data_keys)
+    needs = [
+        _distinct(recipe.model_dump_json(exclude=free) for recipe in planned.prepared)
+        for planned in task.methods
+    ]
+    experiments: dict[str, Experiment] = {}
+    for need in dict.fromkeys(needs):
+        alike = [planned for planned, own in zip(task.methods, needs, strict=True) if own == need]
+        recipes = [recipe for planned in alike for recipe in planned.prepared]
+        # Features that were extracted for one encoder must never be taken for another's.
+        parts = set(schema.data_keys) - set(schema.path_keys)
+        name = digest(_distinct(recipe.model_dump_json(include=parts) for recipe in recipes))
+        make_folder(folder := out / "prepared" / folder_name(task.name) / name)
+        log.info("Reading the data of %s.", task.name)
+        experiments[need] = task.family.experiment(recipes, folder, compute, is_search)
+        _check_split(experiments[need], next(iter(experiments.values())), alike[0].method.title)
+    return [experiments[need] for need in needs]
+
+
+def _check_split(experiment: Experiment, first: Experiment, method: str) -> None:
+    if not count_test_patients(experiment):
+        raise ZooError("Its split has no test cases.")
+    if odd := named_splits(experiment) ^ named_splits(first):
+        raise ZooError(
+            f"Every method must have the same folds, and those of '{method}' differ, in "
+            f"{listing(sorted({name or patient for name, patient, *_ in odd}), 3)}. Give it the "
+            "same cases and split, or make it a task of its own."
+        )
+
+
+def _distinct(texts: Iterator[str]) -> str:
+    return json.dumps(sorted(set(texts)))
+
+
+def _as_text(values: Any) -> Any:
+    """A copy with each path as text, which is how a file gives it, so that it can be located."""
+    if isinstance(values, Mapping):
+        return {key: _as_text(value) for key, value in values.items()}
+    if isinstance(values, list | tuple):
+        return list(map(_as_text, values))
+    return str(values) if isinstance(values, Path) else values
+
+
+@contextmanager
+def _naming(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except ZooError as error:
+        raise ZooError(f"{subject}: {error}") from error
