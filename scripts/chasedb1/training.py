@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 import zoo
 from benchmarks.datasets.retina import chase
 from zoo.cluster.compute import Compute
@@ -33,3 +35,9 @@ def continue_training(retina: Path, out: Path) -> zoo.Run:
     [recipe] = draft.recipes().values()
     with Compute(out, device="cpu") as compute:
         return train_recipe(replace(family, experiment=_Continued), recipe, out, compute)
+
+
+def validation_photographs(retina: Path, run: Path) -> list[Path]:
+    splits = pd.read_csv(run / "splits.csv")
+    names = set(splits["image"][splits["role"] == "validation"])
+    return [file for file in sorted(chase(retina)["images"].iterdir()) if file.stem in names]

@@ -82,12 +82,14 @@ def test_written_masks_keep_their_classes_for_scoring_and_viewing(trained, lines
     assert [one.name for one in stored_classes(out / "masks" / "a.png")] == ["artery", "vein"]
     [row] = read_csv(out / "predictions.csv")
     assert float(row["share_vein"]) == pytest.approx(result.class_masks["vein"].mean(), abs=1e-5)
-    for references, vein in (("numbers", "2"), ("colours", "blue")):
+    for references, vein, ignored in (("numbers", "2", 3), ("colours", "blue", "green")):
         scores = tmp_path / references
         settings = {"per_class": True, "metrics": "dice", "missing": "skip"}
-        zoo.score_files(out, lines / references, out=scores, **settings)
+        zoo.score_files(out, lines / references, out=scores, ignored_classes=ignored, **settings)
         dices = {row["class"]: row["dice"] for row in read_csv(scores / "scores_by_class.csv")}
-        assert float(dices[vein]) > 0.8
+        reference = np.asarray(Image.open(lines / "numbers" / "a.png"))
+        wanted = zoo.score(result.class_masks["vein"], reference == 2, region=reference != 3)
+        assert len(dices) == 2 and float(dices[vein]) == pytest.approx(wanted["dice"], abs=1e-4)
     scene = segmenter_scene(find_answers([out])[0], "a", photograph)
     assert scene.key == {"artery": "#ff0000", "vein": "#0000ff"}
     assert scene.classes == ["Mask", "Probability", "Probability of artery", "Probability of vein"]

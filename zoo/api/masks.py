@@ -36,6 +36,7 @@ def score(
     classes: _Values = None,
     reference_threshold: float | None = None,
     reference_classes: _Values = None,
+    ignored_classes: _Values = None,
     spacing: Sequence[float] | str | None = None,
     ignore_affines: bool = False,
     options: Mapping[str, Mapping[str, Any]] | None = None,
@@ -55,6 +56,7 @@ def score(
         classes: For a label map: the values that are foreground, or "any".
         reference_threshold: As `threshold`, for a soft reference.
         reference_classes: As `classes`, for the reference. By default, the same.
+        ignored_classes: The reference's numbers or colours whose pixels are not scored.
         spacing: A voxel's sides. By default, those in the reference's header.
         ignore_affines: Compare volume files as they are stored, wherever their headers put them.
         options: Options by evaluator, such as `{"centerline": {"tolerance": 3}}`.
@@ -69,6 +71,7 @@ def score(
         classes=classes,
         reference_threshold=reference_threshold,
         reference_classes=reference_classes,
+        ignored_classes=ignored_classes,
         spacing=spacing,
         ignore_affines=ignore_affines,
         options=options,

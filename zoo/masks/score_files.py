@@ -78,6 +78,9 @@ def score_files(
     ideals, is_cut = scorer.ideals, scorer.settings.threshold is not None
     cases, unpaired = find_cases(predictions, references, region, needs_scores=is_cut)
     check_missing(missing, cases)
+    joined = max(scorer.settings.reference_classes, scorer.settings.classes, key=len)
+    if len(joined) > 1 and not scorer.settings.per_class:
+        log.info("The classes %s are scored as one. --per-class scores each.", listing(joined))
     named = find_patients(cases, name_patients)
     is_grouped = groups is not None or len(set(named.values())) < len(named)
     patients = named if is_grouped else None

@@ -6,9 +6,21 @@ from pydantic import BeforeValidator, PositiveFloat, model_validator
 
 from zoo.core.flags import Flag
 from zoo.core.schema import Schema, as_list, comma_list
+from zoo.masks.classes import ClassValues
 
 Listed = BeforeValidator(lambda value: as_list(comma_list(value)))
-Classes = Annotated[tuple[int | Literal["any"], ...], Listed]
+# A score has one foreground, so the `1+2` that joins two values in training means `1,2` here.
+_Joined = BeforeValidator(
+    lambda value: value.replace("+", ",") if isinstance(value, str) else value
+)
+Classes = Annotated[tuple[int | Literal["any"], ...], Listed, _Joined]
+IgnoredClasses = Annotated[
+    ClassValues,
+    Flag(
+        "The references' numbers or colours whose pixels do not count, as 3 or green.",
+        spelling="--ignore-class",
+    ),
+]
 ReferenceThreshold = Annotated[
     float | None, Flag("For soft references: foreground from this value.")
 ]
@@ -42,6 +54,7 @@ class ScoreSettings(Schema):
         ),
     ] = ()
     reference_classes: ReferenceClasses = ()
+    ignored_classes: IgnoredClasses = ()
     spacing: Annotated[
         tuple[PositiveFloat, ...],
         Listed,

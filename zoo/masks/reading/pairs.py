@@ -8,7 +8,9 @@ import numpy as np
 
 from zoo.contracts.masks import MaskPair
 from zoo.core.errors import ZooError
+from zoo.masks.classes import parse_value
 from zoo.masks.reading.binary import foreground, region_of
+from zoo.masks.reading.class_maps import pixels_of
 from zoo.masks.reading.files import read_raster
 from zoo.masks.reading.grid import on_grid
 from zoo.masks.reading.label_maps import LabelMaps, label_maps
@@ -76,6 +78,11 @@ def read_pair(
 
     said = laid_over(prediction, "prediction")
     inside = None if region is None else region_of(laid_over(region, "region"))
+    if settings.ignored_classes:
+        counts = ~pixels_of(real, [*map(parse_value, settings.ignored_classes)])
+        inside = counts if inside is None else inside & counts
+        if not inside.any():
+            raise ZooError(f"Every pixel of {real.name} is ignored, so there is nothing to score.")
     if settings.spacing and len(settings.spacing) != real.values.ndim:
         raise ZooError(f"{real.name} has {real.values.ndim} axes. Give a spacing for each.")
     spacing = settings.spacing or real.spacing
