@@ -2,9 +2,13 @@ format_version: 2
 models:
   transmil-camelyon16:
     default: simulated
+    inputs:
+    - slide
+    trained_on: Slides simulated from PatchCamelyon
     tags:
       pcam:
         source: zoo/weights/transmil-camelyon16.pcam
+        trained_on: Bags of PatchCamelyon patches
         license: apache-2.0
         summary: Lymph node metastasis. Trained on patches; not validated on whole slides.
         sha256:
@@ -22,9 +26,13 @@ models:
           model.safetensors: e1f282010a934e04040792ef21cd1a2ea98ff3842c26841c08e2dea490c59520
   abmil-camelyon16:
     default: simulated
+    inputs:
+    - slide
+    trained_on: Slides simulated from PatchCamelyon
     tags:
       pcam:
         source: zoo/weights/abmil-camelyon16.pcam
+        trained_on: Bags of PatchCamelyon patches
         license: apache-2.0
         summary: Lymph node metastasis. Trained on patches; not validated on whole slides.
         sha256:
@@ -42,9 +50,13 @@ models:
           model.safetensors: 4b841d11729119b2842a684e452e48af92fb5be95385af78f2d0bb4df180952c
   dsmil-camelyon16:
     default: simulated
+    inputs:
+    - slide
+    trained_on: Slides simulated from PatchCamelyon
     tags:
       pcam:
         source: zoo/weights/dsmil-camelyon16.pcam
+        trained_on: Bags of PatchCamelyon patches
         license: apache-2.0
         summary: Lymph node metastasis. Trained on patches; not validated on whole slides.
         sha256:
@@ -62,9 +74,13 @@ models:
           model.safetensors: b6dd9843ba2abc8e3c1d8ef28491601a70c207f3d1074cbfd2a81d91e5d6d7e7
   clam-camelyon16:
     default: simulated
+    inputs:
+    - slide
+    trained_on: Slides simulated from PatchCamelyon
     tags:
       pcam:
         source: zoo/weights/clam-camelyon16.pcam
+        trained_on: Bags of PatchCamelyon patches
         license: apache-2.0
         summary: Lymph node metastasis. Trained on patches; not validated on whole slides.
         sha256:
@@ -82,6 +98,10 @@ models:
           model.safetensors: 2f11b51db8d0af142f91156ef46e0b8c8f6fd11e94507d9b0fe1d06dfa30dcfe
   medclip-chestxray14:
     default: calibrated
+    inputs:
+    - radiograph
+    - image
+    trained_on: A sample of ChestX-ray14
     tags:
       starter:
         source: zoo/weights/medclip-chestxray14.starter
@@ -102,6 +122,10 @@ models:
           model.safetensors: bd3d0aebfc3546c7cf85771a6821460c0ec480b34ba9de1362e0c807c1eddc04
   resnet18-lymphnode:
     default: v1
+    inputs:
+    - tile
+    - slide
+    trained_on: PatchCamelyon
     tags:
       v1:
         source: zoo/weights/resnet18-lymphnode.v1
@@ -115,6 +139,12 @@ models:
           model.safetensors: 990620d1133eb9115d268c214857078036195878644cf76b96f21fee49971f3e
   siglip-base:
     default: 224px
+    inputs:
+    - image
+    - tile
+    - slide
+    - radiograph
+    trained_on: Images and text from the web
     tags:
       224px:
         source: hf://google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed
@@ -126,6 +156,12 @@ models:
           citation: Zhai et al. Sigmoid Loss for Language Image Pre-Training. ICCV 2023.
   medsiglip:
     default: 448px
+    inputs:
+    - image
+    - tile
+    - slide
+    - radiograph
+    trained_on: Medical images and text
     tags:
       448px:
         source: hf://google/medsiglip-448
@@ -137,6 +173,11 @@ models:
           citation: Sellergren et al. MedGemma Technical Report. arXiv 2025.
   plip:
     default: v1
+    inputs:
+    - image
+    - tile
+    - slide
+    trained_on: OpenPath
     tags:
       v1:
         source: hf://vinid/plip
@@ -148,6 +189,11 @@ models:
             medical Twitter. Nature Medicine 2023.
   quiltnet:
     default: b32
+    inputs:
+    - image
+    - tile
+    - slide
+    trained_on: Quilt-1M
     tags:
       b32:
         source: hf://wisdomik/QuiltNet-B-32
@@ -159,6 +205,12 @@ models:
             2023.'
   biomedclip:
     default: v1
+    inputs:
+    - image
+    - tile
+    - slide
+    - radiograph
+    trained_on: PMC-15M
     tags:
       v1:
         source: hf://microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224
@@ -170,6 +222,10 @@ models:
             fifteen million scientific image-text pairs. arXiv 2023.'
   unet-chasedb1:
     default: v2
+    inputs:
+    - fundus
+    - image
+    trained_on: CHASE_DB1
     tags:
       v1:
         source: zoo/weights/unet-chasedb1.v1
@@ -188,3 +244,173 @@ models:
           config.json: a410f8a35261a30c394397ebdefdb9df1b1690714766d413556fcaff00504d08
           familiarity.safetensors: 098f020146871a02cc8edbbab3e19bc34bc5b0bfed3ab216a82d64c743db017c
           model.safetensors: c011832cfc19967bfd308c34eadba981cbb805b713d02a8e5e602a0e94fca022
+  wsinfer-mil-metastasis:
+    default: camelyon16
+    inputs:
+    - slide
+    trained_on: CAMELYON16's slides
+    tags:
+      camelyon16:
+        source: hf://kaczmarj/breast-lymph-nodes-metastasis.camelyon16@507b473a727db6f216902b062d9b677f8a298689
+        license: cc-by-4.0
+        summary: Lymph node metastasis, by a gated ABMIL over CTransPath, which is GPL-3.0.
+        sha256: {}
+        outside:
+          layout: wsinfer-mil
+          citation: Kaczmarzyk. WSInfer-MIL. github.com/SBU-BMI/wsinfer-mil.
+  wsinfer-mil-tp53:
+    default: tcga
+    inputs:
+    - slide
+    trained_on: TCGA's slides
+    tags:
+      tcga:
+        source: hf://kaczmarj/pancancer-tp53-mut.tcga
+        license: unknown
+        summary: TP53 mutation, in cancers of many organs.
+        sha256: {}
+        outside:
+          layout: wsinfer-mil
+          citation: Kaczmarzyk. WSInfer-MIL. github.com/SBU-BMI/wsinfer-mil.
+  wsinfer-mil-tissue:
+    default: tcga
+    inputs:
+    - slide
+    trained_on: TCGA's slides
+    tags:
+      tcga:
+        source: hf://kaczmarj/pancancer-tissue-classifier.tcga
+        license: unknown
+        summary: The kind of cancer tissue in a slide.
+        sha256: {}
+        outside:
+          layout: wsinfer-mil
+          citation: Kaczmarzyk. WSInfer-MIL. github.com/SBU-BMI/wsinfer-mil.
+  monai-metastasis:
+    default: camelyon16
+    inputs:
+    - tile
+    - slide
+    trained_on: Tiles of CAMELYON16's slides
+    tags:
+      camelyon16:
+        source: hf://MONAI/pathology_tumor_detection
+        license: apache-2.0
+        summary: Lymph node metastasis, tile by tile at 40x.
+        sha256: {}
+        outside:
+          layout: monai
+          citation: 'Cardoso et al. MONAI: An open-source framework for deep learning in healthcare.
+            arXiv 2022.'
+  wsinfer-breast:
+    default: resnet34
+    inputs:
+    - tile
+    - slide
+    trained_on: Tiles of TCGA-BRCA
+    tags:
+      resnet34:
+        source: hf://kaczmarj/breast-tumor-resnet34.tcga-brca
+        license: unknown
+        summary: Breast tumour, tile by tile.
+        sha256: {}
+        outside:
+          layout: wsinfer
+          citation: Kaczmarzyk et al. Open and reusable deep learning for pathology with WSInfer and
+            QuPath. npj Precision Oncology 2024.
+  wsinfer-lung:
+    default: resnet34
+    inputs:
+    - tile
+    - slide
+    trained_on: Tiles of TCGA-LUAD
+    tags:
+      resnet34:
+        source: hf://kaczmarj/lung-tumor-resnet34.tcga-luad
+        license: unknown
+        summary: Lung adenocarcinoma, tile by tile.
+        sha256: {}
+        outside:
+          layout: wsinfer
+          citation: Kaczmarzyk et al. Open and reusable deep learning for pathology with WSInfer and
+            QuPath. npj Precision Oncology 2024.
+  wsinfer-prostate:
+    default: resnet34
+    inputs:
+    - tile
+    - slide
+    trained_on: Tiles of TCGA-PRAD
+    tags:
+      resnet34:
+        source: hf://kaczmarj/prostate-tumor-resnet34.tcga-prad
+        license: unknown
+        summary: Prostate tumour, tile by tile.
+        sha256: {}
+        outside:
+          layout: wsinfer
+          citation: Kaczmarzyk et al. Open and reusable deep learning for pathology with WSInfer and
+            QuPath. npj Precision Oncology 2024.
+  wsinfer-colorectal:
+    default: resnet50
+    inputs:
+    - tile
+    - slide
+    trained_on: Kather100K
+    tags:
+      resnet50:
+        source: hf://kaczmarj/colorectal-tiatoolbox-resnet50.kather100k
+        license: cc-by-4.0
+        summary: Kinds of colorectal tissue. WSInfer's copy of TIAToolbox's model.
+        sha256: {}
+        outside:
+          layout: wsinfer
+          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image
+            analytics. Communications Medicine 2022.
+  wsinfer-lymphnode:
+    default: resnet50
+    inputs:
+    - tile
+    - slide
+    trained_on: PatchCamelyon
+    tags:
+      resnet50:
+        source: hf://kaczmarj/lymphnodes-tiatoolbox-resnet50.patchcamelyon
+        license: cc-by-4.0
+        summary: Lymph node metastasis. WSInfer's copy of TIAToolbox's model.
+        sha256: {}
+        outside:
+          layout: wsinfer
+          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image
+            analytics. Communications Medicine 2022.
+  tiatoolbox-lymphnode:
+    default: resnet18
+    inputs:
+    - tile
+    - slide
+    trained_on: PatchCamelyon
+    tags:
+      resnet18:
+        source: hf://TIACentre/TIAToolbox_pretrained_weights/resnet18-pcam.pth
+        license: cc0-1.0
+        summary: Lymph node metastasis, tile by tile. The order of its classes is unconfirmed.
+        sha256: {}
+        outside:
+          layout: tiatoolbox
+          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image
+            analytics. Communications Medicine 2022.
+  tiatoolbox-colorectal:
+    default: resnet18
+    inputs:
+    - tile
+    - slide
+    trained_on: Kather100K
+    tags:
+      resnet18:
+        source: hf://TIACentre/TIAToolbox_pretrained_weights/resnet18-kather100k.pth
+        license: cc-by-4.0
+        summary: Nine kinds of colorectal tissue, tile by tile.
+        sha256: {}
+        outside:
+          layout: tiatoolbox
+          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image
+            analytics. Communications Medicine 2022.

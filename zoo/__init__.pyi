@@ -1,13 +1,9 @@
 # The public names. Type checkers read this file, and so does `__init__.py`.
 from . import testing as testing
 from .api.files import cut_tiles as cut_tiles, extract as extract, label as label
+from .api.importing import import_checkpoint as import_checkpoint
 from .api.masks import score as score, score_files as score_files
-from .api.models import (
-    import_checkpoint as import_checkpoint,
-    load as load,
-    publish as publish,
-    pull as pull,
-)
+from .api.models import load as load, publish as publish, pull as pull
 from .api.predicting import embed as embed, evaluate as evaluate, predict as predict
 from .api.prompting import (
     calibrate as calibrate,
@@ -23,6 +19,12 @@ from .contracts.aggregator import (
 )
 from .contracts.encoder import Encoder as Encoder, weights_hash as weights_hash
 from .contracts.evaluator import Evaluator as Evaluator
+from .contracts.layout import (
+    Checkpoint as Checkpoint,
+    Layout as Layout,
+    SlideClassifier as SlideClassifier,
+    TileClassifier as TileClassifier,
+)
 from .contracts.loss import Loss as Loss, Tracing as Tracing
 from .contracts.masks import Mask as Mask, MaskPair as MaskPair, Undefined as Undefined
 from .contracts.neighbours import convolve_tiles as convolve_tiles

@@ -54,7 +54,7 @@ def test_generated_packages_install_pass_their_tests_and_work(
         made = cli("plugin", "new", f"my-{kind}", "--kind", kind, "--out", tmp_path / kind)
         assert made.status == 0
     folders = " ".join(f"./{kind}" for kind in KINDS)
-    assert "7 passed" in shell(f"pip install {folders}; pytest {folders}", tmp_path)
+    assert f"{len(KINDS)} passed" in shell(f"pip install {folders}; pytest {folders}", tmp_path)
     monkeypatch.syspath_prepend(tmp_path / "site")
     assert all(f"medzoo-my-{kind}" in cli("list").out for kind in KINDS)
 

@@ -1,29 +1,29 @@
-"""Loading, fetching, importing and publishing models, and building plugins."""
+"""Loading, fetching and publishing models."""
 
 import os
-from collections.abc import Mapping, Sequence
 from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from zoo.abilities import ImportsCheckpoints, able_to
 from zoo.api.arguments import call_with_options, known_options
+from zoo.api.importing import model_of
+from zoo.contracts.layout import Checkpoint
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike
-from zoo.core.pickles import load_state_dict
 from zoo.core.progress import log
 from zoo.core.recipes import packaged_recipes
-from zoo.families import family_of_checkpoint, family_of_public, find_family, read_draft
+from zoo.families import family_of_public, find_family, read_draft
 from zoo.registry.build import create
 from zoo.registry.models import HUB, list_models
 from zoo.registry.outside import library_of
 from zoo.registry.plugins import list_plugins
 from zoo.runs.tuning.search_plan import downloads
 from zoo.slides.records import Precision, check_precision
-from zoo.store.folder import CONFIG, read_config
+from zoo.store.folder import read_config
 from zoo.store.local_weights import lacks_weights
 from zoo.store.locate import find_model, is_model
 from zoo.store.model import Model
+from zoo.store.outside.converting import Imported
 from zoo.store.publication import Publication
 
 
@@ -39,7 +39,8 @@ def load(
     Args:
         name: `NAME[.tag]` from `zoo.list_models`, a model's or a run's folder, or
             `hf://org/name[@revision]`. A folder or repository may also hold a CLIP or SigLIP model
-            for transformers or open_clip.
+            for transformers or open_clip, or a model in a layout such as WSInfer's. One that is a
+            single file is named by its path, or as `hf://org/name/file[@revision]`.
         device: Where it computes. By default CUDA, then MPS, then the CPU.
         encoder_weights: A folder with a copy of the model's frozen encoder, for use offline. For a
             model with two towers, it holds them as `image_tower/` and `text_tower/`.
@@ -53,6 +54,10 @@ def load(
     if precision != "auto":
         options["precision"] = precision
     folder = find_model(name)
+    if imported := Imported.read(name, Checkpoint(folder)):
+        folder = imported.kept(model_of)
+    elif folder.is_file():
+        raise ZooError(f"No layout knows {name}. Make a model of it with `zoo import`.")
     if library_of(folder):
         model = call_with_options(family_of_public().open_public, name, device=device, **options)
     else:
@@ -118,58 +123,3 @@ def publish(
     """
     loaded = as_model(model, device="cpu")
     return loaded.push_to_hub(repo, public=public, license=license, dry_run=dry_run)
-
-
-def import_checkpoint(
-    checkpoint: PathLike,
-    *,
-    out: PathLike | None = None,
-    classes: Sequence[str] | str | None = None,
-    positive: str | None = None,
-    aggregator: str | None = None,
-    options: Mapping[str, Any] | None = None,
-    features_from: str | None = None,
-    encoder_options: Mapping[str, Any] | None = None,
-    mpp: float | None = None,
-    tile_size: int | None = None,
-    license: str = "unknown",
-) -> Model:
-    """Turn an author's checkpoint into a model. No code in the file is run.
-
-    Args:
-        checkpoint: The file.
-        out: A folder to save the model in.
-        classes: The names of its outputs, in the order of its training labels.
-        positive: Which of two `classes` is the positive one.
-        aggregator: The method. By default, it is recognised from the checkpoint's keys.
-        options: The method's options that its weights cannot tell. For MedCLIP, `image_tower` and
-            `text_tower` say where the towers' configs and the tokenizer come from.
-        features_from: The encoder of the features that it was trained on, so that it takes slides.
-        encoder_options: The options of that encoder.
-        mpp: The microns per pixel of those features' tiles.
-        tile_size: Their side in pixels.
-        license: The weights' terms, for the card.
-    """
-    weights = load_state_dict(Path(checkpoint))
-    importer = able_to(
-        family_of_checkpoint(weights), ImportsCheckpoints, "import"
-    ).import_checkpoint
-    model = call_with_options(
-        importer,
-        Path(checkpoint),
-        weights,
-        classes=classes,
-        positive=positive,
-        aggregator=aggregator,
-        options=options,
-        features_from=features_from,
-        encoder_options=encoder_options,
-        mpp=mpp,
-        tile_size=tile_size,
-        license=license,
-    )
-    if out is not None:
-        if Path(out, CONFIG).exists():
-            raise ZooError(f"{out} already holds a model. Use another --out.")
-        model.save(out)
-    return model

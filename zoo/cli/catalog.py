@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,36 +12,63 @@ from zoo.cli.options import AsJson
 from zoo.cli.output import print_json, print_table, stdout
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import read_text
-from zoo.core.recipes import packaged_recipes, read_yaml
+from zoo.core.recipes import packaged_recipes, packaged_suites, read_yaml
+from zoo.registry.build import is_zoo_folder
 from zoo.registry.models import ModelEntry, list_models, outside_entry
 from zoo.registry.options import declared_options
 from zoo.registry.plugins import find_plugin, list_plugins
 from zoo.store.locate import find_model, is_model
 
 
-def list_everything(as_json: AsJson = False) -> None:
-    """List the named models, the plugins and the packaged recipes."""
-    entries, models = list_models(), []
+def list_everything(
+    input: Annotated[
+        str | None,
+        Option(metavar="KIND", help="Only the models that take this, such as slide or radiograph."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the named models, the plugins, and the packaged recipes and suites."""
+    entries = list_models()
     owners = Counter(name for name, _ in {(entry.name, entry.distribution) for entry in entries})
-    for entry in entries:
-        name = entry.name if owners[entry.name] == 1 else f"{entry.distribution}/{entry.name}"
-        cautions = entry.outside.cautions if entry.outside else []
-        about = {"license": entry.license, "summary": " ".join([entry.summary, *cautions])}
-        models.append({"name": name, "tag": entry.tag, "default": entry.is_default} | about)
+    chosen = list_models(input) if input else entries
+    models = [_listed(entry, is_shared=owners[entry.name] > 1) for entry in chosen]
     keys = ("name", "kind", "distribution", "version")
     plugins = [{key: getattr(entry, key) for key in keys} for entry in list_plugins()]
     if as_json:
-        print_json({"models": models, "plugins": plugins, "recipes": list(packaged_recipes())})
+        packaged = {"recipes": list(packaged_recipes()), "suites": list(packaged_suites())}
+        others = {} if input else {"plugins": plugins, **packaged}
+        print_json({"models": models, **others})
         return
-    rows = (
-        (name, f"{tag} (default)" if is_default else tag, *about)
-        for name, tag, is_default, *about in (model.values() for model in models)
-    )
-    print_table(["Model", "Tag", "Licence", "Summary"], rows)
+    columns = ["Model", "Tag", "Input", "Trained on", "Run here", "Licence", "Summary"]
+    print_table(columns, map(_row, models))
+    if input:
+        return
     print()
     print_table(["Plugin", "Kind", "Package", "Version"], (entry.values() for entry in plugins))
     print()
     print_table(["Recipe"], ([name] for name in packaged_recipes()))
+    print()
+    print_table(["Suite"], ([name] for name in packaged_suites()))
+
+
+def _listed(entry: ModelEntry, is_shared: bool) -> dict[str, Any]:
+    is_gated = entry.outside and entry.outside.gated
+    return {
+        "name": f"{entry.distribution}/{entry.name}" if is_shared else entry.name,
+        "tag": entry.tag,
+        "default": entry.is_default,
+        "inputs": list(entry.inputs),
+        "trained_on": entry.trained_on,
+        "has_run": entry.has_run,
+        "license": entry.license,
+        "summary": f"{entry.summary} It is gated." if is_gated else entry.summary,
+    }
+
+
+def _row(model: dict[str, Any]) -> list[str]:
+    tag = f"{model['tag']} (default)" if model["default"] else model["tag"]
+    facts = ", ".join(model["inputs"]), model["trained_on"], "yes" if model["has_run"] else "no"
+    return [model["name"], tag, *facts, model["license"], model["summary"]]
 
 
 def info(
@@ -80,12 +107,15 @@ def pull(
 def _show_outside(entry: ModelEntry, as_json: bool) -> None:
     """All of this is in the registry, so a gated model can be read about before asking for it."""
     assert entry.outside
-    about = {key: getattr(entry, key) for key in ("name", "tag", "summary", "source", "license")}
+    keys = ("name", "tag", "summary", "source", "license", "inputs", "trained_on")
+    about = {key: getattr(entry, key) for key in keys}
     if as_json:
         print_json(about | entry.outside.model_dump())
         return
     print(f"{entry.full_name}: {entry.summary}", *entry.outside.cautions)
-    print(f"\nSource: {entry.source}\nLicence: {entry.license}\n\n{entry.outside.citation}")
+    facts = {"Source": entry.source, "Trained on": entry.trained_on, "Licence": entry.license}
+    print("", *(f"{title}: {fact}" for title, fact in facts.items() if fact), sep="\n")
+    print(f"\n{entry.outside.citation}")
 
 
 def _show_model(name: str, as_json: bool) -> None:
@@ -98,6 +128,8 @@ def _show_model(name: str, as_json: bool) -> None:
 
     folder = find_model(name, card_only=True)
     library = library_of(folder)
+    if not (library or is_zoo_folder(folder)):  # a layout may make a model of it
+        folder = zoo.load(name, device="cpu").folder or folder
     config = {"library": library, "license": read_license(str(folder))} if library else None
     config = config or read_config(folder)
     if as_json:

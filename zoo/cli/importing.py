@@ -1,6 +1,5 @@
 """`zoo import`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -16,13 +15,20 @@ from zoo.slides.records import MPP_FLAG, TILE_SIZE_FLAG
 
 @with_flags(flags_of(SlideSettings, "positive", "features_from"))
 def import_checkpoint(
-    checkpoint: Annotated[Path, Argument(help="TransMIL's, CLAM's, DSMIL's or MedCLIP-ViT's.")],
+    checkpoint: Annotated[
+        str,
+        Argument(
+            help="A file of TransMIL, CLAM, DSMIL or MedCLIP-ViT. Or a model in a layout, such as "
+            "WSInfer's or MONAI's: its file, folder, name or hf:// address."
+        ),
+    ],
     out: options.Out,
     classes: Annotated[str | None, Option(help="In training order, as normal,tumor.")] = None,
+    layout: Annotated[str | None, Option(help="By default, recognised.")] = None,
     aggregator: Annotated[str | None, Option(help="By default, found from the keys.")] = None,
     option: Annotated[
         list[str] | None,
-        Option(metavar="KEY=VALUE", help="The aggregator's, such as legacy_slicing=true."),
+        Option(metavar="KEY=VALUE", help="The layout's or the aggregator's: see `zoo info`."),
     ] = None,
     encoder_option: options.EncoderOptions = None,
     mpp: Annotated[float | None, Option(help=MPP_FLAG.help)] = None,
@@ -36,6 +42,7 @@ def import_checkpoint(
         checkpoint,
         out=out,
         classes=classes,
+        layout=layout,
         aggregator=aggregator,
         options=parse_assignments(option or []),
         encoder_options=parse_assignments(encoder_option or []),

@@ -15,6 +15,9 @@ from zoo.contracts.plugin import Plugin
 from zoo.contracts.records import EncoderRecord
 from zoo.core.device import send
 
+# An `interpolation` that rounds as Pillow does. torch's own differs by up to a grey level.
+PILLOW_BILINEAR = "pillow-bilinear"
+
 
 class Encoder(nn.Module, Plugin, ABC):
     """Turns tiles into features. Its `record` states everything that determines those features.
@@ -104,15 +107,25 @@ class Encoder(nn.Module, Plugin, ABC):
             tiles: RGB pixels, as uint8 (B, H, W, 3).
         """
         record = self.record
+        if record.interpolation == PILLOW_BILINEAR and record.resize and tiles.dtype == torch.uint8:
+            tiles = _resized_by_pillow(tiles, record.resize)
         images = tiles.permute(0, 3, 1, 2) / 255
         if record.resize and images.shape[2:] != (size := (record.resize, record.resize)):
-            mode = record.interpolation or "bilinear"
+            mode = (record.interpolation or "bilinear").removeprefix("pillow-")
             images = F.interpolate(images, size, mode=mode, antialias=True).clamp(0, 1)
         if record.crop:
             start = (images.shape[-1] - record.crop) // 2
             images = images[..., start : start + record.crop, start : start + record.crop]
         mean, std = send([record.mean, record.std], images.device, images.dtype).view(2, 3, 1, 1)
         return (images - mean) / std
+
+
+def _resized_by_pillow(tiles: Tensor, side: int) -> Tensor:
+    if tiles.shape[1:3] == (side, side):
+        return tiles
+    pictures = map(Image.fromarray, tiles.numpy(force=True))
+    resized = [picture.resize((side, side), Image.Resampling.BILINEAR) for picture in pictures]
+    return send(np.stack([np.asarray(picture) for picture in resized]), tiles.device)
 
 
 def weights_hash(module: nn.Module) -> str:

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 
 from zoo.core.errors import ZooError, first_line
 
@@ -76,7 +78,12 @@ def load_state_dict(path: Path) -> dict[str, torch.Tensor]:
     """Load a checkpoint's weights, without the wrappers that Lightning and DataParallel add."""
     if not path.is_file():
         raise ZooError(f"{path} does not exist.")
-    saved = load_tensors(path)
+    if _is_torchscript(path):
+        raise ZooError(
+            f"{path} is TorchScript, which is a program, and no code is run from a file. Give the "
+            "model's weights instead, such as its model.safetensors."
+        )
+    saved = _load_safetensors(path) if path.suffix == ".safetensors" else load_tensors(path)
     for wrapper in ("state_dict", "model_state_dict", "model"):
         if isinstance(saved, Mapping) and isinstance(saved.get(wrapper), Mapping):
             saved = saved[wrapper]
@@ -88,3 +95,18 @@ def load_state_dict(path: Path) -> dict[str, torch.Tensor]:
     if not weights:
         raise ZooError(f"{path} holds no named weights. Give a checkpoint with a state_dict.")
     return weights
+
+
+def _is_torchscript(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(name.endswith("/constants.pkl") for name in archive.namelist())
+    except (zipfile.BadZipFile, OSError):  # whatever reads the file then says what is wrong
+        return False
+
+
+def _load_safetensors(path: Path) -> dict[str, torch.Tensor]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise ZooError(f"{path} is damaged ({first_line(error)}). Copy it again.") from error

@@ -13,7 +13,7 @@ from zoo.core.files import read_text
 from zoo.core.folders.claims import digest
 from zoo.core.schema import Schema
 from zoo.registry.code import BUILT_IN, code_hashes
-from zoo.registry.models import HUB, list_models, outside_entry
+from zoo.registry.models import HUB, ModelEntry, list_models, outside_entry
 from zoo.registry.outside import library_of, peek_at
 from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins
 
@@ -25,13 +25,15 @@ def find_choice(choice: str, kind: str | None) -> tuple[PluginEntry, dict[str, A
     installed = {name for entry in list_plugins(kind) for name in (entry.name, entry.full_name)}
     name, colon, source = choice.partition(":")
     if (name not in installed or choice.startswith(HUB)) and kind in (None, "encoder"):
-        if outside := outside_entry(choice):
+        if outside := _public_towers(choice):
             name, colon, source = PUBLIC_ENCODER, ":", outside.source.removeprefix(HUB)
         elif trained := _zoo_model(choice):
             name, colon = _encoder_of_model(trained), ":"
             source = trained.removeprefix(HUB) if name == PUBLIC_ENCODER else trained
         elif library_of(Path(choice)) == "open_clip":
             name, colon, source = PUBLIC_ENCODER, ":", choice
+        elif choice.endswith(".onnx"):
+            name, colon, source = "onnx", ":", choice
         elif Path(choice).is_dir():
             name, colon, source = "local", ":", choice
         elif kind == "encoder" and "/" in name:
@@ -41,6 +43,8 @@ def find_choice(choice: str, kind: str | None) -> tuple[PluginEntry, dict[str, A
             )
     if source and Path(source).is_dir():
         source = str(Path(source).resolve())  # a model must find it from any directory
+    elif source and Path(source).is_file():
+        source = str(Path(source).absolute())  # a link into the Hub's cache must keep its name
     return find_plugin(name, kind), {"source": source} if colon else {}
 
 
@@ -57,7 +61,13 @@ def lasting_choice(choice: str, kind: str) -> str:
     name, colon, _ = choice.partition(":")
     if colon and name in (entry.name, entry.full_name):
         return f"{name}:{source}"
-    return choice if outside_entry(choice) else source
+    return choice if _public_towers(choice) else source
+
+
+def _public_towers(choice: str) -> ModelEntry | None:
+    """The entry of `choice`, if that names a checkpoint for transformers or open_clip."""
+    entry = outside_entry(choice)
+    return entry if entry and entry.outside and not entry.outside.layout else None
 
 
 def _zoo_model(choice: str) -> str | None:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from importlib import metadata, util
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationInfo, field_validator
 
 from zoo.core import limits
-from zoo.core.errors import ZooError, listing
+from zoo.core.errors import ZooError, listing, suggest
 from zoo.core.files import read_text
 from zoo.core.progress import log
 from zoo.core.recipes import read_yaml
@@ -24,11 +25,15 @@ _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 class PublicCheckpointNotes(Schema):
-    """What a registry adds for a checkpoint that was published for transformers or open_clip."""
+    """What a registry adds for a checkpoint that was published in another library's format."""
 
     citation: str = ""
     gated: bool = False  # whether the Hub asks users to accept its terms
     has_run: bool = False  # whether the registry's authors have run its real weights
+    layout: str | None = None  # the plugin that reads it. None: transformers or open_clip does
+    options: dict[str, Any] = {}  # noqa: RUF012 (the layout's; pydantic copies defaults)
+    classes: tuple[str, ...] = ()  # in order, in place of those that the layout gives
+    positive: str | None = None
 
     @property
     def cautions(self) -> list[str]:
@@ -45,12 +50,15 @@ class _Tag(Schema):
     license: str
     summary: str
     sha256: dict[str, str]  # by file name
+    trained_on: str = ""  # if it differs from that of the name's other tags
     outside: PublicCheckpointNotes | None = None
 
 
 class _Name(Schema):
     tags: dict[str, _Tag]
     default: str
+    inputs: tuple[str, ...] = ()  # the kinds that it takes, such as slide, tile or radiograph
+    trained_on: str = ""
 
     @field_validator("default")
     @classmethod
@@ -77,6 +85,13 @@ class ModelEntry:
     sha256: dict[str, str]
     remedy: str  # what to tell the user if the model's folder is damaged
     outside: PublicCheckpointNotes | None = None  # None for a model in zoo's own format
+    inputs: tuple[str, ...] = ()
+    trained_on: str = ""
+
+    @property
+    def has_run(self) -> bool:
+        """Whether the registry's authors have run its real weights."""
+        return self.outside is None or self.outside.has_run
 
     @property
     def full_name(self) -> str:
@@ -88,8 +103,12 @@ class ModelEntry:
         return names + [f"{self.distribution}/{name}" for name in names]
 
 
-def list_models() -> list[ModelEntry]:
-    """List every tag of every named model. An unreadable registry is skipped with a warning."""
+def list_models(input: str | None = None) -> list[ModelEntry]:
+    """List every tag of every named model. An unreadable registry is skipped with a warning.
+
+    Args:
+        input: Only those that take this kind of input, such as "slide", "tile" or "radiograph".
+    """
     readers: dict[str, Callable[[], list[ModelEntry]]] = {
         point.value: partial(_read_package, point) for point in entry_points("zoo.models")
     }
@@ -103,6 +122,10 @@ def list_models() -> list[ModelEntry]:
             entries += read()
         except ZooError as error:
             log.warning("The models of '%s' are left out. %s", origin, error)
+    if input is not None:
+        if input not in (kinds := {kind for entry in entries for kind in entry.inputs}):
+            raise ZooError(f"No model takes the input '{input}'. {suggest(input, kinds)}")
+        entries = [entry for entry in entries if input in entry.inputs]
     return sorted(entries, key=lambda entry: entry.full_name)
 
 
@@ -137,6 +160,8 @@ def _read_registry(file: Path, root: Path, distribution: str, remedy: str) -> li
             sha256=dict(spec.sha256),
             remedy=remedy,
             outside=spec.outside,
+            inputs=model.inputs,
+            trained_on=spec.trained_on or model.trained_on,
         )
         for name, model in registry.models.items()
         for tag, spec in model.tags.items()
@@ -153,7 +178,7 @@ def _parse_registry(file: Path, text: str) -> _Registry:
 
 
 def outside_entry(name: object) -> ModelEntry | None:
-    """The entry of the transformers or open_clip checkpoint that has this `name`, if any has."""
+    """The entry of the checkpoint in another library's format that has this `name`, if any has."""
     return next((entry for entry in list_models() if entry.outside and name in entry.aliases), None)
 
 

@@ -14,6 +14,7 @@ WEIGHT_FILES: dict[Library, tuple[str, ...]] = {
     "transformers": ("model.safetensors", "pytorch_model.bin"),
     "open_clip": ("open_clip_model.safetensors", "open_clip_pytorch_model.bin"),
 }
+CHECKPOINT_SUFFIXES = (".safetensors", ".pt", ".pth", ".ckpt", ".bin")  # of a model in one file
 _MODEL_TYPES = ("clip", "siglip")
 
 

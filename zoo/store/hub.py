@@ -5,26 +5,37 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import errors, hf_hub_download, snapshot_download
+from huggingface_hub import constants, errors, hf_hub_download, snapshot_download
 
 from zoo.contracts.hub_refusals import LOG_IN, refusal_advice
+from zoo.contracts.layout import Checkpoint
 from zoo.core.errors import ZooError, first_line, listing
+from zoo.core.files import read_json
 from zoo.core.progress import log
 from zoo.registry.build import is_zoo_folder
+from zoo.registry.layouts import layout_of
 from zoo.registry.models import HUB
 from zoo.registry.outside import (
+    CHECKPOINT_SUFFIXES,
     OPEN_CLIP_CONFIG,
     SHARD_INDEX,
     WEIGHT_FILES,
     libraries_of,
     library_of,
 )
+from zoo.registry.plugins import PluginEntry, find_plugin, working_plugins
 from zoo.store.checksums import SUMS, read_checksums, verify
 from zoo.store.folder import CARD, CONFIG, WEIGHTS, read_config
 
 # What a model may hold beside its config, card and main weights.
 PARTS = ["*_tower/*", "backbone/*", "encoder/*", "familiarity.safetensors"]
 _ADDRESS = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/?(?:@(\w[\w./-]*))?")
+_FILE_ADDRESS = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/((?:\w[\w.-]*/)*\w[\w.-]*)(?:@(\w[\w./-]*))?")
+
+
+def assets_folder(kind: str) -> Path:
+    """Where things of a `kind` are kept that were made from downloads, beside the Hub's cache."""
+    return Path(constants.HF_ASSETS_CACHE, "medzoo", kind).expanduser()
 
 
 def parse_address(address: str) -> tuple[str, str | None]:
@@ -34,21 +45,34 @@ def parse_address(address: str) -> tuple[str, str | None]:
     return parts[1], parts[2]
 
 
-def fetch(address: str, pinned: Mapping[str, str], *, card_only: bool = False) -> Path:
-    """Download a model into the Hub's cache, and return its folder there.
+def fetch(
+    address: str, pinned: Mapping[str, str], *, card_only: bool = False, layout: str | None = None
+) -> Path:
+    """Download a model into the Hub's cache, and return its folder there, or its one file.
 
     Unless `card_only`, the files are checked against the model's own checksums and against
-    `pinned`, the checksums from a registry.
+    `pinned`, the checksums from a registry. A registry may also name the model's `layout`.
     """
-    repo, revision = parse_address(address)
+    one_file = _FILE_ADDRESS.fullmatch(address.removeprefix(HUB))
+    name = one_file[2] if one_file and one_file[2].endswith(CHECKPOINT_SUFFIXES) else None
+    repo, revision = (one_file[1], one_file[3]) if one_file and name else parse_address(address)
     remedy = (
         f"Run `hf cache rm model/{repo}` and try again. If that does not help, the file has "
         "changed since it was published: tell its publisher."
     )
     wanted = [CONFIG, CARD] if card_only else [CONFIG, CARD, SUMS, WEIGHTS, *PARTS]
     with explain_hub(repo, "Try again."):
+        if name:
+            folder = _fetch_first(repo, name, revision)
+            verify(folder, pinned, remedy)
+            return folder / name
         # The config is fetched first, so that an unreadable model fails before a large download.
-        config = _fetch_config(repo, revision)
+        config, plugin = _identify(repo, revision, layout)
+        if plugin:
+            for file in (*plugin.load().files, CARD):
+                _fetch_if_there(repo, file, config.parent.name)
+            verify(config.parent, pinned, remedy)
+            return config.parent
         if library_of(config.parent):
             _fetch_outside(repo, config.parent, card_only)
             verify(config.parent, {} if card_only else pinned, remedy)
@@ -67,6 +91,54 @@ def fetch(address: str, pinned: Mapping[str, str], *, card_only: bool = False) -
         log.warning("%s has no %s, so its files are not verified.", address, SUMS)
     verify(folder, {**own, **pinned}, remedy)
     return folder
+
+
+def _identify(
+    repo: str, revision: str | None, layout: str | None
+) -> tuple[Path, PluginEntry | None]:
+    """Fetch what tells the model's format. Return its config's place, and any layout."""
+    if layout:
+        plugin = find_plugin(layout, "layout")
+        if not (files := plugin.load().files):
+            raise ZooError(f"The layout {layout} reads one file. Write {HUB}{repo}/FILE.")
+        return _fetch_first(repo, files[0], revision) / CONFIG, plugin
+    try:
+        config = _fetch_config(repo, revision)
+    except errors.EntryNotFoundError:
+        if found := _recognise_layout(repo, revision):
+            return found
+        raise
+    # A damaged config is explained later, with the way to fetch it again.
+    if is_zoo_folder(config.parent) or library_of(config.parent) or not _is_json(config):
+        return config, None
+    return _recognise_layout(repo, config.parent.name) or (config, None)
+
+
+def _recognise_layout(repo: str, revision: str | None) -> tuple[Path, PluginEntry] | None:
+    """Fetch each layout's first file, with weights last, until a layout knows the model."""
+    firsts = {name for one in working_plugins("layout") for name in one.load().files[:1]}
+    for name in sorted(firsts, key=lambda name: (name.endswith(CHECKPOINT_SUFFIXES), name)):
+        if file := _fetch_if_there(repo, name, revision):
+            folder = file.parents[name.count("/")]
+            if plugin := layout_of(Checkpoint(folder)):
+                return folder / CONFIG, plugin
+    return None
+
+
+def _is_json(file: Path) -> bool:
+    try:
+        read_json(file)
+    except ZooError:
+        return False
+    return True
+
+
+def _fetch_first(repo: str, name: str, revision: str | None) -> Path:
+    """Fetch a file that must be there, and return the folder of the whole repository."""
+    try:
+        return Path(hf_hub_download(repo, name, revision=revision)).parents[name.count("/")]
+    except errors.RemoteEntryNotFoundError as error:
+        raise ZooError(f"{repo} has no file {name}. Check the name.") from error
 
 
 def _fetch_config(repo: str, revision: str | None) -> Path:

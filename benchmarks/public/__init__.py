@@ -1,0 +1,1 @@
+"""Checks of the public models: against their owners' libraries, and against the real Hub."""

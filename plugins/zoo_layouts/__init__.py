@@ -1,0 +1,1 @@
+"""The layouts in which other libraries publish their models."""

@@ -1,0 +1,1 @@
+"""Tile classifiers that other libraries trained."""
