@@ -35,7 +35,7 @@ def statuses(result):
 
 def test_the_file_is_as_clam_reads_it(slide, out):
     zoo.extract(slide, out=out, **SETTINGS)
-    assert sorted(path.name for path in out.iterdir()) == ["a.h5", "a.tissue.png"]
+    assert sorted(path.name for path in out.iterdir()) == ["a.h5", "a.tissue.png", "quality.csv"]
     with h5py.File(out / "a.h5") as file:
         assert file["coords"][()].tolist() == [[x, y] for y in (0, 64) for x in (0, 64, 128)]
         assert (file["coords"].attrs["patch_size"], file["coords"].attrs["patch_level"]) == (64, 0)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from zoo.api.arguments import given_options
+from zoo.api.arguments import given_options, options_set
 from zoo.cluster.compute import Compute
-from zoo.core.errors import ZooError
+from zoo.contracts.records import PluginRecord
+from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
+from zoo.core.flags import as_flag
 from zoo.core.schema import as_list, comma_list
 from zoo.core.tables.table import TableLike
 from zoo.labeler.reports import check_out, label_table, read_reports
@@ -20,17 +22,21 @@ from zoo.slides.records import Precision, Tiling, TissueRule, check_precision
 from zoo.slides.sources import SLIDE_SUFFIXES, find_sources, take_shard
 from zoo.slides.tiling.settings import CutSettings
 
+if TYPE_CHECKING:
+    from zoo.store.model import Model
+
 
 def extract(
     slides: TableLike | Iterable[PathLike],
     *,
     out: PathLike,
-    encoder: PathLike = "resnet50",
+    for_model: "PathLike | Model | None" = None,
+    encoder: PathLike | None = None,
     encoder_options: Mapping[str, Any] | None = None,
     mpp: float | None = None,
     tile_size: int | None = None,
-    tissue: TissueRule = "auto",
-    min_tissue: float = 0.25,
+    tissue: TissueRule | None = None,
+    min_tissue: float | None = None,
     skip_blurred: bool = False,
     icc: bool = False,
     enlarge: bool = False,
@@ -41,26 +47,32 @@ def extract(
     overwrite: bool = False,
     shard: str | None = None,
     precision: Precision = "auto",
+    encoder_weights: PathLike | None = None,
     device: str | None = None,
     workers: int | None = None,
     address: str | None = None,
     cpus_per_worker: int | None = None,
     gpus_per_worker: float | None = None,
 ) -> list[Outcome]:
-    """Write `<slide_id>.h5` and a preview for each slide. One that fails does not stop the rest.
+    """Write `<slide_id>.h5`, a preview and a row of quality.csv for each slide.
+
+    A slide that fails does not stop the rest.
 
     Args:
         slides: Files, folders, or a table or DataFrame with `path` and optionally `slide_id` and
             `mpp`.
         out: The folder to write to.
-        encoder: "resnet50", a preset such as "uni", `timm:NAME`, `hf:NAME` or a folder.
+        for_model: A loaded model, or anything that `zoo.load` takes. Its encoder and tiling are
+            used, so that it takes these features. The settings that only choose which tiles are
+            kept may still be given.
+        encoder: A preset such as "uni", `timm:NAME`, `hf:NAME` or a folder. By default, "resnet50".
         encoder_options: The encoder's options, such as `{"resize": 224}`.
         mpp: Microns per pixel of the tiles. By default the encoder's own or, if it states none,
             0.5, which is 20x.
         tile_size: A tile's side in pixels. By default the encoder's own, or else 256.
         tissue: How tissue is found. "auto" is the default rule, "texture".
             "saturation" is TransMIL's rule, and "all" keeps every tile.
-        min_tissue: The least share of a tile that must be tissue.
+        min_tissue: The least share of a tile that must be tissue. By default, 0.25.
         skip_blurred: Leave out the tiles that are out of focus.
         icc: Convert colours to sRGB by each slide's ICC profile.
         enlarge: Accept slides whose pixels are over 1.25 times as large as `mpp`.
@@ -73,6 +85,7 @@ def extract(
         precision: "float32", "float16" or "bfloat16". "auto" is what the encoder's authors use on a
             GPU, and float32 on a CPU. "int8" is faster on a CPU, and counts as another encoder, as
             its features differ.
+        encoder_weights: With `for_model`, as in `zoo.load`.
         device: As in `zoo.train`.
         workers: As in `zoo.train`.
         address: As in `zoo.train`.
@@ -83,17 +96,20 @@ def extract(
         What became of each slide.
     """
     check_precision(precision)
-    plugin = choose("encoder", str(encoder), encoder_options or {})
     scale = given_options(mpp=mpp, tile_size=tile_size)
-    settings = {
-        **own_scale(plugin, given=scale),
-        **scale,
-        "tissue": tissue,
-        "min_tissue": min_tissue,
-        "skip_blurred": skip_blurred,
-        "icc": icc,
-        "enlarge": enlarge,
-    }
+    if for_model is None:
+        if encoder_weights is not None:
+            raise ZooError("--encoder-weights goes with --for. Give a folder as --encoder.")
+        plugin = choose("encoder", str(encoder or "resnet50"), encoder_options or {})
+        settings: dict[str, Any] = {**own_scale(plugin, given=scale), **scale}
+    else:
+        encoding = {"encoder": encoder, "encoder_option": encoder_options, "icc": icc, **scale}
+        plugin, own, precision = _settings_of(
+            for_model, encoding, device="cpu", encoder_weights=encoder_weights, precision=precision
+        )
+        settings = own.model_dump()
+    keeping = {"tissue": tissue, "min_tissue": min_tissue, "skip_blurred": skip_blurred}
+    settings |= options_set(keeping | {"icc": icc, "enlarge": enlarge})
     tiling, sources = Tiling.parse(settings, "The tiling"), find_sources(slides, SLIDE_SUFFIXES)
     sources = sources if shard is None else take_shard(sources, shard)
     from zoo.slides.annotations.marking import with_markings
@@ -118,6 +134,19 @@ def extract(
             overwrite=overwrite,
             precision=precision,
         )
+
+
+def _settings_of(
+    model: "PathLike | Model", encoding: Mapping[str, Any], **loading: Any
+) -> tuple[PluginRecord, Tiling, Precision]:
+    """How this `model`'s features are made. The user's own `encoding` settings are refused."""
+    from zoo.api.models import as_model
+    from zoo.api.prompting import slide_model_of
+
+    if given := options_set(encoding):
+        flags = listing(map(as_flag, given))
+        raise ZooError(f"--for takes the encoder and the scale from the model. Leave out {flags}.")
+    return slide_model_of(as_model(model, **loading)).extraction_settings()
 
 
 def cut_tiles(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from zoo.abilities import (
     Calibrates,
@@ -25,6 +25,10 @@ from zoo.slides.records import Precision
 from zoo.store.folder import CONFIG, refuse_run_folder
 from zoo.store.model import Model
 
+if TYPE_CHECKING:
+    from zoo.mil.model import SlideModel
+
+_ANY_PROMPTS = {"tissue": ["Tissue."], "glass": ["Glass."]}
 _POOLING = ("top_k", "mpp", "tile_size")
 ZERO_SHOT_OPTIONS = ("prompts", "findings", "single_label", *_POOLING)
 # An option that only slides have says that the inputs are slides, whatever their format.
@@ -75,6 +79,19 @@ def zero_shot_slides(
         tile_size=tile_size,
         precision=precision,
     )
+
+
+def slide_model_of(model: Model) -> "SlideModel":
+    """`model` as it answers for slides, for `zoo extract --for`."""
+    from zoo.mil.model import SlideModel
+
+    if isinstance(family := find_family(model.config.family), ScoresTiles):
+        # Features do not depend on the prompts, so any will do where there must be some.
+        prompts = None if isinstance(family, RecognisesSlides) else _ANY_PROMPTS
+        model = zero_shot_slides(model, prompts)
+    if not isinstance(model, SlideModel):
+        raise ZooError(f"{model.config.card.name} takes no slides, so it has no features of them.")
+    return model
 
 
 def model_for_inputs(model: Model, options: dict[str, Any], inputs: Any = ()) -> Model:

@@ -29,6 +29,9 @@ Fold = Annotated[
         "out, and all for a new patient. With all, ids that the run also has are other people's.",
     ),
 ]
+Shard = Annotated[
+    str | None, Option(metavar="I/N", help="Take every Nth input, as one job of an array.")
+]
 
 EncoderPrecision = Annotated[
     Precision,

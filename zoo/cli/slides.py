@@ -31,22 +31,26 @@ Slides = Annotated[list[Path], Argument(help="Slides, folders, or tables with a 
 def extract(
     slides: Slides,
     out: Out,
+    for_model: Annotated[
+        str | None,
+        Option("--for", metavar="MODEL", help="Use this model's encoder and tiling."),
+    ] = None,
     encoder_option: options.EncoderOptions = None,
     annotations: options.Annotations = None,
     annotation_classes: options.AnnotationClasses = None,
     as_tissue: options.AsTissue = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Extract again what is done.")] = False,
-    shard: Annotated[
-        str | None, Option(metavar="I/N", help="Take every Nth slide, as one job of an array.")
-    ] = None,
+    shard: options.Shard = None,
     precision: options.EncoderPrecision = "auto",
+    encoder_weights: options.EncoderWeights = None,
     as_json: AsJson = False,
     **settings: Any,
 ) -> None:
-    """Cut slides into tiles and encode them: writes a feature file and a preview for each."""
+    """Cut slides into tiles and encode them: writes feature files, previews and quality.csv."""
     outcomes = zoo.extract(
         slides,
         out=out,
+        for_model=for_model,
         encoder_options=parse_assignments(encoder_option or []),
         annotations=annotations,
         annotation_classes=annotation_classes,
@@ -54,6 +58,7 @@ def extract(
         overwrite=overwrite,
         shard=shard,
         precision=precision,
+        encoder_weights=encoder_weights,
         **settings,
     )
     _finish(outcomes, as_json)

@@ -9,6 +9,7 @@ from zoo.core.schema import Schema
 from zoo.mil.bundled_encoder import is_carried
 from zoo.mil.network.covariates import Covariate
 from zoo.mil.network.pooling import BagKind
+from zoo.mil.slide_profile import SlideProfile
 from zoo.slides.features.named_encoders import NamedEncoder
 from zoo.slides.records import Preprocessing
 from zoo.store.model import ModelConfig
@@ -40,6 +41,7 @@ class SlideConfig(ModelConfig):
     member_targets: tuple[StoredTarget, ...] = ()  # as each member calibrated its own
     named_encoder: NamedEncoder | None = None  # in the other tool's files that it was trained on
     weights_dtype: Literal["float32", "float16"] = "float32"  # as stored; it runs in float32
+    training_slides: SlideProfile | None = None  # None if their quality was not measured
 
     @property
     def covariate_names(self) -> list[str]:

@@ -30,6 +30,7 @@ from zoo.mil.network.aggregator_loss import instead, suits
 from zoo.mil.network.bag_network import BagNetwork
 from zoo.mil.network.covariates import covariate_texts, learn_covariates
 from zoo.mil.recipe import SlideRecipe
+from zoo.mil.slide_profile import training_profile
 from zoo.mil.study.added_value import fit_alone, linear_answers
 from zoo.mil.study.explaining import explain_run, keep_tile_scores
 from zoo.mil.study.findings import TrainedFold, describe_study
@@ -259,6 +260,9 @@ class SlideExperiment(Experiment):
             target=target,
             member_targets=tuple(calibrated(cohort.target, cases) for cases in validation),
             named_encoder=cohort.named_encoder,
+            training_slides=training_profile(
+                bag.file.outline.record for bag in cohort.without_test().bags
+            ),
             card=slide_card([recipe, *others], target, findings, self.is_search),
         )
         # Each fold lists its networks by recipe and then by seed, and the model interleaves them.

@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Unpack, overload
 
@@ -16,6 +16,7 @@ from zoo.contracts.local_weights import find_placeholder
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
+from zoo.core.sharing import Shared
 from zoo.inference.members import FoldChoice, choose_for_files, read_fold
 from zoo.mil.answering.bag_answer import answer_bag
 from zoo.mil.answering.compatibility import (
@@ -27,6 +28,7 @@ from zoo.mil.answering.compatibility import (
 from zoo.mil.answering.inputs import Features, TiledSlide, encoded
 from zoo.mil.answering.options import PredictOptions
 from zoo.mil.answering.prediction import Prediction
+from zoo.mil.answering.shared_tiles import open_tiles
 from zoo.mil.answering.stored_features import stored_features
 from zoo.mil.bundled_encoder import ENCODER, copy_of_encoder, is_carried
 from zoo.mil.card import model_card
@@ -42,7 +44,6 @@ from zoo.slides.origins import slide_origins
 from zoo.slides.reading.resolution import check_mpp
 from zoo.slides.records import Precision, Preprocessing, Tiling, TissueRule
 from zoo.slides.sources import INPUT_SUFFIXES, Source, find_sources, names_several
-from zoo.slides.tiling.plan import open_tiled
 from zoo.store.model import Model
 
 
@@ -243,8 +244,20 @@ class SlideModel(Model):
         tissue: TissueRule | None = None,
         assume_compatible: bool = False,
         preview: PathLike | None = None,
+        shared: Shared | None = None,
+        encoding: "SlideModel | None" = None,
     ) -> Features | TiledSlide:
-        """Read and check a feature file, or plan a slide's tiles. The options are `predict`'s."""
+        """Read and check a feature file, or plan a slide's tiles.
+
+        Args:
+            source: The slide or its features.
+            slide_mpp: As in `predict`.
+            tissue: As in `predict`.
+            assume_compatible: As in `predict`.
+            preview: As in `predict`.
+            shared: What other models have read of the same file. It then closes the slide.
+            encoding: A model that `encodes_like` this one, and whose encoder is to serve both.
+        """
         if not source.is_features:
             tiling = self.preprocessing.tiling
             asked = {
@@ -252,11 +265,15 @@ class SlideModel(Model):
                 "enlarge": assume_compatible or tiling.enlarge,
             }
             tiling = Tiling.parse(dict(tiling) | asked, "predict")
-            slide, plan = open_tiled(source, tiling, slide_mpp)
-            return TiledSlide(source, slide, plan, None if preview is None else Path(preview))
+            tiles = open_tiles(source, tiling, slide_mpp, shared)
+            encoder = partial(getattr, encoding or self, "encoder")
+            tiles.expect(encoder)
+            drawn = None if preview is None else Path(preview)
+            return TiledSlide(source, tiles, encoder, drawn, is_shared=shared is not None)
         for given in (source.mpp, slide_mpp):
             check_mpp(given, f"The resolution given for {source.path}")
-        bag = read_bag(source.path)
+        read = partial(read_bag, source.path)
+        bag = read() if shared is None else shared.once(("features", source.path), read)
         self.check_features(bag, source.path, assume_compatible)
         return stored_features(source, bag, slide_mpp)
 
@@ -280,7 +297,7 @@ class SlideModel(Model):
             covariates: As in `predict`.
             folds: The members that answer, counted from 0. By default, all.
         """
-        with encoded(opened, lambda: self.encoder) as slides:
+        with encoded(opened) as slides:
             model = self.member(*folds) if folds else self
             cells = as_cells(model.config.covariate_names, covariates)
             check_covariates(self.config.covariates, cells)
@@ -332,6 +349,24 @@ class SlideModel(Model):
     def pull(self) -> None:
         if self.config.preprocessing:
             _ = self.encoder
+            build("encoder", self._encoder_plugin())  # the cached graph would not serve a GPU
+
+    def encodes_like(self, other: "SlideModel") -> bool:
+        """Whether the `other` model's encoder gives any tile the features that this one's does."""
+        mine, theirs = self.config.preprocessing, other.config.preprocessing
+        if not (mine and theirs) or mine.declared or theirs.declared:
+            return False
+        is_hashed = bool(mine.encoder.weights_sha256 and theirs.encoder.weights_sha256)
+        return (
+            (is_hashed or mine.plugin == theirs.plugin)
+            and (self.device, self._precision) == (other.device, other._precision)
+            and not mine.differences(theirs, ("here", "there"))
+        )
+
+    def extraction_settings(self) -> tuple[PluginRecord, Tiling, Precision]:
+        """The encoder, tiling and precision that make this model's features."""
+        made = self.encoder.preprocessing  # which checks that it is the encoder of the training
+        return made.plugin, made.tiling, "int8" if made.int8 else self._precision
 
     @property
     def preprocessing(self) -> Preprocessing:
@@ -355,7 +390,9 @@ class SlideModel(Model):
         precision = "int8" if wanted.int8 else self._precision
         if self._encoder_weights is not None:
             check_encoder_weights(self.config, Path(self._encoder_weights))
-        encoder = TileEncoder(plugin, wanted.tiling, self.device, precision)
+        encoder = TileEncoder(
+            plugin, wanted.tiling, self.device, precision, recorded=wanted.encoder
+        )
         if changes := wanted.differences(encoder.preprocessing, ("in training", "here")):
             raise ZooError(
                 f"The encoder is not the one that this model was trained with:\n{changes}\n"

@@ -27,6 +27,7 @@ class Outcome:
     message: str = ""
     prediction: str | None = None
     probabilities: dict[str, float] | None = None
+    quality: dict[str, float] | None = None  # its columns of quality.csv, if it was measured
 
 
 # Does the part of a slide's work that needs no encoder, and returns a function that finishes it.

@@ -16,6 +16,7 @@ Arithmetic = Literal["float32", "bfloat16", "float16", "int8"]  # of an encoder
 Precision = Literal["auto", Arithmetic]  # as it is asked for
 # These Tiling keys only choose which tiles are kept. Any other is taken to change their features.
 _TISSUE_KEYS = {"tissue", "min_tissue", "skip_blurred"}
+_NOTABLE_SHARE = 0.1  # of the tissue, blurred or under ink
 
 _OWN_SCALE = "For slides, the encoder's own value replaces the default."
 MPP_FLAG = Flag(f"Microns per pixel of the tiles: 0.5 is 20x. {_OWN_SCALE}")
@@ -99,6 +100,34 @@ class Geometry(Schema):
     tile_extent: SlidePixels
 
 
+class SlideQuality(Schema):
+    """How much tissue a slide has, and how much of that a model cannot see as it is.
+
+    Attributes:
+        tissue_mm2: Its area.
+        blurred_share: The share of it that is out of focus.
+        marked_share: The share that lies under a marker's ink. No tissue counts in both shares.
+    """
+
+    tissue_mm2: float
+    blurred_share: float
+    marked_share: float
+
+    @property
+    def unusable_share(self) -> float:
+        return self.blurred_share + self.marked_share
+
+    @property
+    def faults(self) -> str:
+        """Such as "40% blurred". It is empty if the faults are as small as any slide's."""
+        if self.unusable_share < _NOTABLE_SHARE:
+            return ""
+        shares = {"blurred": self.blurred_share, "under ink": self.marked_share}
+        return " and ".join(
+            f"{share:.0%} {fault}" for fault, share in shares.items() if share >= 0.01
+        )
+
+
 class FeatureRecord(Schema):
     format_version: int
     preprocessing: Preprocessing
@@ -107,3 +136,4 @@ class FeatureRecord(Schema):
     precision: Arithmetic | None = None  # None in a file from before it was recorded
     marking: str | None = None  # a hash of the annotations to which the tiles keep, if they do
     encoder_code: str | None = None  # a hash of it, if the encoder is another package's
+    quality: SlideQuality | None = None  # None in a file from before it was measured

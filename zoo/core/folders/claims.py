@@ -63,6 +63,11 @@ def claim(out: Path, purpose: str, subfolders: Sequence[Path] = ()) -> Iterator[
                 (out / MERGE_LOCK).unlink()
 
 
+def is_shared(out: Path) -> bool:
+    """Whether another command, beside the one that asks, holds a claim to `out`."""
+    return sum(map(_is_held, out.glob(".claim-*"))) > 1
+
+
 @contextmanager
 def locked(file: Path, *, wait: bool = True) -> Iterator[None]:
     """Hold the lock `file`. Unless told to `wait`, raise a `Timeout` if another holds it."""

@@ -9,10 +9,11 @@ from typing import Any
 
 from zoo.core.errors import ZooError
 from zoo.core.files import make_folder, read_text, write_text
-from zoo.core.folders.claims import MERGE_LOCK, claim, digest, locked
+from zoo.core.folders.claims import MERGE_LOCK, claim, digest, is_shared, locked
 from zoo.core.folders.view_record import (
     METHOD_REVIEWS,
     PROVENANCE,
+    QUALITY,
     REVIEW,
     TILE_SCORES,
     VIEW_RECORD,
@@ -34,6 +35,7 @@ _BESIDE_A_TABLE = (
     "embeddings.json",
     "predictions_by_patient.csv",
     PROVENANCE,
+    QUALITY,
     VIEW_RECORD,
     REVIEW,
 )
@@ -55,24 +57,19 @@ def own_output(
     given = set(paths_in(inputs))
     refuse_inputs(out, writes, given)
     with claim(out, purpose):
-        before = read_text(out / OWNER) if (out / OWNER).is_file() else ""
-        if is_kept or before == digest(purpose):
-            yield
-            return
-        earlier = [path for path in _results(out, writes) if path.resolve() not in given]
-        aside = earlier_folder(out)
-        move_results(earlier, out, aside)
-        if earlier:
-            log.warning(
-                "The earlier results in %s are not this call's. They move to %s.", out, aside
-            )
-        if (aside / REVIEW).exists() or (aside / METHOD_REVIEWS).exists():
-            log.warning("Their review moves with them. `zoo view %s` shows it.", aside)
-        write_text(out / OWNER, digest(purpose))
+        with merging(out):  # shards may start at the same moment
+            before = read_text(out / OWNER) if (out / OWNER).is_file() else ""
+            is_new = not is_kept and before != digest(purpose)
+            earlier, aside = list[Path](), earlier_folder(out)
+            if is_new:
+                earlier = [path for path in _results(out, writes) if path.resolve() not in given]
+                _make_way(earlier, out, aside)
+                write_text(out / OWNER, digest(purpose))
         try:
             yield
         except ZooError:
-            if not _results(out, writes):  # the call was wrong, so the folder stays as it was
+            # The call was wrong, so the folder stays as it was, unless another shard is at work.
+            if is_new and not _results(out, writes) and not is_shared(out):
                 move_results([aside / path.relative_to(out) for path in earlier], aside, out)
                 if before:
                     write_text(out / OWNER, before)
@@ -81,6 +78,14 @@ def own_output(
                 if earlier:
                     log.warning("Nothing was written, so they are moved back.")
             raise
+
+
+def _make_way(earlier: Sequence[Path], out: Path, aside: Path) -> None:
+    move_results(earlier, out, aside)
+    if earlier:
+        log.warning("The earlier results in %s are not this call's. They move to %s.", out, aside)
+    if (aside / REVIEW).exists() or (aside / METHOD_REVIEWS).exists():
+        log.warning("Their review moves with them. `zoo view %s` shows it.", aside)
 
 
 def earlier_folder(out: Path) -> Path:
@@ -142,6 +147,8 @@ def _results(out: Path, writes: Collection[str]) -> list[Path]:
             paths += [heatmap, out / f"{stem}.geojson"]
             # The preview of a feature file is the extraction's.
             paths += [] if (out / f"{stem}.h5").exists() else [out / f"{stem}.tissue.png"]
+    if any(out.glob("*.h5")):  # and so is the table of their slides' quality
+        paths = [path for path in paths if path != out / QUALITY]
     return [path for path in dict.fromkeys(paths) if path.is_file()]
 
 

@@ -35,9 +35,17 @@ def recall(key: str, beside: Path | None = None) -> str | None:
     return None
 
 
+def user_cache() -> Path | None:
+    """zoo's folder in the user's cache. A container's user may have no home, and so none."""
+    if named := os.environ.get("ZOO_CACHE"):
+        return Path(named)
+    with suppress(RuntimeError):
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "medzoo"
+    return None
+
+
 def _folders(beside: Path | None) -> list[Path]:
     folders = [beside / NOTES] if beside else []
-    with suppress(RuntimeError):  # a container's user may have no home
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        folders.append(Path(os.environ.get("ZOO_CACHE") or cache / "medzoo") / "local-weights")
+    if cache := user_cache():
+        folders.append(cache / "local-weights")
     return folders

@@ -9,7 +9,7 @@ from zoo.core.schema import FullPath, Schema, check_format_version
 
 VIEW_RECORD, REVIEW, TILE_SCORES = "view.json", "review.csv", "tile_scores"
 METHOD_REVIEWS = "reviews"  # has a review for each method, if one table holds several
-PROVENANCE = "provenance.json"
+PROVENANCE, QUALITY = "provenance.json", "quality.csv"
 _FORMAT_VERSION = 2
 
 

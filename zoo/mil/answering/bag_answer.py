@@ -13,6 +13,7 @@ from zoo.mil.config import SlideConfig
 from zoo.mil.network.bag_network import BagNetwork
 from zoo.mil.network.covariates import Clinical
 from zoo.mil.network.pooling import by_slide, pool
+from zoo.mil.slide_profile import is_unusable
 from zoo.store.familiarity import Familiarity
 
 
@@ -41,6 +42,8 @@ def answer_bag(
     checks = [familiarity.judge(one.features) if familiarity else (None, None) for one in bags]
     # The slides share one answer, so any one of them can make it untrustworthy.
     unfamiliar = any(is_unfamiliar for is_unfamiliar, _ in checks) if familiarity else None
+    if any(is_unusable(slide.quality, config.training_slides) for slide in slides):
+        unfamiliar = True
     for slide, own, (_, distance) in zip(slides, by_slide(scores, bags), checks, strict=True):
         result = Prediction(
             slide_id=slide.slide_id,
@@ -58,6 +61,7 @@ def answer_bag(
             answer=replace(answer, unfamiliar=unfamiliar, distance=distance),
             unfamiliar=unfamiliar,
             distance=distance,
+            quality=slide.quality,
             _geometry=slide.geometry,
             _config=config,
             class_scores=dict(zip(classes, own.T, strict=False)),

@@ -7,18 +7,17 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
 from zoo.core.errors import NoTissueError, ZooError
 from zoo.core.progress import log
 from zoo.mil.answering.prediction import SlideView
+from zoo.mil.answering.shared_tiles import SharedTiles
 from zoo.slides.encoding.tile_encoder import TileEncoder
 from zoo.slides.features.bags import Bag, make_bag
 from zoo.slides.reading.slide import Overview, Slide
-from zoo.slides.records import Geometry
+from zoo.slides.records import Geometry, SlideQuality
 from zoo.slides.sources import Source
 from zoo.slides.tile_scores import TileScores
-from zoo.slides.tiling.plan import TilePlan, no_tissue, write_preview
+from zoo.slides.tiling.plan import TilePlan, no_tissue
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,6 +32,7 @@ class Features:
     bag: Bag
     geometry: Geometry | None = None
     slide: Source | None = None  # where its pixels are, if they are at hand
+    quality: SlideQuality | None = None  # if it was measured
 
     def view(self, tiles: TileScores) -> SlideView | None:
         """The pixels for a heatmap of these `tiles`, if the slide is at hand."""
@@ -66,42 +66,52 @@ def _view(slide: Slide, overview: Overview, tiles: TileScores, size: int) -> Sli
 
 @dataclass(frozen=True)
 class TiledSlide:
-    """An open slide whose tiles are planned. `preview` is a file in which to draw them."""
+    """An open slide whose tiles are planned.
+
+    Attributes:
+        source: The slide.
+        tiles: Its tiles.
+        encoder: Gives the encoder, which is built on first use.
+        preview: A file in which to draw the tiles.
+        is_shared: Whether other models use the slide too, so that it must stay open.
+    """
 
     source: Source
-    slide: Slide
-    plan: TilePlan
+    tiles: SharedTiles
+    encoder: Callable[[], TileEncoder]
     preview: Path | None
+    is_shared: bool
 
-    def encode(self, encoder: TileEncoder) -> Features:
-        source, slide, plan = self.source, self.slide, self.plan
+    def encode(self) -> Features:
+        source, slide, plan = self.source, self.tiles.slide, self.tiles.plan
+        encoder = self.encoder()
         if self.preview:  # here, since Matplotlib must not draw in two threads at once
-            write_preview(self.preview, source.slide_id, plan)
+            self.tiles.write_preview(self.preview, source.slide_id)
         if not len(plan.coords):
             raise no_tissue(source.path)
-        features = np.concatenate(list(encoder.encode_slide(slide, plan)))
-        bag = make_bag(features, plan.coords, source.path, plan.geometry.tile_extent)
-        size = encoder.preprocessing.tiling.tile_size
+        features = self.tiles.features(encoder)
         return _Encoded(
-            source.slide_id, bag, plan.geometry, opened=slide, plan=plan, tile_size=size
+            source.slide_id,
+            make_bag(features, plan.coords, source.path, plan.geometry.tile_extent),
+            plan.geometry,
+            quality=plan.quality.figures,
+            opened=slide,
+            plan=plan,
+            tile_size=encoder.preprocessing.tiling.tile_size,
         )
 
 
 @contextmanager
-def encoded(
-    opened: Sequence[Features | TiledSlide], encoder: Callable[[], TileEncoder]
-) -> Iterator[list[Features]]:
+def encoded(opened: Sequence[Features | TiledSlide]) -> Iterator[list[Features]]:
     """The features of those of `opened` that have tissue, of which there must be one.
 
     The slides stay open inside the block, for their heatmaps' top tiles.
     """
     with ExitStack() as stack:
         for one in opened:
-            if isinstance(one, TiledSlide):
-                stack.enter_context(one.slide)
-        yield with_tissue(
-            lambda one: one.encode(encoder()) if isinstance(one, TiledSlide) else one, opened
-        )
+            if isinstance(one, TiledSlide) and not one.is_shared:
+                stack.enter_context(one.tiles.slide)
+        yield with_tissue(lambda one: one.encode() if isinstance(one, TiledSlide) else one, opened)
 
 
 def with_tissue(read: Callable[[Item], Result], slides: Sequence[Item]) -> list[Result]:

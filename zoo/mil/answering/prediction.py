@@ -15,11 +15,12 @@ from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.mil.answering.regions import REGION_SCORE, Region, find_regions
 from zoo.mil.config import SlideConfig
+from zoo.mil.slide_profile import is_unusable
 from zoo.render.drawing import DPI, save_and_clear
 from zoo.render.geojson import save_tiles
 from zoo.render.heatmap import draw_heatmap
 from zoo.slides.reading.slide import Overview
-from zoo.slides.records import Geometry
+from zoo.slides.records import Geometry, SlideQuality
 from zoo.slides.tile_scores import TileScores
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class Prediction:
             patient, as far as the model's run records it.
         class_scores: The same as `scores` for every class, if the model has a score for each.
         outlined: For a classifier of tiles, the classes whose regions are listed and exported.
+        quality: The slide's `tissue_mm2`, `blurred_share` and `marked_share`. None for features
+            whose file does not record them. A slide that is mostly unusable is `unfamiliar`.
     """
 
     slide_id: str
@@ -86,6 +89,21 @@ class Prediction:
     seen_in_training: bool = field(default=False, repr=False)
     class_scores: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
     outlined: Sequence[str] = field(default=(), repr=False)
+    quality: SlideQuality | None = field(default=None, repr=False)
+
+    @property
+    def is_unusable(self) -> bool:
+        """Whether most of this slide's tissue is blurred or under ink."""
+        return is_unusable(self.quality, self._config.training_slides if self._config else None)
+
+    @property
+    def quality_note(self) -> str:
+        """A sentence on the tissue that is blurred or under ink. Empty if there is little."""
+        if not (self.quality and self.quality.faults):
+            return ""
+        if self.is_unusable:
+            return f"Mostly unusable, as its tissue is {self.quality.faults}. Scan it again."
+        return f"Its tissue is {self.quality.faults}, where a finding may be missed."
 
     def withheld(self) -> Self:
         """This prediction, without its label and regions if the slide is `unfamiliar`."""
@@ -250,6 +268,10 @@ class Prediction:
         if has_regions and self.regions and (diameter := self.regions[0].diameter_mm):
             count = len(self.regions)
             sentences.append(f"Regions: {count}, of which the largest is {diameter:.2f} mm across.")
+        if self.quality_note:
+            sentences.append(self.quality_note)
+        if self.is_unusable:  # its distance would only distract
+            return sentences
         if self._config and self._config.familiarity and self.distance is not None:
             distance, limit = self.distance, self._config.familiarity.limit
             verdict = "Unfamiliar, so do not trust the scores" if distance > limit else "Familiar"

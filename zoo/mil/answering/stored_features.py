@@ -37,4 +37,5 @@ def stored_features(source: Source, bag: Bag, slide_mpp: float | None) -> Featur
         if not (kept := shares >= tiling.min_tissue - 1e-6).any():
             raise NoTissueError(f"No tile of {source.path} lies far enough in the marked regions.")
         bag = replace(bag, features=bag.features[kept], coords=bag.coords[kept])
-    return Features(source.slide_id, bag, geometry, source.slide)
+    quality = bag.record.quality if bag.record else None
+    return Features(source.slide_id, bag, geometry, source.slide, quality)

@@ -73,6 +73,6 @@ class SlideEmbedder(SlideAnswerer):
     def answer(
         self, case: InputCase, data: Sequence[Features | TiledSlide], folds: Sequence[int]
     ) -> CaseAnswer:
-        with encoded(data, lambda: self.model.encoder) as slides:
+        with encoded(data) as slides:
             pooled = pool([slide.bag for slide in slides], {})
         return CaseAnswer(embedding=self.model.member(*folds).embed(pooled))

@@ -33,7 +33,8 @@ def keep_tile_scores(
             for slide in subject.slides:
                 bag = slide.file.read()
                 geometry = bag.record.geometry if bag.record else None
-                stored.append(Features(slide.label.slide_id, bag, geometry))
+                quality = bag.record.quality if bag.record else None
+                stored.append(Features(slide.label.slide_id, bag, geometry, quality=quality))
             cells = {key: subject.label.cells[key] for key in model.config.covariate_names}
             with quietly():
                 results = answer_bag(

@@ -26,9 +26,10 @@ from zoo.slides.encoding.tile_encoder import TileEncoder
 from zoo.slides.features.bags import read_coords, read_record, write_features
 from zoo.slides.origins import slide_fingerprint
 from zoo.slides.outcomes import Outcome, announce, attempt_slides
+from zoo.slides.quality_table import add_quality, check_quality_table
 from zoo.slides.reading.resolution import check_mpp, resolve_mpp
 from zoo.slides.reading.slide import Slide
-from zoo.slides.records import FeatureRecord, Precision, Preprocessing, Tiling
+from zoo.slides.records import FeatureRecord, Precision, Preprocessing, SlideQuality, Tiling
 from zoo.slides.sources import PREVIEW_SUFFIX, Source
 from zoo.slides.tiling.plan import TilePlan, no_tissue, open_tiled
 
@@ -46,7 +47,7 @@ def extract_slides(
     overwrite: bool = False,
     precision: Precision = "auto",
 ) -> list[Outcome]:
-    """Write each slide's features and tissue preview, and return the outcomes in the order given.
+    """Write each slide's features, preview and row of quality.csv. The outcomes are in order.
 
     Args:
         sources: The slides.
@@ -73,8 +74,14 @@ def extract_slides(
     if precision == "int8":
         job += " int8"
     with claim(out, job):
-        for index, outcome in compute.map(work, sources, files=files, plugins=[plugin]):
-            outcomes[index] = announce(outcome, len(outcomes) + 1, len(sources))
+        check_quality_table(out)
+        try:
+            for index, outcome in compute.map(work, sources, files=files, plugins=[plugin]):
+                outcomes[index] = announce(outcome, len(outcomes) + 1, len(sources))
+        finally:
+            add_quality(
+                out, {one.slide_id: one.quality for one in outcomes.values() if one.quality}
+            )
     if overwrite and work.first_report:
         _warn_of_a_mixture(out, work.first_report, work.code)
     return [outcomes[index] for index in range(len(sources))]
@@ -122,8 +129,8 @@ class _Extraction(Work[Source, Outcome]):
         """Find the tissue and draw the preview. The returned function encodes the tiles."""
         file = _feature_file(self.out, source)
         if file.exists() and not self.overwrite:
-            tiles = _check_same_slide(file, source, self.slide_mpp)
-            return partial(_outcome, source, file, "skipped", tiles)
+            record, tiles = _check_same_slide(file, source, self.slide_mpp)
+            return partial(_outcome, source, file, "skipped", tiles, record.quality)
         preview = self.out / f"{source.slide_id}{PREVIEW_SUFFIX}"
         slide, plan = open_tiled(source, self.tiling, self.slide_mpp, preview, warn=False)
         return partial(self._encode, source, file, slide, plan)
@@ -138,9 +145,10 @@ class _Extraction(Work[Source, Outcome]):
                 precision=self.encoder.precision,
                 marking=marking_digest(source),
                 encoder_code=self.code,
+                quality=plan.quality.figures,
             )
             write_features(file, batches, plan.coords, record)
-        return _outcome(source, file, "done", len(plan.coords), plan.doubt)
+        return _outcome(source, file, "done", len(plan.coords), record.quality, plan.doubt)
 
 
 def _warn_of_another_scale(plugin: PluginRecord, tiling: Tiling) -> None:
@@ -174,11 +182,20 @@ def _feature_file(out: Path, source: Source) -> Path:
 
 
 def _outcome(
-    source: Source, file: Path, status: Literal["done", "skipped"], tiles: int, doubt: str = ""
+    source: Source,
+    file: Path,
+    status: Literal["done", "skipped"],
+    tiles: int,
+    quality: SlideQuality | None,
+    doubt: str = "",
 ) -> Outcome:
+    cells = quality.model_dump() if quality else None
     if not tiles:
-        return Outcome(source.slide_id, "no tissue", 0, file, doubt or str(no_tissue(source.path)))
-    return Outcome(source.slide_id, status, tiles, file, doubt)
+        message = doubt or str(no_tissue(source.path))
+        return Outcome(source.slide_id, "no tissue", 0, file, message, quality=cells)
+    if quality and quality.faults:
+        doubt = f"Its tissue is {quality.faults}. {doubt}".rstrip()
+    return Outcome(source.slide_id, status, tiles, file, doubt, quality=cells)
 
 
 def _check_same_settings(file: Path, wanted: Preprocessing, code: str | None) -> None:
@@ -231,8 +248,10 @@ def _warn_of_a_mixture(out: Path, wanted: Preprocessing, code: str | None) -> No
         )
 
 
-def _check_same_slide(file: Path, source: Source, slide_mpp: float | None) -> int:
-    """The number of tiles in `file`, if it was made from this slide at this resolution."""
+def _check_same_slide(
+    file: Path, source: Source, slide_mpp: float | None
+) -> tuple[FeatureRecord, int]:
+    """The record of `file` and its number of tiles, if it is this slide's at this resolution."""
     with Slide(source.path) as slide:
         mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
         bounds, size = slide.bounds, slide.dimensions
@@ -256,4 +275,4 @@ def _check_same_slide(file: Path, source: Source, slide_mpp: float | None) -> in
         shares = covered_shares(area, read_coords(file), record.geometry.tile_extent)
         if shares.min() < record.preprocessing.tiling.min_tissue - 1e-6:
             raise ZooError(f"{file} has tiles outside the marked regions. {_REMEDY}")
-    return tiles
+    return record, tiles

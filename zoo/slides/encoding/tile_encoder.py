@@ -1,6 +1,6 @@
 """Running an encoder over tiles."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing, nullcontext
 from functools import partial
 
@@ -10,12 +10,13 @@ from torch import Tensor
 
 from zoo.contracts.encoder import Encoder
 from zoo.contracts.probe import made_up_tile
-from zoo.contracts.records import PluginRecord
+from zoo.contracts.records import EncoderRecord, PluginRecord
 from zoo.core.ahead import ahead
 from zoo.core.device import has_native_bfloat16, is_out_of_memory, pinned, place, send
 from zoo.core.errors import ZooError
 from zoo.core.progress import log, progress_bar
 from zoo.registry.build import build
+from zoo.slides.encoding.graph_cache import cache_graph, cached_graph
 from zoo.slides.encoding.int8 import quantize
 from zoo.slides.encoding.onnx_encoder import OnnxEncoder, export
 from zoo.slides.reading.slide import Slide
@@ -25,6 +26,7 @@ from zoo.slides.resizing.by_torch import by_torch, on_device
 from zoo.slides.tiling.plan import TilePlan, read_tiles
 
 _HALF_TYPES = {"bfloat16": torch.bfloat16, "float16": torch.float16}
+_PIXELS_READ_TOGETHER = 2**22
 
 
 class TileEncoder:
@@ -37,6 +39,8 @@ class TileEncoder:
         precision: "auto" means the half precision that the encoder allows on a GPU, and otherwise
             float32. "int8" runs on the CPU, whatever the device.
         built: The encoder itself, if it is at hand and need not be built. It is changed in place.
+        recorded: The encoder as a model recorded it. On a CPU, its graph is then kept in the
+            user's cache, from which it is taken the next time.
     """
 
     def __init__(
@@ -46,21 +50,35 @@ class TileEncoder:
         device: torch.device,
         precision: Precision = "auto",
         built: Encoder | None = None,
+        recorded: EncoderRecord | None = None,
     ) -> None:
         if (int8 := precision == "int8") and device.type != "cpu":
             log.warning("int8 runs on the CPU, so the encoder leaves %s unused.", device)
             device = torch.device("cpu")
-        encoder: Encoder = build("encoder", plugin) if built is None else built
-        self._encoder = place(encoder.eval(), device)
-        self._encoder.optimize_for_inference()
         self._device = device
-        self.precision = _arithmetic(self._encoder, device, precision)
+        wanted, graph = None, None
+        if recorded and device.type == "cpu" and precision in ("auto", "float32"):
+            wanted = Preprocessing(tiling=tiling, plugin=plugin, encoder=recorded)
+            graph = cached_graph(wanted)
+        self.precision: Arithmetic = "float32"
+        self._onnx = OnnxEncoder(graph) if graph else None
+        if graph and wanted:
+            self.preprocessing = wanted
+        else:
+            encoder: Encoder = build("encoder", plugin) if built is None else built
+            self._encoder = place(encoder.eval(), device)
+            self._encoder.optimize_for_inference()
+            self.precision = _arithmetic(self._encoder, device, precision)
+            self.preprocessing = Preprocessing(
+                tiling=tiling, plugin=plugin, encoder=self._encoder.record, int8=int8
+            )
         self._half = _HALF_TYPES.get(self.precision)
-        record = self._encoder.record
-        self.preprocessing = Preprocessing(tiling=tiling, plugin=plugin, encoder=record, int8=int8)
-        side = max(record.resize or 0, tiling.tile_size)
+        side = max(self.preprocessing.encoder.resize or 0, tiling.tile_size)
         self._batch_size = max(1, _batch_pixels(device) // side**2)
-        self._onnx = self._in_onnx(*self._try_one_tile())
+        if not graph:
+            self._onnx = self._in_onnx(*self._try_one_tile())
+            if self._onnx and self.preprocessing == wanted:
+                cache_graph(self.preprocessing, self._onnx.graph)
         if self._onnx:  # each thread has a batch of its own
             self._batch_size = max(1, self._batch_size // 2)
 
@@ -165,6 +183,22 @@ class TileEncoder:
                 "ONNX Runtime, such as ResNets. Leave out the precision."
             )
         return OnnxEncoder(quantize(exported.graph, tile.shape[1]))
+
+
+def encode_together(
+    encoders: Sequence[TileEncoder], slide: Slide, plan: TilePlan
+) -> list[np.ndarray]:
+    """Read the tiles in `plan` once, and give the (N, D) features of each of the `encoders`."""
+    size = encoders[0].preprocessing.tiling.tile_size
+    count, parts = max(1, _PIXELS_READ_TOGETHER // size**2), []
+    with (
+        closing(read_tiles(slide, plan, size, count, threads=2)) as batches,
+        progress_bar(slide.path.name, len(plan.coords)) as advance,
+    ):
+        for tiles in batches:
+            parts.append([encoder.encode_tiles(tiles) for encoder in encoders])
+            advance(len(tiles))
+    return [np.concatenate(own) for own in zip(*parts, strict=True)]
 
 
 def _arithmetic(encoder: Encoder, device: torch.device, precision: Precision) -> Arithmetic:

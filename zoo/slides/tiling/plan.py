@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
 from zoo.core import limits
 from zoo.core.ahead import ahead
 from zoo.core.errors import NoTissueError, ZooError
 from zoo.core.numbers.units import Mpp
 from zoo.core.progress import log
-from zoo.render.preview import save_preview
+from zoo.render.preview import Faults, save_preview
 from zoo.slides.annotations.marking import marked_area
 from zoo.slides.annotations.shapes import covered_shares
 from zoo.slides.reading.resolution import resolve_mpp
@@ -24,7 +23,8 @@ from zoo.slides.resizing.by_pillow import Resize
 from zoo.slides.resizing.by_torch import by_torch
 from zoo.slides.sources import Source
 from zoo.slides.tissue.focus import in_focus
-from zoo.slides.tissue.rules import doubt_about, tissue_mask
+from zoo.slides.tissue.quality import QualityMap, measure_quality
+from zoo.slides.tissue.rules import FoundTissue, coverage, doubt_about, tissue_mask
 
 _MOST_ENLARGEMENT = 1.25  # scanners of one magnification differ by less than this factor
 
@@ -33,8 +33,47 @@ _MOST_ENLARGEMENT = 1.25  # scanners of one magnification differ by less than th
 class TilePlan:
     coords: np.ndarray  # (N, 2): x and y of each top-left corner in level 0, row by row
     geometry: Geometry
-    overview: Overview
+    tissue: FoundTissue
+    quality: QualityMap
     doubt: str = ""  # why the tiles that were kept are hard to believe
+
+    @property
+    def overview(self) -> Overview:
+        return self.tissue.overview
+
+
+class SlideTiler:
+    """An open slide that plans any number of tilings, from one overview.
+
+    The caller closes its `slide`.
+
+    Args:
+        source: The slide.
+        icc: Convert its colours to sRGB by its profile.
+        slide_mpp: The resolution to assume if the slide states none.
+    """
+
+    def __init__(self, source: Source, icc: bool, slide_mpp: float | None) -> None:
+        with ExitStack() as close_on_error:
+            self.slide = slide = close_on_error.enter_context(Slide(source.path))
+            slide.check_is_whole()
+            self._mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
+            if icc:
+                slide.use_icc_profile()
+            marking = source.marking
+            self._area = marked_area(source, slide.bounds, slide.dimensions) if marking else None
+            close_on_error.pop_all()
+        self._is_all_tissue = bool(marking and marking.as_tissue)
+        self._last: TilePlan | None = None
+
+    def plan(self, tiling: Tiling, *, warn: bool = True) -> TilePlan:
+        """Find the tiles. Unless told to `warn`, the caller reports the plan's doubt."""
+        if self._is_all_tissue:
+            tiling = tiling.model_copy(update={"tissue": "all"})
+        self._last = plan = plan_tiles(self.slide, self._mpp, tiling, self._area, self._last)
+        if plan.doubt and warn:
+            log.warning("%s: %s", self.slide.path, plan.doubt)
+        return plan
 
 
 def open_tiled(
@@ -56,22 +95,14 @@ def open_tiled(
         preview: A file in which to draw the tiles that are kept.
         warn: Log the plan's doubt. Without it, the caller reports that.
     """
+    tiler = SlideTiler(source, tiling.icc, slide_mpp)
     with ExitStack() as close_on_error:
-        slide = close_on_error.enter_context(Slide(source.path))
-        slide.check_is_whole()
-        mpp = resolve_mpp(slide, override=source.mpp, fallback=slide_mpp)
-        if tiling.icc:
-            slide.use_icc_profile()
-        area = marked_area(source, slide.bounds, slide.dimensions) if source.marking else None
-        if source.marking and source.marking.as_tissue:
-            tiling = tiling.model_copy(update={"tissue": "all"})
-        plan = plan_tiles(slide, mpp, tiling, area)
-        if plan.doubt and warn:
-            log.warning("%s: %s", source.path, plan.doubt)
+        close_on_error.enter_context(tiler.slide)
+        plan = tiler.plan(tiling, warn=warn)
         if preview:
             write_preview(preview, source.slide_id, plan)
         close_on_error.pop_all()
-    return slide, plan
+    return tiler.slide, plan
 
 
 def write_preview(path: Path, title: str, plan: TilePlan) -> None:
@@ -79,7 +110,15 @@ def write_preview(path: Path, title: str, plan: TilePlan) -> None:
     geometry, overview = plan.geometry, plan.overview
     corners = (plan.coords - geometry.bounds[:2]) / overview.downsample
     side, mpp = geometry.tile_extent / overview.downsample, geometry.mpp * overview.downsample
-    save_preview(path, overview.pixels, corners, side, mpp, title)
+    quality, figures = plan.quality, plan.quality.figures
+    faults = Faults(
+        blurred=(quality.blurred - geometry.bounds[:2]) / overview.downsample,
+        side=quality.extent / overview.downsample,
+        marked=quality.marked,
+        caption=f"{figures.tissue_mm2:.3g} mm² of tissue: {figures.blurred_share:.0%} blurred "
+        f"(orange), {figures.marked_share:.0%} under ink (cyan)",
+    )
+    save_preview(path, overview.pixels, corners, side, mpp, title, faults)
 
 
 def no_tissue(path: Path) -> NoTissueError:
@@ -90,7 +129,9 @@ def no_tissue(path: Path) -> NoTissueError:
     )
 
 
-def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling, area: Any = None) -> TilePlan:
+def plan_tiles(
+    slide: Slide, slide_mpp: Mpp, tiling: Tiling, area: Any = None, earlier: TilePlan | None = None
+) -> TilePlan:
     """Choose the tiles that hold enough tissue, on a grid from the scanned area's corner.
 
     Args:
@@ -98,6 +139,7 @@ def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling, area: Any = None) -
         slide_mpp: Its resolution.
         tiling: How tiles are cut and which are kept.
         area: A shape in level-0 pixels. As much of a tile must lie in it as must be tissue.
+        earlier: Another plan for this slide and area, so that nothing is read or found twice.
     """
     left, top, width, height = slide.bounds
     extent = max(1, round(tiling.tile_size * tiling.mpp / slide_mpp))
@@ -116,11 +158,14 @@ def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling, area: Any = None) -
             "`zoo extract --enlarge`, `zoo tiles --enlarge`, `tiling.enlarge: true` in a recipe "
             "or, with a trained model, `zoo predict --assume-compatible`."
         )
-    overview = slide.overview()
-    mask, reduction = tissue_mask(overview.pixels, slide_mpp * overview.downsample, tiling.tissue)
-    step = extent / (overview.downsample * reduction)
-    coverage = _coverage(mask, step, height // extent, width // extent)
-    kept = coverage >= tiling.min_tissue - 1e-6
+    if earlier and earlier.tissue.rule == tiling.tissue:
+        tissue = earlier.tissue
+    else:
+        overview = earlier.overview if earlier else slide.overview()
+        found = tissue_mask(overview.pixels, slide_mpp * overview.downsample, tiling.tissue)
+        tissue = FoundTissue(overview, tiling.tissue, *found)
+    shares = coverage(tissue.mask, extent / tissue.downsample, height // extent, width // extent)
+    kept = shares >= tiling.min_tissue - 1e-6
     rows, columns = np.nonzero(kept)
     limits.BAG_TILES.check(len(rows), cut)
     coords = np.stack([left + columns * extent, top + rows * extent], axis=1).astype(np.int64)
@@ -136,7 +181,11 @@ def plan_tiles(slide: Slide, slide_mpp: Mpp, tiling: Tiling, area: Any = None) -
     geometry = Geometry(mpp=slide_mpp, bounds=slide.bounds, tile_extent=extent)
     if doubt:
         doubt += " Look at its preview."
-    return TilePlan(coords, geometry, overview, doubt)
+    if earlier and earlier.tissue is tissue:
+        quality = earlier.quality
+    else:
+        quality = measure_quality(slide, slide_mpp, tissue, area)
+    return TilePlan(coords, geometry, tissue, quality, doubt)
 
 
 def read_tiles(
@@ -162,11 +211,3 @@ def read_tiles(
     starts = range(0, len(corners), batch_size)
     batches = (corners[start : start + batch_size] for start in starts)
     return ahead(read, batches, threads)
-
-
-def _coverage(mask: np.ndarray, step: float, rows: int, columns: int) -> np.ndarray:
-    """The mask's mean in each grid cell. A summed-area table makes it exact for any `step`."""
-    summed = np.pad(mask, ((1, 0), (1, 0))).cumsum(0, np.int32).cumsum(1, np.int32)
-    corners = np.mgrid[: rows + 1, : columns + 1] * step
-    at_corners = ndimage.map_coordinates(summed, corners, np.float64, order=1, mode="nearest")
-    return np.diff(np.diff(at_corners, axis=0), axis=1) / step**2

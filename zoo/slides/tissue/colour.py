@@ -39,24 +39,39 @@ def _glass_colour(rgb: np.ndarray) -> np.ndarray:
     return np.median(rgb[glass], axis=0).astype(np.int16)
 
 
+def ink_colours(
+    image: Image.Image, stained: np.ndarray | bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels that have the colour of a green, blue or black marker, and those of a red one."""
+    hue, saturation, value = np.moveaxis(np.asarray(image.convert("HSV")), -1, 0)
+    # Haematoxylin and eosin lie between 250° and 345°. Alone, haematoxylin is a dull blue.
+    green = stained & _within(hue, 70, 195) & (saturation > 40)
+    blue = _within(hue, 195, 243) & (saturation > 125)
+    red = ~_within(hue, 12, 350) & (saturation > 165)
+    black = (value < 60) | ((value < 140) & (saturation < 50))
+    return green | blue | black, red
+
+
+def blue_over_tissue(image: Image.Image) -> np.ndarray:
+    """The violet that eosin makes of blue ink. It is ink only where a stroke leads into it."""
+    hue, saturation, _ = np.moveaxis(np.asarray(image.convert("HSV")), -1, 0)
+    return _within(hue, 225, 254) & (saturation > 95)
+
+
+def _within(hue: np.ndarray, low: int, high: int) -> np.ndarray:
+    """Whether each of Pillow's hues lies between these angles, in degrees."""
+    return (hue >= low * 255 // 360) & (hue <= high * 255 // 360)
+
+
 def _ink(image: Image.Image, stained: np.ndarray) -> np.ndarray:
     """Strokes of green, blue, red or black marker, with their faint edges."""
-    hue, saturation, value = np.moveaxis(np.asarray(image.convert("HSV")), -1, 0)
-
-    def hue_within(low: int, high: int) -> np.ndarray:
-        return (hue >= low * 255 // 360) & (hue <= high * 255 // 360)
-
-    # Haematoxylin and eosin lie between 250° and 345°. Alone, haematoxylin is a dull blue.
-    green = stained & hue_within(70, 195) & (saturation > 40)
-    blue = hue_within(195, 243) & (saturation > 125)
-    red = ~hue_within(12, 350) & (saturation > 165)
-    black = (value < 60) | ((value < 140) & (saturation < 50))
     # A stroke is wider than a nucleus or a red cell.
-    strokes = morphology.opening(green | blue | red | black, np.ones((3, 3), bool))
+    strokes = morphology.opening(np.logical_or(*ink_colours(image, stained)), np.ones((3, 3), bool))
     if not strokes.any():
         return strokes
     # Grow each stroke into its faint edges, which have the ink's hue but little saturation.
-    thin = stained & (hue_within(70, 243) | ~hue_within(12, 350))
+    hue = np.asarray(image.convert("HSV"))[..., 0]
+    thin = stained & (_within(hue, 70, 243) | ~_within(hue, 12, 350))
     strokes = ndimage.binary_dilation(strokes, mask=strokes | thin, iterations=12)
     return ndimage.binary_dilation(strokes, iterations=2)
 

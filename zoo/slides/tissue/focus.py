@@ -1,5 +1,7 @@
 """Which tiles are out of focus."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import ndimage
 
@@ -21,12 +23,19 @@ def in_focus(slide: Slide, coords: np.ndarray, extent: int, size: int, mpp: floa
         size: Its side as the encoder gets it.
         mpp: The slide's resolution.
     """
+    batches = squares_to_judge(slide, coords, extent, size, mpp)
+    return np.concatenate([np.zeros(0), *map(blur, batches)]) <= _MOST_BLUR
+
+
+def squares_to_judge(
+    slide: Slide, coords: np.ndarray, extent: int, size: int, mpp: float
+) -> Iterator[np.ndarray]:
+    """Yield batches of tiles at the resolution at which their `blur` is judged. See `in_focus`."""
     side = max(16, min(size, extent, round(extent * mpp / _FINEST_MPP)))
     corners = coords.tolist()
-    read, sharp = slide.reader(corners, extent, side), np.empty(len(corners), bool)
+    read = slide.reader(corners, extent, side)
     for start in range(0, len(corners), _BATCH):
-        sharp[start : start + _BATCH] = blur(read(corners[start : start + _BATCH])) <= _MOST_BLUR
-    return sharp
+        yield read(corners[start : start + _BATCH])
 
 
 def blur(tiles: np.ndarray) -> np.ndarray:
