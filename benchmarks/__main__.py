@@ -35,13 +35,15 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("parts", nargs="*", help=f"By default all: {', '.join(PARTS)}.")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--slide", type=Path, help="Take the tissue from here, and draw none.")
+    parser.add_argument("--tcga", type=Path, help="Train on its lung.zip, in place of drawn bags.")
     parser.add_argument("--quick", action="store_true", help="Tiny sizes, to see that it runs.")
     options = parser.parse_args(arguments)
     for part in set(options.parts) - set(PARTS):
         parser.error(f"'{part}' is not a part. {suggest(part, PARTS)}")
     missed = False
     with tempfile.TemporaryDirectory() as folder:
-        setup = Setup(Path(folder), pick_device(options.device), options.slide, options.quick)
+        device = pick_device(options.device)
+        setup = Setup(Path(folder), device, options.slide, options.quick, options.tcga)
         print(f"On {setup.device}, with {torch.get_num_threads()} threads.")
         for name in options.parts or PARTS:
             part = import_module(f"benchmarks.speed.{name}")

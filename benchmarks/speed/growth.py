@@ -4,6 +4,7 @@ Memory is the peak of a new process, and measuring it needs Linux.
 """
 
 import math
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -75,13 +76,14 @@ def _cohort(setup: Setup) -> Iterator[Figure]:
         in_new_process(_train, folder, slides, setup.device) for slides in (count // 10, count)
     )
     yield Figure.growth(
-        f"An epoch of {count:,} slides, with its report", few[0], many[0], "s", TIME
+        f"A streamed epoch of {count:,} slides, with its report", few[0], many[0], "s", TIME
     )
     yield Figure.growth("Its memory", few[1], many[1], "MB", SAME_MEMORY)
 
 
 def _train(folder: Path, count: int, device: torch.device) -> tuple[float, float]:
     log.setLevel("ERROR")  # hides the warning about files that have no label
+    os.environ["ZOO_BAGS_GB"] = "0"  # as for a cohort that does not fit in memory
     rows = [{"slide_id": n, "case_id": n, "label": n % 2} for n in range(count)]
     write_table(folder / "labels.csv", list(rows[0]), rows)
     start = time.perf_counter()

@@ -21,6 +21,7 @@ class Setup:
     device: torch.device
     slide: Path | None
     quick: bool
+    tcga: Path | None = None
 
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else full

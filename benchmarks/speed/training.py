@@ -1,56 +1,102 @@
-"""An epoch over feature files of 8,800 tiles, beside the same loop reading each bag as it comes.
+"""An epoch of `abmil`, beside a bare PyTorch loop over the same bags as tensors on the device.
 
-The files are in the system's cache. Slower storage gains more.
+Both train and validate. zoo's epoch also computes its metrics, and writes its checkpoint and log.
+The files are in the system's cache, so slower storage makes streaming slower still.
 """
 
-import shutil
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from functools import partial
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
 import numpy as np
+import torch
+from torch.nn import functional as F
 
-import zoo
 from benchmarks.speed.aggregators import DIM
 from benchmarks.speed.measuring import Figure, Setup
-from zoo.engine.loop import Trainer
-from zoo.engine.settings import TrainSettings
-from zoo.mil.network.bag_network import BagNetwork
-from zoo.mil.training.task import BagTask, Example
-from zoo.slides.features.bags import Bag, read_bag
-from zoo.targets.classification.target import Classification
+from zoo.cluster.compute import Compute
+from zoo.core.environment import environment
+from zoo.core.progress import quietly
+from zoo.core.tables.table import write_table
+from zoo.engine.workers import Workers
+from zoo.families import read_draft
+from zoo.mil.experiment import SlideExperiment
+from zoo.mil.recipe import SlideRecipe
 
-
-class Stored:
-    def __init__(self, path: Path, target: int, tiles: int) -> None:
-        self.path, self.target = path, target
-        with h5py.File(path, "w") as file:
-            file["features"] = np.random.default_rng(target).random((tiles, DIM), np.float32)
-
-    def load(self) -> Bag:
-        return read_bag(self.path)
-
-
-class Unhurried(BagTask):
-    def read_ahead(
-        self, shares: Sequence[Sequence[Example]]
-    ) -> Generator[Iterable[Example], None, None]:
-        yield from shares
+SMALL_TARGET, LARGE_TARGET = 1.25, 1.1
+Cohort = tuple[Path, Path]  # the features and the labels
 
 
 def measure(setup: Setup) -> Iterator[Figure]:
-    bags = [
-        Stored(setup.folder / f"bag{label}.h5", label, setup.size(8_800, 20)) for label in (0, 1)
-    ]
+    if setup.tcga:
+        with zipfile.ZipFile(setup.tcga / "lung.zip") as bags:
+            bags.extractall(setup.folder / "lung")
+        case, small = "TCGA lung", (setup.folder / "lung", setup.tcga / "lung.csv")
+    else:
+        case, small = "Bags of 40 × 192", _drawn(setup, setup.size(958, 12), 40, 192)
+    yield from _compare(setup, case, small, SMALL_TARGET, rounds=5)
+    large = _drawn(setup, 12, setup.size(8_800, 20), DIM)
+    yield from _compare(setup, f"Bags of 8,800 × {DIM:,}", large, LARGE_TARGET, rounds=3)
 
-    target = Classification(classes=("a", "b"))
 
-    def epoch(kind: type[BagTask]) -> None:
-        network = BagNetwork(zoo.create("medzoo/abmil", in_dim=DIM, num_outputs=2), False)
-        task, run = kind(network, target, bags * setup.size(12, 1), bags), setup.folder / "run"
-        Trainer(task, TrainSettings(epochs=1), folder=run, device=setup.device).fit()
-        shutil.rmtree(run)
+def _drawn(setup: Setup, count: int, tiles: int, dim: int) -> Cohort:
+    (folder := setup.folder / f"bags-{dim}").mkdir()
+    rng, rows = np.random.default_rng(0), []
+    for number in range(count):
+        with h5py.File(folder / f"{number}.h5", "w") as file:
+            file["features"] = rng.random((tiles, dim), np.float32)
+        rows.append({"slide_id": number, "case_id": number, "label": number % 2})
+    write_table(labels := folder.with_suffix(".csv"), list(rows[0]), rows)
+    return folder, labels
 
-    plain, ours = setup.seconds([partial(epoch, Unhurried), partial(epoch, BagTask)], 5)
-    yield Figure.gain("`abmil`, 24 bags", plain, ours, "s")
+
+def _compare(setup: Setup, case: str, cohort: Cohort, most: float, rounds: int) -> Iterator[Figure]:
+    train = {"epochs": 1 + rounds, "patience": None, "precision": "float32"}
+    values = {"features": cohort[0], "labels": cohort[1], "aggregator": "abmil", "train": train}
+    [recipe] = read_draft(None, values)[1].recipes().values()
+    assert isinstance(recipe, SlideRecipe)
+    with quietly():
+        held = SlideExperiment([recipe], setup.folder, Compute(setup.folder), False)
+        with environment(ZOO_BAGS_GB="0"):
+            streamed = SlideExperiment([recipe], setup.folder, Compute(setup.folder), False)
+        forms = [_bare_epoch(held, recipe, setup.device)]
+        for name, experiment in {"held": held, "streamed": streamed}.items():
+            folder = setup.folder / f"{name} {cohort[0].name}"
+            epochs = experiment.trainer(recipe, 0, folder, setup.device, Workers()).epochs()
+            forms.append(epochs.__next__)
+        bare, in_memory, from_files = setup.seconds(forms, rounds)
+    yield Figure.growth(f"{case}, in memory", bare, in_memory, "s", most)
+    yield replace(Figure.growth(f"{case}, streamed", bare, from_files, "s", np.inf), target="")
+
+
+def _bare_epoch(
+    experiment: SlideExperiment, recipe: SlideRecipe, device: torch.device
+) -> Callable[[], object]:
+    """The loop that one would write by hand, with the same fused optimiser."""
+    aggregator = experiment.network(recipe, 0).aggregator.to(device)
+    rate, decay = recipe.train.lr, recipe.train.weight_decay
+    optimizer = torch.optim.Adam(aggregator.parameters(), rate, weight_decay=decay, fused=True)
+    training, validation = (
+        [
+            (torch.tensor(one.load().features).to(device), torch.tensor(one.target).to(device))
+            for one in experiment.cohort(recipe).with_role(0, role)
+        ]
+        for role in ("train", "validation")
+    )
+
+    def epoch() -> list[float]:
+        torch.set_flush_denormal(True)  # as zoo does, or this loop would slow down as it trains
+        aggregator.train()
+        for index in torch.randperm(len(training)).tolist():
+            features, target = training[index]
+            F.cross_entropy(aggregator(features).logits, target).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        torch.set_flush_denormal(False)
+        aggregator.eval()
+        with torch.no_grad():
+            return [F.cross_entropy(aggregator(bag).logits, y).item() for bag, y in validation]
+
+    return epoch

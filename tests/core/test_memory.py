@@ -104,7 +104,7 @@ def test_workers_on_another_node_read_each_value_once_and_leave_nothing(start_wo
 
 
 def test_the_cache_is_shared_until_the_last_caller_lets_go(monkeypatch):
-    monkeypatch.setenv("ZOO_CACHE_GB", "0.123")
+    monkeypatch.setenv("ZOO_BAGS_GB", "0.123")
     cache = node_cache()
     cache.keep(key(0), 3, lambda: [np.ones(3, np.uint8)])
     assert pickle.loads(pickle.dumps(cache)) is node_cache() is cache
@@ -132,8 +132,8 @@ def test_what_does_not_fit_is_not_kept(monkeypatch, free, workers, limit, is_kep
 
 @pytest.mark.parametrize("text", ["lots", "-1", "nan"])
 def test_a_limit_must_be_a_number(monkeypatch, text):
-    monkeypatch.setenv("ZOO_CACHE_GB", text)
-    with pytest.raises(ZooError, match="ZOO_CACHE_GB must be a number"):
+    monkeypatch.setenv("ZOO_BAGS_GB", text)
+    with pytest.raises(ZooError, match="ZOO_BAGS_GB must be a number"):
         node_cache()
 
 

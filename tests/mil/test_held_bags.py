@@ -39,7 +39,7 @@ def test_folds_read_each_file_once_and_end_as_if_streamed(tmp_path, monkeypatch,
     settings |= {"standardize": True, "train": {"epochs": 2}}
     held = zoo.train(out=tmp_path / "held", **settings)
     assert len(reads) == 24 and set(reads.values()) == {1}
-    monkeypatch.setenv("ZOO_CACHE_GB", "0.00004")  # ten of the bags
+    monkeypatch.setenv("ZOO_BAGS_GB", "0.00004")  # ten of the bags
     streamed = zoo.train(out=tmp_path / "streamed", **settings)
     assert Counter(reads.values())[2] == 10
     weights = [run.model.module.state_dict() for run in (held, streamed)]

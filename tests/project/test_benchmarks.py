@@ -18,7 +18,7 @@ from benchmarks.speed.measuring import Figure, Setup
         ("extraction", "4 tiles in float32", "0.5 /s | 2 /s | 4.00x | ≥ 2x"),
         ("headline", "4 tiles", "8 s | 2 s | 4.00x | ≥ 3x"),
         ("aggregators", "`pt-mta`, forward and backward", " | 8,000 ms |  | "),
-        ("training", "`abmil`", "8 s | 2 s | 4.00x | "),
+        ("training", "1,024, in memory", "8 s | 2 s | 0.25x | ≤ 1.1x"),
         ("contrastive", "`medclip`, a batch of 100", "8,000 ms | 2,000 ms | 4.00x | "),
         ("scoring", "Drawn vessels", "8,000 ms | 2,000 ms | 4.00x | ≥ 5x MISSED"),
     ],

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import ray
+from ray.exceptions import AuthenticationError
 
 from zoo.cluster.accelerators import default_device
 from zoo.cluster.asking import live_nodes
@@ -113,6 +114,13 @@ def _join(address: str) -> None:
             host, _, port = address.rpartition(":")
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address, log_to_driver=False)
+    except AuthenticationError as error:
+        raise ZooError(
+            f"The Ray cluster at {address} needs its token, and this machine has none or another. "
+            "Copy ~/.ray/auth_token from the head, or set RAY_AUTH_TOKEN to what "
+            "`ray get-auth-token` prints there. If the cluster was started with "
+            "RAY_AUTH_MODE=disabled, set that here too."
+        ) from error
     except (OSError, ValueError, OverflowError) as error:
         raise ZooError(
             f"The Ray cluster at {address} cannot be joined: {first_line(error)}. Give its head's "

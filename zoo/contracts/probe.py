@@ -57,7 +57,7 @@ def _answers(module: nn.Module, seed: int) -> np.ndarray:
     modes = {part: part.training for part in module.modules()}
     module.eval()
     try:
-        with torch_seed(seed):
+        with torch_seed(seed, next((weight.device for weight in module.parameters()), None)):
             asked = (getattr(part, "made_up_answer", None) for part in modes)
             answers: list[Tensor] = [answer().flatten() for answer in asked if answer]
     finally:

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -148,13 +149,14 @@ class _FileBackend(_TorchBackend):
         size = len(worker_group)
         path = backend_config.meeting_place.as_posix().lstrip("/")  # or C:/..., on Windows
         where = (backend_config.backend, f"file:///{path}")
+        timeout = timedelta(seconds=backend_config.timeout_s)  # NCCL's own is a third of Ray's
         ray.get(
             [
-                worker_group.execute_single_async(rank, _join, where, rank, size)
+                worker_group.execute_single_async(rank, _join, where, rank, size, timeout)
                 for rank in range(size)
             ]
         )
 
 
-def _join(where: tuple[str, str], rank: int, size: int) -> None:
-    torch.distributed.init_process_group(*where, rank=rank, world_size=size)
+def _join(where: tuple[str, str], rank: int, size: int, timeout: timedelta) -> None:
+    torch.distributed.init_process_group(*where, rank=rank, world_size=size, timeout=timeout)

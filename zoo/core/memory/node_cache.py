@@ -17,7 +17,7 @@ from zoo.core.memory.free import free_memory
 from zoo.core.memory.handover import Offer, ask_for
 from zoo.core.memory.shelves import OwnShelf, SharedShelf, Shelf
 
-LIMIT_VARIABLE = "ZOO_CACHE_GB"
+LIMIT_VARIABLE = "ZOO_BAGS_GB"
 _WORKER_BYTES = 2 * 10**9  # left free for each worker, which may not have started yet
 _MOST_UNSHARED = 10**9  # bytes in each process, where processes cannot share them
 _ATTEMPTS = 3
