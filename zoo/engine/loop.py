@@ -26,16 +26,17 @@ from zoo.engine.workers import Workers
 SomeTask = TypeVar("SomeTask", bound=Task)
 
 
-def seeded(*keys: int) -> AbstractContextManager[None]:
+def seeded(*keys: int, device: torch.device | None = None) -> AbstractContextManager[None]:
     """Seed torch inside the block, with one seed that is mixed from all the `keys`."""
-    return torch_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
+    return torch_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]), device)
 
 
 class Trainer(Generic[SomeTask]):
     """Trains a task's module, and leaves it holding the weights of its best epoch.
 
-    Randomness is derived from the seed and the epoch, so a run that resumes from `folder` ends
-    exactly as one that was never interrupted. `part` names one of several models in a folder.
+    Randomness is derived from the seed and the epoch, so a run that resumes from `folder` draws
+    the numbers of one that was never interrupted. On a CPU it ends exactly as that one does. CUDA
+    may add in another order each time. `part` names one of several models in a folder.
     `monitor` says which epoch is the best: by default, that with the lowest validation loss.
     """
 
@@ -57,6 +58,7 @@ class Trainer(Generic[SomeTask]):
         self.device, self.seed, self.workers = device, seed, workers or Workers()
         self.module = place(task.module, device)
         self.optimizer = make_optimizer(self.module, settings)
+        self._parameters = list(self.module.parameters())  # finding them would slow a small step
         self.dtype = _compute_dtype(settings.precision, device)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
 
@@ -99,7 +101,7 @@ class Trainer(Generic[SomeTask]):
             "images with text, or a lower train.batch_size."
         )
         with (
-            seeded(self.seed, epoch, self.workers.rank),
+            seeded(self.seed, epoch, self.workers.rank, device=self.device),
             torch.enable_grad(),
             _without_denormals(),
             explain_memory("Training", remedy),
@@ -151,17 +153,18 @@ class Trainer(Generic[SomeTask]):
     def _step(self, share: Any, batch_size: int, totals: dict[str, Any]) -> None:
         for terms in self._passes(share):
             learned = [term.float() for name, term in terms.items() if not name.startswith(SHOWN)]
-            loss = torch.stack(learned).sum()
-            self.scaler.scale(loss / batch_size).backward()
+            loss = torch.stack(learned).sum() if len(learned) > 1 else learned[0].sum()
+            self.scaler.scale(loss / batch_size if batch_size > 1 else loss).backward()
             for name, term in (terms | {"loss": loss}).items():
                 totals[name.removeprefix(SHOWN)] += term.detach().float()  # no wait for the device
-        self.workers.sum_gradients(self.module.parameters())
+        self.workers.sum_gradients(self._parameters)
         if self.settings.clip_norm:
             self.scaler.unscale_(self.optimizer)
-            torch.nn.utils.clip_grad_norm_(self.module.parameters(), self.settings.clip_norm)
+            torch.nn.utils.clip_grad_norm_(self._parameters, self.settings.clip_norm)
         self.scaler.step(self.optimizer)
         self.scaler.update()
-        self.module.zero_grad()
+        for parameter in self._parameters:
+            parameter.grad = None
 
     def _passes(self, examples: Sequence[Any]) -> Iterator[dict[str, Tensor]]:
         """The task's forward passes, with autocast around them and not around their backward."""
