@@ -64,7 +64,9 @@ def test_wsinfers_transforms_are_followed_to_the_grey_level(examples):
     network.load_state_dict(load_file(examples["wsinfer"] / "model.safetensors"))
     normalize = transforms.Normalize([0.7, 0.6, 0.7], [0.1, 0.15, 0.1])
     images = prepared(pixels, transforms.Resize(64), transforms.ToTensor(), normalize)
-    assert torch.allclose(model.module.encoder.preprocess(torch.tensor(pixels)), images, atol=1e-5)
+    assert torch.allclose(
+        model.networks[0].encoder.preprocess(torch.tensor(pixels)), images, atol=1e-5
+    )
     expected = network(images).softmax(1).detach()
     np.testing.assert_allclose(probabilities(model, pixels), expected, atol=1e-5)
     config = model.config
@@ -130,6 +132,7 @@ def test_an_import_takes_what_the_user_states_and_serves_as_an_encoder(examples,
     assert (config.target.classes, config.target.positive) == (("tumor", "normal"), "tumor")
     assert (config.mpp, config.card.license) == (2, "mit")
     assert zoo.create(str(tmp_path / "own"), kind="encoder").record == config.record
+    assert zoo.create(f"trained:{examples['wsinfer']}").record.resize == 64
     assert str(examples["wsinfer"]) not in zoo.publish(tmp_path / "own", "a/b", dry_run=True).card
 
 

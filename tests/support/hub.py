@@ -14,7 +14,7 @@ WRITER, READER, STRANGER, NARROW = (f"hf_{letter * 34}" for letter in "wrsn")
 USERS = {WRITER: ("ours", "write"), READER: ("ours", "read"), STRANGER: ("theirs", "write")}
 USERS[NARROW] = ("ours", "fineGrained")  # it may write only to what is in `Hub.narrow_scope`
 LICENSES = {"unknown", "other", "apache-2.0", "mit", "cc-by-4.0", "cc-by-nc-nd-4.0"}
-REPO = r"([\w.-]+/[\w.-]+)"
+REPO = r"((?:datasets/)?[\w.-]+/[\w.-]+)"  # a data set's name in `Hub.repos` has that prefix
 
 
 class Refusal(Exception):
@@ -100,8 +100,8 @@ class Handler(BaseHTTPRequestHandler):
             f"POST /api/models/{REPO}/commit/main": self.commit,
             f"PUT /api/models/{REPO}/settings": self.settings,
             f"GET /api/models/{REPO}/auth-check/write": self.check_writing,
-            rf"GET /api/models/{REPO}/tree/(\w+)": self.tree,
-            f"GET /api/models/{REPO}(?:/revision/(.+))?": self.info,
+            rf"GET /api/(?:models/)?{REPO}/tree/(\w+)": self.tree,
+            f"GET /api/(?:models/)?{REPO}(?:/revision/(.+))?": self.info,
             rf"GET /{REPO}/resolve/([\w.]+)/(.+)": self.download,
         }.items():
             if found := re.fullmatch(pattern, request):

@@ -253,7 +253,7 @@ def evaluate(
     asked = {**given, "recipe": recipe} if recipe else dict(given)
     loaded = model_for_inputs(loaded, given)
     family, provenance = find_family(loaded.config.family), Provenance.of("evaluate", loaded, asked)
-    cohort = dict(Draft.read(family.recipe, recipe, given).values)
+    cohort = dict(Draft.read(family.recipe, recipe, given).with_hub_data().values)
     fold = read_fold(cohort.pop("fold", None))
     purpose = f"evaluate {provenance.model_fingerprint} {cohort} {fold}"
     with own_output(

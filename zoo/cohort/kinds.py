@@ -2,8 +2,17 @@
 
 from dataclasses import dataclass
 
-# "0" heads the files in DSMIL's index.
-SLIDE_COLUMNS = ("slide_id", "filename", "slide", "image", "image_id", "slide_name", "0")
+# "0" heads the files in DSMIL's index, and "bag_name" the slides in torchmil's splits.
+SLIDE_COLUMNS = (
+    "slide_id",
+    "filename",
+    "slide",
+    "image",
+    "image_id",
+    "slide_name",
+    "bag_name",
+    "0",
+)
 _FILE_COLUMNS = ("path", "image", "image_id", "file", "filename")
 
 

@@ -31,6 +31,7 @@ GRID_TILES = Limit(20_000_000, "tiles, glass included", _FEWER_TILES)
 BAG_TILES = Limit(2_000_000, "tiles", _FEWER_TILES)
 BAG_NUMBERS = Limit(2**32, "numbers", _FEWER_TILES)
 TEXT_BYTES = Limit(2 * 10**9, "bytes of text", "Check that it is the right file, or split it.")
+ARCHIVE_FILES = Limit(2_000_000, "files in an archive", "Unpack it yourself, and give the folder.")
 TABLE_ROWS = Limit(5_000_000, "rows", _SMALLER_TABLE)
 TABLE_CELLS = Limit(100_000_000, "cells, empty ones included", _SMALLER_TABLE)
 _SIMPLER_OUTLINES = "Simplify the outlines, leave out detected cells, or give a mask image."

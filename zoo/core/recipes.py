@@ -132,7 +132,14 @@ def find_recipe(recipe: PathLike) -> Path:
     )
 
 
+def is_address(value: Any) -> bool:
+    """Whether it names something on the Hub. A `Path` keeps only one of the slashes of `hf://`."""
+    return isinstance(value, str | Path) and Path(value).as_posix().startswith("hf:/")
+
+
 def located(value: Any, folder: Path) -> Any:
+    if is_address(value):
+        return value
     if isinstance(value, list):
         return [located(item, folder) for item in value]
     return folder / Path(value).expanduser() if isinstance(value, str) else value

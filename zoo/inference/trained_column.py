@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from zoo.cohort.tables.torchmil import with_torchmil_labels
 from zoo.core.progress import quietly
 from zoo.core.recipes import read_yaml
 from zoo.core.tables.table import read_table
@@ -20,5 +21,6 @@ def trained_column(model: Model, tables: Iterable[Path]) -> str:
     if not isinstance(column, str) or column == _USUAL:
         return _USUAL
     with quietly():  # the tables are read again, and then say what they pass over
-        is_there = any(read_table(table).find(column) is not None for table in tables)
+        read = (with_torchmil_labels(read_table(table)) for table in tables)
+        is_there = any(table.find(column) is not None for table in read)
     return column if is_there else _USUAL

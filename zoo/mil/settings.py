@@ -18,7 +18,10 @@ class CohortSettings(OutcomeColumns, SlideTables):
 
     features: Annotated[
         FullPath | None,
-        Flag("A folder or table of feature files. Training on --slides keeps theirs there."),
+        Flag(
+            "A folder or table of feature files, or hf://datasets/ORG/REPO/PATH. Training on "
+            "--slides keeps theirs there."
+        ),
     ] = None
     slides: Annotated[FullPath | None, Flag("A folder or table of slides.")] = None
     slide_mpp: Annotated[

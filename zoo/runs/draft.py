@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
@@ -11,11 +11,12 @@ from typing import Any, Self, get_args
 
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.core.recipes import Values, find_recipe, nest
+from zoo.core.recipes import Values, find_recipe, is_address, nest
 from zoo.core.schema import as_list, merge
 from zoo.migrations.recipes import read_recipe
 from zoo.migrations.runs import kept_defaults
 from zoo.runs.recipe import Recipe
+from zoo.store.outside.datasets import fetch_data
 
 SEARCH_SECTIONS = ("search", "tune")  # only `zoo tune` reads them
 _RUN_FOLDERS = ("model", "checkpoints", "features", "figures", "tables")  # no method may have one
@@ -62,6 +63,28 @@ class Draft:
 
     def override(self, dotted: Mapping[str, Any]) -> Self:
         return reduce(type(self)._with, nest(dotted), replace(self, values=dict(self.values)))
+
+    def with_hub_data(self, check: Callable[[], object] | None = None) -> Self:
+        """This draft with each path on the Hub fetched, and replaced by its place on this machine.
+
+        If there is any, `check` is called first, so that a mistake shows before a long download.
+        """
+
+        def with_paths(values: Any, change: Callable[[Any], Any], is_path: bool = False) -> Any:
+            if isinstance(values, list | tuple):
+                return type(values)(with_paths(value, change, is_path) for value in values)
+            if not isinstance(values, Mapping):
+                return change(values) if is_path and is_address(values) else values
+            keys = self.schema.path_keys
+            return {key: with_paths(values[key], change, is_path or key in keys) for key in values}
+
+        addresses: list[Any] = []
+        with_paths(self.values, addresses.append)
+        if not addresses:
+            return self
+        if check:
+            check()
+        return replace(self, values=with_paths(self.values, fetch_data))
 
     def resuming(self, out: Path) -> Self:
         """Keep the defaults that the run in `out` began with, where they have changed since."""

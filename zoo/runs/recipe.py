@@ -11,7 +11,7 @@ from zoo.cohort.patients.groups import locate_groups
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Monitored
 from zoo.core.errors import ZooError
-from zoo.core.recipes import Values, located
+from zoo.core.recipes import Values, is_address, located
 from zoo.core.schema import comma_list, merge
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.space import Space
@@ -20,6 +20,7 @@ from zoo.migrations.recipes import RECIPE
 from zoo.registry.build import lasting_choice, recorded_plugin
 from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins, working_plugins
 from zoo.runs.settings import RunSettings
+from zoo.store.outside.datasets import address_of
 
 OWN_SECTIONS = ("train", "search")  # each of several methods may have its own
 _SEED_STEP = 1000  # between the seeds of repeats, so that none is that of another fold
@@ -82,6 +83,10 @@ class Recipe(RunSettings):
             option == "source" if kind else section in cls.data_keys and option in ("", "name")
         )
         path = Path(values).expanduser()
+        if section in cls.path_keys and (
+            address := values if is_address(values) else address_of(path)
+        ):
+            return address
         if (section in cls.path_keys and not option) or (may_be_weights and path.exists()):
             return values if Path(values).is_absolute() else str(path.resolve())
         return values

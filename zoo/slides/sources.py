@@ -11,6 +11,7 @@ from unicodedata import normalize
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.folders.finding import find_files
+from zoo.core.folders.torchmil import is_beside_features
 from zoo.core.pictures.formats import SCANNER_SUFFIXES, looks_like_image
 from zoo.core.progress import log
 from zoo.core.tables.cells import BLANKS, as_number
@@ -189,7 +190,9 @@ def _one_for_each_series(sources: Iterable[Source]) -> Iterator[Source]:
 
 
 def _holds_no_input(folder: Path) -> bool:
-    """Whether it has a run's checkpoints, or what CLAM or TRIDENT put beside their features."""
+    """Whether it has a run's checkpoints, or what another tool puts beside its features."""
+    if is_beside_features(folder):
+        return True
     if folder.name == "checkpoints":  # a run may lie among its features
         return (folder.parent / DATA_NOTE).exists()
     by_products = "patches|pt_files|masks|stitches|visualization|slide_features_.*"

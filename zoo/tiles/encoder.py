@@ -7,10 +7,13 @@ import torch
 from torch import Tensor
 
 from zoo.contracts.encoder import Encoder
+from zoo.contracts.layout import Checkpoint, TileClassifier
 from zoo.contracts.pretrained import explain_failure
 from zoo.core.errors import ZooError
 from zoo.store.folder import CONFIG, read_config
 from zoo.store.locate import find_model
+from zoo.store.outside.converting import Imported
+from zoo.tiles.imported.importing import tile_model
 from zoo.tiles.model import TileConfig, TileModel
 
 
@@ -64,6 +67,11 @@ class TrainedEncoder(Encoder):
 def _find_tile_model(source: str) -> Path:
     with explain_failure(source):
         folder = find_model(source)
+    imported = Imported.read(source, Checkpoint(folder))
+    if imported and isinstance(imported.classifier, TileClassifier):
+        folder = imported.kept(tile_model)
+    elif imported:
+        raise ZooError(f"{source} is a slide model. `zoo extract --for` makes its features.")
     config = read_config(folder)
     if config.get("family") != "tiles":
         raise ZooError(f"{source} is a model, but no encoder. `zoo train --tiles` makes one.")

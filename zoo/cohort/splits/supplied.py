@@ -13,7 +13,7 @@ from zoo.core.tables.matching import Matcher, without_extensions
 from zoo.core.tables.table import Table, read_table, without_point
 
 _FILE_NAME = re.compile(r"(?:splits_|fold)(\d+)\.csv", re.IGNORECASE)
-_SLIDE_COLUMNS = ("slide_id", "filename", "slide", "image")
+_SLIDE_COLUMNS = ("slide_id", "filename", "slide", "image", "bag_name")
 
 
 def read_folds(path: Path, slide_ids: Collection[str], will_grow: bool = False) -> list[Fold]:

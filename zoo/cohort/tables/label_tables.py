@@ -11,6 +11,7 @@ from unicodedata import normalize
 from zoo.cohort.kinds import SLIDES, CaseKind
 from zoo.cohort.patients.patient_columns import PATIENT_COLUMNS
 from zoo.cohort.tables.gdc import gdc_patient_column
+from zoo.cohort.tables.torchmil import with_torchmil_labels
 from zoo.core.errors import ZooError, listing, suggest
 from zoo.core.tables.cells import BLANKS
 from zoo.core.tables.matching import Matcher, path_parts, without_extensions
@@ -110,7 +111,8 @@ def read_label_tables(
         id_column: The column of ids, if the user named it.
         case_column: The column of patients, likewise.
     """
-    tables, matcher = list(map(read_table, sources)), Matcher(ids, root)
+    tables = [with_torchmil_labels(read_table(source)) for source in sources]
+    matcher = Matcher(ids, root)
     if id_column:
         require_column(tables, id_column, kind.remedy)
 

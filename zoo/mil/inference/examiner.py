@@ -17,6 +17,7 @@ from zoo.mil.inference.answerer import SlideAnswerer, bag_case
 from zoo.mil.inference.file_bags import file_bags
 from zoo.mil.inference.localisation import JudgedSlide, add_localisation
 from zoo.mil.inference.reporting import cohort_record
+from zoo.mil.inference.tile_labels import AnsweredBag, score_tile_labels
 from zoo.mil.inference.top_tiles import top_tile_plots
 from zoo.mil.model import SlideModel
 from zoo.mil.settings import CohortSettings
@@ -100,6 +101,18 @@ class SlideExaminer(Examiner):
                 for source in case.source.sources
             ]
             add_localisation(findings, out, slides, self._annotations, self._classes)
+        else:
+            bags = [
+                AnsweredBag(
+                    source.slide_id,
+                    source.path,
+                    case.patient or case.id,
+                    self.target.is_negative(self.truths[case]),
+                )
+                for case in (outcome.case for outcome in outcomes if outcome.answer)
+                for source in case.source.sources
+            ]
+            score_tile_labels(findings, out, bags)
         return findings
 
     def _answers_alone(self, answered: Sequence[CaseOutcome], out: Path) -> Findings:

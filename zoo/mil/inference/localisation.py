@@ -28,7 +28,7 @@ from zoo.slides.sources import Source
 from zoo.slides.tile_scores import TileScores
 from zoo.targets.scoring import independent_unit
 
-_TITLES = {"tile_auc": "Tile AUC", "dice": "Dice", "froc": "FROC score"}
+TITLES = {"tile_auc": "Tile AUC", "dice": "Dice", "froc": "FROC score"}
 _HEALTHY = {"normal", "negative", "benign"}  # as a label or a class, none of these is a lesion
 
 
@@ -157,14 +157,12 @@ def _describe(
 ) -> None:
     draws = PatientBootstrap(slide.patient for slide in slides).weights()
     values = {"tile_auc": figures.tile_auc(slides, draws), "dice": figures.dice(slides, draws)}
-    coloured = (
-        "evidence above 0.5" if kind == "evidence" else "more than an even share of attention"
-    )
+    coloured = describe_coloured(kind)
     method = (
         f"On {len(slides):,} slides, against the class {listing(map(repr, classes))}. A tile is "
         f"positive if at least half of it is marked. Dice is of the area with {coloured}. "
     )
-    titles, plots = dict(_TITLES), []
+    titles, plots = dict(TITLES), []
     found = [slide.detections for slide in slides if slide.detections]
     lesions = sum(len(one.lesions) for one in found) if len(found) == len(slides) else None
     if lesions:
@@ -191,3 +189,8 @@ def _describe(
     meanings = explain({name: titles[name] for name in estimates})
     about_figures = "".join(f" {title}: {meaning}" for title, meaning in meanings.items())
     findings.blocks += [table.model_copy(update={"method": method + about_figures}), plots]
+
+
+def describe_coloured(kind: str) -> str:
+    """What a tile has if a heatmap of this `kind` of score colours it."""
+    return "evidence above 0.5" if kind == "evidence" else "more than an even share of attention"

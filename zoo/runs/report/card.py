@@ -1,11 +1,14 @@
 """What a model's card says of the run that trained it, in any family."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+from zoo.core.schema import as_list
 from zoo.runs.recipe import Recipe
 from zoo.runs.results import Findings
 from zoo.store.card import Card
+from zoo.store.outside.datasets import dataset_of
 
 
 def describe_run(
@@ -41,6 +44,8 @@ def describe_run(
         f"The epoch with {monitor.best_of} was kept ({kept}).",
         *details,
     ]
+    paths = (path for key in recipe.path_keys for path in as_list(getattr(recipe, key, None)))
+    datasets = (dataset_of(path) for path in paths if isinstance(path, Path))
     return Card(
         name=name,
         summary=summary,
@@ -49,4 +54,5 @@ def describe_run(
         results=findings.results or findings.tables,
         limits=[*findings.cautions, *limits],
         citations=list(dict.fromkeys(plugin.citation for plugin in cited if plugin.citation)),
+        datasets=list(dict.fromkeys(filter(None, datasets))),
     )

@@ -11,6 +11,7 @@ import numpy as np
 
 from zoo.core import limits
 from zoo.core.errors import ZooError, listing
+from zoo.core.folders.torchmil import COORDS, beside_features
 from zoo.core.pickles import load_tensors
 from zoo.core.tables.table import read_numbers
 
@@ -32,15 +33,23 @@ def check_bag_size(shape: tuple[int, ...], origin: object) -> None:
 
 
 def read_array(path: Path) -> StoredArrays:
-    """Read a `.npy` file, CLAM's or TRIDENT's `.pt`, or DSMIL's CSV. None has coordinates."""
+    """Read a `.npy` file, CLAM's or TRIDENT's `.pt`, or DSMIL's CSV.
+
+    Only torchmil's `.npy` has coordinates, in a file of their own.
+    """
     match path.suffix.lower():
         case ".npy":
-            check_bag_size(np.lib.format.open_memmap(path, "r").shape, path)
-            return StoredArrays(np.load(path, allow_pickle=False))
+            coords = beside_features(path, COORDS)
+            return StoredArrays(_read_npy(path), _read_npy(coords) if coords else None)
         case ".pt":
             return StoredArrays(load_tensors(path))
         case _:
             return StoredArrays(read_numbers(path))
+
+
+def _read_npy(path: Path) -> np.ndarray:
+    check_bag_size(np.lib.format.open_memmap(path, "r").shape, path)
+    return np.load(path, allow_pickle=False)
 
 
 def read_hdf5(file: h5py.File, path: Path) -> StoredArrays:
