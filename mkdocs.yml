@@ -90,6 +90,7 @@ nav:
       - labeler.md
   - Segment and score vessels:
       - segmentation.md
+      - classes.md
       - masks.md
   - Extend and share:
       - plugins.md
