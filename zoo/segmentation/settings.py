@@ -7,8 +7,8 @@ from pydantic import model_validator
 from zoo.cohort.settings import ImageFolder, TableSettings
 from zoo.core.flags import Flag
 from zoo.core.schema import FullPath
-from zoo.masks.classes import ClassSpellings, ClassValues, MaskClass, parse_classes, parse_value
-from zoo.masks.settings import Listed, ReferenceThreshold
+from zoo.masks.classes import ClassSpellings, MaskClass, parse_classes, parse_value
+from zoo.masks.settings import IgnoredClasses, Listed, ReferenceThreshold
 from zoo.registry.build import PluginChoice
 from zoo.runs.settings import FoldSettings
 
@@ -35,13 +35,7 @@ class TracedSet(TableSettings):
             spelling="--reference-class",
         ),
     ] = ()
-    ignored_classes: Annotated[
-        ClassValues,
-        Flag(
-            "The numbers or colours of pixels that are neither learnt nor scored, as 3 or green.",
-            spelling="--ignore-class",
-        ),
-    ] = ()
+    ignored_classes: IgnoredClasses = ()
     metrics: Annotated[
         tuple[str, ...], Listed, Flag("The evaluators of the test.", metavar="A,B")
     ] = _REPORTED
