@@ -33,7 +33,7 @@ def extract(
     for_model: "PathLike | Model | None" = None,
     encoder: PathLike | None = None,
     encoder_options: Mapping[str, Any] | None = None,
-    mpp: float | None = None,
+    mpp: float | Sequence[float] | str | None = None,
     tile_size: int | None = None,
     tissue: TissueRule | None = None,
     min_tissue: float | None = None,
@@ -47,6 +47,7 @@ def extract(
     overwrite: bool = False,
     shard: str | None = None,
     precision: Precision = "auto",
+    float16: bool = False,
     encoder_weights: PathLike | None = None,
     device: str | None = None,
     workers: int | None = None,
@@ -68,7 +69,8 @@ def extract(
         encoder: A preset such as "uni", `timm:NAME`, `hf:NAME` or a folder. By default, "resnet50".
         encoder_options: The encoder's options, such as `{"resize": 224}`.
         mpp: Microns per pixel of the tiles. By default the encoder's own or, if it states none,
-            0.5, which is 20x.
+            0.5, which is 20x. With several, such as `(0.5, 2)`, each tile's features are followed
+            by those of the coarser tiles around it.
         tile_size: A tile's side in pixels. By default the encoder's own, or else 256.
         tissue: How tissue is found. "auto" is the default rule, "texture".
             "saturation" is TransMIL's rule, and "all" keeps every tile.
@@ -85,6 +87,7 @@ def extract(
         precision: "float32", "float16" or "bfloat16". "auto" is what the encoder's authors use on a
             GPU, and float32 on a CPU. "int8" is faster on a CPU, and counts as another encoder, as
             its features differ.
+        float16: Store the features in float16, which halves the files.
         encoder_weights: With `for_model`, as in `zoo.load`.
         device: As in `zoo.train`.
         workers: As in `zoo.train`.
@@ -133,6 +136,7 @@ def extract(
             slide_mpp=slide_mpp,
             overwrite=overwrite,
             precision=precision,
+            float16=float16,
         )
 
 

@@ -42,6 +42,9 @@ def extract(
     overwrite: Annotated[bool, Option("--overwrite", help="Extract again what is done.")] = False,
     shard: options.Shard = None,
     precision: options.EncoderPrecision = "auto",
+    float16: Annotated[
+        bool, Option("--float16", help="Store the features at half the size.")
+    ] = False,
     encoder_weights: options.EncoderWeights = None,
     as_json: AsJson = False,
     **settings: Any,
@@ -58,6 +61,7 @@ def extract(
         overwrite=overwrite,
         shard=shard,
         precision=precision,
+        float16=float16,
         encoder_weights=encoder_weights,
         **settings,
     )

@@ -1,7 +1,7 @@
 """The contract of a slide aggregator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
 
@@ -32,6 +32,11 @@ class Aggregator(nn.Module, Plugin, ABC):
 
     There is no batch, padding or mask, so a slide's answer cannot depend on another slide.
     A call with a batch is refused before `forward` sees it.
+
+    Attributes:
+        scale_dims: How many of a tile's features each magnification gives, from the finest, so
+            `features.split(self.scale_dims, dim=1)` parts them. With one, it is `(in_dim,)`. It can
+            be read as soon as this class's constructor has run.
     """
 
     # "attention": weights, larger where the model looked. "evidence": each tile's own logits.
@@ -54,6 +59,7 @@ class Aggregator(nn.Module, Plugin, ABC):
     checkpoint_note: ClassVar[str | None] = None
 
     given_options: dict[str, Any]
+    scale_dims: tuple[int, ...]
     training_progress = Progress()  # set before each training step; read it only while training
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
@@ -67,6 +73,19 @@ class Aggregator(nn.Module, Plugin, ABC):
         super().__init__()
         self.in_dim = in_dim
         self.num_outputs = num_outputs
+        vars(self).setdefault("scale_dims", (in_dim,))
+
+    @classmethod
+    def for_scales(
+        cls, scale_dims: Sequence[int], in_dim: int, num_outputs: int, /, **options: Any
+    ) -> Self:
+        """An instance whose constructor can read these `scale_dims` from `self`."""
+        if sum(scale_dims) != in_dim:
+            raise ZooError(f"scale_dims={tuple(scale_dims)} must add up to in_dim={in_dim}.")
+        instance = cls.__new__(cls, in_dim, num_outputs, **options)
+        vars(instance)["scale_dims"] = tuple(scale_dims)
+        cls.__init__(instance, in_dim, num_outputs, **options)
+        return instance
 
     def __call__(self, features: Tensor, *arguments: Any, **options: Any) -> BagOutput:
         # Most layers accept a batch, and pooling over the first axis would then mix the slides.

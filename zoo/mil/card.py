@@ -47,8 +47,8 @@ def model_card(config: SlideConfig, model_name: str | None) -> str:
         resize += f", centre {encoder.crop} px" if encoder.crop else ""
         facts = {
             "Input": "A slide, or features made as below",
-            "Tiles": f"{tiling.tile_size} px at {tiling.mpp:g} µm a pixel, {resize}",
-            "Encoder": f"{preprocessing.encoder_name}, {encoder.dim} features, "
+            "Tiles": f"{tiling.tile_size} px at {tiling.resolutions}, {resize}",
+            "Encoder": f"{preprocessing.encoder_name}, {preprocessing.dim} features, "
             f"pooling: {encoder.pooling}, weights {(encoder.weights_sha256 or 'unchecked')[:12]}",
             "Encoder's licence": f"{encoder.license}. Its terms may extend to this model",
         }

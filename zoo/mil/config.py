@@ -47,6 +47,10 @@ class SlideConfig(ModelConfig):
     def covariate_names(self) -> list[str]:
         return [covariate.name for learned in self.covariates[:1] for covariate in learned]
 
+    @property
+    def scale_dims(self) -> tuple[int, ...] | None:
+        return self.preprocessing.scale_dims if self.preprocessing else None
+
     def fetched(self) -> list[Schema]:
         is_fetched = self.preprocessing and not is_carried(self.preprocessing.plugin)
         return [self.preprocessing] if self.preprocessing and is_fetched else []

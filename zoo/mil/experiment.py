@@ -143,7 +143,8 @@ class SlideExperiment(Experiment):
         covariates = learn_covariates(recipe.covariates, cells)
         with seeded(recipe.seed + fold):
             sizes = {"in_dim": cohort.dim, "num_outputs": cohort.target.num_outputs}
-            aggregator = build("aggregator", plugin, **sizes)
+            scale_dims = cohort.preprocessing.scale_dims if cohort.preprocessing else None
+            aggregator = build("aggregator", plugin, scale_dims=scale_dims, **sizes)
             return BagNetwork(
                 aggregator,
                 standardize=recipe.standardize,

@@ -84,7 +84,7 @@ class SlideModel(Model):
         sizes = {"in_dim": config.in_dim, "num_outputs": config.target.num_outputs}
         return nn.ModuleList(
             BagNetwork(
-                build("aggregator", kind.aggregator, **sizes),
+                build("aggregator", kind.aggregator, scale_dims=config.scale_dims, **sizes),
                 kind.standardize,
                 kind.local_evidence,
                 config.covariates[fold] if config.covariates else (),
@@ -312,17 +312,20 @@ class SlideModel(Model):
         """Encode your own tiles into the (N, D) features that `predict` takes.
 
         Args:
-            tiles: A uint8 array or tensor (N, H, W, 3), cut at the model's size and resolution.
+            tiles: A uint8 array or tensor (N, H, W, 3), cut at the model's size and resolution. For
+                a model of several resolutions it is (N, scales, H, W, 3), as `slide.tiles` gives.
         """
         tiling = self.preprocessing.tiling
         tiles = tiles.numpy(force=True) if isinstance(tiles, torch.Tensor) else np.asarray(tiles)
-        size = tiling.tile_size
-        if tiles.dtype != np.uint8 or tiles.shape[1:] != (size, size, 3):
+        side = tiling.tile_size
+        shape = (1 + len(tiling.coarser), side, side, 3) if tiling.coarser else (side, side, 3)
+        if tiles.dtype != np.uint8 or tiles.shape[1:] != shape:
             raise ZooError(
-                f"This model takes uint8 tiles of shape (N, {size}, {size}, 3), cut at "
-                f"{tiling.mpp:g} µm a pixel, not {tiles.dtype} of shape {tiles.shape}."
+                f"This model takes uint8 tiles of shape (N, {', '.join(map(str, shape))}), cut at "
+                f"{tiling.resolutions}, not {tiles.dtype} of shape {tiles.shape}."
             )
-        return self.encoder.encode_tiles(tiles)
+        features = self.encoder.encode_tiles(tiles.reshape(-1, side, side, 3))
+        return features.reshape(len(tiles), self.preprocessing.dim)
 
     def write_settings(self, out: Path) -> None:
         """Write beside the results in `out` whatever they depend on that no model's folder has."""

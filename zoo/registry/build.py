@@ -148,7 +148,8 @@ def create(name: str, /, *, kind: str | None = None, **options: Any) -> Any:
         name: As `zoo.list_plugins` gives it. An encoder may be `timm:NAME`, `hf:NAME` or a folder.
         kind: Such as "aggregator", needed only if plugins of two kinds have that name.
         options: The plugin's options, which `zoo info NAME` lists. An aggregator also needs
-            `in_dim` and `num_outputs`, and a segmenter `in_channels`.
+            `in_dim` and `num_outputs`, and may be given `scale_dims`. A segmenter needs
+            `in_channels`.
 
     Examples:
         >>> zoo.create("transmil", in_dim=1024, num_outputs=2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module, metadata
 from typing import Any
 
@@ -71,7 +72,10 @@ class PluginEntry:
         if self.kind == "encoder":  # any other kind has its trained weights in the model
             for value in options.values():
                 require_place(value)
-        return self.load()(*(values[name] for name in required), **self.resolve_options(options))
+        make = self.load()
+        if self.kind == "aggregator" and (scale_dims := options.pop("scale_dims", None)):
+            make = partial(make.for_scales, scale_dims)
+        return make(*(values[name] for name in required), **self.resolve_options(options))
 
 
 def list_plugins(kind: str | None = None) -> list[PluginEntry]:

@@ -89,6 +89,8 @@ def find_features(places: Sequence[Path]) -> list[Source]:
 
 def _check(bag: Bag, wanted: dict[str, Any], path: Path, assume_compatible: bool) -> None:
     if bag.record:
+        if bag.record.preprocessing.tiling.coarser:
+            raise ZooError(f"{path} joins several resolutions. Extract it with one --mpp.")
         made = bag.record.preprocessing.encoder.model_dump(exclude={"license"})
         if changes := differences(made, wanted, ("in the file", "for the model")):
             raise ZooError(

@@ -123,10 +123,14 @@ def _features(cohort: Cohort) -> str:
     if not (made := cohort.preprocessing):
         origin = cohort.named_encoder or "an encoder that the files do not record"
         return f"Each tile had {cohort.dim:,} features, from {origin}."
-    return (
-        f"Tissue was cut into tiles of {made.tiling.tile_size} pixels at {made.tiling.mpp:g} µm a "
-        f"pixel, which {made.encoder_name} encoded as {cohort.dim:,} features."
+    tiling = made.tiling
+    sentences = (
+        f"Tissue was cut into tiles of {tiling.tile_size} pixels at {tiling.mpp:g} µm a pixel, "
+        f"which {made.encoder_name} encoded as {made.encoder.dim:,} features."
     )
+    for mpp in tiling.coarser:
+        sentences += f" These were joined with those of the surrounding tile at {mpp:g} µm a pixel."
+    return sentences
 
 
 def _split(recipe: SlideRecipe, cohort: Cohort, is_search: bool) -> str:

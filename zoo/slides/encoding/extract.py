@@ -46,6 +46,7 @@ def extract_slides(
     slide_mpp: float | None = None,
     overwrite: bool = False,
     precision: Precision = "auto",
+    float16: bool = False,
 ) -> list[Outcome]:
     """Write each slide's features, preview and row of quality.csv. The outcomes are in order.
 
@@ -58,13 +59,15 @@ def extract_slides(
         slide_mpp: The resolution of slides that state none.
         overwrite: Replace existing feature files, rather than check and skip them.
         precision: The precision of the encoder's arithmetic.
+        float16: Store the features in that type.
     """
     check_mpp(slide_mpp, "--slide-mpp")
     _warn_of_another_scale(plugin, tiling)
     if compute.uses_ray:  # workers have another working directory
         sources = [replace(source, path=source.path.absolute()) for source in sources]
         make_folder(out := out.resolve())
-    work = _Extraction(plugin, tiling, precision, out, slide_mpp, overwrite, encoder_code(plugin))
+    code = encoder_code(plugin)
+    work = _Extraction(plugin, tiling, precision, float16, out, slide_mpp, overwrite, code)
     # A slide that is missing here too is not the nodes' fault. It fails alone, as without workers.
     files = [out, *(source.path for source in sources if source.path.exists())]
     outcomes: dict[int, Outcome] = {}
@@ -92,6 +95,7 @@ class _Extraction(Work[Source, Outcome]):
     plugin: PluginRecord
     tiling: Tiling
     precision: Precision
+    float16: bool
     out: Path
     slide_mpp: float | None
     overwrite: bool
@@ -147,7 +151,7 @@ class _Extraction(Work[Source, Outcome]):
                 encoder_code=self.code,
                 quality=plan.quality.figures,
             )
-            write_features(file, batches, plan.coords, record)
+            write_features(file, batches, plan.coords, record, self.float16)
         return _outcome(source, file, "done", len(plan.coords), record.quality, plan.doubt)
 
 
@@ -222,7 +226,7 @@ def _check_same_settings(file: Path, wanted: Preprocessing, code: str | None) ->
 
 def _flags_to_match(made: Preprocessing, wanted: Preprocessing) -> str:
     """The flags that set the defaults in which `wanted` differs from features already `made`."""
-    there, now = dict(made.tiling), dict(wanted.tiling)
+    there, now = (dict(one.tiling) | {"mpp": one.tiling.typed_mpp} for one in (made, wanted))
     keys = [key for key in (*SCALE_KEYS, "tissue") if there[key] != now[key]]
     changes = [_as_flags({key: there[key] for key in keys})] if keys else []
     pooling = made.plugin.options.get("pooling")

@@ -18,12 +18,14 @@ from zoo.core.progress import log, progress_bar
 from zoo.registry.build import build
 from zoo.slides.encoding.graph_cache import cache_graph, cached_graph
 from zoo.slides.encoding.int8 import quantize
+from zoo.slides.encoding.joined_scales import join_scales
 from zoo.slides.encoding.onnx_encoder import OnnxEncoder, export
 from zoo.slides.reading.slide import Slide
 from zoo.slides.records import Arithmetic, Precision, Preprocessing, Tiling
 from zoo.slides.resizing.by_pillow import is_one_step
 from zoo.slides.resizing.by_torch import by_torch, on_device
 from zoo.slides.tiling.plan import TilePlan, read_tiles
+from zoo.slides.tiling.scales import surrounding
 
 _HALF_TYPES = {"bfloat16": torch.bfloat16, "float16": torch.float16}
 _PIXELS_READ_TOGETHER = 2**22
@@ -94,7 +96,14 @@ class TileEncoder:
         return features
 
     def encode_slide(self, slide: Slide, plan: TilePlan) -> Generator[np.ndarray, None, None]:
-        """Yield the features of the tiles of `slide` that are in `plan`, a batch at a time."""
+        """Yield the features of the tiles of `slide` that are in `plan`, a batch at a time.
+
+        If the tiling has coarser resolutions, the features of those tiles follow in each row.
+        """
+        factors = self.preprocessing.tiling.factors
+        return join_scales(partial(self._encode_one_scale, slide), plan, factors)
+
+    def _encode_one_scale(self, slide: Slide, plan: TilePlan) -> Generator[np.ndarray, None, None]:
         tiling, on_cpu = self.preprocessing.tiling, self._device.type == "cpu"
         size, count = tiling.tile_size, self._batch_size
         side = slide.stored_side(plan.geometry.tile_extent, size)
@@ -188,7 +197,21 @@ class TileEncoder:
 def encode_together(
     encoders: Sequence[TileEncoder], slide: Slide, plan: TilePlan
 ) -> list[np.ndarray]:
-    """Read the tiles in `plan` once, and give the (N, D) features of each of the `encoders`."""
+    """Read the tiles in `plan` once, and give the (N, D) features of each of the `encoders`.
+
+    They must have one tiling.
+    """
+    joined = _one_scale_together(encoders, slide, plan)
+    for factor in encoders[0].preprocessing.tiling.factors:
+        around, places = surrounding(plan, factor)
+        pairs = zip(joined, _one_scale_together(encoders, slide, around), strict=True)
+        joined = [np.hstack([finer, coarser[places]]) for finer, coarser in pairs]
+    return joined
+
+
+def _one_scale_together(
+    encoders: Sequence[TileEncoder], slide: Slide, plan: TilePlan
+) -> list[np.ndarray]:
     size = encoders[0].preprocessing.tiling.tile_size
     count, parts = max(1, _PIXELS_READ_TOGETHER // size**2), []
     with (

@@ -77,6 +77,11 @@ def make_bag(features: Any, coords: Any, origin: object, tile_extent: float | No
     return Bag(features, coords, tile_extent)
 
 
+def in_tiles(coords: np.ndarray, tile_extent: float | None) -> np.ndarray:
+    """The `coords` as an aggregator takes them: from 0, and with neighbours 1 apart."""
+    return np.asarray((coords - coords.min(axis=0)) / tile_extent, np.float32)
+
+
 def read_bag(path: Path) -> Bag:
     """Read and check the feature file at `path`, in any supported format."""
     with _explain_failure(path):
@@ -112,7 +117,11 @@ def holds_other_features(folder: Path) -> bool:
 
 
 def write_features(
-    path: Path, batches: Iterable[np.ndarray], coords: np.ndarray, record: FeatureRecord
+    path: Path,
+    batches: Iterable[np.ndarray],
+    coords: np.ndarray,
+    record: FeatureRecord,
+    float16: bool = False,
 ) -> None:
     """Write a feature file whose datasets have CLAM's and TRIDENT's names and shapes.
 
@@ -121,6 +130,7 @@ def write_features(
         batches: The features. Each batch is written as it arrives.
         coords: The tiles' corners, in the same order.
         record: How the features were made.
+        float16: Store the features in that type, and not in float32.
     """
     values, places = withhold_paths(record.model_dump(mode="json"))
     remember(places, path.parent)
@@ -130,10 +140,13 @@ def write_features(
         file.create_dataset("coords", data=coords).attrs.update(
             patch_level=0, patch_size=extent, patch_size_level0=extent
         )
-        shape = (len(coords), record.preprocessing.encoder.dim)
-        features, start = file.create_dataset("features", shape, np.float32), 0
+        shape = (len(coords), record.preprocessing.dim)
+        dtype = np.dtype(np.float16 if float16 else np.float32)
+        features, start = file.create_dataset("features", shape, dtype), 0
         for batch in batches:
-            features[start : start + len(batch)] = batch
+            if float16 and np.abs(batch).max(initial=0) > np.finfo(np.float16).max:
+                raise ZooError("Its features are too large for float16. Leave out --float16.")
+            features[start : start + len(batch)] = batch.astype(dtype, copy=False)
             start += len(batch)
 
 

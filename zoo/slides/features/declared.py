@@ -69,10 +69,10 @@ def check_declared_width(
     declared: Preprocessing, dim: int, origin: object, named: NamedEncoder | None = None
 ) -> None:
     """Raise unless `declared` gives `dim` features, as those in `origin`, from `named`, have."""
-    if dim != declared.encoder.dim:
+    if dim != declared.dim:
         raise ZooError(
             f"{origin} has {dim} features a tile, and {_as_typed(declared)} gives "
-            f"{declared.encoder.dim} with the pooling '{declared.encoder.pooling}'. "
+            f"{declared.dim} with the pooling '{declared.encoder.pooling}'. "
             f"{advice_on_declaring(named, declared, dim)}"
         )
 

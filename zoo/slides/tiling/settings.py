@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from zoo.core.flags import Flag
 from zoo.core.schema import Names, Schema
@@ -22,3 +22,10 @@ class CutSettings(Schema):
     ] = 0.75
     per_label: Annotated[PositiveInt, Flag("The most tiles of one label from one slide.")] = 500
     seed: Annotated[NonNegativeInt, Flag("For drawing those tiles.")] = 0
+
+    @field_validator("tiling")
+    @classmethod
+    def _has_one_scale(cls, tiling: Tiling) -> Tiling:
+        if tiling.coarser:
+            raise ValueError("Labelled tiles have one resolution, so give one --mpp")
+        return tiling
