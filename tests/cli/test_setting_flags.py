@@ -140,7 +140,7 @@ def test_help_shows_no_python_list(command):
 
 @pytest.mark.parametrize(
     "words",
-    ["train --max-tiles 1.5", "train --mpp x", "train --bag x", "evaluate m --top-k x"],
+    ["train --max-tiles 1.5", "train --slide-mpp x", "train --bag x", "evaluate m --top-k x"],
 )
 def test_a_value_of_the_wrong_type_is_refused_in_plain_words(words):
     result = CliRunner().invoke(zoo_app, [*words.split(), "--out", "unused"])
