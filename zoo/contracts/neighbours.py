@@ -22,8 +22,7 @@ def convolve_tiles(values: Tensor, coords: Tensor | None, kernel: Tensor) -> Ten
     """
     radius = kernel.shape[-1] // 2
     if coords is None:
-        order, side = torch.arange(len(values), device=values.device), math.isqrt(len(values) - 1)
-        coords = torch.stack([order % (side + 1), order // (side + 1)], dim=1)
+        coords = in_rows(len(values), values.device)
     cells = (coords - coords.amin(dim=0) + 0.5).long()
     # Each row has a margin, so that a step off its end does not land in the next row.
     width = cells[:, 0].max() + radius + 1
@@ -37,6 +36,12 @@ def convolve_tiles(values: Tensor, coords: Tensor | None, kernel: Tensor) -> Ten
     sums = values.new_zeros(len(keys), values.shape[1]).index_add(0, place, values)
     weights = kernel.flatten(1).T.contiguous().to(values.dtype)
     return _Convolution.apply(sums / counts[:, None], weights, neighbours).index_select(0, place)
+
+
+def in_rows(count: int, device: torch.device) -> Tensor:
+    """The x and y of that many tiles, laid out in order in the rows of a square."""
+    order, side = torch.arange(count, device=device), math.isqrt(count - 1) + 1
+    return torch.stack([order % side, order // side], dim=1)
 
 
 class _Convolution(torch.autograd.Function):

@@ -60,6 +60,8 @@ def model_card(config: SlideConfig, model_name: str | None) -> str:
     facts["Aggregator"] = config.aggregator.summary
     if config.local_evidence:
         facts["Local evidence"] = "Tiles that their neighbours support are pooled beside it"
+    if config.allowance:
+        facts["Allowance"] = config.allowance.summary
     facts |= familiarity_facts(config.familiarity)
     if config.members > 1:
         averaged = "probabilities" if config.target.has_classes else "answers"

@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 from zoo.contracts.records import PluginRecord
 from zoo.core.schema import Schema
 from zoo.mil.bundled_encoder import is_carried
+from zoo.mil.network.allowance import Allowance
 from zoo.mil.network.covariates import Covariate
 from zoo.mil.network.pooling import BagKind
 from zoo.mil.slide_profile import SlideProfile
@@ -34,6 +35,7 @@ class SlideConfig(ModelConfig):
     covariates: tuple[tuple[Covariate, ...], ...] = ()  # as each member learned them
     standardize: bool
     local_evidence: bool = False
+    allowance: Allowance | None = None  # for the findings that a model of two classes cannot see
     # A search's next best trials. Each has `members` networks too, stored after the model's own.
     averaged_with: tuple[Architecture, ...] = ()
     preprocessing: Preprocessing | None  # None: the model takes features only

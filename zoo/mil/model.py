@@ -35,6 +35,7 @@ from zoo.mil.card import model_card
 from zoo.mil.config import Architecture, SlideConfig
 from zoo.mil.network.bag_network import BagNetwork
 from zoo.mil.network.covariates import as_cells, check_covariates, check_typed_numbers
+from zoo.mil.network.screen import TileScreen
 from zoo.registry.build import build
 from zoo.slides.annotations.marking import with_markings
 from zoo.slides.encoding.tile_encoder import TileEncoder
@@ -44,6 +45,7 @@ from zoo.slides.origins import slide_origins
 from zoo.slides.reading.resolution import check_mpp
 from zoo.slides.records import Precision, Preprocessing, Tiling, TissueRule
 from zoo.slides.sources import INPUT_SUFFIXES, Source, find_sources, names_several
+from zoo.store.familiarity import Familiarity
 from zoo.store.model import Model
 
 
@@ -77,6 +79,10 @@ class SlideModel(Model):
         self.networks = list(networks)
         super().__init__(config, nn.ModuleList(self.networks), device=device, folder=folder)
         self._encoder_weights, self._precision = encoder_weights, precision
+        for network in self.networks:
+            network.allowance = config.allowance
+        if self.familiarity:
+            self.use_familiarity(self.familiarity)
 
     @classmethod
     def build(cls, config: SlideConfig) -> nn.Module:
@@ -107,6 +113,14 @@ class SlideModel(Model):
     def threshold(self) -> float | None:
         """The decision threshold of the model's target, if it has one."""
         return getattr(self.config.target, "threshold", None)
+
+    def use_familiarity(self, familiarity: Familiarity | None) -> None:
+        super().use_familiarity(familiarity)
+        screen = None
+        if familiarity and familiarity.record.screens_tiles:
+            screen = TileScreen(familiarity).to(self.device)
+        for network in self.networks:
+            network.screen = screen
 
     def member(self, *folds: int) -> "SlideModel":
         """The model of one of a cross-validation's `folds`, counted from 0, or of several."""

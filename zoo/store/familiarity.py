@@ -26,25 +26,34 @@ class FamiliarityRecord(Schema):
 
     Attributes:
         measure: Whether a case's distance is that of its nearer tiles, or of its tiles' mean.
+            "roots" is "tiles" over the square roots of the features, which evens out the spread
+            of those that count a pattern and are often near 0.
         limit: The distance above which a case is unfamiliar.
         usual_share: The share of cases like the training ones that the limit was set to withhold.
         tile_limit: The distance above which a tile is unknown, and is set aside.
+        screens_tiles: Whether a slide model also keeps the unknown tiles out of its answer.
     """
 
-    measure: Literal["tiles", "mean"]
+    measure: Literal["tiles", "roots", "mean"]
     limit: NonNegativeFloat
     usual_share: float = Field(gt=0, lt=1)
     tile_limit: NonNegativeFloat | None = None
+    screens_tiles: bool = False
 
 
 def familiarity_facts(record: FamiliarityRecord | None) -> Mapping[str, str]:
     """The row of a model's card that describes its check, if it has one."""
     if record is None:
         return {}
-    return {
+    facts = {
         "Unfamiliar": f"The answer is withheld above a distance of {record.limit:.2f} from the "
         f"cases that it knows, which up to about {record.usual_share:.0%} of such cases exceed"
     }
+    if record.screens_tiles and record.tile_limit is not None:
+        facts["Unknown tiles"] = (
+            f"A tile above a distance of {record.tile_limit:.2f} is left out of the answer"
+        )
+    return facts
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,13 @@ class FeatureSpread:
         beside = ((offsets - along @ self.directions) ** 2).sum(axis=-1)
         squares = (along**2 / self.variances[:-1]).sum(axis=-1) + beside / self.variances[-1]
         return np.sqrt(squares / len(self.centre))
+
+    def whitening(self) -> np.ndarray:
+        """The (D, D) matrix that turns an offset from the centre into a vector of its distance."""
+        width, weights = len(self.centre), self.variances.astype(np.float64) ** -0.5
+        along = self.directions.T * (weights[:-1] - weights[-1]) @ self.directions
+        matrix = (along + weights[-1] * np.eye(width)) / self.scale[:, None]
+        return np.asarray(matrix / np.sqrt(width))
 
     def distance_of_mean(self, tiles: np.ndarray) -> float:
         least, most, power = self.trend.tolist()
@@ -110,9 +126,17 @@ class Familiarity:
         if self.record.measure == "mean":
             distance = self.spread.distance_of_mean(tiles)
         else:
-            distances = self.spread.distances(sample_tiles(tiles, MOST_TILES_JUDGED))
+            distances = self.tile_distances(sample_tiles(tiles, MOST_TILES_JUDGED))
             distance = case_distance(distances, self.record.tile_limit)
         return distance > self.record.limit, distance
+
+    def tile_distances(self, tiles: np.ndarray) -> np.ndarray:
+        return self.spread.distances(roots(tiles) if self.record.measure == "roots" else tiles)
+
+
+def roots(features: np.ndarray) -> np.ndarray:
+    """The square root of each number's size, with its sign."""
+    return np.asarray(np.copysign(np.sqrt(np.abs(features)), features))
 
 
 def case_distance(distances: np.ndarray, tile_limit: float | None, share: float = 0.25) -> float:

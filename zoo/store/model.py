@@ -144,8 +144,11 @@ class Model(ABC):
             pooled: Whether a patient's cases share one answer, which any of them can withhold.
             margin: Multiplies the limit, if ordinary cases differ more than these do.
         """
-        self.familiarity = fit_familiarity(cases, patients, read, pooled, margin)
-        record = self.familiarity.record if self.familiarity else None
+        self.use_familiarity(fit_familiarity(cases, patients, read, pooled, margin))
+
+    def use_familiarity(self, familiarity: Familiarity | None) -> None:
+        """Make `familiarity` the model's check of its input, such as another model's check."""
+        self.familiarity, record = familiarity, familiarity.record if familiarity else None
         self.config = self.config.model_copy(update={"familiarity": record})
 
     def judge_familiarity(self, features: Any) -> tuple[bool | None, float | None]:
