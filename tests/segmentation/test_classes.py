@@ -173,6 +173,8 @@ def test_a_model_and_references_of_other_classes_are_never_matched_silently(capl
     assert "count as one" in caplog.text
     with pytest.raises(zoo.ZooError, match="--reference-class artery=VALUE,vein=VALUE"):
         for_model(listed, parse_classes(["artery=red", "vein=blue"]), [])
+    with pytest.raises(zoo.ZooError, match="or give any to judge them as one"):
+        for_model(TracedSet(reference_classes=1), parse_classes(["artery=1", "vein=2"]), [])
 
 
 def test_a_released_runs_listed_values_stay_one_class(tmp_path):

@@ -115,14 +115,19 @@ def for_model(
     """The `settings` with which references are read to test a model of these `classes`.
 
     A model of several classes reads them as it did in training, unless the user says otherwise. It
-    is judged on its whole foreground if the user gives one class.
+    is judged on its whole foreground if the user gives one class for them all.
     """
     given = settings.classes
     if not classes and len(given) > 1:
         joined = "+".join(spell_value(value) for one in given for value in one.values)
         log.warning("This model has one class, so the references' %s count as one.", joined)
         return settings.model_copy(update={"reference_classes": (joined,)})
-    if not classes or len(given) == 1 or settings.reference_threshold is not None:
+    if not classes or settings.reference_threshold is not None:
+        return settings
+    # One of the model's own classes, given alone, cannot stand for all of them.
+    if len(given) == 1 and not any(
+        given[0].name == one.name or given[0].values == one.values for one in classes
+    ):
         return settings
     values = _in_order_of(classes, given) if given else [one.values for one in classes]
     spellings = tuple(
