@@ -34,6 +34,7 @@ from zoo.mil.slide_profile import training_profile
 from zoo.mil.study.added_value import fit_alone, linear_answers
 from zoo.mil.study.explaining import explain_run, keep_tile_scores
 from zoo.mil.study.findings import TrainedFold, describe_study
+from zoo.mil.study.tile_labels import add_tile_figures
 from zoo.mil.training.cohort import Cohort, gather_cohort
 from zoo.mil.training.fold_answers import Answers, answer_fold, gather, mean_answers
 from zoo.mil.training.task import BagTask
@@ -278,6 +279,7 @@ class SlideExperiment(Experiment):
             pooled=recipe.bag == "patient",
         )
         keep_tile_scores(model, cohort, findings, out, self.is_search)
+        add_tile_figures(model, cohort, findings, out)
         explain_run(model, cohort, findings)
         return model, findings
 
