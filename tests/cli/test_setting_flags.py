@@ -88,7 +88,9 @@ def test_the_help_groups_each_flag_under_the_families_that_have_its_key(command)
             if setting.name == "fine_tune":
                 continue
             key, param = setting.section or setting.name, params[setting.name]
-            audience = re.search(r"(For|Also for) [^.]*(models|segmenters)\.$", param.help)
+            audience = re.search(
+                r"(For|Also for) [^.]*(models|classifiers|segmenters)\.$", param.help
+            )
             said = param.rich_help_panel + (audience[0] if audience else "")
             shown = [one for one in RECIPES if one.trains in said] or RECIPES
             assert shown == [one for one in RECIPES if key in one.model_fields], key

@@ -22,6 +22,7 @@ PATIENTS = [f"patient{number // 2}" for number in range(48)]
 BUILDERS = {
     "slides": {"folds": 3, "train": {"epochs": 1}},
     "tiles": {"train": {"epochs": 1}},
+    "whole_images": {"folds": 3},
     "photographs": {"folds": 3},
     "radiographs": {"train": {"epochs": 1}},
     "spectra": {},

@@ -7,7 +7,14 @@ from pathlib import Path
 import pytest
 
 import zoo
-from tests.support.every_family import photographs, radiographs, save_parts, slides, tiles
+from tests.support.every_family import (
+    photographs,
+    radiographs,
+    save_parts,
+    slides,
+    tiles,
+    whole_images,
+)
 from zoo.runs.experiment import Experiment
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -22,7 +29,7 @@ def parts(tmp_path_factory):
     return save_parts(tmp_path_factory.mktemp("parts"))
 
 
-@pytest.fixture(params=[slides, tiles, photographs, radiographs])
+@pytest.fixture(params=[slides, tiles, whole_images, photographs, radiographs])
 def write(request, tmp_path, parts):
     """Writes a family's files under some ids. Returns them, and the keywords of `zoo.train`."""
     (tmp_path / "data").mkdir()

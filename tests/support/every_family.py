@@ -39,6 +39,20 @@ def tiles(folder, ids, columns, parts):
     return files, {"tiles": listed, "encoder": parts["encoder"]}
 
 
+def whole_images(folder, ids, columns, parts):
+    files = [folder / f"{name}.png" for name in ids]
+    for number, file in enumerate(files):
+        Image.fromarray(texture((16, 24), seed=number)).save(file)
+    rows = [[name, LABELS[number // 2 % 2]] for number, name in enumerate(ids)]
+    labels = table(folder, ["image", "label"], rows, columns)
+    return files, {
+        "images": folder,
+        "labels": labels,
+        "encoder": "colour",
+        "tiling": {"tile_size": 16},
+    }
+
+
 def photographs(folder, ids, columns, parts):
     rng = np.random.default_rng(0)
     for kind in ("images", "masks"):

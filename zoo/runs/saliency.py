@@ -26,7 +26,7 @@ _LARGEST = 1024  # pixels; a larger image is reduced first, since no encoder see
 
 @dataclass(frozen=True)
 class Saliency:
-    """What `ImageTextModel.saliency` and `TileModel.saliency` return.
+    """What a model's `saliency` returns.
 
     Attributes:
         maps: For each finding, the mean fall in its log-odds when a cell is hidden, as

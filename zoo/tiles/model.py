@@ -179,7 +179,7 @@ class TileModel(Model):
     ) -> Any:
         """Answer for one tile or image, or give a list of answers for several.
 
-        A classifier of tiles also takes slides, and then answers as `SlideModel.predict` does.
+        A classifier of tiles also takes slides, and gives a `Prediction` for each.
 
         Args:
             tiles: A picture's file or a uint8 (H, W, 3) array. Or several: a list of those, an
@@ -188,9 +188,9 @@ class TileModel(Model):
                 path for one picture.
             answer_unfamiliar: Give the prediction for an unfamiliar picture too, which is
                 otherwise None.
-            fold: The member of a cross-validation that answers, as in `SlideModel.predict`.
+            fold: The member of a cross-validation that answers, as in `zoo.predict`.
             options: For slides: `mpp`, `tile_size` and `top_k` as in `zoo.zero_shot_slides`, and
-                the options of `SlideModel.predict`.
+                those of a slide model's `predict`, such as `slide_mpp`.
         """
         is_path = isinstance(tiles, str | os.PathLike)
         is_list = isinstance(tiles, list | tuple)

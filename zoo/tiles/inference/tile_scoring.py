@@ -97,7 +97,7 @@ def tile_scorer(model: TileModel) -> TileScorer:
             encoder=encoder,
             tile_size=config.tile_size,
             mpp=config.mpp,
-            positive=target.positive if isinstance(target, Classification) else None,
+            positive=getattr(target, "positive", None) if target.has_classes else None,
             familiarity=familiarity,
             fingerprint=model.fingerprint(),
             folder=model.folder,
