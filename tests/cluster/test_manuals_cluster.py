@@ -19,6 +19,7 @@ import yaml
 from ray.scripts import scripts
 
 from tests.support.ray_nodes import wait_until
+from tests.support.tissue import marked_slide
 from zoo.cluster.private import confined, home_at
 
 ROOT = Path(__file__).parents[2]
@@ -73,7 +74,7 @@ def machines():
 
 @pytest.mark.ray
 @pytest.mark.skipif(os.name != "posix", reason="The commands are for a POSIX shell.")
-def test_a_cluster_starts_on_fresh_machines(machines, far_lab, cohort, tmp_path):
+def test_a_cluster_starts_on_fresh_machines(machines, far_lab, tmp_path):
     start, home = machines
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = str(unused.getsockname()[1])
@@ -93,14 +94,13 @@ def test_a_cluster_starts_on_fresh_machines(machines, far_lab, cohort, tmp_path)
     joining = scripts.start.make_context("start", node.removeprefix("ray start").split())
     assert joining.params["address"] == f"127.0.0.1:{port}"
 
-    slides = sorted((cohort / "slides").iterdir())[:2]
-    extract = extract.replace("/shared/slides", shlex.join(map(str, slides)))
-    extract = extract.replace("/shared/features", shlex.quote(str(tmp_path / "features")))
-    extract += " --cpus-per-worker 1 --device cpu --encoder slow --mpp 1 --tile-size 32"
+    marked_slide(tmp_path / "slides" / "a.tif", 1, (128, 128), None)
+    extract = extract.replace("/shared", shlex.quote(str(tmp_path))).replace("worker 8", "worker 1")
+    extract += " --device cpu --encoder slow --mpp 1 --tile-size 32"
     # With this variable, `auto` cannot choose some other Ray that runs on this machine.
     status, said = run("node", extract, RAY_ADDRESS=f"127.0.0.1:{port}")
     assert status == 0 and "Workers: 1" in said, said
-    assert len(list((tmp_path / "features").glob("*.h5"))) == 2
+    assert (tmp_path / "features" / "a.h5").is_file()
 
     join = f"from zoo.cluster.connection import _join; _join('127.0.0.1:{port}')"
     status, said = run("stranger", shlex.join([sys.executable, "-c", join]))
