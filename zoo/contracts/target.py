@@ -324,6 +324,17 @@ class Target(Schema, Plugin, ABC):
         """
         return estimates
 
+    def adjust_tensor(self, estimates: Tensor) -> Tensor:
+        """`adjust` in torch, through which `model.as_module()` lets gradients pass.
+
+        A target that overrides `adjust` overrides this too. The `estimates` are CPU doubles.
+        """
+        if type(self).adjust is not Target.adjust:
+            raise ZooError(
+                f"The target '{self.kind}' has no `adjust_tensor`, which a module needs."
+            )
+        return estimates
+
     def decide(self, estimates: np.ndarray) -> np.ndarray:
         """The decision for one estimate, or for each of a stack of them."""
         return estimates

@@ -21,6 +21,7 @@ from zoo.core.folders.claims import digest
 from zoo.core.schema import comma_list, differences
 from zoo.images.finding import find_images
 from zoo.images.reading import IMAGE_SUFFIXES, ImageLike, read_image
+from zoo.imagetext.answering.module import PromptedModule
 from zoo.imagetext.answering.prompts import Prompts
 from zoo.imagetext.answering.zero_shot import ZeroShot
 from zoo.imagetext.config import SIDES, ImageTextConfig, Side, model_card
@@ -151,6 +152,30 @@ class ImageTextModel(Model):
         return replace(result, files=files, _names_rows=any(Path(one).is_dir() for one in paths))
 
     predict = zero_shot
+
+    def as_module(
+        self,
+        prompts: Mapping[str, Any] | PathLike | None = None,
+        *,
+        findings: Sequence[str] | str = (),
+        single_label: bool = False,
+    ) -> PromptedModule:
+        """The model's own answer as a torch module, as `Model.as_module` describes it.
+
+        It takes a list of images or a batch (B, H, W, 3) of pixels from 0 to 255. Gradients also
+        reach a batch of floats that has the image tower's own size. It gives (B, classes), in the
+        order of its `classes`: the probability of each that is calibrated, and otherwise its score.
+        The prompts are embedded once, so no gradient reaches the text tower.
+
+        Args:
+            prompts: As in `zero_shot`.
+            findings: As in `zero_shot`.
+            single_label: As in `zero_shot`.
+        """
+        chosen = self.prompts(prompts, findings=findings, single_label=single_label)
+        tower, centres = self.tower("image"), chosen.centres(self.embed_texts)
+        assert isinstance(tower, ImageTower)
+        return PromptedModule(tower, self.heads, chosen, centres, self.config.calibration).eval()
 
     def search(self, text: Any, images: Images, *, top: int = 10) -> list[Any]:
         """The `images` that are most like a query, best first, each with its cosine.

@@ -20,6 +20,7 @@ from zoo.images.reading import read_image
 from zoo.inference.members import FoldChoice, choose_for_files, read_fold
 from zoo.masks.classes import ClassValues, MaskClass, spell_value
 from zoo.segmentation.answering.cut import Cut, ScoreMap
+from zoo.segmentation.answering.module import SegmentationModule
 from zoo.segmentation.answering.result import Segmentation
 from zoo.segmentation.answering.traits import image_traits
 from zoo.segmentation.answering.windows import predict_logits
@@ -157,6 +158,16 @@ class SegmentationModel(Model):
             by_class = dict(zip(names, scores.class_probabilities, strict=True))
             result = replace(result, classes=classes, labels=labels, class_probabilities=by_class)
         return result if answer_unfamiliar else result.withheld()
+
+    def as_module(self) -> SegmentationModule:
+        """The model's own answer as a torch module, as `Model.as_module` describes it.
+
+        Call it as `module(images, region=None)`, with a list of images of one size or a batch
+        (B, H, W, 3), and a `region` as for `predict`. It gives the probabilities as (B, classes,
+        H, W), before they are rounded to steps of 1/255. Gradients reach the weights, and not the
+        pixels, whose field of view and contrast are found outside torch.
+        """
+        return SegmentationModule(self.config.image, self.module).eval()
 
     def describe(self) -> str:
         return f"a segmenter, {self.config.segmenter.name}"

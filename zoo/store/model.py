@@ -122,6 +122,15 @@ class Model(ABC):
         check_probe(module, config.probe, folder, "train again")
         return cls(config, module, folder=folder, **options)
 
+    def as_module(self) -> nn.Module:
+        """The model's own answer as a torch module, which lets gradients through.
+
+        It includes the members' average and the calibration, and withholds no unfamiliar case. It
+        shares the model's weights and their mode, so after training it call its `eval()`. Each
+        family's method says what the module takes and gives.
+        """
+        raise ZooError(f"Models of the family '{self.config.family}' have no `as_module`.")
+
     def learn_familiarity(
         self,
         cases: Any,

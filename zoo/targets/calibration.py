@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import log_softmax, softmax
+from torch import Tensor
 
 Scaling = tuple[float, ...]  # empty where none was fitted
 
@@ -77,6 +78,14 @@ def rescale(probabilities: np.ndarray, scaling: Sequence[float]) -> np.ndarray:
     if not scaling:
         return probabilities
     return softmax(scaling[0] * _logs(probabilities) + np.array(scaling[1:]), axis=-1)
+
+
+def rescale_tensor(probabilities: Tensor, scaling: Sequence[float]) -> Tensor:
+    """`rescale` in torch."""
+    if not scaling:
+        return probabilities
+    logs = probabilities.clamp(min=1e-30).log()
+    return (scaling[0] * logs + logs.new_tensor(scaling[1:])).softmax(dim=-1)
 
 
 def both_classes(probabilities: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -33,6 +34,7 @@ from zoo.targets.calibration import (
     calibrate_finding,
     not_calibrated,
     rescale,
+    rescale_tensor,
 )
 from zoo.targets.class_names import class_key, plain_finding, says_found
 from zoo.targets.classification import metrics
@@ -227,6 +229,13 @@ class Multilabel(Target):
         for at, scaling in enumerate(self.scalings):
             adjusted[..., at] = rescale(both_classes(estimates[..., at]), scaling)[..., 1]
         return adjusted
+
+    def adjust_tensor(self, estimates: Tensor) -> Tensor:
+        columns = list(estimates.unbind(dim=-1))
+        for at, scaling in enumerate(self.scalings):
+            pairs = torch.stack([1 - columns[at], columns[at]], dim=-1)
+            columns[at] = rescale_tensor(pairs, scaling)[..., 1]
+        return torch.stack(columns, dim=-1)
 
     def decide(self, estimates: np.ndarray) -> np.ndarray:
         return (self.adjust(estimates) >= self._cuts).astype(int)

@@ -105,6 +105,10 @@ class Regression(Target):
         learned = self.centre + self.spread * estimates[..., 0]
         return np.expm1(learned.clip(0, _LARGEST_LOG)) if self.log else learned
 
+    def adjust_tensor(self, estimates: Tensor) -> Tensor:
+        learned = self.centre + self.spread * estimates[..., 0]
+        return learned.clamp(0, _LARGEST_LOG).expm1() if self.log else learned
+
     def decide(self, estimates: np.ndarray) -> np.ndarray:
         return self.adjust(estimates)
 

@@ -112,7 +112,12 @@ class Prompts:
         self, images: Tensor, embed: Callable[[list[str]], Tensor], objective: Objective
     ) -> tuple[Tensor, Tensor]:
         """Return each class's log-odds and the logits for picking one class, both (N, classes)."""
-        centres = self.centres(embed)
+        return self.against(images, self.centres(embed), objective)
+
+    def against(
+        self, images: Tensor, centres: Tensor, objective: Objective
+    ) -> tuple[Tensor, Tensor]:
+        """`logits`, from `centres` that are already embedded. It keeps the gradients."""
         logits = objective.logits(images.to(centres), centres).cpu().double()
         present, absent = logits[:, : len(self.present)], logits[:, len(self.present) :]
         if self.absent:

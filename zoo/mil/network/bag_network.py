@@ -20,7 +20,7 @@ from zoo.mil.network.covariates import Clinical, Covariate
 from zoo.mil.network.evidence import LocalEvidence, OutputWithEvidence
 from zoo.mil.network.pooling import ClinicalBag
 from zoo.mil.network.screen import TileScreen
-from zoo.slides.features.bags import Bag
+from zoo.slides.features.bags import Bag, in_tiles
 
 _FEWER_TILES = "Use larger tiles or a machine with more, or `zoo train --max-tiles`."
 
@@ -119,8 +119,7 @@ class BagNetwork(nn.Module):
         """The `bag`'s features, and its coordinates in tiles."""
         device, coords = next(self.parameters()).device, None
         if bag.coords is not None:
-            in_tiles = (bag.coords - bag.coords.min(axis=0)) / bag.tile_extent
-            coords = send(in_tiles.astype(np.float32), device)
+            coords = send(in_tiles(bag.coords, bag.tile_extent), device)
         elif self.aggregator.needs_coords:
             name = type(self.aggregator).__name__
             raise ZooError(f"{name} needs the tiles' coordinates. Give features that have coords.")

@@ -98,11 +98,8 @@ def named_encoder(surveys: Sequence[Survey]) -> NamedEncoder | None:
     return max(named, key=lambda encoder: bool(encoder.name), default=None)
 
 
-def shared_preprocessing(surveys: Sequence[Survey], recipe: SlideRecipe) -> Preprocessing | None:
-    """How the features were made, which must be the same for all. None if nobody knows."""
-    unused = {"encoder"} if recipe.features_from else {"encoder", "tiling"}
-    if recipe.slides is None and (given := sorted(recipe.model_fields_set & unused)):
-        log.warning("Not used, as the features are already made: %s.", " and ".join(given))
+def check_made_alike(surveys: Sequence[Survey]) -> None:
+    """Refuse files whose records say that they were made in different ways."""
     first, remedy = surveys[0], "Train on features of one kind."
     for survey in surveys[1:]:
         pair = f"{first.path} and {survey.path}"
@@ -112,6 +109,15 @@ def shared_preprocessing(surveys: Sequence[Survey], recipe: SlideRecipe) -> Prep
                 raise ZooError(f"{pair} were made differently:\n{changes}\n{remedy}")
         elif first.preprocessing or survey.preprocessing:
             raise ZooError(f"Of {pair}, only one records how it was made. {remedy}")
+
+
+def shared_preprocessing(surveys: Sequence[Survey], recipe: SlideRecipe) -> Preprocessing | None:
+    """How the features were made, which must be the same for all. None if nobody knows."""
+    unused = {"encoder"} if recipe.features_from else {"encoder", "tiling"}
+    if recipe.slides is None and (given := sorted(recipe.model_fields_set & unused)):
+        log.warning("Not used, as the features are already made: %s.", " and ".join(given))
+    check_made_alike(surveys)
+    first = surveys[0]
     if recipe.features_from is None:
         if first.preprocessing is None and (named := named_encoder(surveys)):
             log.warning("The model will take only features from %s. See --features-from.", named)

@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from zoo.contracts.segmenter import Segmenter
 from zoo.core.device import send
@@ -14,22 +15,27 @@ WINDOW, _OVERLAP = 512, 96
 
 @torch.no_grad()
 def predict_logits(network: Segmenter, pixels: np.ndarray, window: int = WINDOW) -> np.ndarray:
-    """The (classes, H, W) logits for (C, H, W) `pixels`. The network's memory depends on `window`.
+    """The (classes, H, W) logits for (C, H, W) `pixels`. Memory depends on the `window`."""
+    return blended_logits(network, pixels, window).numpy()
+
+
+def blended_logits(network: Segmenter, pixels: np.ndarray, window: int = WINDOW) -> Tensor:
+    """`predict_logits`, as a tensor on the CPU that keeps its gradients.
 
     Where windows overlap they are blended, each counting for less towards its edge.
     """
     device, shape = next(network.parameters()).device, pixels.shape[1:]
     (tops, height), (lefts, width) = (_lay_out(network, length, window) for length in shape)
-    weight = np.outer(_ramp(height), _ramp(width))
-    sums, weights = None, np.zeros(shape, np.float32)
+    weight = torch.from_numpy(np.outer(_ramp(height), _ramp(width)))
+    sums, weights = None, torch.zeros(shape)
     for top, left in product(tops, lefts):
         rows, columns = slice(top, top + height), slice(left, left + width)
         part = pixels[:, rows, columns].astype(np.float32)
         used = np.s_[..., : part.shape[1], : part.shape[2]]
         padded = np.pad(part, [(0, 0), (0, height - part.shape[1]), (0, width - part.shape[2])])
-        logits = network(send(padded[None], device))[0].float().cpu().numpy()
+        logits = network(send(padded[None], device))[0].float().cpu()
         if sums is None:
-            sums = np.zeros((len(logits), *shape), np.float32)
+            sums = torch.zeros(len(logits), *shape)
         sums[:, rows, columns] += (logits * weight)[used]
         weights[rows, columns] += weight[used]
     assert sums is not None

@@ -22,6 +22,7 @@ from zoo.targets.calibration import (
     in_some_folds,
     not_calibrated,
     rescale,
+    rescale_tensor,
 )
 from zoo.targets.class_names import class_key, plain_finding
 from zoo.targets.classification import metrics, report
@@ -172,6 +173,9 @@ class Classification(Target):
 
     def adjust(self, estimates: np.ndarray) -> np.ndarray:
         return rescale(estimates, self.scaling)
+
+    def adjust_tensor(self, estimates: Tensor) -> Tensor:
+        return rescale_tensor(estimates, self.scaling)
 
     def decide(self, estimates: np.ndarray) -> np.ndarray:
         """From probabilities (..., classes), the index of each answer."""

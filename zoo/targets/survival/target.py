@@ -239,10 +239,21 @@ class Survival(Target):
         """The survival curve, whichever the loss."""
         curves = estimates
         if self.loss == "cox":
-            # A baseline of exactly 0 or 1 would give every case the same curve.
-            baseline = np.clip(self.baseline or self.average, 1e-3, 1 - 1e-3)
-            curves = baseline ** np.exp(estimates.clip(-30, 30))
+            curves = self._baseline ** np.exp(estimates.clip(-30, 30))
         return curves if self.trust is None else self._towards_average(curves, self.trust)
+
+    def adjust_tensor(self, estimates: Tensor) -> Tensor:
+        curves = estimates
+        if self.loss == "cox":
+            curves = estimates.new_tensor(self._baseline) ** estimates.clamp(-30, 30).exp()
+        if self.trust is None:
+            return curves
+        return curves.new_tensor(self.average).lerp(curves, self.trust)
+
+    @property
+    def _baseline(self) -> np.ndarray:
+        """Cox's. One of exactly 0 or 1 would give every case the same curve."""
+        return np.clip(self.baseline or self.average, 1e-3, 1 - 1e-3)
 
     def _towards_average(self, curves: np.ndarray, trust: float) -> np.ndarray:
         """Shrink survival `curves` towards the average curve.
