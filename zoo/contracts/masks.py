@@ -1,4 +1,4 @@
-"""What an evaluator is given. Skeletons and components are worked out once, for all evaluators."""
+"""What evaluators and measures are given. Skeletons and nodes are worked out once, for them all."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +12,8 @@ from scipy.spatial import KDTree
 
 from zoo.core.errors import ZooError
 from zoo.core.numbers.thinning import thin
+from zoo.core.vessels.outline import Outline
+from zoo.core.vessels.tree import VesselTree, trace_tree
 
 _MOST_VANISHED = 0.01  # the share of a mask's voxels that may be left with no skeleton
 
@@ -116,12 +118,38 @@ class Mask:
     @cached_property
     def nodes(self) -> Points:
         """The centre of each cluster of thinned pixels that have three neighbours or more."""
-        coords, links = self._graph
+        is_in_node = self._node_numbers >= 0
+        numbers = self._node_numbers[is_in_node]
+        sizes = np.bincount(numbers)
+        sums = np.zeros((len(sizes), self.pixels.ndim))
+        np.add.at(sums, numbers, self._graph[0][is_in_node])
+        return Points(sums / sizes[:, None] * self.scale)
+
+    @cached_property
+    def tree(self) -> VesselTree:
+        """The vessels of a 2-D mask as smooth segments, traced from `thinned` and its `nodes`.
+
+        Pinholes are filled first, and pixels that are not square are made so.
+        """
+        if self.pixels.ndim != 2:
+            raise ZooError("Vessels are traced in 2-D masks, and this one is a volume.")
+        if self.scale.max() > 1:
+            square = ndimage.zoom(self.pixels, self.scale, order=0, mode="nearest", grid_mode=True)
+            return Mask(square, np.ones(2)).tree
+        outline = Outline(self.pixels)
+        pinholes, loops = outline.holes()
+        if pinholes.any():
+            return Mask(self.pixels | pinholes, self.scale).tree
+        return trace_tree(outline, *self._graph, self._node_numbers, loops)
+
+    @cached_property
+    def _node_numbers(self) -> np.ndarray:
+        """The node that each thinned pixel belongs to, or -1."""
+        links = self._graph[1]
         branching = np.flatnonzero(np.diff(links.indptr) >= 3)
-        count, cluster = connected_components(links[branching][:, branching], directed=False)
-        sums = np.zeros((count, self.pixels.ndim))
-        np.add.at(sums, cluster, coords[branching])
-        return Points(sums / np.bincount(cluster, minlength=count)[:, None] * self.scale)
+        numbers = np.full(links.shape[0], -1)
+        numbers[branching] = connected_components(links[branching][:, branching], directed=False)[1]
+        return numbers
 
     @cached_property
     def _graph(self) -> tuple[np.ndarray, sparse.csr_array]:
