@@ -15,7 +15,9 @@ class BranchPoints(Measure):
     """
 
     columns: ClassVar[Mapping[str, int]] = {"branch_points": 0}
-    meanings: ClassVar[Mapping[str, str]] = {"branch_points": "The places where vessels fork or cross."}
+    meanings: ClassVar[Mapping[str, str]] = {
+        "branch_points": "The places where vessels fork or cross."
+    }
 
     def __call__(self, mask: Mask, region: np.ndarray | None) -> dict[str, float]:
         return {"branch_points": len(mask.tree.branch_points)}

@@ -15,7 +15,9 @@ class Calibre(Measure):
     """
 
     columns: ClassVar[Mapping[str, int]] = {"calibre": 1}
-    meanings: ClassVar[Mapping[str, str]] = {"calibre": "The vessels' width, averaged along their length."}
+    meanings: ClassVar[Mapping[str, str]] = {
+        "calibre": "The vessels' width, averaged along their length."
+    }
 
     def __call__(self, mask: Mask, region: np.ndarray | None) -> dict[str, float]:
         if not (segments := mask.tree.segments):

@@ -19,7 +19,9 @@ class FractalDimension(Measure):
     """
 
     columns: ClassVar[Mapping[str, int]] = {"fractal_dimension": 0}
-    meanings: ClassVar[Mapping[str, str]] = {"fractal_dimension": "How fully the vessels fill the plane, from 1 for a line to 2."}
+    meanings: ClassVar[Mapping[str, str]] = {
+        "fractal_dimension": "How fully the vessels fill the plane, from 1 for a line to 2."
+    }
 
     def __call__(self, mask: Mask, region: np.ndarray | None) -> dict[str, float]:
         if not mask.area:

@@ -15,7 +15,9 @@ class Length(Measure):
     """
 
     columns: ClassVar[Mapping[str, int]] = {"length": 1}
-    meanings: ClassVar[Mapping[str, str]] = {"length": "The length of all the centre lines together."}
+    meanings: ClassVar[Mapping[str, str]] = {
+        "length": "The length of all the centre lines together."
+    }
 
     def __call__(self, mask: Mask, region: np.ndarray | None) -> dict[str, float]:
         return {"length": sum(segment.length for segment in mask.tree.segments)}

@@ -18,7 +18,9 @@ class Tortuosity(Measure):
     """
 
     columns: ClassVar[Mapping[str, int]] = {"tortuosity": 0}
-    meanings: ClassVar[Mapping[str, str]] = {"tortuosity": "A segment's arc over its chord, averaged by length. 1 is straight."}
+    meanings: ClassVar[Mapping[str, str]] = {
+        "tortuosity": "A segment's arc over its chord, averaged by length. 1 is straight."
+    }
 
     def __call__(self, mask: Mask, region: np.ndarray | None) -> dict[str, float]:
         segments = [one for one in mask.tree.segments if one.chord > _CLOSED * one.length]

@@ -15,7 +15,9 @@ _STRAIGHT_ON = np.cos(np.radians(20))
 
 def prune(graph: nx.MultiGraph, outline: Outline) -> None:
     """Remove the spurs, and the pieces that are hardly longer than they are wide."""
-    while tips := [tip for tip in graph if graph.degree(tip) == 1 and _is_spur(graph, tip, outline)]:
+    while tips := [
+        tip for tip in graph if graph.degree(tip) == 1 and _is_spur(graph, tip, outline)
+    ]:
         graph.remove_nodes_from(tips)
         join_through(graph)
 

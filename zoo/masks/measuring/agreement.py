@@ -89,15 +89,18 @@ def agreement_cells(figures: Mapping[str, Any]) -> list[str]:
     limits = "undefined"
     if low is not None:
         limits = f"{format_number(low, '+')} to {format_number(high, '+')}"
-    return [format_interval(figures["bias"], "+"), limits, format_interval(figures["icc"], places=2)]
+    return [
+        format_interval(figures["bias"], "+"),
+        limits,
+        format_interval(figures["icc"], places=2),
+    ]
 
 
 def agreement_table(methods: Mapping[str, Mapping[str, Any]], units: str) -> ResultTable:
     """The `agreement` of each of the `methods`, whose intervals resample these `units`."""
     columns = dict.fromkeys(column for figures in methods.values() for column in figures)
     rows = [
-        [column, method, own["cases"], format_number(own["reference_mean"]["value"])]
-        + agreement_cells(own)
+        [column, method, own["cases"], format_number(own["reference_mean"]["value"]), *agreement_cells(own)]
         for column in columns
         for method, figures in methods.items()
         if (own := figures.get(column))

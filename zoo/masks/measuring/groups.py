@@ -80,7 +80,10 @@ def difference(one: ByPatient, other: ByPatient) -> dict[str, float | None]:
     variance = parts.sum() - 2 * correlation * spreads.prod() * len(pairs) / sizes.prod()
     if variance <= 1e-12 * parts.sum():  # nothing varies, so nothing shows how uncertain it is
         return found
-    welch, unpaired = parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum(), sizes.sum() - 2 * len(pairs)
+    welch, unpaired = (
+        parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum(),
+        sizes.sum() - 2 * len(pairs),
+    )
     freedom = len(pairs) - 1 + (welch - len(pairs) + 1) * unpaired / sizes.sum()
     margin = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
     p = float(2 * stdtr(freedom, -abs(gap) / np.sqrt(variance)))

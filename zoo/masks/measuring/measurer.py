@@ -119,7 +119,9 @@ class Measurer:
                 if isinstance(value, Undefined):
                     figures[column] = value
                 else:  # a count stays a whole number
-                    figures[column] = float(value) * size**power if power else np.array(value).item()
+                    figures[column] = (
+                        float(value) * size**power if power else np.array(value).item()
+                    )
         return figures
 
 

@@ -1,0 +1,1 @@
+"""From photographs to the measures of their vessels."""
