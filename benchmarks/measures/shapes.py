@@ -8,6 +8,9 @@ from typing import Self
 import numpy as np
 from scipy.spatial import KDTree
 
+import zoo
+from zoo.cli.output import print_table
+
 _STEP = 0.25  # pixels between the points of a true centre line
 
 
@@ -130,9 +133,6 @@ def drawn(kind: Callable, seed: int) -> tuple[np.ndarray, dict[str, float]]:
 
 
 def main() -> None:
-    from benchmarks.measures.masks import measured
-    from zoo.cli.output import print_table
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--count", type=int, default=50, help="Shapes of each kind.")
@@ -140,9 +140,9 @@ def main() -> None:
     sizes, counts = ("length", "tortuosity", "calibre"), ("branch_points", "end_points", "loops")
     for kind in KINDS:
         errors, right = dict.fromkeys(sizes, 0.0), 0
-        for seed in range(options.first_seed, options.first_seed + options.count):
-            mask, truth = drawn(kind, seed)
-            found = measured(mask)
+        cases = [drawn(kind, options.first_seed + number) for number in range(options.count)]
+        masks = {number: mask for number, (mask, _) in enumerate(cases)}
+        for found, (_, truth) in zip(zoo.measure(masks=masks).rows.rows, cases, strict=True):
             right += all(found[name] == truth[name] for name in counts)
             for name in truth.keys() & errors.keys():
                 errors[name] = max(errors[name], abs(found[name] / truth[name] - 1))
