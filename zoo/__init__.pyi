@@ -3,6 +3,7 @@ from . import testing as testing
 from .api.files import cut_tiles as cut_tiles, extract as extract, label as label
 from .api.importing import import_checkpoint as import_checkpoint
 from .api.masks import score as score, score_files as score_files
+from .api.measuring import measure as measure
 from .api.models import load as load, publish as publish, pull as pull
 from .api.predicting import embed as embed, evaluate as evaluate, predict as predict
 from .api.prompting import (
@@ -27,6 +28,7 @@ from .contracts.layout import (
 )
 from .contracts.loss import Loss as Loss, Tracing as Tracing
 from .contracts.masks import Mask as Mask, MaskPair as MaskPair, Undefined as Undefined
+from .contracts.measure import Measure as Measure
 from .contracts.neighbours import convolve_tiles as convolve_tiles
 from .contracts.objective import Objective as Objective, ObjectiveOutput as ObjectiveOutput
 from .contracts.pretrained import (
@@ -55,6 +57,7 @@ from .core.results import (
     Rows as Rows,
 )
 from .core.tables.table import ResultTable as ResultTable
+from .core.vessels.tree import Segment as Segment, VesselTree as VesselTree
 from .imagetext.answering.zero_shot import ZeroShot as ZeroShot
 from .imagetext.model import ImageTextModel as ImageTextModel
 from .inference.answerer import Answerer as Answerer
@@ -63,6 +66,7 @@ from .inference.cases import (
     CaseOutcome as CaseOutcome,
     InputCase as InputCase,
 )
+from .masks.measuring.results import Measures as Measures
 from .mil.answering.prediction import Prediction as Prediction
 from .mil.answering.regions import Region as Region
 from .mil.model import SlideModel as SlideModel

@@ -8,6 +8,7 @@ import pytest
 
 import zoo
 from zoo import ZooError
+from zoo.cohort.column_groups import group_rows
 from zoo.cohort.labels import match_cohort
 from zoo.cohort.splits.folds import make_folds
 from zoo.cohort.splits.roles import SplitItem, read_role
@@ -15,7 +16,6 @@ from zoo.core.tables.cells import as_number
 from zoo.mil.network.covariates import check_typed_numbers
 from zoo.mil.recipe import SlideRecipe
 from zoo.mil.settings import CohortSettings
-from zoo.runs.report.subgroups import group_rows
 from zoo.slides.sources import Source
 
 PATIENTS = [f"TCGA-ZZ-{1000 + at}" for at in range(32)]

@@ -10,9 +10,9 @@ import zoo
 from tests.released import cases
 from tests.support.results import read_csv
 from tests.support.study import QUICK, SURVIVAL
+from zoo.cohort.column_groups import group_rows
 from zoo.mil.network.covariates import Covariate
 from zoo.mil.network.pooling import pool
-from zoo.runs.report.subgroups import group_rows
 from zoo.slides.features.bags import Bag
 
 TP53 = QUICK | {"target": "TP53"}

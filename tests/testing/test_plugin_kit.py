@@ -82,6 +82,8 @@ def test_generated_packages_install_pass_their_tests_and_work(
     assert zoo.load(chest.path).heads.objective.smoothing == 0.1
     tree = vessel_tree()
     assert zoo.score(np.ones_like(tree), tree)["my_evaluator_ratio"] == tree.size / tree.sum()
+    assert zoo.measure(masks=tree).measures["my_measure"][0] == pytest.approx(48, abs=3)
+    assert zoo.score(tree, tree, metrics="my_measure_error")["my_measure_error"] == 0
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ from zoo.core.folders.view_record import add_to_view
 from zoo.core.progress import log
 from zoo.core.results import Evaluation, Rows
 from zoo.core.tables.table import write_table
+from zoo.masks.measuring.agreement import PairedMeasures, agreement, agreement_rows
 from zoo.masks.report.page import write_report
 from zoo.masks.report.pictures import (
     Drawing,
@@ -41,6 +42,7 @@ from zoo.masks.scoring.sweep import Sweep, curve_rows, pooled_curves, sweep_rows
 from zoo.migrations.results import SCORE_SUMMARY
 
 _SCORES, _BY_CLASS, _SWEEP, _CURVES = "scores.csv", "scores_by_class.csv", "sweep.csv", "curves.csv"
+_AGREEMENT = "agreement.csv"
 _FAULTS_SHOWN = 10
 
 
@@ -113,6 +115,10 @@ def score_files(
     if scorer.settings.per_class:
         summary |= class_summary(scored, columns, patients)
         tables[_BY_CLASS] = _class_rows(scored, columns, patients)
+    if measured := {case: own.measures for case, own in masked.items() if own.measures}:
+        summary["agreement"] = _agreement(measured, named)
+        by_id = {(case.id, case.method): own for case, own in measured.items()}
+        tables[_AGREEMENT] = agreement_rows(by_id)
     sweeps = _sweeps(scored) if scorer.settings.sweep else {}
     curves = {method: own for method, swept in sweeps.items() if (own := pooled_curves(swept))}
     if sweeps:
@@ -144,6 +150,8 @@ def files_written(scorer: Scorer, out: Path) -> list[str]:
     names = [_SCORES, "summary.json", "report.html"]
     if settings.per_class or is_reused:
         names.append(_BY_CLASS)
+    if scorer.measurer or is_reused:
+        names.append(_AGREEMENT)
     if settings.sweep or is_reused:
         names += [_SWEEP, _CURVES]
     return names + [file.relative_to(out).as_posix() for file in report_figures(out)]
@@ -165,6 +173,15 @@ def _compared(
         methods[case.method][case.key] = result.figures
     count = {"patients": len({patients[case.key] for case in scored})} if patients else {}
     return count | comparison(methods, columns, patients)
+
+
+def _agreement(
+    measured: Mapping[Case, PairedMeasures], patients: Mapping[str, str]
+) -> dict[str, Any]:
+    methods: dict[str, dict[str, PairedMeasures]] = defaultdict(dict)
+    for case, own in measured.items():
+        methods[case.method][case.key] = own
+    return {method: agreement(cases, patients) for method, cases in methods.items()}
 
 
 def _unanswered(failed: Iterable[Case], stand_ins: Collection[Case]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ def _leave_uncalibrated(report: Values, path: Path) -> None:
 METRICS = StoredFormat()
 REPORT = StoredFormat({1: [_weigh_folds_equally, _leave_uncalibrated]})
 SCORE_SUMMARY = StoredFormat()
+MEASURES_SUMMARY = StoredFormat()
 PROVENANCE_FILE = StoredFormat()
 TILE_SCORES_FILE = StoredFormat()
 SUITE = StoredFormat()  # the suite.yaml of a benchmark

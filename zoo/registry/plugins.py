@@ -15,7 +15,16 @@ from zoo.registry.installed import entry_points, name_and_version
 REQUIRED_ARGUMENTS = {"aggregator": ("in_dim", "num_outputs"), "segmenter": ("in_channels",)}
 # A name that is given without a kind is sought among these last, so `cldice` is the evaluator.
 _LAST_KINDS = ("segmenter", "loss")
-KINDS = ("aggregator", "encoder", "objective", "evaluator", "target", "layout", *_LAST_KINDS)
+KINDS = (
+    "aggregator",
+    "encoder",
+    "objective",
+    "evaluator",
+    "measure",
+    "target",
+    "layout",
+    *_LAST_KINDS,
+)
 FAMILY_GROUP = "zoo.families"  # the entry-point group of other packages' families
 
 

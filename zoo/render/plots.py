@@ -117,6 +117,21 @@ def agreement_plot(true: np.ndarray, predicted: np.ndarray, name: str, mean: flo
     return figure
 
 
+def group_plot(groups: Mapping[str, Sequence[float]], label: str) -> Figure:
+    """A dot for each value of each of the `groups`, with a line at the group's mean."""
+    figure, axes = _blank("", _short(label))
+    figure.set_size_inches(5.4, 3.2)
+    for place, (values, colour) in enumerate(zip(groups.values(), cycle(_COLOURS), strict=False)):
+        if values:
+            spread = np.random.default_rng(0).uniform(-0.15, 0.15, len(values))
+            axes.plot(place + spread, values, "o", color=colour, markersize=4, alpha=0.7)
+            axes.hlines(float(np.mean(values)), place - 0.25, place + 0.25, color="black")
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if len(groups) > 4 else {}
+    axes.set_xticks(range(len(groups)), list(map(_short, groups)), parse_math=False, **slant)
+    axes.set(xlim=(-0.5, len(groups) - 0.5))
+    return figure
+
+
 def survival_plot(groups: Mapping[str, FollowUp], time_label: str) -> Figure:
     """Kaplan-Meier curves, with the numbers at risk under the axis."""
     figure, axes = _blank(time_label, "Share with no event")

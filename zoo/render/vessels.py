@@ -27,7 +27,7 @@ class Panel(NamedTuple):
 
 
 def save_panels(panels: Sequence[Panel], photograph: Image.Image | None, path: Path) -> None:
-    """Write the `panels` side by side as a JPEG file, each over the `photograph` if there is one."""
+    """Write the `panels` side by side as a JPEG file, each over any `photograph`."""
     height, width = panels[0].pixels.shape
     scale = _SIDE / max(height, width)
     size = max(round(width * scale), 1), max(round(height * scale), 1)

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from zoo.contracts.masks import MaskPair
 from zoo.core.numbers.intervals import Estimate, PatientBootstrap, estimate
 from zoo.core.results import Rows
 from zoo.core.tables.table import ResultTable
 from zoo.masks.measuring.formatting import format_interval, format_number
+from zoo.masks.measuring.measurer import Measurer
 
 _LIMITS = 1.96  # standard deviations, which hold 95% of normal differences
 _LEAST_PATIENTS = 3  # for an interval
@@ -24,6 +26,18 @@ class PairedMeasures(NamedTuple):
 
     prediction: Mapping[str, float]
     reference: Mapping[str, float]
+
+
+def measure_pair(
+    measurer: Measurer, pair: MaskPair, classes: Mapping[str, MaskPair] | None = None
+) -> PairedMeasures:
+    """The measures of both masks of `pair`, and of its `classes`, in the unit of its spacing."""
+    said = {name: own.prediction for name, own in (classes or {}).items()}
+    real = {name: own.reference for name, own in (classes or {}).items()}
+    return PairedMeasures(
+        measurer.measure(pair.prediction, pair.region, min(pair.spacing), said),
+        measurer.measure(pair.reference, pair.region, min(pair.spacing), real),
+    )
 
 
 def agreement(cases: Mapping[str, PairedMeasures], patients: Mapping[str, str]) -> dict[str, Any]:
@@ -100,7 +114,13 @@ def agreement_table(methods: Mapping[str, Mapping[str, Any]], units: str) -> Res
     """The `agreement` of each of the `methods`, whose intervals resample these `units`."""
     columns = dict.fromkeys(column for figures in methods.values() for column in figures)
     rows = [
-        [column, method, own["cases"], format_number(own["reference_mean"]["value"]), *agreement_cells(own)]
+        [
+            column,
+            method,
+            own["cases"],
+            format_number(own["reference_mean"]["value"]),
+            *agreement_cells(own),
+        ]
         for column in columns
         for method, figures in methods.items()
         if (own := figures.get(column))

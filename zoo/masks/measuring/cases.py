@@ -59,7 +59,9 @@ class Measuring:
         figures = self.measurer.measure(whole, vessels.region, self.mpp or 1.0, by_name)
         if self.out:
             panels = [Panel("all vessels", whole.pixels, whole.tree, None)]
-            panels += [Panel(one.name, own.pixels, own.tree, one.colour) for one, own in classes.items()]
+            panels += [
+                Panel(one.name, own.pixels, own.tree, one.colour) for one, own in classes.items()
+            ]
             if not (note := self.out / PICTURES / PICTURES_NOTE).is_file():
                 write_text(note, "zoo wrote these pictures, and may replace them.\n")
             save_panels(panels, vessels.photograph, picture_of(name, self.out))

@@ -8,6 +8,7 @@ from typing import Any
 
 from zoo.contracts.evaluator import Evaluator
 from zoo.contracts.masks import MaskPair, Undefined
+from zoo.masks.measuring.agreement import measure_pair
 from zoo.masks.measuring.measurer import Measurer, installed_measures
 
 
@@ -41,10 +42,7 @@ class Agreement(Evaluator):
         self._measurer = Measurer()
 
     def __call__(self, pair: MaskPair) -> dict[str, float]:
-        said, real = (
-            self._measurer.measure(mask, pair.region, min(pair.spacing))
-            for mask in (pair.prediction, pair.reference)
-        )
+        said, real = measure_pair(self._measurer, pair)
         errors = {f"{name}_error": abs(said[name] - real[name]) for name in real}
         lacking = Undefined("one of the masks has no such measure")
         return {name: error if math.isfinite(error) else lacking for name, error in errors.items()}

@@ -132,7 +132,9 @@ def _class_values(raster: Raster) -> list[Value]:
             foreground(raster, None, (), "mask")
             return []
         has_palette = raster.classes is not raster.values  # its indices may stand for any greys
-        values = values_at(raster, everywhere, 1) if is_label_map(raster) and not has_palette else []
+        values = (
+            values_at(raster, everywhere, 1) if is_label_map(raster) and not has_palette else []
+        )
     return values if 1 < len(values) <= MOST_CLASSES else []
 
 
@@ -164,5 +166,7 @@ def _region(region: Any, mask: Raster) -> np.ndarray:
     raster = read_raster(region, "region")
     if raster.values.shape != mask.values.shape:
         own, wanted = (" × ".join(map(str, one.values.shape[::-1])) for one in (raster, mask))
-        raise ZooError(f"{raster.name} is {own} pixels, and {mask.name} is {wanted}. They must be equal.")
+        raise ZooError(
+            f"{raster.name} is {own} pixels, and {mask.name} is {wanted}. They must be equal."
+        )
     return region_of(raster)

@@ -105,7 +105,10 @@ def conclude(
     columns, notes, out = _columns(measured, measuring), _notes(measured), measuring.out
     summary: dict[str, Any] = {
         "format_version": MEASURES_SUMMARY.version,
-        "settings": {**settings, "measures": [one.model_dump() for one in measuring.measurer.plugins]},
+        "settings": {
+            **settings,
+            "measures": [one.model_dump() for one in measuring.measurer.plugins],
+        },
         "unit": "microns" if measuring.mpp else "pixels",
         "images": dict(Counter(one.status for one in measured.values())),
     }
@@ -167,7 +170,9 @@ def _left_out(measured: Mapping[str, Measured], grouping: Grouping) -> list[str]
         counts = (f"{lost[group]:,} of {size:,} in {group}" for group, size in sizes.items())
         notes.append(f"Images with no numbers are not compared: {listing(counts)}.")
     if blank := [name for name in measured if name not in grouping.groups]:
-        notes.append(f"Not compared, with no {grouping.column} ({len(blank):,}): {listing(blank, 5)}.")
+        notes.append(
+            f"Not compared, with no {grouping.column} ({len(blank):,}): {listing(blank, 5)}."
+        )
     return notes
 
 

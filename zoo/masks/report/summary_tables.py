@@ -5,6 +5,7 @@ from typing import Any
 
 from zoo.core.numbers.intervals import format_estimate
 from zoo.core.tables.table import ResultTable
+from zoo.masks.measuring.agreement import agreement_table
 
 # Where there is room for only a few columns, the first of these that were computed are shown.
 _MAIN_COLUMNS = ("dice", "cldice", "betti0_error", "hd95", "zoo_structure")
@@ -12,7 +13,7 @@ _MOST_COLUMNS = 4
 
 
 def summary_tables(summary: Mapping[str, Any]) -> list[ResultTable]:
-    """The means and differences in `summary`, and its classes and its sweep if it has them."""
+    """The means and differences in `summary`, and any classes, sweep and agreement."""
     ideals, methods = summary["ideals"], summary["methods"]
     counts = ", ".join(f"{method['cases']:,} of {name}" for name, method in methods.items())
     ours = " zoo_structure is this project's own score, not a published one; its parts follow it."
@@ -51,6 +52,8 @@ def summary_tables(summary: Mapping[str, Any]) -> list[ResultTable]:
         tables.append(_class_table(summary))
     if "sweep" in summary:
         tables.append(_sweep_table(summary["sweep"]["thresholds"], summary))
+    if "agreement" in summary:
+        tables.append(agreement_table(summary["agreement"], units))
     return tables
 
 

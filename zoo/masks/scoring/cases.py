@@ -1,15 +1,19 @@
 """Finding the cases to score, and scoring them in this process or on workers."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from zoo.cluster.compute import Compute
 from zoo.cluster.work import Work
+from zoo.contracts.masks import MaskPair
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log, progress_bar
+from zoo.masks.classes import spell_value
+from zoo.masks.measuring.agreement import PairedMeasures, measure_pair
+from zoo.masks.reading.class_maps import stored_classes
 from zoo.masks.reading.files import mask_stem
 from zoo.masks.reading.pairing import pair_files
 from zoo.masks.reading.pairs import ReadPair
@@ -56,6 +60,7 @@ class ScoredCase(Scored):
 
     by_class: dict[str, Scored]
     sweep: Sweep | None
+    measures: PairedMeasures | None = None
 
 
 def find_cases(
@@ -151,22 +156,37 @@ class _Scoring(Work[Case, ScoredCase | str]):
 
     def run(self, item: Case) -> ScoredCase | str:
         try:
-            return self._score(item.read(self.scorer))
+            return self._score(item, item.read(self.scorer))
         except ZooError as error:
             return str(error)
 
-    def _score(self, read: ReadPair) -> ScoredCase:
+    def _score(self, case: Case, read: ReadPair) -> ScoredCase:
         scorer = self.scorer
         whole = score_for_mean(scorer, read.pair)
         cautions = read.cautions + whole.cautions
-        by_class = {name: score_for_mean(scorer, pair) for name, pair in read.class_pairs()}
+        is_measured = read.pair.ndim == 2 and scorer.measurer is not None
+        by_class, class_pairs = {}, {}
+        for name, pair in read.class_pairs():
+            by_class[name] = score_for_mean(scorer, pair)
+            if is_measured:  # the pairs of a volume's classes would fill the memory
+                class_pairs[name] = pair
         sweep = sweep_pair(scorer, read.pair) if scorer.settings.sweep else None
         if isinstance(sweep, str):
             sweep, cautions = None, [*cautions, f"not swept, as {sweep}"]
-        return ScoredCase(whole.figures, cautions, whole.skipped, by_class, sweep)
+        measures = None
+        if is_measured and scorer.measurer:
+            measures = measure_pair(scorer.measurer, read.pair, _named(case, class_pairs))
+        return ScoredCase(whole.figures, cautions, whole.skipped, by_class, sweep, measures)
 
     def lost(self, item: Case, error: ZooError) -> str:
         return f"{item.prediction}: {error}"
+
+
+def _named(case: Case, classes: Mapping[str, MaskPair]) -> dict[str, MaskPair]:
+    """The `classes` under the names that a segmenter stored in its mask, if it did."""
+    stored = stored_classes(case.prediction) if classes and case.prediction else []
+    names = {spell_value(value): one.name for one in stored for value in (one.number, one.colour)}
+    return {names.get(name, name): pair for name, pair in classes.items()}
 
 
 def _method_names(folders: Sequence[Path]) -> list[str]:

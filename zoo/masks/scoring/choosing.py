@@ -16,7 +16,7 @@ from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins, working
 ALL, DEFAULT = "all", "default"
 _USUAL_ORDER = (
     *("pixel", "structure", "topology", "centerline", "cldice", "betti", "cal"),
-    *("overlap", "ranking", "surface", "betti-matching"),
+    *("overlap", "ranking", "surface", "betti-matching", "agreement"),
 )
 
 

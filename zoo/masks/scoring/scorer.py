@@ -10,6 +10,8 @@ from zoo.contracts.evaluator import Evaluator
 from zoo.contracts.masks import MaskPair, Undefined
 from zoo.core.errors import ZooError, listing
 from zoo.core.numbers.meanings import explain
+from zoo.masks.measuring.evaluator import Agreement
+from zoo.masks.measuring.measurer import Measurer
 from zoo.masks.reading.pairs import ReadPair, read_pair
 from zoo.masks.scoring.choosing import ALL, DEFAULT, choose_evaluators
 from zoo.masks.settings import ScoreSettings as ScoreSettings
@@ -36,6 +38,16 @@ class Scorer:
     @cached_property
     def evaluators(self) -> list[Evaluator]:
         return [build("evaluator", plugin) for plugin in self.plugins]
+
+    @cached_property
+    def measurer(self) -> Measurer | None:
+        """The measures whose agreement is reported. There are none if other metrics are named."""
+        is_named = any(isinstance(evaluator, Agreement) for evaluator in self.evaluators)
+        return Measurer() if is_named or not self._are_named else None
+
+    @property
+    def _are_named(self) -> bool:
+        return not {ALL, DEFAULT} & set(self.settings.metrics or [DEFAULT])
 
     @cached_property
     def ideals(self) -> dict[str, float]:
@@ -98,7 +110,6 @@ class Scorer:
             pair: The masks.
             only_thresholded: Leave out the evaluators whose figures no threshold changes.
         """
-        are_named = not {ALL, DEFAULT} & set(self.settings.metrics or [DEFAULT])
         figures: dict[str, float] = {}
         skipped = []
         for plugin, evaluator in zip(self.plugins, self.evaluators, strict=True):
@@ -106,7 +117,7 @@ class Scorer:
                 continue
             if pair.ndim in evaluator.dimensions:
                 given = evaluator(pair)
-            elif are_named:
+            elif self._are_named:
                 reason = f"{plugin.name} does not apply in {pair.ndim}-D"
                 given = dict.fromkeys(evaluator.ideals, Undefined(reason))
             else:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from zoo.cohort.column_groups import group_rows
 from zoo.core.results import Plot
 from zoo.render.plots import scatter_plot
-from zoo.runs.report.subgroups import group_rows
 
 FEWEST_FOR_NEIGHBOURS = 30  # with fewer points, t-SNE draws patterns that are not there
 _MOST_POINTS, _MOST_GROUPS = 3000, 12

@@ -1,26 +1,23 @@
 """The results by a column such as sex, age or site, and the differences between its groups."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from zoo.cohort.column_groups import group_rows
 from zoo.contracts.target import HeldOut
 from zoo.core.numbers.intervals import estimate, format_estimate, mean_over_parts
-from zoo.core.tables.cells import as_number, in_one_spelling
-from zoo.core.tables.table import ResultTable, column_key
+from zoo.core.tables.table import ResultTable
 from zoo.targets.multilabel import Multilabel
 from zoo.targets.scoring import Draws, counts, independent_unit, resampled, subset, with_folds
 
-_MOST_VALUES, _RANGES = 10, 3
 _LEAST_PATIENTS = 10  # resamples of fewer are so alike that an interval is far too narrow
 _TOO_FEW = (
     " A figure has no interval and no difference if it rests on under {least} {unit}s, "
     "in the group or with a label or event that it needs: so few cannot show how uncertain it is."
 )
-_NAMES_PLACES = re.compile("site|cent(er|re)|hospital|institut|scanner|batch|lab$")
 _WITHIN_FOLDS = (
     " Each figure is found within each fold, and the folds are weighted by the group's size there."
 )
@@ -50,27 +47,6 @@ def break_down(
         summary[column] = found
         tables += _tables(held_out, column, found, largest, unsure)
     return summary, tables
-
-
-def group_rows(column: str, cells: Sequence[str]) -> dict[str, np.ndarray]:
-    """The positions of each group's `cells`. A measurement, such as age, is cut into thirds."""
-    numbers = {cell: as_number(cell) for cell in cells if cell}
-    is_code = _NAMES_PLACES.search(column_key(column)) or any(re.match(r"0\d", k) for k in numbers)
-    if len(numbers) <= _MOST_VALUES or None in numbers.values() or is_code:
-        names = in_one_spelling(cells)
-        texts = np.array(names)
-        return {name: np.flatnonzero(texts == name) for name in sorted(set(names))}
-    values = np.array([numbers.get(cell, np.nan) for cell in cells], float)
-    known = np.isfinite(values)
-    cuts = np.quantile(values[known], np.arange(1, _RANGES) / _RANGES, method="lower")
-    ranges = np.where(known, np.searchsorted(cuts, values), -1)
-    parts = (np.flatnonzero(ranges == number) for number in np.unique(ranges))
-    return {_range_name(values[rows]): rows for rows in parts}
-
-
-def _range_name(values: np.ndarray) -> str:
-    ends = dict.fromkeys(f"{end:.10g}" for end in (values.min(), values.max()))
-    return "" if np.isnan(values[0]) else " to ".join(ends)
 
 
 def _within_folds(held_out: HeldOut, rows: np.ndarray) -> tuple[Draws, Draws]:

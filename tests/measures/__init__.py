@@ -1,0 +1,1 @@
+"""The measures of vessels, from their geometry to `zoo measure`."""
