@@ -87,7 +87,7 @@ def test_a_cluster_starts_on_fresh_machines(machines, far_lab, tmp_path):
 
     assert run("head", token)[0] == 0
     line = f"{head} --include-dashboard=false {SMALL_NODE}"
-    process, log = start("head", line, PYTHONUNBUFFERED="1")
+    process, log = start("head", line, PYTHONUNBUFFERED="1", RAY_raylet_start_wait_time_s="200")
     wait_until(lambda: "block forever" in log.read_text() or process.poll() is not None)
     assert process.poll() is None, log.read_text()
     shutil.copytree(home("head") / ".ray", home("node") / ".ray")

@@ -30,6 +30,7 @@ from zoo.store.model import Model, ModelConfig
 from zoo.targets.choice import StoredTarget
 from zoo.tiles.card import network_name
 from zoo.tiles.data.files import TileFile, Unit, as_picture, as_square, is_zip, list_pictures
+from zoo.tiles.module import TileModule
 from zoo.tiles.network import TileNetwork, estimates_of
 
 BACKBONE = "backbone"  # the subfolder that holds the encoder, in its own library's format
@@ -237,6 +238,17 @@ class TileModel(Model):
             )
             answers.append((output.estimate, answer))
         return answers
+
+    def as_module(self) -> TileModule:
+        """The model's own answer as a torch module, as `Model.as_module` describes it.
+
+        It takes a list of pictures or a batch (B, H, W, 3) of pixels from 0 to 255, and resizes
+        them as `predict` does. Gradients also reach a batch of floats of the model's own size. It
+        gives a row for each picture: the probabilities in the order of the target's classes or
+        labels, a regression's value, or a survival curve.
+        """
+        config = self.config
+        return TileModule(self.networks, config.target, config.tile_size, config.unit).eval()
 
     def estimates(self, tiles: Any) -> list[np.ndarray]:
         """The target's estimate, such as probabilities, for each of a sequence of `tiles`."""

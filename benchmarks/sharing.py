@@ -1,0 +1,141 @@
+"""What a search reads, and how many copies of the bags it holds: `python -m benchmarks.sharing`.
+
+A search of 20 trials runs on two workers, once with its bags in memory and once streaming them. It
+needs Linux, and times nothing. Exits with 1 if a target is missed.
+"""
+
+import ctypes
+import os
+import struct
+import sys
+import tempfile
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+import zoo
+from zoo.cluster.private import private_ray
+from zoo.core.environment import environment
+from zoo.core.folders.fingerprints import file_fingerprint
+from zoo.core.tables.table import read_table, write_table
+from zoo.slides.features.bags import read_bag
+
+SLIDES, TILES, DIM, TRIALS = 40, 300, 256, 20
+MOST_COPIES = 1.05  # of the features' bytes; each bag also has a header, and ends on a whole page
+_OPENED, _CLOSED = 0x20, 0x10  # inotify's events
+_EVENT = struct.Struct("iIII")
+
+
+def make_cohort(folder: Path) -> dict[str, Any]:
+    (bags := folder / "bags").mkdir()
+    rng = np.random.default_rng(0)
+    rows = [{"slide_id": f"s{n}", "case_id": f"p{n}", "label": n % 2} for n in range(SLIDES)]
+    for row in rows:
+        with h5py.File(bags / f"{row['slide_id']}.h5", "w") as file:
+            file["features"] = rng.random((TILES, DIM), np.float32)
+    write_table(folder / "labels.csv", list(rows[0]), rows)
+    return {"features": bags, "labels": folder / "labels.csv"}
+
+
+@contextmanager
+def openings(folder: Path) -> Iterator[Counter[bytes]]:
+    """Count how often any process opens each file in `folder`. The kernel tells."""
+    libc, counts = ctypes.CDLL(None), Counter[bytes]()
+    with os.fdopen(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as queue:
+        # The kernel merges equal events in a row, so the closings are asked for too.
+        libc.inotify_add_watch(queue.fileno(), bytes(folder), _OPENED | _CLOSED)
+        yield counts
+        while events := queue.read(2**20):
+            while events:
+                _, kind, _, length = _EVENT.unpack_from(events)
+                name = events[_EVENT.size : _EVENT.size + length].rstrip(b"\0")
+                if name and kind & _OPENED:
+                    counts[name] += 1
+                events = events[_EVENT.size + length :]
+
+
+@contextmanager
+def copies() -> Iterator[tuple[dict[int, int], set[int]]]:
+    """Note the bytes of each copy of the bags, and which of our processes hold one."""
+    sizes, holders, over = dict[int, int](), set[int](), threading.Event()
+
+    def watch() -> None:
+        while not over.wait(0.5):
+            for process in _family(os.getpid()):
+                with suppress(OSError):
+                    for link in Path(f"/proc/{process}/fd").iterdir():
+                        with suppress(OSError):
+                            if "memfd:zoo-cache" in str(link.readlink()):
+                                sizes[link.stat().st_ino] = 512 * link.stat().st_blocks
+                                holders.add(process)
+
+    (thread := threading.Thread(target=watch)).start()
+    try:
+        yield sizes, holders
+    finally:
+        over.set()
+        thread.join()
+
+
+def _family(process: int) -> Iterator[int]:
+    yield process
+    with suppress(OSError):
+        for listed in Path(f"/proc/{process}/task").glob("*/children"):
+            for child in listed.read_text().split():
+                yield from _family(int(child))
+
+
+def search(cohort: dict[str, Any], out: Path) -> list[Any]:
+    """Each trial's score, and the answers for the test slides."""
+    run = zoo.tune(
+        out=out,
+        trials=TRIALS,
+        workers=2,
+        cpus_per_worker=1,
+        device="cpu",
+        aggregator={"name": "abmil", "hidden_dim": 16, "attention_dim": 8},
+        search={"train.lr": {"log": [1e-4, 1e-2]}},
+        folds=1,
+        tune={"sampler": "random", "scheduler": "none", "average": 1},
+        train={"epochs": 2},
+        **cohort,
+    )
+    table = read_table(out / "trials.csv")
+    seconds = table.columns.index("seconds")
+    return [[row[:seconds] + row[seconds + 1 :] for row in table.rows.values()], run.rows]
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        cohort = make_cohort(folder)
+        with openings(cohort["features"]) as once:
+            read_bag(file := cohort["features"] / "s0.h5")
+            file_fingerprint(file)
+        with private_ray(folder / "ray-logs"):
+            with openings(cohort["features"]) as held, copies() as (sizes, holders):
+                from_memory = search(cohort, folder / "held")
+            with openings(cohort["features"]) as streamed, environment(ZOO_BAGS_GB="0"):
+                from_files = search(cohort, folder / "streamed")
+    share = sum(sizes.values()) / (SLIDES * TILES * DIM * 4)
+    print(
+        f"Reading a file and hashing its bytes opens it {once.total()} times. The search opens "
+        f"each {min(held.values())} to {max(held.values())} times, and streaming it up to "
+        f"{max(streamed.values())} times.\n"
+        f"{len(holders)} processes hold {len(sizes)} copies, of {share:.3f}x the features' bytes "
+        f"(target: at most {MOST_COPIES:g}x).\n"
+        f"The trials and the answers equal those of streaming: {from_memory == from_files}."
+    )
+    is_read_once = set(held.values()) == {once.total()}
+    is_shared = len(holders) >= 3 and share <= MOST_COPIES  # the command and both workers
+    return 0 if is_read_once and is_shared and from_memory == from_files else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
