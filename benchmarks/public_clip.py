@@ -2,7 +2,7 @@
 
 DATA holds chest/ and pcam/, as CONTRIBUTING.md describes. First the embeddings and logits are
 compared with those of transformers, and a difference above 1e-4 exits with 1. Then the model is
-scored, with prompts that were fixed beforehand, on the NIH test patients of `benchmarks.medclip`
+scored, with prompts that were fixed beforehand, on the NIH test patients of the suite `medclip`
 and on PatchCamelyon's test patches. It resumes.
 """
 
@@ -19,8 +19,8 @@ import transformers
 from PIL import Image
 
 import zoo
+from benchmarks.datasets.chest import SETTINGS, unpack
 from benchmarks.labeler import SHARED
-from benchmarks.medclip import SETTINGS, unpack
 from zoo.core.files import atomic_write, read_text
 from zoo.core.numbers.intervals import format_estimate
 from zoo.core.tables.table import write_table
@@ -59,7 +59,7 @@ def largest_differences(model: Any, source: str, files: list[Path]) -> dict[str,
 
 
 def nih_part(data: Path, work: Path, role: str) -> dict[str, Any]:
-    """The source of the NIH images that have this `role` in `benchmarks.medclip`."""
+    """The source of the NIH images that have this `role` in the suite `medclip`."""
     nih = unpack(data, work)
     settings = DataSettings.parse({"sources": [nih], "split": SETTINGS["split"]}, "The data")
     parts = read_data(settings, read_vocabulary())[0].parts

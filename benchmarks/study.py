@@ -1,6 +1,6 @@
 """Survival, mutations and regression on TCGA: `python -m benchmarks.study DATA --work FOLDER`.
 
-DATA holds what `benchmarks.tcga` needs, and lung_patients.csv and kidney_patients.csv. Each study
+DATA holds the TCGA bags and labels, and lung_patients.csv and kidney_patients.csv. Each study
 pools a patient's slides, has four folds, and takes the better of two aggregators on validation.
 Beside it stands a linear model of each patient's mean features, on the same folds.
 
@@ -26,7 +26,7 @@ from torchsurv.loss.cox import neg_partial_log_likelihood
 from torchsurv.metrics.cindex import ConcordanceIndex
 
 import zoo
-from benchmarks.tcga import unpack
+from benchmarks.datasets.tcga import unpack
 from zoo.core.numbers.intervals import format_estimate
 from zoo.slides.features.bags import read_bag
 

@@ -1,7 +1,7 @@
 """Does a search beat the default recipe? `python -m benchmarks.tcga_search DATA --work FOLDER`.
 
 Each of four outer folds of TCGA lung gets a search of its own, which never sees that fold's test
-slides. DATA is as for `benchmarks.tcga`, and so are the folds. The searches are compared with
+slides. DATA is as in `benchmarks.datasets.tcga`. The searches are compared with
 their own default trials, and with `zoo train` at an aggregator's unchanged defaults.
 
 The same command resumes, and no test figure is shown before the last fold has ended. Exits with 1
@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 import zoo
-from benchmarks.tcga import unpack
+from benchmarks.datasets.tcga import unpack
 from zoo.cli.output import messages_on_stderr
 from zoo.core.numbers.intervals import PatientBootstrap, estimate, format_estimate
 from zoo.core.numbers.ranking import ranking_figures

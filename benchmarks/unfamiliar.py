@@ -1,6 +1,6 @@
 """What models withhold: `python -m benchmarks.unfamiliar slides|vessels DATA --work FOLDER`.
 
-`slides` trains a lung model, and needs tcga/ in DATA, laid out as for `benchmarks.tcga`. `vessels`
+`slides` trains a lung model, and needs tcga/ in DATA, as in `benchmarks.datasets.tcga`. `vessels`
 shows `unet-chasedb1` pictures that are not retinas. It needs chest/nih_images.zip (ChestX-ray14)
 and pcam/test.zip (PatchCamelyon). Exits with 1 if a target is missed.
 """
@@ -19,7 +19,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 import zoo
-from benchmarks.tcga import unpack
+from benchmarks.datasets.tcga import unpack
 from zoo.slides.features.bags import read_bag
 
 _PICTURES = 30  # from each archive

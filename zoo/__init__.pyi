@@ -1,5 +1,6 @@
 # The public names. Type checkers read this file, and so does `__init__.py`.
 from . import testing as testing
+from .api.benchmarking import benchmark as benchmark
 from .api.files import cut_tiles as cut_tiles, extract as extract, label as label
 from .api.importing import import_checkpoint as import_checkpoint
 from .api.masks import score as score, score_files as score_files
@@ -73,6 +74,7 @@ from .mil.model import SlideModel as SlideModel
 from .registry.build import create as create
 from .registry.models import list_models as list_models
 from .registry.plugins import list_plugins as list_plugins
+from .runs.benchmark.running import Benchmark as Benchmark
 from .runs.experiment import Experiment as Experiment
 from .runs.family import Family as Family
 from .runs.recipe import Recipe as Recipe

@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 import zoo
-from benchmarks.medclip import unpack
+from benchmarks.datasets.chest import unpack
 from zoo.core.folders.output import stored_rows
 from zoo.core.numbers.intervals import PatientBootstrap, estimate, format_estimate
 from zoo.images.reading import read_square

@@ -1,6 +1,6 @@
 """Rebuild `medclip-chestxray14`: `python -m scripts.chestxray14 DATA --work FOLDER`.
 
-DATA holds nih_images.zip and nih_labels.csv. The settings are those of `benchmarks.medclip`.
+DATA holds nih_images.zip and nih_labels.csv. The settings are in `benchmarks.datasets.chest`.
 It prints the checksums for registry.yaml.
 """
 
@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 
 import zoo
-from benchmarks.medclip import SETTINGS
+from benchmarks.datasets.chest import SETTINGS
 from scripts.chestxray14.data import UNSEEN, training_data
 from zoo.cli.output import messages_on_stderr
 from zoo.core.files import sha256

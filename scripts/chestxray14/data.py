@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from benchmarks.medclip import unpack
+from benchmarks.datasets.chest import unpack
 from scripts.chestxray14.sentences import generate
 from zoo.core.recipes import write_yaml
 from zoo.core.tables.table import write_table

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import zoo
-from benchmarks.medclip import SETTINGS
+from benchmarks.datasets.chest import SETTINGS
 from scripts.chestxray14.data import training_data
 from zoo.cli.output import messages_on_stderr
 from zoo.core.files import read_text

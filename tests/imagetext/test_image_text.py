@@ -15,7 +15,9 @@ from sklearn.metrics import roc_auc_score
 import zoo
 from tests.support.chest import FINDINGS, PROMPTS, all_weights, draw, save_towers, write_csv
 from tests.support.results import read_csv
+from zoo.core.recipes import write_yaml
 from zoo.engine.loop import Trainer
+from zoo.families import read_draft
 from zoo.imagetext.assessment.retrieval import by_finding
 from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.network.towers import ImageTower, build_tower
@@ -384,3 +386,17 @@ def test_micro_batches_learn_in_mixed_precision(unpaired, tmp_path):
     train = {"epochs": 15, "lr": 2e-3, "batch_size": 16}
     run = zoo.train(out=tmp_path, micro_batch=8, train=train, **unpaired | {"device": "cuda"})
     assert run.metrics["test"]["zero_shot"]["mean_auc"]["value"] > 0.8
+
+
+def test_frozen_towers_have_their_own_defaults_and_an_earlier_run_keeps_its_own(unpaired, tmp_path):
+    def schedule(**given):
+        keys = {key: unpaired[key] for key in unpaired if key != "device"} | given
+        train = read_draft(None, keys)[1].resuming(tmp_path).recipe().train
+        return train.lr, train.epochs
+
+    assert schedule(freeze=True) == (1e-3, 20)
+    assert schedule() == schedule(freeze={"text": True}) == (2e-5, 10)
+    earlier = {"family": "imagetext", "freeze": {"image": 1.0, "text": 1.0}}
+    write_yaml(tmp_path / "recipe.yaml", earlier | {"train": {"lr": 2e-5, "epochs": 10}})
+    (tmp_path / "checkpoints").mkdir()
+    assert schedule(freeze=True) == (2e-5, 10)

@@ -36,7 +36,8 @@ def test_five_equal_methods_are_seldom_called_different(seeds, patients, seed_lu
     called = missed = 0
     for _ in range(rounds):
         first, *others = simulated(rng, draws, seeds, seed_luck, patient_luck)
-        called += min(holm([p_value(other - first, patients) for other in others])) < LEVEL
+        # Holm's method calls any of them different exactly if its first step does.
+        called += len(others) * min(p_value(other - first, patients) for other in others) < LEVEL
         gap = estimate_over_seeds(others[0] - first, patients)
         missed += not gap["low"] <= 0 <= gap["high"]
     most = stats.binom.isf(0.01, rounds, LEVEL)  # a test at exactly its level seldom errs more

@@ -26,6 +26,8 @@ from zoo.runs.draft import Draft
 from zoo.runs.recipe import Recipe
 
 _SET_BY_A_CHECKPOINT = {"image_tower", "text_tower", "embed_dim"}
+# An objective's own rate suits pretrained towers, and would barely move two new projections.
+_PROJECTIONS_ALONE = {"lr": 1e-3, "epochs": 20}
 _SENTENCE = re.compile(r"\w+ \w+\.|(\w+ ){4}\w")  # two words and a full stop, or five words
 
 
@@ -83,6 +85,15 @@ class ImageTextRecipe(Recipe, ImageTextSettings):
         self.all_sources()
         if self.start_from and (also := sorted(written.keys() & _SET_BY_A_CHECKPOINT)):
             raise ZooError(f"--start-from brings its own towers and width. Leave out {also[0]}.")
+
+    def plugin_defaults(self) -> Values:
+        defaults = super().plugin_defaults()
+        if all(map(self.is_frozen, SIDES)) and not self.start_from:
+            defaults["train"] = {**defaults["train"], **_PROJECTIONS_ALONE}
+        return defaults
+
+    def output_keys(self) -> tuple[str, ...]:
+        return ("cache",)
 
     def tower(self, side: str) -> PluginRecord | TextChoice:
         if self.start_from:

@@ -13,6 +13,8 @@ from zoo.migrations.recipes import FORMER_DEFAULTS, RECIPE, read_recipe
 # An earlier release let a run begin without these, where today's may ask for them. They may be
 # added to its command, and the fingerprint of its data then shows whether its split was right.
 PATIENT_KEYS = ("groups", "case_column")
+# With both towers frozen, an image-text run had the same defaults as with trained ones.
+_FORMER_FROZEN_DEFAULTS: Values = {"train.lr": 2e-5, "train.epochs": 10}
 _OF_A_SEARCHED_METHOD = re.compile(r"search\.\w+\.\d+\.(train|search)\.")
 
 
@@ -51,8 +53,13 @@ def kept_defaults(run: Path, given: Mapping[str, Any]) -> Values:
         for key in given
         if is_midnight(given[key]) and is_midnight(recipe.get(key))
     }
+    if recipe.get("freeze") == {"image": "1.0", "text": "1.0"}:
+        defaults |= _FORMER_FROZEN_DEFAULTS
     stored, former = (flatten(parse_yaml(as_yaml(values), path)) for values in (recipe, defaults))
     if stored.get("family") != given.get("family"):
         return {}
     kept = {key for key in former if key in stored and stored[key] == former[key]}
-    return {key: defaults[key] for key in sorted(kept - flatten(given).keys())}
+    values = {key: defaults[key] for key in sorted(kept - flatten(given).keys())}
+    if "train.lr" in values and "search" in recipe and "search" not in given:
+        values["search"] = recipe["search"]  # a method's own search leaves out a key that is given
+    return values

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 from zoo.core.numbers.intervals import Estimate, estimate
 
@@ -26,8 +26,8 @@ def estimate_over_seeds(values: np.ndarray, patients: int) -> Estimate:
         return {"value": value, "low": None, "high": None}
     if len(values) == 1:
         return plain
-    of_patients = _patient_factor(LEVEL, patients) / stats.norm.isf(LEVEL / 2)
-    of_seeds = _seed_margin(LEVEL, values)
+    of_patients = _patient_factor(LEVEL, patients) / -special.ndtri(LEVEL / 2)
+    of_seeds = _student(LEVEL, len(values)) * _seed_error(values)
     below, above = np.hypot(of_patients * np.array([value - low, high - value]), of_seeds).tolist()
     return {"value": value, "low": value - below, "high": value + above}
 
@@ -40,14 +40,15 @@ def p_value(differences: np.ndarray, patients: int) -> float | None:
     mean = differences.mean(axis=0)
     if len(differences) < 2 or not (np.isfinite(mean[0]) and _has_resamples(differences, patients)):
         return None
-    error = np.nanstd(mean[1:])
+    of_patients, of_seeds = np.nanstd(mean[1:]), _seed_error(differences)
 
     def excess(log_level: float) -> float:
         level = np.exp(log_level)
-        margin = np.hypot(
-            _patient_factor(level, patients) * error, _seed_margin(level, differences)
+        margins = (
+            _patient_factor(level, patients) * of_patients,
+            _student(level, len(differences)) * of_seeds,
         )
-        return abs(mean[0]) - margin
+        return abs(mean[0]) - np.hypot(*margins)
 
     if excess(0) <= _SMALLEST_P:
         return 1.0
@@ -99,9 +100,13 @@ def _has_resamples(values: np.ndarray, patients: int) -> bool:
 
 def _patient_factor(level: float, patients: int) -> float:
     """What turns a bootstrap's standard error into a margin. Few patients make that too small."""
-    return stats.t.isf(level / 2, patients - 1) * np.sqrt(patients / (patients - 1))
+    return _student(level, patients) * np.sqrt(patients / (patients - 1))
 
 
-def _seed_margin(level: float, values: np.ndarray) -> float:
-    seeds = len(values)
-    return stats.t.isf(level / 2, seeds - 1) * values[:, 0].std(ddof=1) / np.sqrt(seeds)
+def _student(level: float, count: int) -> float:
+    """The two-sided quantile of Student's t, for the mean of `count` values."""
+    return -special.stdtrit(count - 1, level / 2)
+
+
+def _seed_error(values: np.ndarray) -> float:
+    return values[:, 0].std(ddof=1) / np.sqrt(len(values))
