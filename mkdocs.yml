@@ -62,6 +62,7 @@ nav:
       - tutorials/radiographs.md
       - tutorials/vessels.md
       - tutorials/plugin.md
+      - tutorials/own-loop.md
   - Get answers for slides:
       - models.md
       - slides.md
@@ -94,6 +95,7 @@ nav:
       - masks.md
   - Extend and share:
       - plugins.md
+      - pytorch.md
       - hub.md
       - importing.md
   - Background:

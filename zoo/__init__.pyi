@@ -71,6 +71,7 @@ from .masks.measuring.results import Measures as Measures
 from .mil.answering.prediction import Prediction as Prediction
 from .mil.answering.regions import Region as Region
 from .mil.model import SlideModel as SlideModel
+from .mil.training.dataset import BagDataset as BagDataset
 from .registry.build import create as create
 from .registry.models import list_models as list_models
 from .registry.plugins import list_plugins as list_plugins
@@ -83,6 +84,11 @@ from .runs.results import Findings as Findings, Run as Run
 from .runs.saliency import Saliency as Saliency
 from .segmentation.answering.result import Segmentation as Segmentation
 from .segmentation.model import SegmentationModel as SegmentationModel
+from .slides.tiling.tile_dataset import (
+    SlideTiles as SlideTiles,
+    WholeSlide as WholeSlide,
+    open_slide as open_slide,
+)
 from .store.card import Card as Card
 from .store.model import Model as Model, ModelConfig as ModelConfig
 from .store.publication import Publication as Publication
