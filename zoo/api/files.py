@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from zoo.api.arguments import given_options, options_set
 from zoo.cluster.compute import Compute
+from zoo.cluster.shards import take_shard
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
@@ -19,7 +20,7 @@ from zoo.registry.build import choose
 from zoo.slides.encoding.own_scale import own_scale
 from zoo.slides.outcomes import Outcome
 from zoo.slides.records import Precision, Tiling, TissueRule, check_precision
-from zoo.slides.sources import SLIDE_SUFFIXES, find_sources, take_shard
+from zoo.slides.sources import SLIDE_SUFFIXES, find_sources
 from zoo.slides.tiling.settings import CutSettings
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ def extract(
     keeping = {"tissue": tissue, "min_tissue": min_tissue, "skip_blurred": skip_blurred}
     settings |= options_set(keeping | {"icc": icc, "enlarge": enlarge})
     tiling, sources = Tiling.parse(settings, "The tiling"), find_sources(slides, SLIDE_SUFFIXES)
-    sources = sources if shard is None else take_shard(sources, shard)
+    sources = take_shard(sources, shard, lambda source: source.slide_id)
     from zoo.slides.annotations.marking import with_markings
     from zoo.slides.encoding.extract import extract_slides
 

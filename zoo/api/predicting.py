@@ -1,40 +1,47 @@
 """Using a saved model on many inputs, with or without their labels."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from zoo.abilities import Answers, Embeds, Evaluates, ScoresTiles, able_to
-from zoo.api.arguments import (
-    call_with_options,
-    given_options,
-    options_set,
-    recipe_keys,
-    save_frames,
+from zoo.abilities import Answers, Evaluates, able_to
+from zoo.api.arguments import given_options, options_set, recipe_keys, save_frames
+from zoo.api.asking import (
+    answerer_and_cases,
+    embedder_of,
+    embedding_options,
+    folder_names,
+    listed_models,
+    options_of_each,
+    predicting_options,
+    reloader,
 )
 from zoo.api.models import as_model
-from zoo.api.prompting import ZERO_SHOT_OPTIONS, model_for_inputs
+from zoo.api.prompting import model_for_inputs
+from zoo.cluster.compute import Compute
+from zoo.cluster.shards import read_shard
 from zoo.core.errors import UnknownKeyError, ZooError
 from zoo.core.files import PathLike
-from zoo.core.flags import as_flag, names_in_messages
+from zoo.core.flags import names_in_messages
+from zoo.core.folders.fingerprints import readable_fingerprints
 from zoo.core.folders.output import own_output, paths_in
-from zoo.core.folders.view_record import PROVENANCE
+from zoo.core.folders.view_record import PROVENANCE, VIEW_RECORD
 from zoo.core.recipes import read_yaml
 from zoo.core.results import Embeddings, Evaluation, Predictions
 from zoo.core.tables.table import TableLike
 from zoo.families import find_family, refuse_keys_of_others
-from zoo.inference.answerer import Answerer
-from zoo.inference.answering import list_cases
 from zoo.inference.answers_table import ANSWERS
-from zoo.inference.cases import InputCase
+from zoo.inference.driving.call import Call
+from zoo.inference.driving.inquiry import Reload
 from zoo.inference.embed import EMBEDDING_FILES, embed_cases
 from zoo.inference.evaluate import LEFT_OUT, evaluate_cases
 from zoo.inference.members import read_fold
-from zoo.inference.predict import predict_cases
+from zoo.inference.predict import Predicting, predict_cases
 from zoo.inference.provenance import Provenance
+from zoo.inference.storing.joined_table import join_predictions
 from zoo.runs.draft import Draft
 from zoo.runs.family import Family
 from zoo.runs.results import RESULT_FILES
@@ -51,10 +58,11 @@ _FOR_A_RETRY = (
     "saliency",
     "answer_unfamiliar",
 )
+_OF_EACH_CASE = ("labels", "groups", "slides")  # tables, whose rows each case records for itself
 
 
 def predict(
-    model: PathLike | Model,
+    model: PathLike | Model | Sequence[PathLike | Model],
     inputs: TableLike | Iterable[PathLike],
     *,
     out: PathLike,
@@ -75,7 +83,12 @@ def predict(
     search: str | None = None,
     saliency: bool = False,
     region: PathLike | None = None,
+    shard: str | None = None,
     device: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    cpus_per_worker: int | None = None,
+    gpus_per_worker: float | None = None,
     encoder_weights: PathLike | None = None,
     precision: Precision = "auto",
     **settings: Any,
@@ -84,11 +97,13 @@ def predict(
 
     Slides also get a heatmap and GeoJSON each, and images their embeddings or, from a segmenter,
     a mask, probabilities and an overlay. Answers of the same model that are already in `out` are
-    kept. Other results there move to a subfolder, as does the answer for a file that has changed.
-    Another file with the id of an earlier answer is refused.
+    kept, and their inputs are skipped unless they or the options have changed. Other results there
+    move to a subfolder, as does the answer for a file that has changed. Another file with the id of
+    an earlier answer is refused.
 
     Args:
-        model: A loaded model, or anything that `zoo.load` takes.
+        model: A loaded model, or anything that `zoo.load` takes. Several, as a list or as "A,B",
+            share one pass over the inputs. Each then has a subfolder, and `out` a joined table.
         inputs: Files or folders. Slides may also be a table or DataFrame with a `path` column.
         out: The folder to write to.
         slide_mpp: Microns per pixel, for slides that do not state their resolution.
@@ -114,7 +129,12 @@ def predict(
         saliency: Also draw which parts of each image count for each finding. It takes 50 passes.
         region: For a segmenter: a folder of field-of-view masks, or one for all. By default each
             image's field of view is found.
+        shard: "I/N" answers every Nth input, as one job of an array that shares `out`.
         device: As in `zoo.load`.
+        workers: As in `zoo.train`. Each loads the model on its own device, unless it is loaded.
+        address: As in `zoo.train`.
+        cpus_per_worker: As in `zoo.train`.
+        gpus_per_worker: As in `zoo.train`.
         encoder_weights: As in `zoo.load`.
         precision: As in `zoo.load`.
         settings: Any further options of the model's family, or of `zoo.zero_shot_slides`.
@@ -142,35 +162,60 @@ def predict(
         region=region,
         **settings,
     )
-    refuse_run_folder(Path(out))
+    refuse_run_folder(out := Path(out))
+    compute = _compute(out, shard, device, workers, address, cpus_per_worker, gpus_per_worker)
     for table in options.keys() & {"labels", "groups"}:
-        options[table] = save_frames(options[table], Path(out, "tables"))
-    loaded = as_model(model, device=device, encoder_weights=encoder_weights, precision=precision)
-    inputs, given = list(inputs) if isinstance(inputs, Iterator) else inputs, dict(options)
-    loaded = model_for_inputs(loaded, options, inputs)
-    family = able_to(find_family(loaded.config.family), Answers, "predict")
-    provenance = Provenance.of("predict", loaded, given)
+        options[table] = save_frames(options[table], out / "tables")
+    inputs, given = list(inputs) if isinstance(inputs, Iterator) else inputs, listed_models(model)
+    loading: dict[str, Any] = {"encoder_weights": encoder_weights, "precision": precision}
+    models = [as_model(one, device=compute.device, **loading) for one in given]
+    names = folder_names(given, models) if len(models) > 1 else []
+    folders = [out / name for name in names] or [out]
+    parts = [
+        _predicting(loaded, inputs, own, folder, reloader(one, loading, own, inputs))
+        for one, loaded, own, folder in zip(
+            given, models, options_of_each(models, options), folders, strict=True
+        )
+    ]
+    with ExitStack() as held:
+        if names:
+            purpose = f"predict by {sorted(names)}"
+            held.enter_context(own_output(out, purpose, [ANSWERS, VIEW_RECORD], [inputs, options]))
+        for part in parts:
+            call, writes = part.call, [ANSWERS, PROVENANCE, *part.answerer.detail_tables]
+            held.enter_context(own_output(call.out, call.purpose, writes, [inputs, options]))
+        with compute:
+            results = predict_cases(parts, compute, shard)
+        return (
+            join_predictions(out, dict(zip(names, results, strict=True))) if names else results[0]
+        )
+
+
+def _predicting(
+    model: Model, inputs: Any, given: Mapping[str, Any], out: Path, reload: Reload | None
+) -> Predicting:
+    """One model's part in `predict`, with the options that were `given` for it."""
+    refuse_run_folder(out)
+    model = model_for_inputs(model, options := dict(given), inputs)
+    family = able_to(find_family(model.config.family), Answers, "predict")
+    provenance = Provenance.of("predict", model, given)
     # Options that are not set, or that only a retry changes, do not make another kind of answer.
-    asked = {key: value for key, value in options.items() if value is not False}
-    asked = {key: asked[key] for key in sorted(asked.keys() - set(_FOR_A_RETRY))}
+    asked = {key: options[key] for key in sorted(options) if options[key] is not False}
+    retried = {key: asked.pop(key) for key in _FOR_A_RETRY if key in asked}
+    prompts = given.get("prompts")
     if file := next(paths_in(prompts if isinstance(prompts, str | os.PathLike) else None), None):
         asked["prompts"] = read_yaml(file)
-    choice = read_fold(options.pop("fold", None))
-    options.pop("answer_unfamiliar")
-    answerer, cases = _answerer_and_cases(
-        family.answerer, loaded, inputs, options, _predicting_options
+    fold, answer_unfamiliar = read_fold(options.pop("fold", None)), options.pop("answer_unfamiliar")
+    answerer, cases = answerer_and_cases(
+        family.answerer, model, inputs, options, predicting_options
     )
+    for key in (*_OF_EACH_CASE, *answerer.per_case_options):
+        retried.pop(key, None)
+    named = paths_in([value for key, value in options.items() if key not in _OF_EACH_CASE])
+    conditions = f"{options_set(retried)} {sorted(readable_fingerprints(*named))}"
     purpose = f"predict {provenance.model_fingerprint} {asked}"
-    writes = [ANSWERS, PROVENANCE, *answerer.detail_tables]
-    with own_output(Path(out), purpose, writes, [inputs, given]):
-        return predict_cases(
-            answerer,
-            cases,
-            Path(out),
-            provenance,
-            fold=choice,
-            answer_unfamiliar=answer_unfamiliar,
-        )
+    call = Call(out, provenance, purpose, conditions, reload)
+    return Predicting(answerer, cases, call, fold, answer_unfamiliar)
 
 
 def evaluate(
@@ -191,7 +236,12 @@ def evaluate(
     target: str | None = None,
     report_by: Sequence[str] | str | None = None,
     assume_compatible: bool = False,
+    shard: str | None = None,
     device: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    cpus_per_worker: int | None = None,
+    gpus_per_worker: float | None = None,
     encoder_weights: PathLike | None = None,
     overrides: Mapping[str, Any] | None = None,
     **settings: Any,
@@ -220,7 +270,13 @@ def evaluate(
             trained on, if that is known and the tables have it, and otherwise `label`.
         report_by: Columns by which to break the results down.
         assume_compatible: Accept feature files that do not record how they were made.
+        shard: "I/N" answers every Nth case, as one job of an array that shares `out`. The last to
+            end writes the figures.
         device: As in `zoo.load`.
+        workers: As in `zoo.train`. Each loads the model on its own device, unless it is loaded.
+        address: As in `zoo.train`.
+        cpus_per_worker: As in `zoo.train`.
+        gpus_per_worker: As in `zoo.train`.
         encoder_weights: As in `zoo.load`.
         overrides: Settings by dotted key, as `--set` gives them.
         settings: Other keys that describe the cohort: `slide_column`, `case_column`, `where`,
@@ -249,7 +305,9 @@ def evaluate(
     if assume_compatible:
         given["assume_compatible"] = True
     refuse_run_folder(out := Path(out))
-    loaded = as_model(model, device=device, encoder_weights=encoder_weights)
+    compute = _compute(out, shard, device, workers, address, cpus_per_worker, gpus_per_worker)
+    loaded = as_model(model, device=compute.device, encoder_weights=encoder_weights)
+    reload = reloader(model, {"encoder_weights": encoder_weights}, given)
     asked = {**given, "recipe": recipe} if recipe else dict(given)
     loaded = model_for_inputs(loaded, given)
     family, provenance = find_family(loaded.config.family), Provenance.of("evaluate", loaded, asked)
@@ -264,7 +322,9 @@ def evaluate(
         except UnknownKeyError:
             refuse_keys_of_others(loaded.config.family, cohort, partial(_cohort_keys, given=given))
             raise
-        return evaluate_cases(examiner, out, provenance, fold)
+        with compute:
+            call = Call(out, provenance, purpose, reload=reload)
+            return evaluate_cases(examiner, call, fold, compute, shard)
 
 
 def embed(
@@ -277,7 +337,12 @@ def embed(
     groups: TableLike | None = None,
     bag: str | None = None,
     fold: int | None = None,
+    shard: str | None = None,
     device: str | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    cpus_per_worker: int | None = None,
+    gpus_per_worker: float | None = None,
     encoder_weights: PathLike | None = None,
     **settings: Any,
 ) -> Embeddings:
@@ -293,7 +358,13 @@ def embed(
         bag: "slide" or "patient". By default, as the model was trained.
         fold: The member of a cross-validation that embeds, by default the first. Members have
             spaces of their own, so one serves for all inputs.
+        shard: "I/N" answers every Nth input, as one job of an array that shares `out`. The last
+            to end writes the files.
         device: As in `zoo.load`.
+        workers: As in `zoo.train`. Each loads the model on its own device, unless it is loaded.
+        address: As in `zoo.train`.
+        cpus_per_worker: As in `zoo.train`.
+        gpus_per_worker: As in `zoo.train`.
         encoder_weights: As in `zoo.load`.
         settings: For slides: `slide_column`, `case_column`, `slide_mpp` and `assume_compatible`.
 
@@ -307,59 +378,46 @@ def embed(
     options = save_frames(options, out / "tables")
     if color_by and not options.get("labels"):
         raise ZooError("--color-by names columns of a table. Give it with --labels.")
-    loaded = as_model(model, device=device, encoder_weights=encoder_weights)
+    compute = _compute(out, shard, device, workers, address, cpus_per_worker, gpus_per_worker)
+    loaded = as_model(model, device=compute.device, encoder_weights=encoder_weights)
     provenance = Provenance.of("embed", loaded, options)
-    kind = _embedder_of(find_family(loaded.config.family))
+    kind = embedder_of(find_family(loaded.config.family))
     if kind is None or not kind.has_embeddings:
         raise ZooError("This kind of model has no embeddings.")
     inputs = list(inputs) if isinstance(inputs, Iterator) else inputs
     purpose = f"embed {provenance.model_fingerprint} {inputs} {options}"
+    # A case's vector does not depend on the other inputs, so a call with more of them reuses it.
+    of_a_vector = f"embed {provenance.model_fingerprint} {options}"
+    reload = reloader(model, {"encoder_weights": encoder_weights})
     choice = read_fold(options.pop("fold", None))
-    embedder, cases = _answerer_and_cases(kind, loaded, inputs, options, _embedding_options)
-    with own_output(out, purpose, EMBEDDING_FILES, [inputs, options]):
-        return embed_cases(embedder, cases, out, provenance, choice)
+    embedder, cases = answerer_and_cases(kind, loaded, inputs, options, embedding_options)
+    with own_output(out, purpose, EMBEDDING_FILES, [inputs, options]), compute:
+        call = Call(out, provenance, of_a_vector, reload=reload)
+        return embed_cases(embedder, cases, call, choice, compute, shard)
 
 
-def _answerer_and_cases(
-    kind: type[Answerer],
-    model: Model,
-    inputs: Any,
-    options: Mapping[str, Any],
-    options_of: Callable[[Family], Mapping[str, str]],
-) -> tuple[Answerer, list[InputCase]]:
-    """An answerer of this `kind` with those of the `options` that are its own, and its cases.
-
-    `options_of` gives each family's options for this command, to say whose a stray one is.
-    """
-    own, patients = dict(options), {}
-    if not kind.names_patients:
-        patients = {key: own.pop(key) for key in ("groups", "case_column") if key in own}
-    stray = [name for name in options_set(own) if name not in signature(kind).parameters]
-    refuse_keys_of_others(model.config.family, stray, options_of)
-    answerer = call_with_options(kind, model, **own)
-    return answerer, list_cases(answerer, inputs, **patients)
-
-
-def _embedder_of(family: Family) -> type[Answerer] | None:
-    if isinstance(family, Embeds):
-        return family.embedder
-    return family.answerer if isinstance(family, Answers) else None
-
-
-def _embedding_options(family: Family) -> dict[str, str]:
-    """The keywords that `zoo.embed` passes to this `family`, each with its flag."""
-    kind = _embedder_of(family)
-    return {name: as_flag(name) for name in signature(kind).parameters} if kind else {}
-
-
-def _predicting_options(family: Family) -> dict[str, str]:
-    """The keywords that `zoo.predict` passes to this `family`, each with its flag."""
-    names = list(signature(family.answerer).parameters) if isinstance(family, Answers) else []
-    if isinstance(family, ScoresTiles):
-        names += ZERO_SHOT_OPTIONS
-    return {name: as_flag(name) for name in names}
+def _compute(
+    out: Path,
+    shard: str | None,
+    device: str | None,
+    workers: int | None,
+    address: str | None,
+    cpus_per_worker: int | None,
+    gpus_per_worker: float | None,
+) -> Compute:
+    """Where the work runs. These settings are checked now, before a model is loaded."""
+    if shard is not None:
+        read_shard(shard)
+    return Compute(
+        out,
+        device=device,
+        workers=workers,
+        address=address,
+        cpus_per_worker=cpus_per_worker,
+        gpus_per_worker=gpus_per_worker,
+    )
 
 
 def _cohort_keys(family: Family, given: Mapping[str, Any]) -> dict[str, str]:
     """The keys that may describe a cohort to this `family`, each with its name in messages."""
-    return _predicting_options(family) | names_in_messages(family.recipe, given)
+    return predicting_options(family) | names_in_messages(family.recipe, given)

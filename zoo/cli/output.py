@@ -63,6 +63,11 @@ def print_tables(tables: "Iterable[ResultTable]", out: Path) -> None:
     print(f"\nThe report is {out / 'report.html'}")
 
 
+def print_awaited(count: int) -> None:
+    """Say why a shard has no results to show."""
+    print(f"This shard is done. Left to the others: {count:,}. The last to end writes the results.")
+
+
 def exit_for(statuses: Sequence[str], *, fine: Sequence[str]) -> None:
     """Exit with 2 if every input failed, and with 1 if some of their `statuses` are not `fine`."""
     if set(statuses) - set(fine):

@@ -2,14 +2,14 @@
 
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import zoo
 from zoo.cli import options
 from zoo.cli.options import AsJson, Out, for_images
 from zoo.cli.output import exit_for, print_json, print_table
 from zoo.cli.recipe_flags import (
-    DEVICE_FLAG,
+    COMPUTE_FLAGS,
     FOR_IMAGE_TEXT,
     FOR_SEGMENTERS,
     PATIENT_FLAGS,
@@ -25,12 +25,15 @@ from zoo.slides.records import TISSUE_FLAG, TissueRule
 @with_flags(
     PATIENT_FLAGS,
     SLIDE_MPP_FLAG,
-    DEVICE_FLAG,
     flags_of(DataSettings, "prompts", "findings", panel=FOR_IMAGE_TEXT),
     flags_of(TracedSet, "region", panel=FOR_SEGMENTERS),
+    COMPUTE_FLAGS,
 )
 def predict(
-    model: options.Model,
+    model: Annotated[
+        str,
+        Argument(help="A name from `zoo list`, a folder, or hf://org/name. Several are A,B."),
+    ],
     inputs: options.Inputs,
     out: Out,
     tissue: Annotated[TissueRule | None, Option(help=TISSUE_FLAG.help)] = None,
@@ -57,6 +60,7 @@ def predict(
     tile_size: options.PromptedTileSize = None,
     encoder_weights: options.EncoderWeights = None,
     precision: options.EncoderPrecision = "auto",
+    shard: options.Shard = None,
     as_json: AsJson = False,
     **settings: Any,
 ) -> None:
@@ -81,12 +85,18 @@ def predict(
         tile_size=tile_size,
         encoder_weights=encoder_weights,
         precision=precision,
+        shard=shard,
         **settings,
     )
     if as_json:
         print_json(result.outcomes)
     else:
         print_table(result.table.columns, result.table.rows)
-    if len(result.failed) < len(result.outcomes):
+    statuses, fine = [outcome["status"] for outcome in result.outcomes], ["done", "unfamiliar"]
+    if not statuses:
+        log.info("No input falls to this shard.")
+    elif set(statuses) & set(fine):
         log.info("%s", f"The results are in {out}. {result.table.method}".strip())
-    exit_for([outcome["status"] for outcome in result.outcomes], fine=["done", "unfamiliar"])
+    for note in result.notes:
+        log.info("%s", note)
+    exit_for(statuses, fine=fine)

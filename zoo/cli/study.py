@@ -8,9 +8,9 @@ from typer import Argument, Exit, Option
 import zoo
 from zoo.cli import options
 from zoo.cli.options import AsJson, Out
-from zoo.cli.output import print_json, print_tables
+from zoo.cli.output import print_awaited, print_json, print_tables
 from zoo.cli.recipe_flags import (
-    DEVICE_FLAG,
+    COMPUTE_FLAGS,
     PATIENT_FLAGS,
     SLIDE_MPP_FLAG,
 )
@@ -18,7 +18,7 @@ from zoo.cli.setting_flags import flags_of, with_flags
 from zoo.mil.settings import CohortSettings
 
 
-@with_flags(PATIENT_FLAGS, SLIDE_MPP_FLAG, DEVICE_FLAG)
+@with_flags(PATIENT_FLAGS, SLIDE_MPP_FLAG, COMPUTE_FLAGS)
 def embed(
     model: options.Model,
     inputs: options.Inputs,
@@ -35,6 +35,7 @@ def embed(
     ] = None,
     assume_compatible: options.AssumeCompatible = False,
     encoder_weights: options.EncoderWeights = None,
+    shard: options.Shard = None,
     as_json: AsJson = False,
     **settings: Any,
 ) -> None:
@@ -48,11 +49,15 @@ def embed(
         fold=fold,
         assume_compatible=assume_compatible,
         encoder_weights=encoder_weights,
+        shard=shard,
         **settings,
     )
     count, width = result.vectors.shape
     if as_json:
-        print_json({"path": out, "vectors": count, "width": width, "failed": result.failed})
+        about = {"path": out, "vectors": count, "width": width, "failed": result.failed}
+        print_json(about | ({"awaited": result.awaited} if shard else {}))
+    elif result.awaited:
+        print_awaited(result.awaited)
     else:
         print(f"{count:,} vectors of {width:,} numbers are in {out / 'embeddings.csv'} and .npy")
         print(f"The map is in {out / 'report.html'}")

@@ -12,7 +12,7 @@ from typer import Argument, Exit, Option
 import zoo
 from zoo.cli import options
 from zoo.cli.options import AsJson, Out
-from zoo.cli.output import print_json, print_table, print_tables
+from zoo.cli.output import print_awaited, print_json, print_table, print_tables
 from zoo.cli.publish import print_publication
 from zoo.cli.recipe_flags import (
     COHORT_FLAGS,
@@ -110,7 +110,7 @@ def benchmark(
         raise Exit(1)
 
 
-@with_flags(COHORT_FLAGS, DEVICE_FLAG)
+@with_flags(COHORT_FLAGS, COMPUTE_FLAGS)
 def evaluate(
     model: options.Model,
     recipe: Annotated[str | None, Argument(help="For images: a YAML file with sources.")] = None,
@@ -125,6 +125,7 @@ def evaluate(
     assignments: options.Assignments = None,
     assume_compatible: options.AssumeCompatible = False,
     encoder_weights: options.EncoderWeights = None,
+    shard: options.Shard = None,
     as_json: AsJson = False,
     **settings: Any,
 ) -> None:
@@ -141,6 +142,7 @@ def evaluate(
         tile_size=tile_size,
         assume_compatible=assume_compatible,
         encoder_weights=encoder_weights,
+        shard=shard,
         overrides=parse_assignments(assignments or []),
         **settings,
     )
@@ -189,9 +191,13 @@ def _command() -> str:
 
 def _finish(result: "zoo.Run | zoo.Evaluation", as_json: bool) -> None:
     published = result.published if isinstance(result, zoo.Run) else None
+    awaited = 0 if isinstance(result, zoo.Run) else result.awaited
     if as_json:
         about = {"path": result.path, "metrics": result.metrics, "failed": result.failed}
+        about |= {"awaited": awaited} if awaited else {}
         print_json(about | ({"published": asdict(published)} if published else {}))
+    elif awaited:
+        print_awaited(awaited)
     else:
         _print_results(result)
         if published:

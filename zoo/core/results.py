@@ -54,11 +54,14 @@ class Evaluation(Result):
         metrics: Every figure, as `metrics.json` or `summary.json` holds them.
         tables: The main figures, formatted for reading.
         failed: The inputs that got no answer and were left out.
+        awaited: For a shard that ends before others, how many cases those have yet to answer. It
+            then has no figures: the last shard to end writes them.
     """
 
     metrics: dict[str, Any] = field(repr=False)
     tables: list[ResultTable] = field(repr=False)
     failed: list[str]
+    awaited: int = field(default=0, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -70,12 +73,19 @@ class Predictions(Result):
         table: The answers, formatted for reading.
         failed: The inputs that got no answer.
         withheld: Those that are unfamiliar, and so got scores but no label or mask.
+        skipped: Those whose answers the folder already had.
+        notes: Sentences on the inputs as a batch, such as how they differ from the training data.
+        by_model: For several models, each one's result by the name of its folder. The other
+            attributes are then of them all, and `predictions` is the joined table.
     """
 
     outcomes: list[dict[str, Any]] = field(repr=False)
     table: ResultTable = field(repr=False)
     failed: list[str]
     withheld: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list, repr=False)
+    notes: list[str] = field(default_factory=list, repr=False)
+    by_model: "dict[str, Predictions]" = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)
@@ -85,10 +95,13 @@ class Embeddings(Result):
     Attributes:
         vectors: One for each of those rows, as (N, D).
         failed: The inputs that got no vector.
+        awaited: For a shard that ends before others, how many cases those have yet to embed. It
+            then has only its own vectors: the last shard to end writes the files.
     """
 
     vectors: "np.ndarray" = field(repr=False)
     failed: list[str]
+    awaited: int = field(default=0, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)

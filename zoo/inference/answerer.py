@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo.core.folders.fingerprints import file_fingerprint
+from zoo.core.sharing import Shared
 from zoo.inference.cases import CaseAnswer, CaseOutcome, InputCase
 
 
@@ -15,6 +16,9 @@ class Answerer(ABC):
     zoo chooses the members, withholds unfamiliar cases, carries on after a failure, and keeps the
     table. A subclass writes `cases` and `answer`. The keywords of its constructor are the options
     that `zoo.predict` takes for it, and any other is refused.
+
+    A Ray worker gets a pickled copy after `begin`, with the model loaded again on its own device.
+    So reach every network through `model`, and keep no other tensor on a device.
 
     Args:
         model: The loaded model.
@@ -32,6 +36,10 @@ class Answerer(ABC):
         ranked_by: A column by which the table is sorted, the highest first.
         detail_tables: The columns of each further table by its file's name, such as regions.csv.
             The first column holds the id of a case, or of one of a patient's slides.
+        input_tables: Those of the `detail_tables` that describe the input, and state no finding.
+            An unfamiliar case keeps its rows of them.
+        per_case_options: The options whose effect on a case its `circumstances` give. A change in
+            any other has every case answered again.
     """
 
     key: str = "image"
@@ -44,6 +52,8 @@ class Answerer(ABC):
     space: str = ""
     ranked_by: str | None = None
     detail_tables: Mapping[str, Sequence[str]] = {}
+    input_tables: Sequence[str] = ()
+    per_case_options: Sequence[str] = ()
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -66,6 +76,19 @@ class Answerer(ABC):
             The `data` that `answer` gets. By default, None.
         """
         return None
+
+    def read_shared(self, case: InputCase, shared: Shared) -> Any:
+        """As `read`, for a family whose models can share a reading of one input.
+
+        Args:
+            case: One of `cases`.
+            shared: `shared.once(key, make)` calls `make` for the first model alone. What is given
+                to `shared.enter_context` is closed when all have answered.
+        """
+        return self.read(case)
+
+    def share_with(self, earlier: Sequence["Answerer"]) -> None:  # noqa: B027 (it is optional)
+        """Arrange to use parts of the `earlier` models of one call, such as an equal encoder."""
 
     @abstractmethod
     def answer(self, case: InputCase, data: Any, folds: Sequence[int]) -> CaseAnswer:
@@ -104,8 +127,18 @@ class Answerer(ABC):
         """
         return []
 
+    def circumstances(self, case: InputCase) -> list[str]:
+        """What decides the answer or pictures of `case`, and is neither an input nor an option.
+
+        A second call answers the case again if this has changed. By default, there is nothing.
+        """
+        return []
+
     def begin(self, cases: Sequence[InputCase], out: Path) -> None:  # noqa: B027 (it is optional)
         """Get ready to answer for `cases` and to `save` into `out`, or refuse the whole call."""
+
+    def load(self, cases: Sequence[InputCase]) -> None:  # noqa: B027 (it is optional)
+        """Load what `cases` will need, in each process that answers. An error ends the call."""
 
     def save(self, outcome: CaseOutcome, out: Path) -> Path | None:
         """Write a case's pictures, and return the main one. By default there are none.
@@ -133,6 +166,10 @@ class Answerer(ABC):
     def shown(self, row: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
         """The cells of the printed table for a `row`, whose answer is under these `columns`."""
         return {name: row.get(name) for name in columns}
+
+    def compare(self, outcomes: Sequence[CaseOutcome]) -> list[str]:
+        """Sentences on how the inputs of these `outcomes` differ from the training data."""
+        return []
 
     def describe(self) -> str:
         """What a reader must know of the printed table."""

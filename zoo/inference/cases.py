@@ -48,8 +48,9 @@ class CaseAnswer:
         embedding: The case as one vector.
         notes: Sentences for the row's message.
         detail_rows: The findings that go into each of the answerer's `detail_tables`. They are
-            withheld with the `decisions`.
+            withheld with the `decisions`, but for those of its `input_tables`.
         result: Anything else that the family needs to save its pictures.
+        caution: A few words for the printed table, such as "40% blurred".
     """
 
     decisions: Mapping[str, Any] = field(default_factory=dict)
@@ -62,6 +63,7 @@ class CaseAnswer:
     notes: Sequence[str] = ()
     detail_rows: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
     result: Any = None
+    caution: str = ""
 
     @classmethod
     def from_cells(cls, cells: Mapping[str, Any], **fields: Any) -> Self:
@@ -103,6 +105,9 @@ class CaseOutcome:
         members: Those that answered.
         fingerprint: That of the case's content. Empty if its files cannot be read.
         path: The main picture that was saved for it.
+        basis: A hash of all about the case that decided this outcome.
+        kept: What an examiner noted of the answer's `result`.
+        is_reused: Whether an earlier call gave this outcome.
     """
 
     case: InputCase
@@ -112,3 +117,6 @@ class CaseOutcome:
     members: Members = field(default_factory=Members)
     fingerprint: str = ""
     path: Path | None = None
+    basis: str = ""
+    kept: Any = None
+    is_reused: bool = False

@@ -1,19 +1,21 @@
 """`zoo embed`, for a model of any family."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from zoo.cluster.compute import Compute
 from zoo.core.errors import ZooError, listing
+from zoo.core.folders.output import merging
 from zoo.core.folders.view_record import PROVENANCE, ViewRecord
 from zoo.core.results import Embeddings, Rows
 from zoo.core.tables.table import write_table
 from zoo.inference.answerer import Answerer
-from zoo.inference.answering import answer_cases
 from zoo.inference.answers_table import columns_of, shared_cells
 from zoo.inference.cases import CaseOutcome, InputCase
+from zoo.inference.driving.call import Call, gather_outcomes
+from zoo.inference.driving.inquiry import Inquiry
 from zoo.inference.members import FoldChoice, TrainingPatients
 from zoo.inference.provenance import Provenance
 from zoo.inference.stored_vectors import VECTOR_IDS, VECTORS, StoredVectors
@@ -28,27 +30,30 @@ _ABOUT_AN_ANSWER = ("status", "message", "answered_by_folds")  # shared columns 
 def embed_cases(
     embedder: Answerer,
     cases: Sequence[InputCase],
-    out: Path,
-    provenance: Provenance,
+    call: Call,
     fold: FoldChoice | None,
+    compute: Compute,
+    shard: str | None = None,
 ) -> Embeddings:
     """Write a vector for each case that can be read, with a table and a map of them.
 
     Args:
         embedder: That of the model's family. The `cells` of its cases colour the map.
         cases: Those that it listed.
-        out: The results folder, which the caller holds.
-        provenance: What each row, and provenance.json, records of this call.
+        call: Where the results go.
         fold: The member that embeds, by default the first.
+        compute: Where the work runs.
+        shard: As in `zoo.embed`.
     """
     if isinstance(member := fold or 0, str):
         raise ZooError("Each member has a space of its own, so give --fold one member's number.")
     training = TrainingPatients.of(embedder.model)
     training.check_fold(member, embedder.members)
-    embedder.begin(cases, out)
-    outcomes = list(
-        answer_cases(embedder, cases, lambda case, identity: training.choose(identity, member))
+    embedder.begin(cases, call.out)
+    inquiry = Inquiry(
+        embedder, lambda case, identity: training.choose(identity, member), reload=call.reload
     )
+    outcomes, awaited = gather_outcomes(inquiry, cases, call, compute, shard)
     by_id = {
         outcome.case.id: outcome.answer.embedding
         for outcome in outcomes
@@ -56,22 +61,27 @@ def embed_cases(
     }
     done = [outcome for outcome in outcomes if outcome.case.id in by_id]
     failed = [outcome for outcome in outcomes if outcome.case.id not in by_id]
-    if not done:
+    if not (done or awaited):
         raise ZooError(f"Nothing could be embedded. {listing((one.message for one in failed), 1)}")
-    vectors, card = np.stack(list(by_id.values())).astype(np.float32), embedder.model.config.card
+    vectors = np.array(list(by_id.values()) or np.zeros((0, 0)), np.float32)
+    out, provenance, card = call.out, call.provenance_of(inquiry), embedder.model.config.card
     table, title = _table(embedder.key, done, vectors, provenance), f"Embeddings by {card.name}"
-    write_table(out / "embeddings.csv", *table)
-    StoredVectors(by_id, embedder.space).write(out)
-    ViewRecord(title=title, caveat=card.caveat, **embedder.view(done, out)).write(out)
-    provenance.write(out)
+    result = Embeddings(out, vectors, [one.case.id for one in failed], rows=table, awaited=awaited)
+    if awaited:
+        return result
     about = f"{len(done):,} {embedder.unit}s"
     if embedder.members > 1:
         about += f", by the model of fold {member}"
     notes = [card.caveat, f"Each vector has {vectors.shape[1]:,} numbers.", *_notes(done, failed)]
     cells = [outcome.case.cells for outcome in done]
     colours = {name: [own.get(name, "") for own in cells] for name in columns_of(cells)}
-    write_page(out, title, notes, [embedding_maps(vectors, colours, about)])
-    return Embeddings(out, vectors, [outcome.case.id for outcome in failed], rows=table)
+    with merging(out):  # two shards may end at the same moment
+        write_table(out / "embeddings.csv", *table)
+        StoredVectors(by_id, embedder.space).write(out)
+        ViewRecord(title=title, caveat=card.caveat, **embedder.view(done, out)).write(out)
+        provenance.write(out)
+        write_page(out, title, notes, [embedding_maps(vectors, colours, about)])
+    return result
 
 
 def _table(

@@ -4,13 +4,17 @@ from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from zoo.cluster.compute import Compute
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import make_folder
+from zoo.core.folders.output import merging
 from zoo.core.progress import log
 from zoo.core.results import Evaluation, Rows
-from zoo.inference.answering import answer_cases
 from zoo.inference.answers_table import Row, file_cell, with_shared_cells
 from zoo.inference.cases import CaseOutcome, InputCase
+from zoo.inference.driving.call import Call, gather_outcomes
+from zoo.inference.driving.inquiry import Inquiry
+from zoo.inference.driving.loop import answer_questions
 from zoo.inference.examiner import Examiner, unfamiliar_ids
 from zoo.inference.members import FoldChoice, Members, TrainingPatients
 from zoo.inference.overlap import Overlap
@@ -22,24 +26,47 @@ LEFT_OUT = "left_out.csv"
 
 
 def evaluate_cases(
-    examiner: Examiner, out: Path, provenance: Provenance, fold: FoldChoice | None = None
+    examiner: Examiner,
+    call: Call,
+    fold: FoldChoice | None,
+    compute: Compute,
+    shard: str | None = None,
 ) -> Evaluation:
-    """Score a cohort, and write the results into `out`, which the caller holds.
+    """Score a cohort, and write the results.
 
     Args:
         examiner: That of the model's family, with the user's cohort.
-        out: The results folder.
-        provenance: What each row, and provenance.json, records of this call.
+        call: Where the results go.
         fold: As in `zoo.evaluate`.
+        compute: Where the cases are answered.
+        shard: As in `zoo.evaluate`.
     """
-    answerer, model = examiner.answerer, examiner.answerer.model
-    overlap = Overlap.find(TrainingPatients.of(model), answerer, list(examiner.truths), fold)
+    answerer, out = examiner.answerer, call.out
+    known = TrainingPatients.of(answerer.model)
+    overlap = Overlap.find(known, answerer, list(examiner.truths), fold)
     say = log.warning if overlap.seen or not overlap.is_checked else log.info
     say("%s", overlap.note)
     make_folder(out)
-    outcomes = answer_cohort(
-        examiner, {case: overlap.members[case] for case in overlap.unseen}, out
-    )
+    examiner.begin(overlap.unseen, out)
+    inquiry = _inquiry(examiner, overlap.members, out)
+    inquiry.reload = call.reload
+    outcomes, awaited = gather_outcomes(inquiry, overlap.unseen, call, compute, shard)
+    if awaited:
+        failed = [outcome.case.id for outcome in outcomes if not outcome.answer]
+        return Evaluation(out, {}, [], failed, awaited=awaited)
+    _require_an_answer(examiner, outcomes)
+    with merging(out):  # two shards may end at the same moment
+        return _report(examiner, overlap, outcomes, out, call.provenance_of(inquiry))
+
+
+def _report(
+    examiner: Examiner,
+    overlap: Overlap,
+    outcomes: Sequence[CaseOutcome],
+    out: Path,
+    provenance: Provenance,
+) -> Evaluation:
+    answerer, model = examiner.answerer, examiner.answerer.model
     findings = examiner.describe(outcomes, out)
     findings.rows, unscored = _join(findings.rows, outcomes, provenance)
     findings.metrics["patients_seen_in_training"] = overlap.patients if overlap.is_checked else None
@@ -51,6 +78,10 @@ def evaluate_cases(
         findings.files[LEFT_OUT] = left_out
     else:
         (out / LEFT_OUT).unlink(missing_ok=True)
+    answers = [outcome.answer for outcome in outcomes if outcome.answer]
+    for name in answerer.input_tables:
+        if rows := [row for answer in answers for row in answer.detail_rows.get(name, ())]:
+            findings.files[name] = Rows(answerer.detail_tables[name], rows)
     findings.write(out, model.config.card.name + findings.subject, [model.config.card.caveat])
     provenance.write(out)
     return Evaluation(out, findings.metrics, findings.tables, findings.failed, rows=findings.rows)
@@ -60,19 +91,27 @@ def answer_cohort(
     examiner: Examiner, members: Mapping[InputCase, Members], out: Path
 ) -> list[CaseOutcome]:
     """The outcome of each case, from its `members`. At least one has an answer."""
-    cases = list(members)
-    examiner.begin(cases, out)
-    answering = answer_cases(
+    examiner.begin(list(members), out)
+    inquiry = _inquiry(examiner, members, out)
+    outcomes = [outcome for _, outcome in answer_questions([(inquiry, case) for case in members])]
+    _require_an_answer(examiner, outcomes)
+    return outcomes
+
+
+def _inquiry(examiner: Examiner, members: Mapping[InputCase, Members], out: Path) -> Inquiry:
+    return Inquiry(
         examiner.answerer,
-        cases,
         lambda case, identity: members[case],
         lambda outcome: examiner.keep(outcome, out),
+        kept=getattr(examiner, "kept", {}),
+        truth_files=examiner.truth_files,
     )
-    outcomes = list(answering)
+
+
+def _require_an_answer(examiner: Examiner, outcomes: Sequence[CaseOutcome]) -> None:
     if not any(outcome.answer for outcome in outcomes):
         first = f"The first: {outcomes[0].message}" if outcomes else "None was found."
         raise ZooError(f"No {examiner.answerer.unit} could be scored. {first}")
-    return outcomes
 
 
 def _join(

@@ -25,6 +25,9 @@ class Examiner(ABC):
         target: The model's.
         report_by: Those of the cases' `cells` by which the figures are broken down.
         unreadable: The ids of cases that failed before they could be listed.
+        kept: What `keep` notes, by the case's id, as values that JSON can hold. An examiner that
+            notes anything sets this to a dict. `keep` may run on a worker or in another shard,
+            from which nothing else comes back.
     """
 
     answerer: Answerer
@@ -32,6 +35,7 @@ class Examiner(ABC):
     target: Target
     report_by: Sequence[str] = ()
     unreadable: Sequence[str] = ()
+    kept: dict[str, Any]
 
     @abstractmethod
     def __init__(self, model: Any, settings: Mapping[str, Any]) -> None:
@@ -51,7 +55,7 @@ class Examiner(ABC):
         return self.target
 
     def keep(self, outcome: CaseOutcome, out: Path) -> Path | None:
-        """Take what the figures need from an answer's `result`, which is then dropped.
+        """Take what the figures need from an answer's `result` into `kept`. It is then dropped.
 
         Args:
             outcome: A case and its answer. A `ZooError` fails this case only.
@@ -61,6 +65,10 @@ class Examiner(ABC):
             The case's main picture, if one was saved.
         """
         return None
+
+    def truth_files(self, case: InputCase) -> Sequence[Path]:
+        """The files that `keep` reads for `case`, such as its reference mask. By default, none."""
+        return ()
 
     def describe(self, outcomes: Sequence[CaseOutcome], out: Path) -> Findings:
         """Measure the answers.

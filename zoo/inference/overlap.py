@@ -8,8 +8,8 @@ from typing import Self
 from zoo.core.errors import ZooError, listing
 from zoo.images.reading import in_threads
 from zoo.inference.answerer import Answerer
-from zoo.inference.answering import identify
 from zoo.inference.cases import InputCase
+from zoo.inference.driving.inquiry import identify
 from zoo.inference.members import FoldChoice, Identity, Members, TrainingPatients
 
 

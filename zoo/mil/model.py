@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -36,7 +37,7 @@ from zoo.mil.config import Architecture, SlideConfig
 from zoo.mil.network.bag_network import BagNetwork
 from zoo.mil.network.covariates import as_cells, check_covariates, check_typed_numbers
 from zoo.mil.network.screen import TileScreen
-from zoo.registry.build import build
+from zoo.registry.build import build, encoder_code
 from zoo.slides.annotations.marking import with_markings
 from zoo.slides.encoding.tile_encoder import TileEncoder
 from zoo.slides.features.bags import Bag, make_bag, read_bag
@@ -379,6 +380,14 @@ class SlideModel(Model):
             and (self.device, self._precision) == (other.device, other._precision)
             and not mine.differences(theirs, ("here", "there"))
         )
+
+    @cached_property
+    def encoding_circumstances(self) -> str:
+        """What decides a slide's features, and is not in the model's `fingerprint`."""
+        code = None
+        with suppress(ZooError):  # feature files need no encoder, so it may not be installed
+            code = encoder_code(self.preprocessing.plugin)
+        return f"{self._precision} {code}"
 
     def extraction_settings(self) -> tuple[PluginRecord, Tiling, Precision]:
         """The encoder, tiling and precision that make this model's features."""

@@ -116,15 +116,6 @@ def find_sources(inputs: Any, suffixes: Collection[str]) -> list[Source]:
     return [source for group in by_id.values() for source in group.values()]
 
 
-def take_shard(sources: list[Source], shard: str) -> list[Source]:
-    """The part of `sources` that `shard`, "I/N", names. I may run from 0 or from 1: N means 0."""
-    match = re.fullmatch(r"\s*(\d+)\s*/\s*([1-9]\d*)\s*", shard)
-    if not match or int(match[1]) > int(match[2]):
-        raise ZooError(f"--shard cannot be '{shard}'. Write I/N, such as 3/10, with I at most N.")
-    index, count = map(int, match.groups())
-    return sorted(sources, key=lambda source: source.slide_id)[index % count :: count]
-
-
 def _expand(path: Path, suffixes: Collection[str]) -> list[Source]:
     def is_wanted(file: Path) -> bool:
         suffix = file.suffix.lower()

@@ -93,6 +93,9 @@ def _in_folder(folder: Path) -> Iterator[Answers]:
         raise ZooError(f"{folder} is not a folder. Give the --out of a command.")
     if rows := stored_rows(folder / "scores.csv"):
         yield from _scored_methods(folder, rows)
+    elif models := ViewRecord.read(folder).models:
+        for model in models:
+            yield from (replace(one, name=model) for one in _in_folder(folder / model))
     elif rows := stored_rows(folder / "predictions.csv"):
         yield _predictions(folder, rows)
     elif methods := _compared_methods(folder):

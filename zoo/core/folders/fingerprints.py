@@ -27,6 +27,21 @@ def file_fingerprint(path: Path) -> str:
         raise ZooError(f"{path} cannot be read: {error.strerror}.") from error
 
 
+def file_stamp(path: Path) -> str:
+    """Text that changes whenever the file at `path` is written. Empty if there is none."""
+    with suppress(OSError):
+        status = path.stat()
+        return f"{status.st_size} {status.st_mtime_ns}"
+    return ""
+
+
+def unsampled_stamp(path: Path) -> str:
+    """The `file_stamp` of a file so large that its fingerprint may miss a change, or else ""."""
+    with suppress(OSError):
+        return file_stamp(path) if path.stat().st_size > _SAMPLES * _SAMPLE_BYTES else ""
+    return ""
+
+
 def bytes_fingerprint(content: bytes) -> str:
     """The fingerprint that a file with this `content` has."""
     return _fingerprint(io.BytesIO(content))

@@ -27,6 +27,7 @@ class ViewRecord(Schema):
         annotations: The folder of annotations that the command was given.
         slide_mpp: The resolution that it was given for slides that state none.
         positive: The class whose probability the table's `threshold` is for.
+        models: The subfolders that hold the answers, if several models answered in one call.
     """
 
     format_version: int = _FORMAT_VERSION
@@ -39,6 +40,7 @@ class ViewRecord(Schema):
     annotations: FullPath | None = None
     slide_mpp: float | None = None
     positive: str | None = None
+    models: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, folder: Path) -> Self:

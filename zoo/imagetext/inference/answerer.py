@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
+from zoo.core.device import send
 from zoo.core.errors import listing
 from zoo.core.folders.output import paths_in
 from zoo.core.recipes import write_yaml
@@ -76,7 +77,7 @@ class ImageAnswerer(_ImageCases):
         super().__init__(model)
         self._prompts = model.prompts(prompts, findings=findings, single_label=single_label)
         self._prompt_files, self._draws_saliency = list(paths_in(prompts)), saliency
-        self._sentences = model.embed_texts(self._prompts.sentences)  # once, for every batch
+        self._sentences = model.embed_texts(self._prompts.sentences).cpu()  # once for all batches
         self._query = None if search is None else model.encode_query(search)
         self.ranked_by = None if search is None else _SIMILARITY
 
@@ -89,7 +90,8 @@ class ImageAnswerer(_ImageCases):
         self, cases: Sequence[InputCase], data: Sequence[None], folds: Sequence[int]
     ) -> list[CaseAnswer]:
         features = self._features(cases)
-        result = self.model.answer(features, self._prompts, lambda sentences: self._sentences)
+        embedded = send(self._sentences, self.model.device)
+        result = self.model.answer(features, self._prompts, lambda sentences: embedded)
         answers = []
         for at, vector in enumerate(self.model.project(features).numpy()):
             cells = result.cells(at)

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from zoo.core.errors import ZooError
-from zoo.core.folders.fingerprints import file_fingerprint
+from zoo.core.errors import ZooError, listing
+from zoo.core.folders.fingerprints import file_fingerprint, file_stamp
+from zoo.core.folders.view_record import QUALITY
+from zoo.core.sharing import Shared
 from zoo.inference.answerer import Answerer
 from zoo.inference.cases import CaseAnswer, CaseOutcome, InputCase
 from zoo.mil.answering.inputs import Features, TiledSlide, with_tissue
@@ -17,12 +19,16 @@ from zoo.mil.model import SlideModel
 from zoo.mil.network.covariates import covariate_texts
 from zoo.mil.network.pooling import BagKind
 from zoo.mil.settings import CohortSettings
+from zoo.mil.slide_profile import SlideProfile
 from zoo.mil.zero_shot import ClassifiedSlides
 from zoo.slides.annotations.marking import with_markings
 from zoo.slides.match_slides import with_slides
 from zoo.slides.origins import slide_origins
-from zoo.slides.reading.resolution import check_mpp
-from zoo.slides.records import TissueRule
+from zoo.slides.quality_table import COLUMNS as QUALITY_COLUMNS, check_quality_table
+from zoo.slides.reading.companions import further_files
+from zoo.slides.reading.resolution import check_mpp, known_mpp
+from zoo.slides.reading.slide import Slide
+from zoo.slides.records import SlideQuality, TissueRule
 from zoo.slides.sources import HEATMAP_SUFFIX, INPUT_SUFFIXES, PREVIEW_SUFFIX, Source, find_sources
 from zoo.slides.tile_scores import scores_file
 
@@ -38,6 +44,8 @@ class SlideAnswerer(Answerer):
     """
 
     is_slow = names_patients = True
+    input_tables = (QUALITY,)
+    per_case_options = ("slide_mpp",)
     model: SlideModel
 
     def __init__(
@@ -68,9 +76,11 @@ class SlideAnswerer(Answerer):
         self._previews: Path | None = None  # the folder for pictures of the tiles that were kept
         self.members = model.config.members
         self._pool_by(model.config.bag)
+        self._encoding = model  # the model whose encoder is used
+        self.detail_tables: dict[str, Sequence[str]] = {QUALITY: QUALITY_COLUMNS}
         if model.networks[0].score_kind == "evidence":
             of_class = ["class"] if isinstance(model, ClassifiedSlides) else []
-            self.detail_tables = {_REGIONS: [*REGION_COLUMNS, *of_class]}
+            self.detail_tables[_REGIONS] = [*REGION_COLUMNS, *of_class]
 
     def _pool_by(self, bag: BagKind) -> None:
         self._bag: BagKind = bag
@@ -90,21 +100,41 @@ class SlideAnswerer(Answerer):
     def origins(self, case: InputCase) -> list[str]:
         return slide_origins(case.files)
 
+    def circumstances(self, case: InputCase) -> list[str]:
+        """Each slide's resolution and further files, and what the encoder's record leaves out."""
+        found = [self.model.encoding_circumstances]
+        for source in case.source.sources:
+            beside = source.slide and (source.slide, file_stamp(source.slide.path))
+            found.append(f"{source.mpp} {self._assumed_mpp(source)} {beside}")
+            found += map(file_stamp, further_files(source.path))
+        return found
+
+    def _assumed_mpp(self, source: Source) -> float | None:
+        """`--slide-mpp`, if it counts for `source`. So giving it for a retry repeats no other."""
+        if self._slide_mpp is None or source.is_features:
+            return self._slide_mpp
+        with Slide(source.path) as slide:
+            return None if source.mpp or known_mpp(slide, None) else self._slide_mpp
+
+    def share_with(self, earlier: Sequence[Answerer]) -> None:
+        models = (other.model for other in earlier if isinstance(other, SlideAnswerer))
+        self._encoding = next(filter(self.model.encodes_like, models), self.model)
+
     def begin(self, cases: Sequence[InputCase], out: Path) -> None:
         for name in (name for case in cases for name in case.names):
             file = out / f"{name}.geojson"
             if file.exists() and not (out / f"{name}{HEATMAP_SUFFIX}").exists():
                 raise ZooError(f"{file} is not a result, and would be replaced. Use another --out.")
         self.model.write_settings(out)
-        self._load_encoder(cases)
+        check_quality_table(out)
         self._previews = out
 
-    def _load_encoder(self, cases: Sequence[InputCase]) -> None:
+    def load(self, cases: Sequence[InputCase]) -> None:
         """A missing encoder is then one error, and not one for each slide."""
         if not all(source.is_features for case in cases for source in case.source.sources):
-            _ = self.model.encoder
+            _ = self._encoding.encoder
 
-    def read(self, case: InputCase) -> list[Features | TiledSlide]:
+    def read_shared(self, case: InputCase, shared: Shared) -> list[Features | TiledSlide]:
         def open_slide(source: Source) -> Features | TiledSlide:
             name = f"{source.slide_id}{PREVIEW_SUFFIX}"
             return self.model.open(
@@ -113,6 +143,8 @@ class SlideAnswerer(Answerer):
                 tissue=self._tissue,
                 assume_compatible=self._assume_compatible,
                 preview=self._previews / name if self._previews else None,
+                shared=shared,
+                encoding=self._encoding,
             )
 
         case.source.described()  # which refuses a slide that lacks the row that the model needs
@@ -130,14 +162,27 @@ class SlideAnswerer(Answerer):
         columns["tiles"] = sum(len(result.scores) for result in results)
         distances = [result.distance for result in results if result.distance is not None]
         lacks_geojson = any(one.coords is not None and one.in_microns for one in results)
+        notes = [
+            f"{result.slide_id}: {result.quality_note}" if len(results) > 1 else result.quality_note
+            for result in results
+            if result.quality_note
+        ]
+        if lacks_geojson:
+            notes.append(_IN_MICRONS)
+        measured = {result.slide_id: result.quality for result in results if result.quality}
+        worst = max(measured.values(), key=lambda quality: quality.unusable_share, default=None)
         return CaseAnswer.from_cells(
             columns,
             unfamiliar=first.unfamiliar,
             distance=max(distances, default=None),
             estimate=first.estimate,
             probabilities=first.probabilities,
-            notes=[_IN_MICRONS] if lacks_geojson else [],
-            detail_rows={_REGIONS: [row for result in results for row in _region_rows(result)]},
+            notes=notes,
+            caution=worst.faults if worst else "",
+            detail_rows={
+                _REGIONS: [row for result in results for row in _region_rows(result)],
+                QUALITY: [{"slide_id": name, **dict(one)} for name, one in measured.items()],
+            },
             result=results,
         )
 
@@ -187,6 +232,21 @@ class SlideAnswerer(Answerer):
 
     def shown(self, row: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
         return super().shown(row, [name for name in columns if name != "slides"])
+
+    def compare(self, outcomes: Sequence[CaseOutcome]) -> list[str]:
+        answers = (outcome.answer for outcome in outcomes if outcome.answer)
+        rows = [dict(row) for answer in answers for row in answer.detail_rows.get(QUALITY, ())]
+        if not (measured := {row.pop("slide_id"): SlideQuality(**row) for row in rows}):
+            return []
+        batch = SlideProfile.of(list(measured.values()))
+        sentences = [batch.describe(self.model.config.training_slides)]
+        worst_first = sorted(measured, key=lambda name: -measured[name].unusable_share)
+        if faulty := [f"{n} ({measured[n].faults})" for n in worst_first if measured[n].faults]:
+            sentences.append(
+                f"With tissue that the model cannot see well ({len(faulty):,}): {listing(faulty)}. "
+                f"{QUALITY} has every slide's figures."
+            )
+        return sentences
 
     def describe(self) -> str:
         return self.model.config.target.wording().answers

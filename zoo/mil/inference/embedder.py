@@ -68,7 +68,7 @@ class SlideEmbedder(SlideAnswerer):
         return tuple(dict.fromkeys(filter(None, map(matched.find, wanted))))
 
     def begin(self, cases: Sequence[InputCase], out: Path) -> None:
-        self._load_encoder(cases)
+        """A vector has no pictures, and so nothing to get ready."""
 
     def answer(
         self, case: InputCase, data: Sequence[Features | TiledSlide], folds: Sequence[int]

@@ -67,8 +67,6 @@ class SlideExaminer(Examiner):
 
     def begin(self, cases: Sequence[InputCase], out: Path) -> None:
         self._model.write_settings(out)
-        if not self._cohort.features:
-            _ = self._model.encoder  # a missing encoder is one error, not one for each slide
 
     def target_of(self, folds: Sequence[int]) -> Target:
         return self._model.member(*folds).config.target

@@ -31,6 +31,16 @@ def parts_of(path: Path) -> set[Path]:
     return {path.parent / name.strip() for name in names}
 
 
+def further_files(path: Path) -> list[Path]:
+    """The other files that may hold pixels of the slide at `path`, such as a DICOM's levels."""
+    if (suffix := path.suffix.lower()) in (".dcm", ""):
+        return sorted(file for file in path.parent.iterdir() if file.suffix.lower() == suffix)
+    parts = sorted(parts_of(path))
+    return [
+        file for part in parts for file in (sorted(part.iterdir()) if part.is_dir() else [part])
+    ]
+
+
 def is_mask(name: str, slide_names: Collection[str]) -> bool:
     """Whether `name` is that of a slide and then "mask", as in `a_mask` or `a_tumor_mask`.
 

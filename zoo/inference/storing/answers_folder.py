@@ -17,7 +17,6 @@ from zoo.core.progress import log
 from zoo.core.results import Rows
 from zoo.core.tables.table import column_key, write_table
 from zoo.inference.answerer import Answerer
-from zoo.inference.answering import identify, input_fingerprint
 from zoo.inference.answers_table import (
     ANSWERS,
     FILE_SEPARATOR,
@@ -28,10 +27,11 @@ from zoo.inference.answers_table import (
     shared_cells,
 )
 from zoo.inference.cases import CaseOutcome, InputCase
-from zoo.inference.kept_reviews import restore_reviews
+from zoo.inference.driving.inquiry import identify, input_fingerprint, picture_ids
 from zoo.inference.provenance import Provenance
-from zoo.inference.resaved_cells import as_written
 from zoo.inference.stored_vectors import StoredVectors
+from zoo.inference.storing.kept_reviews import restore_reviews
+from zoo.inference.storing.resaved_cells import as_written
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,19 @@ class AnswersFolder:
     out: Path
     answerer: Answerer
 
+    def reusable(self, recalled: Mapping[InputCase, CaseOutcome]) -> dict[InputCase, CaseOutcome]:
+        """Those of the `recalled` outcomes that are no failures, and whose ids are still theirs."""
+        stored = self._rows() if recalled else {}
+        return {
+            case: outcome
+            for case, outcome in recalled.items()
+            if outcome.status != "failed"
+            and (
+                case.id not in stored
+                or stored[case.id].get("input_fingerprint") == outcome.fingerprint
+            )
+        }
+
     def outdated(self, cases: Sequence[InputCase]) -> list[str]:
         """The ids of those `cases` for which the folder holds something that no longer is theirs.
 
@@ -48,7 +61,8 @@ class AnswersFolder:
             ZooError: If a case has the id of an answer for other files.
         """
         stored, outdated, clashes = self._rows(), [], []
-        StoredVectors.read(self.out)  # damage must show before the work, and not after it
+        with merging(self.out):  # another shard may be writing the vectors
+            StoredVectors.read(self.out)  # damage must show before the work, and not after it
         for case in cases:
             if (row := stored.get(case.id)) is None:
                 # Pictures without a row may be another file's, whose row was deleted.
@@ -113,8 +127,7 @@ class AnswersFolder:
         return {row[key]: row for row in rows}
 
     def _parts(self, case: InputCase) -> Sequence[str]:
-        """The ids that name the pictures of `case`: its own, or those of a patient's slides."""
-        return case.names if self.answerer.key == "case_id" and case.names else [case.id]
+        return picture_ids(self.answerer, case)
 
     def _saved(self, names: Collection[str]) -> list[Path]:
         return [path for name in names for path in self.answerer.saved_files(name, self.out)]
@@ -164,7 +177,8 @@ class AnswersFolder:
                 if row[columns[0]] not in replaced
             ]
             rows += [row for answer in answers for row in answer.detail_rows.get(file, ())]
-            write_table(self.out / file, columns, rows)
+            if rows or file not in self.answerer.input_tables or (self.out / file).exists():
+                write_table(self.out / file, columns, rows)
 
     def _add_vectors(self, outcomes: Sequence[CaseOutcome], ids: Sequence[str]) -> None:
         """The vectors of the table's `ids` come first and in its order, with NaN for a failure."""
