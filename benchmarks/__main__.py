@@ -24,6 +24,7 @@ PARTS = (
     "contrastive",
     "scoring",
     "startup",
+    "prediction",
     "viewer",
     "growth",
     "leaks",
@@ -36,6 +37,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--slide", type=Path, help="Take the tissue from here, and draw none.")
     parser.add_argument("--tcga", type=Path, help="Train on its lung.zip, in place of drawn bags.")
+    parser.add_argument("--earlier", type=Path, help="A checkout to compare the start-up with.")
     parser.add_argument("--quick", action="store_true", help="Tiny sizes, to see that it runs.")
     options = parser.parse_args(arguments)
     for part in set(options.parts) - set(PARTS):
@@ -43,7 +45,9 @@ def main(arguments: list[str] | None = None) -> int:
     missed = False
     with tempfile.TemporaryDirectory() as folder:
         device = pick_device(options.device)
-        setup = Setup(Path(folder), device, options.slide, options.quick, options.tcga)
+        setup = Setup(
+            Path(folder), device, options.slide, options.quick, options.tcga, options.earlier
+        )
         print(f"On {setup.device}, with {torch.get_num_threads()} threads.")
         for name in options.parts or PARTS:
             part = import_module(f"benchmarks.speed.{name}")

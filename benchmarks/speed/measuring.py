@@ -22,6 +22,7 @@ class Setup:
     slide: Path | None
     quick: bool
     tcga: Path | None = None
+    earlier: Path | None = None  # a checkout of another commit
 
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else full

@@ -1,6 +1,7 @@
 """On a real cluster of two one-CPU nodes on loopback, the second of which may be lost."""
 
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +18,7 @@ from benchmarks.vessels import vessel_tree
 from tests.support.bags import needle_cohort
 from tests.support.chest import all_weights
 from tests.support.ray_nodes import loopback_cluster
-from tests.support.results import assert_same_weights, read_csv
+from tests.support.results import assert_same_weights, read_csv, without_drawing
 from zoo.cluster.compute import Compute
 from zoo.cluster.work import Work
 from zoo.core.environment import environment
@@ -147,6 +148,23 @@ def test_extraction_survives_a_lost_node(cluster, on_cluster, cohort, notes, tmp
     alone = zoo.extract(cohort / "slides", out=tmp_path / "here", **settings)
     for far, here in zip(outcomes, alone, strict=True):
         np.testing.assert_array_equal(read_bag(far.path).features, read_bag(here.path).features)
+
+
+def test_prediction_survives_a_lost_node(cluster, on_cluster, cohort, notes, tmp_path):
+    encoding = {"encoder": "slow", "encoder_options": {"notes": str(notes)}}
+    zoo.extract(cohort / "slides", out=tmp_path / "features", mpp=1, tile_size=32, **encoding)
+    data = {"features": tmp_path / "features", "labels": cohort / "labels.csv"}
+    with without_drawing():
+        zoo.train(out=tmp_path / "a", aggregator="mean", train={"epochs": 1}, **data)
+    shutil.copytree(tmp_path / "a" / "model", tmp_path / "b")
+    models, slides = [tmp_path / "a", tmp_path / "b"], sorted((cohort / "slides").iterdir())[:8]
+    with losing_a_node(cluster, notes, after_steps=1):
+        far = zoo.predict(models, slides, out=tmp_path / "far", **on_cluster)
+    assert not far.failed and len(events(notes, "load")) == 2
+    assert len(events(notes, "step")) <= len(slides) + 1
+    with without_drawing():
+        here = zoo.predict(models, slides, out=tmp_path / "here")
+    assert far.rows == here.rows and len(list(far.path.glob("*/*.heatmap.png"))) == 16
 
 
 def test_a_search_survives_a_lost_node_and_a_broken_trial(

@@ -4,17 +4,20 @@ import json
 import shutil
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from ray import cloudpickle
 
 import zoo
 from tests.support import every_family
 from tests.support.packages import write_package
 from tests.support.results import read_csv
 from tests.support.toy_lab import ENTRY_POINTS
+from zoo.cluster.compute import Compute
 from zoo.families import find_family
 
 IDS = [f"s{number:02}" for number in range(48)]
@@ -120,15 +123,42 @@ def test_own_cases_are_answered_by_the_members_that_held_them_out(trained, tmp_p
             assert set(map(int, row["answered_by_folds"].split())) == held_out
 
 
-def test_evaluation_scores_only_cases_that_a_member_held_out(trained, tmp_path):
+def test_evaluation_scores_only_cases_that_a_member_held_out(trained, tmp_path, pretend_workers):
     data = {key: trained.settings[key] for key in DATA_KEYS if key in trained.settings}
-    scored = zoo.evaluate(trained.run.path, out=tmp_path, device="cpu", **data).predictions
+    evaluate = partial(zoo.evaluate, trained.run.path, out=tmp_path, device="cpu", **data)
+    assert evaluate(shard="1/2").awaited and not (tmp_path / "report.html").exists()
+    pretend_workers()
+    scored = evaluate(shard="2/2").predictions
     learners = trained.learners()
     members = set().union(*learners.values())
     assert sorted(Path(file).stem for file in scored["file"]) == [
         name for name in IDS if members - learners[name]
     ]
     assert scored["model_fingerprint"].nunique() == 1 and scored["input_fingerprint"].is_unique
+
+
+@pytest.fixture
+def pretend_workers(monkeypatch):
+    """Work is done by a pickled copy and backwards, as a Ray worker might do it."""
+
+    def on_a_copy(compute, work, items, **needs):
+        copy = cloudpickle.loads(cloudpickle.dumps(work))
+        work.check(copy.start("cpu", None))
+        for number in reversed(range(len(items))):
+            yield number, cloudpickle.loads(cloudpickle.dumps(copy.run(items[number])))
+
+    return lambda: monkeypatch.setattr(Compute, "map", on_a_copy)
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_workers_and_a_second_call_give_the_rows_of_one_process(trained, tmp_path, pretend_workers):
+    files, here, far = trained.files[:3], tmp_path / "here", tmp_path / "far"
+    trained.predict(files, here)
+    pretend_workers()
+    for skipped in (0, 3):
+        result = zoo.predict(trained.run.path, files, out=far, device="cpu")
+        assert len(result.skipped) == skipped
+        assert read_csv(far / "predictions.csv") == read_csv(here / "predictions.csv")
 
 
 def test_an_unfamiliar_case_is_withheld_until_it_is_asked_for(trained, tmp_path):

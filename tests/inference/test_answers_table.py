@@ -148,7 +148,7 @@ def test_a_failure_that_the_file_did_not_cause_costs_no_answer(trained, out, tmp
     zoo.predict(trained.model, file := spectrum(tmp_path / "a.npy", ORDINARY), out=out)
     before = rows_in(out)
     monkeypatch.setattr(SpectraAnswerer, "answer", lambda *arguments: 1 / 0)
-    result = zoo.predict(trained.model, file, out=out)
+    result = zoo.predict(trained.model, file, out=out, answer_unfamiliar=True)  # so it is asked
     assert result.failed == ["a"] and "ZeroDivisionError" in result.outcomes[0]["message"]
     assert rows_in(out) == before
 

@@ -109,10 +109,12 @@ def test_the_command_writes_a_row_for_every_slide(run, cohort, tmp_path, cli):
     ]
     written = {f"{odd}{end}" for end in (".heatmap.png", ".geojson", ".tissue.png")}
     assert {file.name for file in out.iterdir()} == written | {
+        ".zoo-answers",
         ".zoo-results",
         "blank.tissue.png",
         "predictions.csv",
         "provenance.json",
+        "quality.csv",
         "tile_scores",
         "view.json",
     }

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from zoo.core.errors import ZooError
 from zoo.core.folders.output import stored_rows
-from zoo.core.folders.view_record import METHOD_REVIEWS, REVIEW, ViewRecord
+from zoo.core.folders.view_record import METHOD_REVIEWS, QUALITY, REVIEW, ViewRecord
 from zoo.core.tables.cells import as_number, meaning
 from zoo.masks.reading.segmenter_folder import is_segmenter_folder
 from zoo.migrations.missing_records import view_of_folder_without_one
@@ -132,12 +132,15 @@ def _predictions(folder: Path, table: Sequence[Mapping[str, str]]) -> Answers:
         raise ZooError(f"{folder / 'predictions.csv'} starts with the unknown column '{key}'.")
     flagged = None if record.unfamiliar is None else set(record.unfamiliar)
     positive = record.positive or _positive(folder, table)
+    quality = {cells.pop("slide_id", ""): cells for cells in stored_rows(folder / QUALITY)}
     rows: dict[str, Row] = {}
     for cells in table:
         unfamiliar = None if flagged is None else cells[key] in flagged
         # A patient's answer stands beside each of their slides.
         for name in record.bags.get(cells[key], [cells[key]]):
-            rows.setdefault(name, answer_row(name, cells, unfamiliar, positive))
+            rows.setdefault(
+                name, answer_row(name, {**cells, **quality.get(name, {})}, unfamiliar, positive)
+            )
     kind: Kind = "images" if key in _IMAGE_KEYS else "slides"
     if is_segmenter_folder(folder):
         record = with_photographs(record, {cells[key]: cells.get("file", "") for cells in table})

@@ -12,6 +12,7 @@ _MASK_FIGURES = ("dice", "cldice", "foreground_share")
 # These columns may hold a number, but no figure.
 _NAMES = ("id", "method", "image", "case_id", "model", "model_fingerprint", "input_fingerprint")
 _SURVIVAL = ("risk", "time", "event")
+_FAULTS = ("blurred_share", "marked_share")  # of quality.csv
 _PRESENCE = {True: "present", False: "absent", None: ""}
 
 
@@ -82,6 +83,9 @@ class Row:
                 cells["answer"] = cells["answer"] or _PRESENCE[one.is_answer]
                 cells["probability" if one.is_probability else "score"] = one.value
                 cells["margin"] = one.margin
+        # The column is offered only if some slide has a fault to speak of.
+        unusable = sum(_number(self.cells.get(column, "")) or 0 for column in _FAULTS)
+        cells["unusable"] = unusable if unusable >= 0.01 else None
         cells |= {"id": self.id, "unfamiliar": self.unfamiliar or None}
         return {column: cell for column, cell in cells.items() if cell not in (None, "")}
 

@@ -52,10 +52,11 @@ def ink_colours(
     return green | blue | black, red
 
 
-def blue_over_tissue(image: Image.Image) -> np.ndarray:
-    """The violet that eosin makes of blue ink. It is ink only where a stroke leads into it."""
-    hue, saturation, _ = np.moveaxis(np.asarray(image.convert("HSV")), -1, 0)
-    return _within(hue, 225, 254) & (saturation > 95)
+def ink_over_tissue(image: Image.Image) -> np.ndarray:
+    """What eosin makes of blue or black ink. It is ink only where a stroke leads into it."""
+    hue, saturation, value = np.moveaxis(np.asarray(image.convert("HSV")), -1, 0)
+    violet = _within(hue, 225, 254) & (saturation > 95)
+    return violet | ((value < 100) & (saturation < 110))
 
 
 def _within(hue: np.ndarray, low: int, high: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from zoo.slides.annotations.shapes import covered_shares
 from zoo.slides.reading.slide import Slide
 from zoo.slides.records import SlideQuality
-from zoo.slides.tissue.colour import blue_over_tissue, ink_colours
+from zoo.slides.tissue.colour import ink_colours, ink_over_tissue
 from zoo.slides.tissue.focus import blur, squares_to_judge
 from zoo.slides.tissue.morphology import close, grow, shrink
 from zoo.slides.tissue.rules import FoundTissue, coverage
@@ -19,13 +19,15 @@ from zoo.slides.tissue.rules import FoundTissue, coverage
 MOST_JUDGED = 256  # squares, which gives a share to within about 0.03 at any size of slide
 _SQUARE_UM, _LEAST_SQUARE = 128, 32  # the second is in pixels, for a coarse scan
 _LEAST_TISSUE = 0.25  # of a square
-_MOST_BLUR = 1.0  # in pixels of about a micron. Of sharp lymph node tissue, 99% is under 0.75
+# In pixels of about a micron. Of sharp lymph node, 99% is under 0.75, but a lone sharp edge has 1.2.
+_MOST_BLUR = 1.3
 _INK_GRAIN_UM = 16
 # A stroke is solid over the first width, which stained collagen and pigment seldom are. Tissue is
 # taken to go on under a stroke of up to the second.
 _THINNEST_STROKE_UM, _WIDEST_STROKE_UM = 80, 1200
-# These are in grey levels, of 255. A square that is paler or flatter has no edges to judge.
-_GLASS_LEVEL, _LEAST_CONTRAST = 215, 1.5
+# These are in grey levels, of 255. A square is mostly clear if its median is pale, and near its
+# palest pixels. One with less contrast has no edges to judge.
+_PALE, _NEAR_PALEST, _LEAST_CONTRAST = 190, 12, 1.5
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,8 @@ def measure_quality(slide: Slide, mpp: float, tissue: FoundTissue, area: Any = N
     is_tissue = clear >= _LEAST_TISSUE
     # A square at the scan's edge is moved inside, as the white beyond it would make a sharp edge.
     squares = np.minimum(corners[is_tissue], (left + width - extent, top + height - extent))
-    is_soft, is_glass = _judge_focus(slide, squares, extent, mpp)
-    weights = clear[is_tissue] * ~is_glass
+    is_soft, is_clear = _judge_focus(slide, squares, extent, mpp)
+    weights = clear[is_tissue] * ~is_clear
     soft_share = float(weights[is_soft].sum() / weights.sum()) if weights.any() else 0.0
     figures = SlideQuality(
         tissue_mm2=round(total * (extent * mpp / 1000) ** 2, 4),
@@ -86,21 +88,25 @@ def measure_quality(slide: Slide, mpp: float, tissue: FoundTissue, area: Any = N
 def _judge_focus(
     slide: Slide, corners: np.ndarray, extent: int, mpp: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each square is out of focus, and whether it is glass, going by a sample of them."""
+    """Whether each square is out of focus, and whether it is mostly clear, going by a sample.
+
+    Glass and fat are clear. Their few edges tell little of the focus, so the rest speaks for them.
+    """
     if not len(corners):
         return np.zeros(0, bool), np.zeros(0, bool)
     # One is drawn from each run of neighbours, since an even step could follow the grid's columns.
     runs = np.linspace(0, len(corners), min(len(corners), MOST_JUDGED) + 1).astype(int)
     sample = corners[np.random.default_rng(0).integers(runs[:-1], runs[1:])]
-    is_soft, is_glass = [], []
+    is_soft, is_clear = [], []
     for squares in squares_to_judge(slide, sample, extent, extent, mpp):
         green = squares[..., 1].reshape(len(squares), -1)  # which every common stain darkens
-        is_pale = np.quantile(green, 0.05, axis=1) > _GLASS_LEVEL
+        median, palest = np.quantile(green, [0.5, 0.95], axis=1)
+        is_pale = (median > _PALE) & (palest - median < _NEAR_PALEST)
         has_edges = ~is_pale & (green.std(axis=1) >= _LEAST_CONTRAST)
         is_soft.append(has_edges & (blur(squares) > _MOST_BLUR))
-        is_glass.append(is_pale)
+        is_clear.append(is_pale)
     nearest = KDTree(sample).query(corners)[1]
-    return np.concatenate(is_soft)[nearest], np.concatenate(is_glass)[nearest]
+    return np.concatenate(is_soft)[nearest], np.concatenate(is_clear)[nearest]
 
 
 def _tissue_under_ink(tissue: FoundTissue, mpp: float) -> np.ndarray:
@@ -114,7 +120,7 @@ def _tissue_under_ink(tissue: FoundTissue, mpp: float) -> np.ndarray:
     sure = cool_or_black | (red & ~found)
     if not (cores := shrink(sure, reach)).any():
         return np.zeros_like(tissue.mask)
-    solid = shrink(sure | blue_over_tissue(image), reach)
+    solid = shrink(sure | ink_over_tissue(image), reach)
     ink = grow(ndimage.binary_propagation(cores, mask=solid), reach)
     gap = max(1, round(_WIDEST_STROKE_UM / grain / 2))
     # Without a margin of glass, the scan's edge would count as the tissue beyond a stroke.

@@ -1,6 +1,6 @@
 // A model's answer in words, above its picture.
 
-import { element, short } from "./elements.js";
+import { element, percent, short } from "./elements.js";
 
 const FEWEST_SHOWN = 4; // outputs; all of them are in the details
 
@@ -29,6 +29,7 @@ export function outputs(row, chosen) {
     chips.push(element("li", {}, `threshold ${short(row.cells.threshold)}, for a class that this folder does not record`));
   }
   if (shown.length < all.length) chips.push(element("li", {}, `${all.length - shown.length} more in the details`));
+  if (row?.cells.tissue_mm2) chips.push(element("li", {}, quality(row.cells)));
   return chips;
 }
 
@@ -56,6 +57,11 @@ export function labelConflict(sides) {
   if (labels[0] === labels[1] || !sides.some(({ corrected }) => corrected && suitsAll(corrected))) return "";
   const each = sides.map(({ about, corrected }, at) => `${short(labels[at] || "none")}${corrected ? " (corrected)" : ""} in ${about.name}`);
   return `The labels conflict: ${each.join(", but ")}. A correction counts only for its own pane.`;
+}
+
+function quality({ tissue_mm2: area, blurred_share: blurred, marked_share: marked }) {
+  const [mm2, soft, inked] = [area, blurred, marked].map((cell) => Number(cell.replace(",", ".")));
+  return `${Number(mm2.toPrecision(3))} mm², ${percent(soft)} blurred, ${percent(inked)} under ink`;
 }
 
 function describe({ name, value, is_probability: isProbability, threshold }) {

@@ -1,9 +1,10 @@
 // The columns and filters of the list. Each is offered only if some row has a use for it.
 
-import { short } from "./elements.js";
+import { percent, short } from "./elements.js";
 
 const VERDICT_SIGNS = { agree: "=", disagree: "≠", exclude: "⊘" };
 const MOST_CHOICES = 20;
+const POOR = 0.1; // the share of the tissue from which the commands also mention its faults
 const collator = new Intl.Collator(undefined, { numeric: true });
 const decimals = (count) => (value) => value.toFixed(count);
 
@@ -19,6 +20,7 @@ export const COLUMNS = {
   score: { head: "Score", text: decimals(2) },
   margin: { head: "Margin", title: "Margin to the nearest threshold", text: decimals(3) },
   right: { head: "✓", title: "Right or wrong", text: (value) => (value ? "✓" : "✗"), isBad: (value) => !value },
+  unusable: { head: "Poor", title: "Tissue that is blurred or under ink", text: percent, isBad: (value) => value >= POOR },
   unfamiliar: { head: "!", title: "Unfamiliar", text: () => "!", isBad: () => true },
   verdict: { head: "✎", title: "Review", text: (value) => VERDICT_SIGNS[value] ?? "✎" },
 };
@@ -31,6 +33,7 @@ const BY_ANSWER = {
   right: ["Right", (row) => row.right === true],
   withheld: ["Withheld", (row) => row.answer === "withheld"],
   unfamiliar: ["Unfamiliar", (row) => row.unfamiliar],
+  poor: ["Blurred or inked", (row) => row.unusable >= POOR],
   event: ["With an event", (row) => row.event === 1],
   censored: ["Censored", (row) => row.event === 0],
 };

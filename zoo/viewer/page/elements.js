@@ -35,3 +35,7 @@ export function say(place, messages) {
 export function short(cell) {
   return /^-?\d+\.\d{5,}(e-?\d+)?$/.test(cell) ? String(Number(Number(cell).toPrecision(4))) : String(cell);
 }
+
+export function percent(share) {
+  return `${Math.round(100 * share)}%`;
+}
