@@ -19,7 +19,7 @@ from zoo.slides.tissue.rules import FoundTissue, coverage
 MOST_JUDGED = 256  # squares, which gives a share to within about 0.03 at any size of slide
 _SQUARE_UM, _LEAST_SQUARE = 128, 32  # the second is in pixels, for a coarse scan
 _LEAST_TISSUE = 0.25  # of a square
-# In pixels of about a micron. Of sharp lymph node, 99% is under 0.75, but a lone sharp edge has 1.2.
+# In pixels of about a micron. Sharp lymph node is nearly all under 0.75, but a lone edge has 1.2.
 _MOST_BLUR = 1.3
 _INK_GRAIN_UM = 16
 # A stroke is solid over the first width, which stained collagen and pigment seldom are. Tissue is
