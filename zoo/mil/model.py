@@ -27,6 +27,7 @@ from zoo.mil.answering.compatibility import (
     check_size,
 )
 from zoo.mil.answering.inputs import Features, TiledSlide, encoded
+from zoo.mil.answering.module import SlideModule
 from zoo.mil.answering.options import PredictOptions
 from zoo.mil.answering.prediction import Prediction
 from zoo.mil.answering.shared_tiles import open_tiles
@@ -322,6 +323,18 @@ class SlideModel(Model):
     def embed(self, bag: Bag) -> np.ndarray:
         """The `bag` as one vector, from the first network alone: each has a space of its own."""
         return self.networks[0](bag).embedding.float().numpy(force=True)
+
+    def as_module(self) -> SlideModule:
+        """The model's own answer as a torch module, as `Model.as_module` describes it.
+
+        Call it as `module(features, coords=None, covariates=None)`, for one bag. The `features` are
+        (N, D), and may need gradients. The `coords` are (N, 2), in level-0 pixels as for `predict`,
+        or in tiles as a `BagDataset` gives them. The `covariates` are as for `predict`.
+
+        It gives the probabilities in the order of the target's classes or labels, a regression's
+        value, or a survival curve. All members answer: for one, use `member(fold).as_module()`.
+        """
+        return SlideModule(self.config, self.networks).eval()
 
     def encode_tiles(self, tiles: Any) -> np.ndarray:
         """Encode your own tiles into the (N, D) features that `predict` takes.
