@@ -49,7 +49,7 @@ def suite_of(cohort: dict[str, Any], epochs: int, seeds: int) -> dict[str, Any]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=40)
+    parser.add_argument("--epochs", type=int, default=20)
     options = parser.parse_args()
     torch.set_num_threads(1)
     log.setLevel(logging.INFO)
@@ -57,8 +57,8 @@ def main() -> int:
         cohort, out = make_cohort(Path(name)), Path(name, ".runs")
         timed(suite_of(cohort, 1, 2), out / "warm")  # so that no side pays for this one's imports
         suite = suite_of(cohort, options.epochs, 3)
-        alone, one, reading = timed(suite, out / "one")
         paired, two, waiting = timed(suite, out / "two", workers=2, cpus_per_worker=1)
+        alone, one, reading = timed(suite, out / "one")
     start, is_same = waiting - reading, alone.table.equals(paired.table)
     print(
         f"The suite takes {one:.1f} s on one worker and {two:.1f} s on two: {one / two:.2f}x.\n"

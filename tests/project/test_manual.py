@@ -26,12 +26,15 @@ from tests.support.tissue import EOSIN, MARKER, marked_slide, texture
 from zoo.cli import app
 from zoo.demo.fundus import draw_fundus
 from zoo.families import read_draft
+from zoo.runs.benchmark.planning import plan_tasks
+from zoo.runs.benchmark.suite import Suite
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A command with one of these has its flags checked, and is not run.
 NEEDS = {
     "zoo view": "someone to stop it",
+    "zoo benchmark": "its tasks' data",
     "--address": "a cluster",
     "--workers 8": "the cores",
     "--workers 16": "the cores",
@@ -167,6 +170,8 @@ def use_yaml(page, cli):
     file = "example.yaml"
     if page == "tuning":
         assert set(search_plan(file, {"labels": "labels.csv"}).space) == {"abmil", "clam-sb"}
+    elif page == "benchmarks":
+        assert len(plan_tasks(Suite.read(file, {}, None), read_draft)) == 2
     elif page == "sources":
         assert len(read_draft(file, {})[1].recipe().sources) == 4
     else:
