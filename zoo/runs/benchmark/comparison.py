@@ -11,7 +11,7 @@ from typing import Any
 from zoo.cluster.compute import Compute
 from zoo.core.errors import ZooError
 from zoo.core.numbers.meanings import explain
-from zoo.runs.benchmark.entry import Entry, count_test_patients
+from zoo.runs.benchmark.entry import Entry, Outcome, count_test_patients
 from zoo.runs.benchmark.pictures import task_plots
 from zoo.runs.benchmark.schedule import run_entries
 from zoo.runs.benchmark.standings import Standings
@@ -27,6 +27,7 @@ from zoo.runs.benchmark.tables import (
 from zoo.runs.experiment import Seeds
 from zoo.runs.family import Family
 from zoo.runs.recipe import Recipe
+from zoo.runs.report.held_out import compared_titles
 from zoo.runs.results import Findings, Run
 from zoo.runs.training.folder import check_recipe, open_run
 from zoo.runs.training.headline import add_to_headline, unanswered_in_run
@@ -72,12 +73,8 @@ def compare(family: Family, recipes: Mapping[str, Recipe], out: Path, compute: C
         # Validation decides, so that the test figures of the chosen model are not the luckiest.
         ranked = sorted(runs, key=lambda name: -monitor.merit(runs[name].metrics[monitor.key]))
         best, failed = runs[ranked[0]], [name for name in recipes if name not in runs]
-        figures = list(outcomes[ranked[0]].scores[0].figures)
-        standings = Standings(
-            [outcomes[name] for name in (*ranked, *failed)],
-            ranked[0],
-            figures if len(figures) <= _MOST_FIGURES else (),
-        )
+        figures = _shown_figures(outcomes[ranked[0]], ended[ranked[0]][1])
+        standings = Standings([outcomes[name] for name in (*ranked, *failed)], ranked[0], figures)
         findings = _findings(standings, {name: ended[name][1] for name in ranked}, first, key)
         add_to_headline(findings, unanswered_in_run(experiment))
         best.model.save(out / "model")
@@ -87,6 +84,13 @@ def compare(family: Family, recipes: Mapping[str, Recipe], out: Path, compute: C
         findings.write(out, f"{_plural(key).capitalize()} compared{ended[ranked[0]][1].subject}")
     found = {"metrics": findings.metrics, "tables": findings.tables}
     return replace(best, path=out, failed=[*best.failed, *failed], runs=runs, **found)
+
+
+def _shown_figures(outcome: Outcome, findings: Findings) -> list[str]:
+    names = list(outcome.scores[0].figures)
+    if findings.held_out:
+        return list(compared_titles(findings.held_out.target, names))
+    return names if len(names) <= _MOST_FIGURES else []
 
 
 def _findings(
@@ -111,7 +115,7 @@ def _findings(
     if held_out := ranked[best].held_out:
         wording = held_out.target.wording()
         about = f"Figures are per {held_out.unit}. {wording.compared_method} {about}"
-        meanings = explain(task.titles, wording.meanings)
+        meanings = explain({name: task.titles[name] for name in task.shown}, wording.meanings)
         plots += held_out.target.compared_plots(
             {name: found.held_out for name, found in ranked.items() if found.held_out}
         )

@@ -77,7 +77,8 @@ def figures_of(findings: Findings) -> dict[str, ScoredFigure]:
     if (held_out := findings.held_out) and held_out.cases:
         by_fold = resampled(held_out)
         draws = overall(held_out, by_fold)
-        titles = compared_titles(held_out.target, draws).items()
+        main, known = compared_titles(held_out.target, draws), held_out.target.wording().titles
+        titles = {**main, **{name: known.get(name, name) for name in draws if name not in main}}
         return {
             name: ScoredFigure(title, draws[name], by_fold[name][:, 0]) for name, title in titles
         }
