@@ -69,9 +69,11 @@ def for_images(help: str, *names: str, **details: Any) -> Any:
 
 
 TopK = Annotated[
-    int | None, for_images("For slides: the tiles that a class averages. Default: 10.")
+    int | None,
+    for_images("For slides: the tiles that a class averages. Default: 10. Also for classifiers."),
 ]
 PromptedMpp = Annotated[
-    float | None, for_images("For slides: microns a tile's pixel. Default: 0.5.")
+    float | None,
+    for_images("For slides: microns a tile's pixel. Default: 0.5, or a classifier's own."),
 ]
 PromptedTileSize = Annotated[int | None, for_images("For slides. Default: the model's input size.")]
