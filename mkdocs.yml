@@ -78,6 +78,7 @@ nav:
       - targets.md
       - studies.md
       - evaluation.md
+      - benchmarks.md
       - tiles.md
   - Tune and scale:
       - tuning.md

@@ -14,11 +14,12 @@ from scipy.stats import binom
 
 import zoo
 from benchmarks.datasets.tcga import unpack
-from zoo.core.progress import quietly
+from zoo.core.folders.output import stored_rows
 from zoo.core.tables.table import read_table, write_table
-from zoo.runs.benchmark.statistics import LEVEL
+from zoo.runs.benchmark.scores import SeedScores
+from zoo.runs.benchmark.statistics import LEVEL, holm, p_value
 
-COPIES = [{"name": "mean", "label": f"copy {at}", "seed": 100 * at} for at in range(5)]
+COPIES = [{"name": "mean", "label": f"copy-{at}", "seed": 100 * at} for at in range(5)]
 TRAIN = {"epochs": 5}
 
 
@@ -33,6 +34,18 @@ def shuffle(labels: Path, work: Path) -> Path:
     return path
 
 
+def stored_aucs(folder: Path) -> np.ndarray:
+    """The resampled AUC of the task in `folder`, as (copies, seeds, 1 + resamples)."""
+    files = (sorted(copy.glob("seeds/*/scores.json")) for copy in sorted(folder.iterdir()))
+    return np.array([[SeedScores.read(one).figures["auc"].values for one in own] for own in files])
+
+
+def lowest_p(aucs: np.ndarray, reference: int, patients: int) -> float:
+    """The lowest corrected p-value in the table that has this `reference`."""
+    gaps = np.delete(aucs, reference, axis=0) - aucs[reference]
+    return min(p for p in holm([p_value(gap, patients) for gap in gaps]) if p is not None)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -44,15 +57,14 @@ def main() -> int:
     print("|---|---|---|---|---|")
     for name, labels in {"real": real, "shuffled": shuffle(real, options.work)}.items():
         tasks = {name: {"features": features, "labels": labels, "train": TRAIN}}
+        out = zoo.benchmark({"tasks": tasks, "methods": COPIES}, out=options.work / name).path
+        rows = stored_rows(out / "runs" / name / "copy-0" / "splits.csv")
+        patients = len({row["case_id"] for row in rows if row["role"] == "test"})
         for seeds in (3, 2):
-            lowest = []
-            for copy in COPIES:
-                suite = {"tasks": tasks, "methods": COPIES, "reference": copy["label"]}
-                with quietly():
-                    table = zoo.benchmark(suite | {"seeds": seeds}, out=options.work / name).table
-                lowest.append(table["p_holm"].min())
-            auc, own = table.query("metric == 'auc'")["value"], [p < LEVEL for p in lowest]
-            cells = f"{auc.min():.3f} to {auc.max():.3f} | {sum(own)} of {len(own)}"
+            aucs = stored_aucs(out / "runs" / name)[:, :seeds]
+            lowest = [lowest_p(aucs, reference, patients) for reference in range(len(COPIES))]
+            means, own = aucs[..., 0].mean(axis=1), [p < LEVEL for p in lowest]
+            cells = f"{means.min():.3f} to {means.max():.3f} | {sum(own)} of {len(own)}"
             print(f"| {name} | {seeds} | {cells} | {min(lowest):.2f} |", flush=True)
             called += own
     return int(sum(called) > binom.isf(0.05, len(called), LEVEL))

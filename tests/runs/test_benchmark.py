@@ -195,6 +195,10 @@ def test_the_stored_suite_repeats_elsewhere_and_knows_other_data(finished, again
     np.save(tmp_path / "bags" / "s00.0.npy", np.ones((3, 8)))
     with pytest.raises(zoo.ZooError, match=r"not the data.*\n  bags\n"):
         zoo.benchmark(stored, out=tmp_path / "out")
+    changes = {"hashes": None, "tasks.needles": None, "seeds": 1}
+    zoo.benchmark(stored, out=tmp_path / "out", overrides=changes)
+    assert read_yaml(stored)["hashes"]["bags"] != values["hashes"]["bags"]
+    assert len(list(tmp_path.glob("out/earlier-1/runs/*/*"))) == 2
 
 
 @pytest.mark.slow
@@ -237,6 +241,17 @@ def test_a_users_own_suite_is_not_written_over(again, tmp_path):
 def test_a_packaged_suite_is_sound(name):
     suite = Suite.read(name, {}, None)
     assert all(len(task.methods) > 2 for task in plan_tasks(suite, read_draft))
+
+
+def test_a_tasks_family_is_found_from_tables_beside_the_suite(chest):
+    task = {"images": "images", "labels": "labels.csv"}
+    suite = Suite.read({"tasks": {"chest": task}, "methods": "resnet50"}, {}, chest)
+    [recipe] = plan_tasks(suite, read_draft)[0].methods[0].recipes
+    assert (recipe.family, recipe.encoder.name, recipe.images) == (
+        "tiles",
+        "resnet50",
+        chest / "images",
+    )
 
 
 @pytest.mark.slow

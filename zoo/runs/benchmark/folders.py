@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -56,14 +57,28 @@ def folder_name(label: str) -> str:
     return label if safe == label else f"{safe}-{digest(label)[:6]}".lstrip("-")
 
 
-def entry_folder(out: Path, task: str, method: str, fraction: float) -> Path:
-    share = f"@{fraction}" if fraction < 1 else ""
-    return out.resolve() / "runs" / folder_name(task) / f"{folder_name(method)}{share}"
+class Home:
+    """A benchmark's folder.
+
+    Attributes:
+        path: Its whole path.
+        earlier: Where this call moves the work that is out of date.
+        hashes: Those of the files that the benchmark reads.
+    """
+
+    def __init__(self, out: Path) -> None:
+        self.path, self.hashes = out.resolve(), Hashes(out)
+
+    @cached_property
+    def earlier(self) -> Path:
+        return earlier_folder(self.path)
+
+    def entry_folder(self, task: str, method: str, fraction: float) -> Path:
+        share = f"@{fraction}" if fraction < 1 else ""
+        return self.path / "runs" / folder_name(task) / f"{folder_name(method)}{share}"
 
 
-def open_entry(
-    entry: Entry, whole: Experiment, values: Values, code: Code, out: Path, hashes: Hashes
-) -> None:
+def open_entry(entry: Entry, whole: Experiment, values: Values, code: Code, home: Home) -> None:
     """Make the `entry`'s folder ready.
 
     Args:
@@ -71,23 +86,23 @@ def open_entry(
         whole: Its data, with all of the training patients.
         values: Its recipe or its search, resolved.
         code: That of every plugin which it may use.
-        out: The benchmark's folder.
-        hashes: Those of its files.
+        home: The benchmark's folder.
     """
-    recipe, folder = entry.recipes[0], entry.folder
+    recipe, folder, hashes = entry.recipes[0], entry.folder, home.hashes
     if not values.get("allow_leaks"):
         check_split_rows(whole.splits.rows)
     weights = {*recipe.plugin_keys, *recipe.data_keys} - set(recipe.path_keys)
     binding = {
         key: _by_content(value, hashes, has_weights=key in weights)
         for key, value in values.items()
-        if key not in ("seeds", "format_version", "caveat") and value is not None
+        if key not in ("seeds", "format_version", "caveat", *recipe.output_keys())
+        and value is not None
     }
     modules = {title: plugin["modules"] for title, plugin in code.items()}
     parts = [binding, recipe.seed, modules, hashes.of_data(whole)]
     identity, note = digest(json.dumps(parts, sort_keys=True, default=str)), folder / _IDENTITY
     if note.is_file() and read_text(note) != identity:
-        aside = earlier_folder(out.resolve()) / folder.relative_to(out.resolve())
+        aside = home.earlier / folder.relative_to(home.path)
         make_folder(aside.parent)
         folder.replace(aside)
         log.warning(

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from zoo.core.recipes import Values, packaged_recipes
 from zoo.registry.build import find_choice
 from zoo.registry.plugins import list_plugins
 from zoo.runs.benchmark.entry import Entry, count_test_patients, named_splits
-from zoo.runs.benchmark.folders import Hashes, entry_folder, folder_name, open_entry
+from zoo.runs.benchmark.folders import Home, folder_name, open_entry
 from zoo.runs.benchmark.suite import Method, Suite
 from zoo.runs.benchmark.trials import draw_trials
 from zoo.runs.draft import SEARCH_SECTIONS, Draft
@@ -73,13 +73,11 @@ def plan_tasks(suite: Suite, read_draft: ReadDraft) -> list[PlannedTask]:
     return tasks
 
 
-def open_entries(
-    task: PlannedTask, suite: Suite, out: Path, compute: Compute, hashes: Hashes
-) -> list[Entry]:
+def open_entries(task: PlannedTask, suite: Suite, home: Home, compute: Compute) -> list[Entry]:
     """Read the `task`'s data, and make each entry's folder ready to train or to resume."""
     entries = []
     with _naming(f"The task '{task.name}'"):
-        experiments = _read_data(task, out, compute, is_search=suite.trials is not None)
+        experiments = _read_data(task, home.path, compute, is_search=suite.trials is not None)
         shares: dict[tuple[int, float], Experiment] = {}
         for planned, whole in zip(task.methods, experiments, strict=True):
             method, seed = planned.method, planned.prepared[0].seed
@@ -89,10 +87,10 @@ def open_entries(
             for share in suite.fractions:
                 if (id(whole), share) not in shares:
                     shares[id(whole), share] = whole.with_share(share, seed) if share < 1 else whole
-                folder = entry_folder(out, task.name, method.title, share)
+                folder = home.entry_folder(task.name, method.title, share)
                 data = shares[id(whole), share]
                 entry = Entry(task.name, method.title, share, data, recipes, folder, planned.trials)
-                open_entry(entry, whole, planned.identity, code, out, hashes)
+                open_entry(entry, whole, planned.identity, code, home)
                 entries.append(entry)
     return entries
 
@@ -103,7 +101,9 @@ def _read_task(given: Any, folder: Path, read_draft: ReadDraft) -> tuple[Family,
     if file and ((folder / str(file)).is_file() or str(file) not in packaged_recipes()):
         file = folder / Path(str(file)).expanduser()
     values = _as_text(values)
-    family, _ = read_draft(file, values)  # only the family knows which keys are paths
+    # Only the family knows which keys are paths, and finding it may need to read a table.
+    with chdir(folder) if folder.is_dir() else nullcontext():
+        family, _ = read_draft(file, values)
     family.recipe.locate(values, folder)
     return read_draft(file, values)
 

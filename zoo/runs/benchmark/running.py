@@ -15,7 +15,7 @@ from zoo.core.results import Block, Rows
 from zoo.core.tables.table import ResultTable
 from zoo.render.page import write_page
 from zoo.runs.benchmark.entry import Entry
-from zoo.runs.benchmark.folders import Hashes, folder_name
+from zoo.runs.benchmark.folders import Home, folder_name
 from zoo.runs.benchmark.pictures import rank_plots, task_plots
 from zoo.runs.benchmark.planning import ReadDraft, open_entries, plan_tasks
 from zoo.runs.benchmark.schedule import run_entries
@@ -75,13 +75,13 @@ def run_suite(
     tasks = plan_tasks(suite, read_draft)
     if (out / DATA_NOTE).exists():
         raise ZooError(f"{out} holds a run. Use another --out.")
-    hashes = Hashes(out)
-    stored = resolve_suite(suite, tasks, out, hashes)
+    home = Home(out)
+    stored = resolve_suite(suite, tasks, out, home.hashes)
     # A stored suite may be read from the folder that it is written to, but not a user's own.
     inputs = [[task.draft.values for task in tasks], None if suite.format_version else file]
     make_folder(out)
     with hold_run(out), own_output(out, "benchmark", _FILES, list(paths_in(inputs))):
-        entries = [one for task in tasks for one in open_entries(task, suite, out, compute, hashes)]
+        entries = [one for task in tasks for one in open_entries(task, suite, home, compute)]
         outcomes = run_entries(entries, compute)
         standings = Standings(outcomes, str(suite.reference), suite.figures)
         tables = [results_table(standings, "Method", _about(suite))]

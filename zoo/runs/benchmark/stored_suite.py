@@ -40,7 +40,8 @@ def resolve_suite(suite: Suite, tasks: Sequence[PlannedTask], out: Path, hashes:
             f"{fault_list('These files of the suite are not there:', lacking, 5)}\n{remedy}"
         )
     found = {_relative(path, root): hashes.of_path(path) for path in paths}
-    if changed := [name for name in found if suite.hashes.get(name, found[name]) != found[name]]:
+    stated = suite.hashes or {}
+    if changed := [name for name in found if stated.get(name, found[name]) != found[name]]:
         raise ZooError(
             f"{fault_list('These are not the data with which the suite was stored:', changed, 10)}"
             "\nTo run it on them all the same, add --set hashes=null."

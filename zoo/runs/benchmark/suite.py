@@ -73,7 +73,7 @@ class Suite(Schema):
     figures: Names = ()
     # These two are written by zoo, so that a reader knows whether a repeat is exact.
     versions: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
-    hashes: dict[str, str] = {}  # noqa: RUF012
+    hashes: dict[str, str] | None = None
 
     @classmethod
     def read(
