@@ -1,5 +1,6 @@
 """The three jobs that a worker does: a trial's fold, a seed's fold, and a seed's test."""
 
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -11,6 +12,7 @@ from zoo.core.device import claim_device
 from zoo.core.errors import ZooError
 from zoo.core.failures import describe_failure
 from zoo.core.files import make_folder
+from zoo.core.progress import log
 from zoo.core.tables.table import write_table
 from zoo.engine.workers import Workers
 from zoo.runs.benchmark.costs import Cost, measured
@@ -81,6 +83,8 @@ class EntryWork(Work[Job, Any]):
             assert isinstance(item, TrialFold | SeedFold)
             return self._train(entry, recipe, item)
         except Exception as error:  # a plugin's code may raise anything
+            if not isinstance(error, ZooError):  # its author needs to see where
+                log.warning("%s", traceback.format_exc().rstrip())
             return Failure(describe_failure(error, recipe.method_name)[1])
 
     def lost(self, item: Job, error: ZooError) -> Failure:

@@ -80,7 +80,8 @@ def figures_of(findings: Findings) -> dict[str, ScoredFigure]:
         main, known = compared_titles(held_out.target, draws), held_out.target.wording().titles
         titles = {**main, **{name: known.get(name, name) for name in draws if name not in main}}
         return {
-            name: ScoredFigure(title, draws[name], by_fold[name][:, 0]) for name, title in titles
+            name: ScoredFigure(title, draws[name], by_fold[name][:, 0])
+            for name, title in titles.items()
         }
     no_folds, size = np.empty(0), 1 + RESAMPLES
     if resamples := findings.resample():
