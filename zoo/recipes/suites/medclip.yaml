@@ -15,10 +15,12 @@ tasks:
     text_tower: sentence-transformers/all-MiniLM-L6-v2
     freeze: true # so each image is encoded once, for all methods, shares and seeds
     dropout: 0.5
-    probe: true # the paper's fine-tuning: a linear head on the frozen image tower
+    probe: false
 
 methods:
-  - {name: medclip, label: medclip, target_temperature: 0.2}
+  # The probe is the paper's fine-tuning: a linear head on the image tower. That tower is frozen,
+  # so the probe would be the same for every objective.
+  - {label: medclip, objective: {name: medclip, target_temperature: 0.2}, probe: true}
   - {name: medclip, label: medclip as published}
   - clip
   - siglip
