@@ -82,7 +82,10 @@ class PluginEntry:
             for value in options.values():
                 require_place(value)
         make = self.load()
-        if self.kind == "aggregator" and (scale_dims := options.pop("scale_dims", None)):
+        if (
+            self.kind == "aggregator"
+            and len(scale_dims := options.pop("scale_dims", None) or ()) > 1
+        ):
             make = partial(make.for_scales, scale_dims)
         return make(*(values[name] for name in required), **self.resolve_options(options))
 
