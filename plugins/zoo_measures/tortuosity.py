@@ -7,14 +7,15 @@ import numpy as np
 
 from zoo import Mask, Measure, Undefined
 
-_CLOSED = 0.1
+_CLOSED = 0.25
 
 
 class Tortuosity(Measure):
     """A segment's arc over its chord, averaged by length. A straight vessel has 1.
 
-    A segment runs from one branch point or end to the next. One that returns to within a tenth of
-    its length from its start is a loop, whose ratio has no limit, and is left out.
+    A segment runs from one branch point or end to the next. One that returns to within a quarter
+    of its length from its start is left out. It is a loop or two vessels that touch, and its ratio
+    would outweigh all the others.
     """
 
     columns: ClassVar[Mapping[str, int]] = {"tortuosity": 0}
@@ -25,6 +26,6 @@ class Tortuosity(Measure):
     def __call__(self, mask: Mask, region: np.ndarray | None) -> dict[str, float]:
         segments = [one for one in mask.tree.segments if one.chord > _CLOSED * one.length]
         if not segments:
-            return {"tortuosity": Undefined("no vessel has two ends")}
+            return {"tortuosity": Undefined("no segment leads away from its start")}
         ratios = [one.length / one.chord for one in segments]
         return {"tortuosity": float(np.average(ratios, weights=[one.length for one in segments]))}

@@ -54,7 +54,7 @@ def test_masks_give_a_table_and_pictures_and_a_bad_one_stops_no_other(cli, tmp_p
     assert (row.density, row.length, row.calibre) == pytest.approx((0.1, 200, 12), rel=0.02)
     assert "there is no vessel" in table.loc["clinic/empty"].message
     picture = np.asarray(Image.open(out / "pictures" / "007.jpg"))
-    assert picture[118:121, 550, 0].max() > 200  # the centre line is white
+    assert picture[115:125, 550, 0].max() > 200  # the centre line is white
     assert not (out / "earlier-1").exists()
     assert cli("measure", "--masks", masks / "007.png", "--out", out).status == 0
     assert (out / "earlier-1" / "pictures" / "clinic" / "empty.jpg").is_file()
@@ -96,7 +96,15 @@ def test_a_class_that_one_mask_lacks_has_no_length_there():
     table = zoo.measure(masks=masks).measures
     assert list(table.length_1) == pytest.approx([100, 0], rel=0.02)
     [row] = zoo.measure(masks=masks["both"], classes=2).rows.rows
-    assert row["calibre"] == pytest.approx(9, rel=0.02) and "Pixels of 1" in row["message"]
+    assert row["calibre"] == pytest.approx(9, rel=0.02)
+
+
+def test_pixels_of_no_class_still_join_the_whole_tree():
+    labels = artery_and_vein()
+    labels[10:16, 50:60] = 3
+    [row] = zoo.measure(masks=labels, classes="artery=1,vein=2").rows.rows
+    assert (row["end_points"], row["end_points_artery"]) == (4, 4)
+    assert "Pixels of 3" in row["message"]
 
 
 def test_groups_are_compared_by_patient(cli, tmp_path):

@@ -106,6 +106,7 @@ def test_scoring_reports_each_measures_agreement(tmp_path):
     assert not (out / "agreement.csv").exists()
 
 
+@pytest.mark.slow
 def test_agreement_in_a_measure_can_be_the_monitor(tmp_path):
     traced = traced_photographs(tmp_path / "traced", children=3, size=48) | QUICK_CROPS
     run = zoo.train(out=tmp_path / "run", monitor="density_error", metrics="dice", **traced)

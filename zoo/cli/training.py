@@ -154,7 +154,7 @@ def demo(
     out: Out = Path("out/demo"),
     device: str | None = None,
     draw: Annotated[
-        Literal["slides", "cohort", "features", "radiographs", "vessels"] | None,
+        Literal["slides", "cohort", "features", "radiographs", "vessels", "eyes"] | None,
         Option(help="Only draw this practice data for the tutorials, and train nothing."),
     ] = None,
 ) -> None:

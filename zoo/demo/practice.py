@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from zoo.core.errors import ZooError
 from zoo.core.files import atomic_write
@@ -19,6 +19,7 @@ _PATIENTS = 36
 _SLIDE_SIZE = 640
 _BAGS, _FEATURES = 96, 32
 _FUNDUS_PATIENTS, _NEW_FUNDUS_PATIENTS = 12, 4
+_CLINIC_PATIENTS = 10
 _RADIOGRAPHS = 24
 _MONTH = 365.25 / 12
 _GDC_BLANK = "--"  # it is written with an apostrophe before it, as the GDC's is
@@ -129,6 +130,24 @@ def _write_vessels(out: Path) -> Contents:
     }
 
 
+def _write_eyes(out: Path) -> Contents:
+    """The diabetic patients' vessels wind more. The last photograph is out of focus."""
+    rows, eyes = [], list(product(range(1, _CLINIC_PATIENTS + 1), "LR"))
+    for number, (patient, eye) in enumerate(eyes):
+        is_ill, name = patient % 2 == 0, f"eye_{patient:02d}{eye}.png"
+        pixels, _ = draw_fundus(np.random.default_rng(number), winding=0.3 if is_ill else 0.1)
+        if number == len(eyes) - 1:
+            pixels = np.asarray(Image.fromarray(pixels).filter(ImageFilter.GaussianBlur(4)))
+        _write_png(out / "photographs" / name, pixels)
+        row = {"image": name, "case_id": f"patient_{patient:02d}"}
+        rows.append(row | {"label": "diabetes" if is_ill else "control"})
+    write_table(out / "labels.csv", list(rows[0]), rows)
+    return {
+        "photographs": f"both eyes of {_CLINIC_PATIENTS} patients",
+        "labels.csv": "each photograph's patient and group",
+    }
+
+
 def _write_radiographs(out: Path) -> Contents:
     labels = []
     for number in range(_RADIOGRAPHS):
@@ -154,6 +173,7 @@ _WRITERS: dict[str, Callable[[Path], Contents]] = {
     "slides": _write_slides,
     "cohort": _write_cohort,
     "features": _write_features,
+    "eyes": _write_eyes,
     "radiographs": _write_radiographs,
     "vessels": _write_vessels,
 }

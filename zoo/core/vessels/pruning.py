@@ -4,12 +4,13 @@ import networkx as nx
 import numpy as np
 
 from zoo.core.vessels.graph import Arm, arms, contract, join_through
-from zoo.core.vessels.junctions import arm_heading
+from zoo.core.vessels.junctions import arm_heading, meeting_point
 from zoo.core.vessels.outline import Outline
 from zoo.core.vessels.paths import Ray, length_of
 
 _SHORTEST = 1.8  # usual widths: the least that a branch sticks out
 _LONGEST_OVERLAP = 4.0  # in the junction's widths. Vessels that cross at 20 degrees share about 3
+_SAME_POINT = 0.5  # likewise. Curved vessels do not run straight on, but their lines meet as one
 _STRAIGHT_ON = np.cos(np.radians(20))
 
 
@@ -47,10 +48,23 @@ def merge_crossings(graph: nx.MultiGraph, outline: Outline) -> None:
             (arm for arm in arms(graph, one) if arm.other == other), key=lambda arm: len(arm.path)
         )
         width = outline.radius(link.path[[0, -1]]).sum()
-        is_near = length < _LONGEST_OVERLAP * width
-        if length < width or (is_near and _is_crossing(graph, one, link, outline)):
+        if length < _LONGEST_OVERLAP * width and (
+            length < width
+            or _is_crossing(graph, one, link, outline)
+            or _gap_between(graph, one, other, outline) < _SAME_POINT * width
+        ):
             contract(graph, one, other, link.key)
     join_through(graph)
+
+
+def junction_point(graph: nx.MultiGraph, vertex: int, outline: Outline) -> np.ndarray:
+    """Where the vessels of `vertex` really meet."""
+    paths = [arm.path for arm in arms(graph, vertex)]
+    return meeting_point(graph.nodes[vertex]["place"], paths, outline)
+
+
+def _gap_between(graph: nx.MultiGraph, one: int, other: int, outline: Outline) -> float:
+    return length_of(np.array([junction_point(graph, vertex, outline) for vertex in (one, other)]))
 
 
 def _is_crossing(graph: nx.MultiGraph, vertex: int, link: Arm, outline: Outline) -> bool:

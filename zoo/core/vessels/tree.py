@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from zoo.core.vessels.junctions import from_junction, from_tip, meeting_point
+from zoo.core.vessels.junctions import from_junction, from_tip
 from zoo.core.vessels.outline import Outline
 from zoo.core.vessels.paths import distances_along, length_of, smoothed
 
@@ -61,15 +61,15 @@ def trace_tree(
 ) -> VesselTree:
     """Trace the mask of `outline`, which has these `loops`. The rest is for `skeleton_graph`."""
     # networkx is imported here, as most users of a mask never ask for its tree.
-    from zoo.core.vessels.graph import arms, skeleton_graph
-    from zoo.core.vessels.pruning import merge_crossings, prune
+    from zoo.core.vessels.graph import skeleton_graph
+    from zoo.core.vessels.pruning import junction_point, merge_crossings, prune
 
     graph = skeleton_graph(coords, links, nodes)
     prune(graph, outline)
     merge_crossings(graph, outline)
     junctions = {
-        vertex: meeting_point(place, [arm.path for arm in arms(graph, vertex)], outline)
-        for vertex, place in graph.nodes(data="place")
+        vertex: junction_point(graph, vertex, outline)
+        for vertex in graph
         if graph.degree(vertex) >= 3
     }
     paths, ends = [], []

@@ -22,6 +22,7 @@ from zoo.masks.classes import (
     Value,
     is_colour,
     parse_classes,
+    parse_value,
     spell_value,
 )
 from zoo.masks.measuring.cases import PICTURES, Measured, Measuring, Vessels
@@ -158,8 +159,14 @@ def _read(
             f"{raster.name} has none of the classes' {kind}, but {listing(others, 3)}. Measure it "
             "apart from the masks that have classes."
         )
-    cautions = [f"Pixels of {listing(others, 3)} are in no class, and left out."] if others else []
-    return Vessels(whole, pixels if len(classes) > 1 else {}, inside), cautions
+    if len(classes) == 1:
+        return Vessels(whole, {}, inside), []
+    if not others:
+        return Vessels(whole, pixels, inside), []
+    # Crossings often have a value of their own, and the whole tree would fall apart without them.
+    whole |= pixels_of(raster, list(map(parse_value, others)))
+    caution = f"Pixels of {listing(others, 3)} count among all the vessels, and in no class."
+    return Vessels(whole, pixels, inside), [caution]
 
 
 def _region(region: Any, mask: Raster) -> np.ndarray:

@@ -113,6 +113,7 @@ def group_tables(column: str, compared: Mapping[str, Any], unit: str) -> list[Re
         ["Measure", *(f"{group} (n = {size:,})" for group, size in sizes.items())],
         ([name, *(cell(group, name) for group in means)] for name in next(iter(means.values()))),
     )
+    pairing = ", which pairs any patient who is in both groups" if unit == "patient" else ""
     rows = [
         [
             one["measure"],
@@ -124,8 +125,8 @@ def group_tables(column: str, compared: Mapping[str, Any], unit: str) -> list[Re
     ]
     differences = ResultTable.of(
         f"Differences by {column}",
-        f"By {unit}, with the 95% interval and the p of Welch's t-test, which pairs any {unit} "
-        "who is in both groups. Holm's p allows for all the rows of this table.",
+        f"By {unit}, with the 95% interval and the p of Welch's t-test{pairing}. "
+        "Holm's p allows for all the rows of this table.",
         ["Measure", "Groups", "Difference", "p", "Holm's p"],
         rows,
     )
