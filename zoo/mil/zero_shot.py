@@ -122,7 +122,9 @@ class ClassifiedSlides(SlideModel):
     @cached_property
     def encoder(self) -> TileEncoder:
         wanted, built = self.preprocessing, self.classifier.encoder
-        return TileEncoder(wanted.plugin, wanted.tiling, self.device, self._precision, built)
+        return TileEncoder(
+            wanted.plugin, wanted.tiling, self.device, self._precision, built, wanted.encoder
+        )
 
     def answer(
         self,

@@ -29,11 +29,11 @@ class _CalibratedLogits(nn.Module):
         self.head, self.target, self.columns = copy.deepcopy(head), target, columns
 
     def forward(self, features: Tensor) -> Tensor:
-        logits = self.head(features[:, self.columns]).detach().cpu().double()
-        estimates = self.target.estimate(logits, lambda values: values.softmax(-1)).numpy()
-        chances = self.target.adjust(estimates).clip(_LEAST, 1 - _LEAST)
-        odds = chances if self.target.has_classes else chances / (1 - chances)
-        return send(np.log(odds), features.device, features.dtype)
+        logits = self.head(features[:, self.columns]).cpu().double()
+        estimates = self.target.estimate(logits, lambda values: values.softmax(-1))
+        chances = self.target.adjust_tensor(estimates).clamp(_LEAST, 1 - _LEAST)
+        own = chances.log() if self.target.has_classes else chances.logit()
+        return send(own, features.device, features.dtype)
 
 
 class _SideBySide(Encoder):

@@ -65,6 +65,8 @@ class HeadFirstTask(TileTask):
         added: Sequence[Example],
     ) -> None:
         super().__init__(network, target, training, validation, recipe, reader, augment)
+        # Pixels arrive with their channels last, and weights laid out alike train a third faster.
+        nn.utils.convert_conv2d_weight_memory_format(network, torch.channels_last)
         self.added = added
         self.alone = HeadAlone(network.head, len(validation))
         self.module.add_module("alone", self.alone)
