@@ -80,6 +80,7 @@ nav:
       - evaluation.md
       - benchmarks.md
       - tiles.md
+      - classifiers.md
   - Tune and scale:
       - tuning.md
       - scaling.md
