@@ -7,7 +7,7 @@ from pathlib import Path
 from zoo.cluster.compute import Compute
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import make_folder
-from zoo.core.folders.output import merging
+from zoo.core.folders.output import merging, stored_rows
 from zoo.core.progress import log
 from zoo.core.results import Evaluation, Rows
 from zoo.inference.answers_table import Row, file_cell, with_shared_cells
@@ -81,7 +81,10 @@ def _report(
     answers = [outcome.answer for outcome in outcomes if outcome.answer]
     for name in answerer.input_tables:
         if rows := [row for answer in answers for row in answer.detail_rows.get(name, ())]:
-            findings.files[name] = Rows(answerer.detail_tables[name], rows)
+            # Among feature files, the table is the extraction's, and has other slides too.
+            columns = answerer.detail_tables[name]
+            by_id = {row[columns[0]]: row for row in (*stored_rows(out / name), *rows)}
+            findings.files[name] = Rows(columns, list(by_id.values()))
     findings.write(out, model.config.card.name + findings.subject, [model.config.card.caveat])
     provenance.write(out)
     return Evaluation(out, findings.metrics, findings.tables, findings.failed, rows=findings.rows)

@@ -17,6 +17,7 @@ from zoo.contracts.local_weights import find_placeholder
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
+from zoo.core.progress import log
 from zoo.core.sharing import Shared
 from zoo.inference.members import FoldChoice, choose_for_files, read_fold
 from zoo.mil.answering.bag_answer import answer_bag
@@ -226,6 +227,9 @@ class SlideModel(Model):
             if array is not None:
                 opened = [Features("features", array)]
             results = self.answer(opened, covariates, members.folds)
+            for result in results:
+                if result.quality_note:
+                    log.warning("%s: %s", result.slide_id, result.quality_note)
             return [replace(result, seen_in_training=members.have_seen) for result in results]
 
         check_typed_numbers(covariates)

@@ -35,10 +35,18 @@ def join_predictions(out: Path, results: Mapping[str, Predictions]) -> Predictio
         failed=ids([result.failed for result in results.values()]),
         withheld=ids([result.withheld for result in results.values()]),
         skipped=ids([result.skipped for result in results.values()]),
-        notes=[f"{name}: {note}" for name, result in results.items() for note in result.notes],
+        notes=_notes(results),
         by_model=dict(results),
         rows=table,
     )
+
+
+def _notes(results: Mapping[str, Predictions]) -> list[str]:
+    """What every model says of the batch stands once, after what each says alone."""
+    uses = Counter(note for result in results.values() for note in result.notes)
+    of_all = [note for note, count in uses.items() if count == len(results)]
+    own = ((name, note) for name, result in results.items() for note in result.notes)
+    return [*(f"{name}: {note}" for name, note in own if note not in of_all), *of_all]
 
 
 def _join(tables: Mapping[str, Sequence[Mapping[str, Any]]]) -> Rows:

@@ -24,6 +24,7 @@ from zoo.mil.settings import CohortSettings
 from zoo.runs.results import Findings
 from zoo.slides.annotations.folder import AnnotationFolder
 from zoo.slides.match_slides import with_slides
+from zoo.slides.quality_table import check_quality_table
 from zoo.slides.sources import FEATURE_SUFFIXES, SLIDE_SUFFIXES, Source, find_sources
 
 
@@ -66,6 +67,7 @@ class SlideExaminer(Examiner):
             self._annotations.check_classes(list(self._labels), self._classes)
 
     def begin(self, cases: Sequence[InputCase], out: Path) -> None:
+        check_quality_table(out)
         self._model.write_settings(out)
 
     def target_of(self, folds: Sequence[int]) -> Target:
