@@ -65,6 +65,7 @@ nav:
       - tutorials/own-loop.md
   - Get answers for slides:
       - models.md
+      - public-models.md
       - slides.md
       - answers.md
       - predicting.md
@@ -73,6 +74,7 @@ nav:
   - Train on your cohort:
       - encoders.md
       - training.md
+      - hub-data.md
       - tables.md
       - patients.md
       - targets.md

@@ -74,6 +74,7 @@ def test_wsinfers_transforms_are_followed_to_the_grey_level(examples):
     assert zoo.load(examples["wsinfer"] / "model.safetensors").folder == model.folder
 
 
+@pytest.mark.slow
 def test_monais_sigmoid_by_name_and_by_address(examples, hub):
     serve(hub, "MONAI/pathology_tumor_detection", examples["monai"], **{"scripts/run.py": b"1/0"})
     model, pixels = zoo.load("monai-metastasis", device="cpu"), tiles(224, count=1)
@@ -88,6 +89,7 @@ def test_monais_sigmoid_by_name_and_by_address(examples, hub):
     assert not [request for request in hub.requests if "scripts" in request]
 
 
+@pytest.mark.slow
 def test_tiatoolboxs_one_file_is_fetched_and_loads_offline(examples, hub, monkeypatch):
     file = examples["tiatoolbox"]
     serve(hub, "TIACentre/TIAToolbox_pretrained_weights", file.parent, **{"other.pth": b""})

@@ -41,6 +41,11 @@ NEEDS = {
     "/shared/": "that folder",
     "CAMELYON16/": "the slides, and the paper's encoder",
     "pull transmil-camelyon16 uni": "a gated encoder",
+    "wsinfer-mil-metastasis lymph": "the public model",
+    "hf://kaczmarj/": "the public model",
+    "hf://TIACentre/": "the public model",
+    "camelyon16-features": "the public data set",
+    "YOUR_NAME/transmil-camelyon16": "the public data set",
     "medclip-vit/": "the official checkpoint",
 }
 NOT_ZOO = {"make", "hf", "ray", "export", "ssh", "python", "python3", ".", "pip", "uv"}

@@ -6,6 +6,7 @@ import tarfile
 import numpy as np
 import pytest
 from huggingface_hub import ModelCard, constants
+from sklearn.metrics import roc_auc_score
 
 import zoo
 from tests.support.bags import SMALL_TRANSMIL
@@ -13,6 +14,7 @@ from tests.support.hub import Repo
 from tests.support.results import read_csv
 from zoo.core.recipes import read_yaml
 from zoo.slides.features.bags import read_bag
+from zoo.slides.tile_scores import TileScores
 from zoo.store.outside.datasets import fetch_data
 
 REPO = "torchmil/Camelyon16_MIL"
@@ -42,7 +44,7 @@ def archive(members):
 
 def serve(hub, files):
     hub.repos[f"datasets/{REPO}"] = repo = Repo(private=False)
-    return repo.commit(files)
+    return repo.commit(files | {".gitattributes": b""})
 
 
 def torchmil_files(is_tumor):
@@ -104,10 +106,16 @@ def test_tile_labels_are_scored_and_a_run_resumes_offline(hub, tmp_path, undrawn
     with pytest.raises(zoo.ZooError, match="agregator"):
         zoo.train(out=tmp_path / "run", **data, agregator="max")
     assert not hub.requests
-    settings = data | {"aggregator": "max", "train": {"epochs": 3, "lr": 0.1}}
+    settings = data | {"aggregator": "max", "train": {"epochs": 1}}
     run = zoo.train(out=tmp_path / "run", **settings)
     figures = run.metrics["localisation"]
-    assert figures["tile_auc"]["value"] == 1 and list(figures["left_out"]) == ["test_002"]
+    assert list(figures["left_out"]) == ["test_002"]
+    scored_names = [name for name in names if "test" in name and name != "test_002"]
+    folder = fetch_data(f"{DATA}/patch_labels")
+    marks = np.concatenate([np.load(folder / f"{name}.npy") for name in scored_names])
+    scores = [TileScores.load(run.path, name).heat().values for name in scored_names]
+    expected = roc_auc_score(marks, np.concatenate(scores))
+    assert figures["tile_auc"]["value"] == pytest.approx(expected, abs=1e-3)
 
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert zoo.train(run.path / "recipe.yaml", out=run.path).metrics["localisation"] == figures

@@ -39,8 +39,7 @@ def list_everything(
         others = {} if input else {"plugins": plugins, **packaged}
         print_json({"models": models, **others})
         return
-    columns = ["Model", "Tag", "Input", "Trained on", "Run here", "Licence", "Summary"]
-    print_table(columns, map(_row, models))
+    print_table(["Model", "Tag", "Run here", "About"], map(_row, models))
     if input:
         return
     print()
@@ -66,9 +65,15 @@ def _listed(entry: ModelEntry, is_shared: bool) -> dict[str, Any]:
 
 
 def _row(model: dict[str, Any]) -> list[str]:
+    """The long facts share a cell. In columns, a narrow terminal would break the models' names."""
     tag = f"{model['tag']} (default)" if model["default"] else model["tag"]
-    facts = ", ".join(model["inputs"]), model["trained_on"], "yes" if model["has_run"] else "no"
-    return [model["name"], tag, *facts, model["license"], model["summary"]]
+    facts = {
+        "Input": ", ".join(model["inputs"]),
+        "Trained on": model["trained_on"],
+        "Licence": model["license"],
+    }
+    about = " ".join(f"{title}: {fact}." for title, fact in facts.items() if fact)
+    return [model["name"], tag, "yes" if model["has_run"] else "no", f"{model['summary']}\n{about}"]
 
 
 def info(
