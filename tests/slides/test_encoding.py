@@ -61,7 +61,8 @@ def test_folding_keeps_a_networks_answer(name, share_left):
 
 
 @torch.no_grad()
-def test_a_model_encodes_folded_what_the_plain_encoder_gives():
+def test_a_model_encodes_folded_what_the_plain_encoder_gives(another_machine):
+    another_machine()  # whose cache has no graph of this encoder
     tiles, model = texture((96, 96))[None], zoo.load("transmil-camelyon16.pcam", device="cpu")
     expected = zoo.create("resnet50")(torch.from_numpy(tiles))
     np.testing.assert_allclose(model.encode_tiles(tiles), expected, atol=1e-4)

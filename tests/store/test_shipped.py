@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from functools import cache
 
 import numpy as np
@@ -121,6 +122,7 @@ def test_the_default_needs_no_network_and_a_pulled_model_none_either(tmp_path):
 
     def command(*arguments, offline):
         settings = {"HF_HUB_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": str(int(offline))}
+        settings["ZOO_CACHE"] = tempfile.mkdtemp(dir=tmp_path)  # with no encoder's graph in it
         line = [sys.executable, "-m", "zoo", *arguments]
         return subprocess.run(line, env=os.environ | settings, cwd=tmp_path, capture_output=True)
 

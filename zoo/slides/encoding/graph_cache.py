@@ -5,6 +5,7 @@ of the weights that a model was trained with, so it is that model's encoder wher
 """
 
 import hashlib
+import os
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -41,7 +42,7 @@ def _start_of_name(preprocessing: Preprocessing) -> Path | None:
     """None if the encoder's code may change unseen, or its weights are the user's own files."""
     plugin, record, cache = preprocessing.plugin, preprocessing.encoder, user_cache()
     texts = [value for value in plugin.options.values() if isinstance(value, str)]
-    is_local = any(find_placeholder(text) or Path(text).is_absolute() for text in texts)
+    is_local = any(find_placeholder(text) or os.path.lexists(text) for text in texts)
     if not (cache and record.weights_sha256) or plugin.distribution != BUILT_IN or is_local:
         return None
     releases = version("medzoo"), version("onnxruntime")
