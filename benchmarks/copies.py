@@ -20,7 +20,7 @@ from zoo.runs.benchmark.scores import SeedScores
 from zoo.runs.benchmark.statistics import LEVEL, holm, p_value
 
 COPIES = [{"name": "mean", "label": f"copy-{at}", "seed": 100 * at} for at in range(5)]
-TRAIN = {"epochs": 5}
+TRAIN = {"epochs": 2, "batch_size": 16, "lr": 1e-3}  # short, which leaves much to the seed
 
 
 def shuffle(labels: Path, work: Path) -> Path:

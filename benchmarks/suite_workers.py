@@ -49,7 +49,7 @@ def suite_of(cohort: dict[str, Any], epochs: int, seeds: int) -> dict[str, Any]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=20)
+    parser.add_argument("--epochs", type=int, default=7)
     options = parser.parse_args()
     torch.set_num_threads(1)
     log.setLevel(logging.INFO)

@@ -82,8 +82,14 @@ def compare(family: Family, recipes: Mapping[str, Recipe], out: Path, compute: C
         findings.blocks.append(tables[-1])
         write_table_files(out, standings, tables, failure_notes(standings))
         findings.write(out, f"{_plural(key).capitalize()} compared{ended[ranked[0]][1].subject}")
-    found = {"metrics": findings.metrics, "tables": findings.tables}
-    return replace(best, path=out, failed=[*best.failed, *failed], runs=runs, **found)
+    return replace(
+        best,
+        path=out,
+        failed=[*best.failed, *failed],
+        runs=runs,
+        metrics=findings.metrics,
+        tables=findings.tables,
+    )
 
 
 def _shown_figures(outcome: Outcome, findings: Findings) -> list[str]:

@@ -109,7 +109,9 @@ def _read_task(given: Any, folder: Path, read_draft: ReadDraft) -> tuple[Family,
 
 
 def _plan_method(method: Method, task: Draft, suite: Suite) -> PlannedMethod:
-    keys = _as_text(method.keys(_plugin_key(method.name, task.schema) if method.name else None))
+    keys = _as_text(
+        method.recipe_keys(_plugin_key(method.name, task.schema) if method.name else None)
+    )
     task.schema.locate(keys, suite.data)
     draft, *others = task.override(keys).by_method().values()
     if others:

@@ -50,7 +50,7 @@ class Method(Schema, extra="allow"):
         words = [f"{k}={value_text(given[k])}" for k in given if not _is_own_section(k)]
         return " ".join((self.label or " ".join([self.name or "", *words])).split())
 
-    def keys(self, plugin_key: str | None) -> Values:
+    def recipe_keys(self, plugin_key: str | None) -> Values:
         """What it lays over a task's recipe, in which its plugin goes under `plugin_key`."""
         given = dict(self.model_extra or {})
         if plugin_key is None:
