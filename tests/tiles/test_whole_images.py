@@ -19,6 +19,7 @@ from zoo.engine.workers import Workers
 from zoo.families import read_draft
 from zoo.images.stain import TileAugmentation, looks_stained
 from zoo.tiles.data.files import as_square
+from zoo.tiles.data.whole_images import read_images
 from zoo.tiles.experiment import TileExperiment
 from zoo.tiles.training.examples import Examples
 from zoo.tiles.training.head import Loss, fit_head
@@ -155,6 +156,15 @@ def test_the_labels_are_found_or_asked_for(plain, tmp_path, header, cells, expec
     else:
         recipe = recipe_of(**given)
         assert (recipe.family, recipe.target, recipe.target_kind.name) == ("tiles", *expected)
+
+
+def test_a_listed_finding_is_one_however_it_is_typed(plain, tmp_path):
+    cells = ["\u00d6dem", "O\u0308dem | mass", " \u00f6dem;Mass", "Mass", "none"]
+    rows = [["image", "label"], *([f"x{at:02d}", cell] for at, cell in enumerate(cells))]
+    recipe = recipe_of(**plain | {"labels": write_csv(tmp_path / "t.csv", rows), "groups": "none"})
+    target, images = read_images(recipe, recipe.new_target())
+    assert target.columns == ("mass", "\u00d6dem")
+    assert ["".join(image.values) for image in images] == ["01", "11", "11", "10", "00"]
 
 
 def test_a_table_with_reports_still_trains_an_image_text_model(plain, tmp_path):

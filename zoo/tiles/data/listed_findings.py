@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from unicodedata import normalize
 
 from zoo.cohort.tables.label_tables import LabelTable
 from zoo.core.errors import ZooError, listing
@@ -67,5 +68,5 @@ def with_findings(table: LabelTable, column: str, findings: Sequence[str]) -> La
 
 
 def _names_in(cell: str) -> list[str]:
-    names = (name.strip() for name in _SEPARATOR.split(cell))
+    names = (name.strip() for name in _SEPARATOR.split(normalize("NFC", cell)))
     return [name for name in names if name.lower() not in BLANKS]
