@@ -77,6 +77,8 @@ def test_the_answer_is_that_of_the_known_tiles_alone(coords, tmp_path):
         assert result.probabilities == pytest.approx(alone.probabilities)
         np.testing.assert_allclose(result.scores[~IS_FOREIGN], alone.scores)
         assert not result.scores[IS_FOREIGN].any() and result.unfamiliar is False
+        assert result.quality_note.startswith("16 of its 100 tiles are unlike any training tile")
+    assert (alone.unknown_tiles, alone.quality_note) == (0, "")
 
 
 def test_a_check_that_a_run_learns_screens_nothing():

@@ -62,6 +62,7 @@ def answer_bag(
             unfamiliar=unfamiliar,
             distance=distance,
             quality=slide.quality,
+            unknown_tiles=first.screen.count_unknown(slide.bag.features) if first.screen else 0,
             _geometry=slide.geometry,
             _config=config,
             class_scores=dict(zip(classes, own.T, strict=False)),

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BLANK_SIDE = 1200  # pixels of the backdrop that stands in for a slide
+_NOTED_SHARE = 0.05  # of the tiles; an ordinary slide has a few that are unknown
 _MEASURED = ("tiles", "area_mm2", "diameter_mm", "score")  # of a region, in GeoJSON
 
 
@@ -66,6 +67,7 @@ class Prediction:
         outlined: For a classifier of tiles, the classes whose regions are listed and exported.
         quality: The slide's `tissue_mm2`, `blurred_share` and `marked_share`. None for features
             whose file does not record them. A slide that is mostly unusable is `unfamiliar`.
+        unknown_tiles: How many tiles were left out of the answer, as unlike any training tile.
     """
 
     slide_id: str
@@ -90,6 +92,7 @@ class Prediction:
     class_scores: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
     outlined: Sequence[str] = field(default=(), repr=False)
     quality: SlideQuality | None = field(default=None, repr=False)
+    unknown_tiles: int = field(default=0, repr=False)
 
     @property
     def is_unusable(self) -> bool:
@@ -98,7 +101,17 @@ class Prediction:
 
     @property
     def quality_note(self) -> str:
-        """A sentence on the tissue that is blurred or under ink. Empty if there is little."""
+        """Sentences on the tissue that is blurred, under ink or unknown. Empty if it is little."""
+        unknown = ""
+        if not self.unfamiliar and self.unknown_tiles >= _NOTED_SHARE * len(self.scores) > 0:
+            unknown = (
+                f"{self.unknown_tiles:,} of its {len(self.scores):,} tiles are unlike any training "
+                "tile, and were left out of the answer."
+            )
+        return f"{self._faults_note} {unknown}".strip()
+
+    @property
+    def _faults_note(self) -> str:
         if not (self.quality and self.quality.faults):
             return ""
         if self.is_unusable:

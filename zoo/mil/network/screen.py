@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from zoo.core.device import send
 from zoo.store.familiarity import Familiarity
 
 
@@ -34,3 +35,6 @@ class TileScreen(nn.Module):
             distances = ((values - self.centre) @ self.whitening).norm(dim=1)
         # A tile that is not finite stays, so that the answer shows the fault.
         return (distances <= self.limit) | ~distances.isfinite()
+
+    def count_unknown(self, features: np.ndarray) -> int:
+        return len(features) - int(self(send(features, self.centre.device)).sum())
