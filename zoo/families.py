@@ -58,6 +58,7 @@ def read_draft(file: PathLike | None, given: Mapping[str, Any]) -> tuple[Family,
             choosers = [keys_of(family)[key] for key in _telling_keys(family, keys)]
         reason = f"{listing(choosers)} chose" if choosers else "These settings chose"
         refuse_keys_of_others(name, sorted(stray), keys_of, reason)
+    draft = draft.with_parent()
     return family, draft.with_hub_data(check=draft.by_method)
 
 

@@ -38,6 +38,7 @@ def train(
     reports: TableLike | None = None,
     target: str | None = None,
     aggregator: str | Mapping[str, Any] | Sequence[Any] | None = None,
+    start_from: PathLike | None = None,
     folds: int | None = None,
     train: Mapping[str, Any] | None = None,
     monitor: str | None = None,
@@ -71,6 +72,8 @@ def train(
         reports: A table, DataFrame or folder of reports.
         target: The column of `labels` to learn. By default, `label`.
         aggregator: A name, or `{"name": ..., option: ...}`. Several, or "all", are compared.
+        start_from: A model to fine-tune, as `zoo.load` names it. The run takes its preprocessing
+            and network, and with `freeze=True` trains only the head.
         folds: Cross-validate by patient, with this many folds.
         train: Settings of the training loop, such as `{"lr": 1e-4, "epochs": 20}`.
         monitor: The validation figure that chooses the epoch, the aggregator and the trial. By
@@ -105,6 +108,7 @@ def train(
         reports=reports,
         target=target,
         aggregator=aggregator,
+        start_from=start_from,
         folds=folds,
         train=train,
         monitor=monitor,

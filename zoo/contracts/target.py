@@ -210,6 +210,19 @@ class Target(Schema, Plugin, ABC):
             raise ZooError(f"A {self.kind} model does not take --{next(iter(flags))}.")
         return self
 
+    def asks_as(self, other: "Target") -> bool:
+        """Whether a model of the `other` fitted target answers this one's question.
+
+        A run then tests the model that it starts from, and keeps its head if the outputs are also
+        in one order. By default the two must agree in all that they do not learn.
+        """
+        learned = {*self.fitted, *self.calibrated}
+        return (
+            self.num_outputs == other.num_outputs
+            and set(self.output_names) == set(other.output_names)
+            and self.model_dump(exclude=learned) == other.model_dump(exclude=learned)
+        )
+
     def subject(self, given: str) -> str:
         """What a model's name and its report call the target, from what `--target` says."""
         return given

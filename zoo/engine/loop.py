@@ -16,6 +16,7 @@ from zoo.core.device import explain_memory, has_native_bfloat16, place
 from zoo.core.errors import ZooError
 from zoo.core.progress import log, progress_bar
 from zoo.core.randomness import torch_seed
+from zoo.engine.batch_norm import freeze_untrained
 from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
 from zoo.engine.monitor import Monitor
 from zoo.engine.optimizer import learning_rate, make_optimizer
@@ -120,6 +121,7 @@ class Trainer(Generic[SomeTask]):
 
     def _train_epoch(self, epoch: int) -> dict[str, float]:
         self.module.train()
+        freeze_untrained(self.module)
         examples = self.task.examples(np.random.default_rng([self.seed, epoch]))
         totals: dict[str, Any] = defaultdict(float)
         size, done = self.settings.batch_size, 0

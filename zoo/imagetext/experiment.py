@@ -34,7 +34,7 @@ from zoo.imagetext.network.towers import NetworkTower, Tower, build_tower
 from zoo.imagetext.recipe import ImageTextRecipe
 from zoo.imagetext.training.data_checks import check_data
 from zoo.imagetext.training.task import ImageTextTask
-from zoo.labeler.vocabulary import read_vocabulary
+from zoo.labeler.vocabulary import Vocabulary, read_vocabulary
 from zoo.registry.build import build
 from zoo.runs.experiment import Experiment
 from zoo.runs.report.card import describe_run
@@ -50,7 +50,9 @@ class ImageTextExperiment(Experiment):
         self, recipes: Sequence[ImageTextRecipe], out: Path, compute: Compute, is_search: bool
     ) -> None:
         first = recipes[0]
-        self.data, studies, self.failed = read_data(first, read_vocabulary(first.vocabulary))
+        self.data, studies, self.failed = read_data(
+            first, _vocabulary(first), parent=None if first.allow_leaks else first.start_from
+        )
         self.fingerprint, self.splits = fingerprint(studies), split_rows(studies)
         self.sources = first.all_sources()
         self.training_studies = [study for study in studies if study.role == "train"]
@@ -60,6 +62,7 @@ class ImageTextExperiment(Experiment):
         }
         for recipe in distinct.values():
             check_data(recipe, self.data)
+        self._cache_root = (first.cache or out / "features").resolve()
         uses = [
             (recipe, side, repr(recipe.tower(side)))
             for recipe in distinct.values()
@@ -71,13 +74,19 @@ class ImageTextExperiment(Experiment):
         self.scorings = {
             recipe.start_from: scoring_of(towers[key])
             for recipe, side, key in uses
-            if recipe.start_from and side == "text"
+            if side == "text" and recipe.starts_from_public
         }
         self.shared_cache, self.caches = first.cache, dict[str, FeatureCache]()
         for recipe, side, key in uses:
             if recipe.is_frozen(side) and key not in self.caches:
-                root, inputs = first.cache or out / "features", self.data.inputs(side)
-                self.caches[key] = fill_cache(root, towers[key], inputs, compute)
+                inputs = self.data.inputs(side)
+                self.caches[key] = fill_cache(self._cache_root, towers[key], inputs, compute)
+
+    def prepare(self, recipe: ImageTextRecipe, compute: Compute) -> None:
+        for side in SIDES:
+            if recipe.is_frozen(side) and (key := repr(recipe.tower(side))) not in self.caches:
+                tower, inputs = build_tower(recipe.tower(side)), self.data.inputs(side)
+                self.caches[key] = fill_cache(self._cache_root, tower, inputs, compute)
 
     def without_test(self) -> Self:
         blind = copy.copy(self)
@@ -153,6 +162,18 @@ class ImageTextExperiment(Experiment):
         result = assess(*self._model(recipe, folds[0], device), self.data, recipe, out)
         return Findings({}, result.rows(), resample=partial(compared_figures, result))
 
+    def score_parent(
+        self, recipe: ImageTextRecipe, findings: Findings, out: Path, device: str | None
+    ) -> Findings:
+        parent = recipe.parent
+        assert parent
+        model = ImageTextModel(parent.config, copy.deepcopy(parent.heads), device=device)
+        image, text = (self._tower(recipe, side, self.data) for side in SIDES)
+        network = Network(image, text, model.heads).eval().to(model.device)
+        zero_shot = recipe.model_copy(update={"probe": False, "fine_tune": False})
+        result = assess(model, network, self.data, zero_shot, out)
+        return Findings({}, result.rows(), resample=partial(compared_figures, result))
+
     def _model(
         self, recipe: ImageTextRecipe, history: History, device: str | None
     ) -> tuple[ImageTextModel, Network]:
@@ -161,6 +182,11 @@ class ImageTextExperiment(Experiment):
         network.load_state_dict(history.best_weights)
         towers = zip(SIDES, (network.image_tower, network.text_tower), strict=True)
         trained = {side: tower for side, tower in towers if isinstance(tower, NetworkTower)}
+        if (parent := recipe.parent) and not recipe.starts_from_public:
+            # The model must not depend on its parent's folder, so it stores those towers too.
+            for side in parent.config.stored:
+                trained[side] = trained.get(side) or parent.load_tower(side)
+                trained[side].choice = parent.config.towers[side].choice
         records = {
             side: trained[side].describe() if side in trained else self._cache(recipe, side).record
             for side in SIDES
@@ -196,10 +222,12 @@ class ImageTextExperiment(Experiment):
 
     def _network(self, recipe: ImageTextRecipe, data: ImageTextData) -> Network:
         towers, training = [self._tower(recipe, side, data) for side in SIDES], data.parts["train"]
-        if recipe.start_from:
+        if recipe.starts_from_public:
             scoring, objective = self.scorings[recipe.start_from], recipe.plugin("objective")
             heads = public_heads(towers[0].dim, objective, scoring, recipe.dropout)
             return Network(towers[0], towers[1], heads)
+        if parent := recipe.parent:
+            return Network(towers[0], towers[1], _heads_of(parent, recipe))
         with seeded(recipe.seed):
             image, text = (Projection(one.dim, recipe.embed_dim, recipe.dropout) for one in towers)
             heads = Heads(image, text, build("objective", recipe.plugin("objective")))
@@ -245,3 +273,21 @@ class ImageTextExperiment(Experiment):
             limits=limits,
             cited=[objective],
         )
+
+
+def _vocabulary(recipe: ImageTextRecipe) -> Vocabulary:
+    """The recipe's own or, by default, its parent's."""
+    if not recipe.vocabulary and (parent := recipe.parent):
+        return parent.config.vocabulary
+    return read_vocabulary(recipe.vocabulary)
+
+
+def _heads_of(parent: ImageTextModel, recipe: ImageTextRecipe) -> Heads:
+    """A copy of the `parent`'s projections. Its temperature suits only its own objective."""
+    heads = copy.deepcopy(parent.heads)
+    heads.image.dropout.p = heads.text.dropout.p = recipe.dropout
+    with seeded(recipe.seed):
+        objective = build("objective", choice := recipe.plugin("objective"))
+    if choice.name == parent.config.objective.name:
+        objective.load_state_dict(heads.objective.state_dict())
+    return Heads(heads.image, heads.text, objective)

@@ -1,5 +1,6 @@
 """An image-text model: images and sentences in one space."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from zoo.contracts.encoder import weights_hash
+from zoo.contracts.encoder import Encoder, weights_hash
 from zoo.contracts.records import EncoderRecord, PluginRecord
 from zoo.core.device import place, send
 from zoo.core.errors import ZooError
@@ -27,6 +28,7 @@ from zoo.imagetext.answering.zero_shot import ZeroShot
 from zoo.imagetext.config import SIDES, ImageTextConfig, Side, model_card
 from zoo.imagetext.network.projections import Heads, Projection
 from zoo.imagetext.network.towers import ImageTower, NetworkTower, build_tower
+from zoo.imagetext.settings import TextChoice
 from zoo.registry.build import build
 from zoo.runs.saliency import Saliency, occlude
 from zoo.store.model import Model
@@ -297,12 +299,32 @@ class ImageTextModel(Model):
 
     def image_encoder(self) -> tuple[PluginRecord, EncoderRecord]:
         """The plugin whose features `project` takes, and their record."""
-        choice, weights = self.config.towers["image"].choice, self._weights_of("image")
+        choice, weights = self.tower_choice("image"), self._weights_of("image")
         # A tower that was trained in this process still has the record of its first weights.
         tower = self.load_tower("image") if weights else self.tower("image")
         assert isinstance(choice, PluginRecord) and isinstance(tower, ImageTower)
-        moved = {"source": str(weights)} if weights else {}
-        return choice.model_copy(update={"options": choice.options | moved}), tower.encoder.record
+        return choice, tower.encoder.record
+
+    def tower_choice(self, side: Side) -> PluginRecord | TextChoice:
+        """What builds the tower of one `side` with the weights that this model uses."""
+        choice = self.config.towers[side].choice
+        if not (weights := self._weights_of(side)):
+            return choice
+        if isinstance(choice, TextChoice):
+            return choice.model_copy(update={"name": str(weights)})
+        return choice.model_copy(update={"options": choice.options | {"source": str(weights)}})
+
+    def encoder_origin(self) -> PluginRecord:
+        """The plugin that builds the image tower as it was before this model's training."""
+        choice = self.config.towers["image"].choice
+        assert isinstance(choice, PluginRecord)
+        return choice
+
+    def copy_of_encoder(self) -> Encoder:
+        """The image tower's encoder. Training the copy leaves the model unchanged."""
+        tower = self.tower("image")
+        assert isinstance(tower, ImageTower)
+        return copy.deepcopy(tower.encoder)
 
     def _weights_of(self, side: Side) -> Path | None:
         holder = self.folder if side in self.config.stored else self._encoder_weights
@@ -312,6 +334,14 @@ class ImageTextModel(Model):
         return model_card(self.config, name)
 
     def save(self, folder: PathLike) -> None:
+        for side, tower in self._towers.items():
+            record = tower.describe()
+            if record.weights_sha256 != self.config.towers[side].weights_sha256:
+                # A tower that was trained further can no longer be fetched, so it is stored.
+                stored = tuple(one for one in SIDES if one in (side, *self.config.stored))
+                changes = {"towers": self.config.towers | {side: record}, "stored": stored}
+                self.config = self.config.model_copy(update=changes)
+                self._drop_results(self._measured[0])
         super().save(folder)
         self.folder = self.folder or Path(folder).resolve()
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import ClassVar, cast
+from typing import ClassVar, Self, cast
 
 from pydantic import Field, PositiveInt
 
@@ -16,13 +16,16 @@ from zoo.core.progress import quietly
 from zoo.core.recipes import Values, located
 from zoo.core.schema import FullPath, as_list
 from zoo.core.tables.table import Table, read_table
-from zoo.imagetext.config import SIDES
+from zoo.imagetext.config import SIDES, Side
+from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.network.public_parts import tower_choice
 from zoo.imagetext.network.towers import build_tower
 from zoo.imagetext.public.checkpoint import lasting_name
 from zoo.imagetext.settings import ImageTextSettings, TextChoice
 from zoo.labeler.reports import text_columns
+from zoo.registry.build import PluginChoice
 from zoo.runs.draft import Draft
+from zoo.runs.parent import Inheritance, as_choice, parent_of_kind
 from zoo.runs.recipe import Recipe
 
 _SET_BY_A_CHECKPOINT = {"image_tower", "text_tower", "embed_dim"}
@@ -59,8 +62,6 @@ class ImageTextRecipe(Recipe, ImageTextSettings):
     @classmethod
     def locate(cls, values: Values, folder: Path) -> None:
         super().locate(values, folder)
-        if isinstance(start := values.get("start_from"), str) and (folder / start).is_dir():
-            values["start_from"] = str(folder / start)
         listed = values["sources"] if isinstance(values.get("sources"), list) else []
         sources = [source for source in listed if isinstance(source, dict)]
         for section in (values, *sources):
@@ -75,11 +76,39 @@ class ImageTextRecipe(Recipe, ImageTextSettings):
     @classmethod
     def expand(cls, layer: Values) -> Values:
         """Apply a single value under `freeze` to both towers."""
-        if isinstance(layer.get("start_from"), Path):
-            layer = layer | {"start_from": str(layer["start_from"])}
         if isinstance(layer.get("freeze", {}), Mapping):
             return layer
         return layer | {"freeze": dict.fromkeys(SIDES, layer["freeze"])}
+
+    @classmethod
+    def inheritance(cls, parent: str, written: Values) -> Inheritance:
+        """By default, a model of zoo's own goes on with its objective and its frozen towers."""
+        model = parent_of_kind(parent, ImageTextModel, cls.trains)
+        if _is_public(model):
+            return Inheritance()
+        config = model.config
+        frozen = {f"freeze.{side}": 1 for side in SIDES if side not in config.stored}
+        return Inheritance(defaults={"objective": as_choice(config.objective), **frozen})
+
+    @property
+    def parent(self) -> ImageTextModel | None:
+        if not self.start_from:
+            return None
+        return parent_of_kind(self.start_from, ImageTextModel, self.trains)
+
+    @property
+    def starts_from_public(self) -> bool:
+        """Whether its parent is a checkpoint of transformers or open_clip."""
+        return (parent := self.parent) is not None and _is_public(parent)
+
+    def without_parent(self) -> Self:
+        """The parent's towers as they were before its training, under new projections."""
+        if (parent := self.parent) is None or _is_public(parent):
+            raise ZooError("A public checkpoint has no towers from before its training")
+        image = PluginChoice(**as_choice(parent.encoder_origin()))
+        text, width = parent.config.towers["text"].choice, parent.config.embed_dim
+        changes = {"image_tower": image, "text_tower": text, "embed_dim": width}
+        return super().without_parent().model_copy(update=changes)
 
     def check(self, written: Values) -> None:
         self.all_sources()
@@ -88,16 +117,18 @@ class ImageTextRecipe(Recipe, ImageTextSettings):
 
     def plugin_defaults(self) -> Values:
         defaults = super().plugin_defaults()
-        if all(map(self.is_frozen, SIDES)) and not self.start_from:
+        if all(map(self.is_frozen, SIDES)) and not self.starts_from_public:
             defaults["train"] = {**defaults["train"], **_PROJECTIONS_ALONE}
         return defaults
 
     def output_keys(self) -> tuple[str, ...]:
         return ("cache",)
 
-    def tower(self, side: str) -> PluginRecord | TextChoice:
-        if self.start_from:
-            return tower_choice(self.start_from, side)
+    def tower(self, side: Side) -> PluginRecord | TextChoice:
+        if self.starts_from_public:
+            return tower_choice(str(self.start_from), side)
+        if parent := self.parent:
+            return parent.tower_choice(side)
         if side == "image":
             return self.plugin("image_tower")
         name = self.text_tower.name.removeprefix("hf:")
@@ -119,8 +150,14 @@ class ImageTextRecipe(Recipe, ImageTextSettings):
             values[key]["name"] = self.plugin(key).name
         if self.start_from:
             values = {key: values[key] for key in values if key not in _SET_BY_A_CHECKPOINT}
-            return values | {"start_from": lasting_name(self.start_from)}
+            if self.starts_from_public:
+                values["start_from"] = lasting_name(self.start_from)
+            return values
         return values | {"text_tower": self.tower("text").model_dump()}
+
+
+def _is_public(model: ImageTextModel) -> bool:
+    return model.folder is None  # such a checkpoint is opened with no folder in zoo's format
 
 
 def has_no_reports(draft: Draft) -> bool:

@@ -8,7 +8,7 @@ from zoo.core.flags import Flag
 from zoo.core.schema import Schema
 from zoo.imagetext.data.settings import DataSettings
 from zoo.registry.build import PluginChoice
-from zoo.runs.settings import RunSettings
+from zoo.runs.settings import FREEZE_FLAG, RunSettings
 from zoo.targets.settings import Calibration
 
 
@@ -44,12 +44,6 @@ class ImageTextSettings(RunSettings, DataSettings):
         name="hf:microsoft/swin-tiny-patch4-window7-224"
     )
     text_tower: Annotated[TextChoice, Flag("A transformers model or a folder.")] = TextChoice()
-    # It takes the place of those towers and of `embed_dim`.
-    start_from: Annotated[
-        str | None, Flag("A public CLIP or SigLIP to fine-tune.", metavar="MODEL")
-    ] = None
-    freeze: Annotated[Freeze, Flag("Train only the projections, as a CPU can.", takes=bool)] = (
-        Freeze()
-    )
+    freeze: Annotated[Freeze, FREEZE_FLAG] = Freeze()
     probe: bool = True
     calibration: Calibration = True

@@ -14,8 +14,8 @@ from zoo.core.folders.fingerprints import readable_fingerprints
 from zoo.core.folders.output import stored_rows
 from zoo.core.progress import log
 from zoo.runs.training.input_record import recorded_inputs
+from zoo.runs.training.lineage import learned_by_ancestors, run_around
 from zoo.slides.sources import bare_id
-from zoo.store.folder import DATA_NOTE
 from zoo.store.model import Model
 
 FoldChoice = int | Literal["held-out", "all"]
@@ -115,11 +115,9 @@ class TrainingPatients:
             roles: Those in which a member counts as having learned from a patient. Validation
                 chose its epoch and its threshold.
         """
-        if not model.folder or model.folder.name != "model":
+        if not (run := run_around(model)):
             return cls()
-        splits, note = model.folder.parent / "splits.csv", model.folder.parent / DATA_NOTE
-        if not (splits.is_file() and note.is_file()):
-            return cls()
+        splits = run / "splits.csv"
         return cls._read(splits, splits.stat().st_mtime_ns, roles, model.run_folds)
 
     @classmethod
@@ -143,6 +141,13 @@ class TrainingPatients:
             for fingerprint in fingerprints:
                 by_fingerprint[fingerprint] |= by_name[bare_id(name) if has_slides else name]
         patients = {row["case_id"] for row in rows}
+        for one in learned_by_ancestors(splits.parent):  # every member began with what they taught
+            patients.add(patient := one["case_id"])
+            learners[patient].update(range(len(kept)))
+            if one["name"]:
+                by_name[bare_id(one["name"]) if has_slides else one["name"]].add(patient)
+            for fingerprint in one["fingerprints"]:
+                by_fingerprint[fingerprint].add(patient)
         frozen = {patient: frozenset(learners[patient]) for patient in patients}
         return cls(len(kept), frozen, dict(by_name), dict(by_fingerprint), has_slides)
 
@@ -173,6 +178,10 @@ class TrainingPatients:
         if fold == "held-out" and members.have_seen:
             raise ZooError("It has no held-out answer: every member trained or validated on it.")
         return members
+
+    def may_have_taught(self, case: Identity) -> bool:
+        """Whether any member learned from the `case`'s patient, or from one with the same id."""
+        return bool(self._learners_of(self._certain(case) | self._by_short_id(case)))
 
     def choose_for_cohort(
         self, cases: Sequence[Identity], fold: FoldChoice | None = None

@@ -1,16 +1,19 @@
 """Keeping a model's training patients out of a cohort that is to be scored or calibrated on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
+from zoo.cohort.splits.roles import SplitItem
 from zoo.core.errors import ZooError, listing
+from zoo.core.progress import log
 from zoo.images.reading import in_threads
 from zoo.inference.answerer import Answerer
 from zoo.inference.cases import InputCase
 from zoo.inference.driving.inquiry import identify
 from zoo.inference.members import FoldChoice, Identity, Members, TrainingPatients
+from zoo.runs.parent import load_parent
 
 
 @dataclass(frozen=True)
@@ -102,3 +105,33 @@ class Overlap:
         if not sentences:
             return "None of these patients is among those that the model was trained on."
         return " ".join([*sentences, self.doubt]).rstrip()
+
+
+def seen_by_parent(
+    parent: str | None, items: Sequence[SplitItem], identify: Callable[[SplitItem], Identity]
+) -> set[str]:
+    """The names of the `items` whose patients taught the model that a run starts from.
+
+    Args:
+        parent: That model's name, or None if there is none or leaks are allowed.
+        items: The run's examples.
+        identify: Gives what may tie one of them to the parent's run.
+    """
+    if not (parent and (known := TrainingPatients.of(load_parent(parent))).are_known):
+        return set()
+    pairs = zip(items, in_threads(identify, items), strict=True)
+    patients = {item.patient for item, case in pairs if known.may_have_taught(case)}
+    if patients == {item.patient for item in items}:
+        raise ZooError(
+            f"Nobody is left to test: the starting model learned from all {len(patients):,} "
+            f"patients ({listing(sorted(patients), 5)}). Add new patients. If these are other "
+            "people with the same ids, pass --allow-leaks."
+        )
+    if patients:
+        log.warning(
+            "The starting model learned from patients with these ids or files, so they are not "
+            "tested (%d): %s.",
+            len(patients),
+            listing(sorted(patients)),
+        )
+    return {item.name for item in items if item.patient in patients}

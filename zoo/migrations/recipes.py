@@ -19,6 +19,7 @@ from zoo.migrations.stored_format import StoredFormat
 _ADDED_KEYS: dict[str, Values] = {
     "every family": {
         "seeds": 1,
+        "from_scratch": True,  # it bears on no model, and an old run gains the comparison
         "tune.default_first": False,
         "tune.auto_folds": False,
         "tune.average": 1,
@@ -30,6 +31,7 @@ _ADDED_KEYS: dict[str, Values] = {
         "calibration": False,
         "local_evidence": False,
         "bag": "slide",
+        "freeze": False,
         "covariates": [],
         "tiling.skip_blurred": False,
         "tiling.icc": False,
@@ -49,6 +51,7 @@ _ADDED_KEYS: dict[str, Values] = {
     "segmentation": {
         "where": [],
         "ignored_classes": [],
+        "freeze": False,
         "image.field_rule": "brightness",
         "augment.rims": 0.0,
     },

@@ -11,11 +11,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
+import numpy as np
 import torch
 
 from zoo.cluster.compute import Compute
 from zoo.cohort.splits.roles import ROLES
 from zoo.cohort.splits.training_share import patients_in_share
+from zoo.core.device import pick_device, place
 from zoo.core.errors import ZooError, listing
 from zoo.core.folders.fingerprints import case_fingerprint, readable_fingerprints
 from zoo.core.progress import log
@@ -37,12 +39,16 @@ from zoo.mil.study.findings import TrainedFold, describe_study
 from zoo.mil.study.tile_labels import add_tile_figures
 from zoo.mil.training.cohort import Cohort, gather_cohort
 from zoo.mil.training.fold_answers import Answers, answer_fold, gather, mean_answers
+from zoo.mil.training.parent_network import check_features, head_names, inherit
 from zoo.mil.training.task import BagTask
 from zoo.registry.build import build
 from zoo.runs.experiment import Experiment, Seeds
+from zoo.runs.parent import parent_of_kind
+from zoo.runs.report.held_out import answered_by_parent, figures_alone
 from zoo.runs.results import Findings
 from zoo.slides.origins import slide_origins
-from zoo.targets.scoring import calibrated, prediction_rows, validation_figures
+from zoo.targets.choice import can_keep_head
+from zoo.targets.scoring import calibrated, validation_figures
 
 
 class SlideExperiment(Experiment):
@@ -69,6 +75,8 @@ class SlideExperiment(Experiment):
         self.digests, self.empty = cohort.digests, cohort.empty
         self.fingerprint = " ".join(cohort.fingerprint for cohort in self.cohorts.values())
         for recipe in recipes:
+            if recipe.start_from:
+                check_features(self.cohort(recipe), _parent(recipe).config)
             lacking = [bag.path.name for bag in self.cohort(recipe).bags if not bag.has_coords]
             if lacking and recipe.method_class().needs_coords:
                 raise ZooError(
@@ -138,12 +146,12 @@ class SlideExperiment(Experiment):
                 found[subject.label.slide_id] = fingerprint
         return found
 
-    def network(self, recipe: SlideRecipe, fold: int) -> BagNetwork:
+    def network(self, recipe: SlideRecipe, fold: int, more_outputs: int = 0) -> BagNetwork:
         cohort, plugin = self.cohort(recipe), recipe.plugin("aggregator")
         cells = [subject.label.cells for subject in cohort.with_role(fold, "train")]
         covariates = learn_covariates(recipe.covariates, cells)
         with seeded(recipe.seed + fold):
-            sizes = {"in_dim": cohort.dim, "num_outputs": cohort.target.num_outputs}
+            sizes = {"in_dim": cohort.dim, "num_outputs": cohort.target.num_outputs + more_outputs}
             scale_dims = cohort.preprocessing.scale_dims if cohort.preprocessing else None
             aggregator = build("aggregator", plugin, scale_dims=scale_dims, **sizes)
             return BagNetwork(
@@ -157,7 +165,11 @@ class SlideExperiment(Experiment):
     def task(self, recipe: SlideRecipe, fold: int, workers: Workers) -> BagTask:
         cohort, network = self.cohort(recipe), self.network(recipe, fold)
         training, validation = (cohort.with_role(fold, role) for role in ("train", "validation"))
-        if network.standardizer:
+        if recipe.start_from:
+            parent, head = _parent(recipe), head_names(network, self.network(recipe, fold, 1))
+            keeps_head = can_keep_head(cohort.target, parent.config.target)
+            inherit(network, parent.networks[0], head, keeps_head=keeps_head, freeze=recipe.freeze)
+        elif network.standardizer:
             network.standardizer.fit(bag.load().features for bag in training)
         if network.clinical:
             fit_alone(network.clinical, cohort, fold)
@@ -184,6 +196,8 @@ class SlideExperiment(Experiment):
             trainer = self.trainer(changed, fold, folder, device, workers, variant)
             history = trainer.fit()
             answers = answer_fold(cohort, fold, partial(trainer.task.estimates, workers=workers))
+            if recipe.freeze:  # the model is handed over with nothing frozen
+                trainer.task.module.requires_grad_(True)
             return trainer.task.module.cpu(), history, answers
 
         network, history, answers = train(recipe)
@@ -287,13 +301,38 @@ class SlideExperiment(Experiment):
         self, recipe: SlideRecipe, folds: Sequence[TrainedFold], out: Path, device: str | None
     ) -> Findings:
         held_out = gather(self.cohort(recipe), [fold.answers for fold in folds], self.is_search)
-        return Findings({}, prediction_rows(held_out), held_out=held_out)
+        return figures_alone(held_out)
+
+    def score_parent(
+        self, recipe: SlideRecipe, findings: Findings, out: Path, device: str | None
+    ) -> Findings:
+        assert findings.held_out
+        parent, cohort = _parent(recipe), self.cohort(recipe)
+        if missing := sorted(set(parent.config.covariate_names) - set(recipe.covariates)):
+            raise ZooError(f"It takes covariates that this run lacks: {listing(missing)}")
+        target, networks = parent.config.target, copy.deepcopy(parent.networks)
+        for network in networks:
+            place(network, pick_device(device))
+        tested = (one for fold in range(self.folds) for one in cohort.with_role(fold, "test"))
+        subjects = {one.label.slide_id: one for one in tested}
+
+        @torch.no_grad()
+        def estimate(name: str) -> np.ndarray:
+            bag = subjects[name].load()
+            return np.mean([one.estimate(one(bag), target) for one in networks], axis=0)
+
+        labels = {name: one.label.values for name, one in subjects.items()}
+        return answered_by_parent(findings.held_out, target, labels, partial(map, estimate))
 
     def repeatable(self, recipe: SlideRecipe) -> dict[str, Any]:
         values = super().repeatable(recipe)
         if recipe.slides:  # so that they are not extracted again
             values["features"] = str(self.cohort(recipe).bags[0].path.parent)
         return values
+
+
+def _parent(recipe: SlideRecipe) -> SlideModel:
+    return parent_of_kind(str(recipe.start_from), SlideModel, recipe.trains)
 
 
 def _feature_set(recipe: SlideRecipe) -> str:

@@ -14,17 +14,21 @@ from zoo.core.recipes import Values
 from zoo.core.tables.table import column_key
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.space import Space
+from zoo.engine.settings import TrainSettings
+from zoo.mil.config import SlideConfig
 from zoo.mil.declaring import advice_from_files
 from zoo.mil.settings import SlideSettings
 from zoo.registry.build import build
 from zoo.registry.plugins import PluginEntry
 from zoo.runs.folded_recipe import FoldedRecipe
+from zoo.runs.parent import Inheritance, as_choice, load_parent, misfit
 from zoo.slides.encoding.own_scale import SCALE_KEYS, own_scale
 from zoo.slides.features.bags import holds_other_features
 from zoo.slides.features.declared import check_declared_tiling
 from zoo.targets.choice import new_target
 
 _MOST_FEATURE_SETS = 32
+_HEAD_ALONE = {"lr": 2e-3}  # an aggregator's own rate would barely move one layer
 
 
 class SlideRecipe(FoldedRecipe, SlideSettings):
@@ -54,10 +58,32 @@ class SlideRecipe(FoldedRecipe, SlideSettings):
     @classmethod
     def _keep_other_tools_features(cls, values: Any) -> Any:
         """Slides are not extracted into a folder that another tool has filled."""
-        slides, features = values.get("slides"), values.get("features")
-        if slides and isinstance(features, str | Path) and holds_other_features(Path(features)):
-            return values | {"slides": None, "shown_slides": slides}
+        if _only_shows_slides(values):
+            return values | {"slides": None, "shown_slides": values["slides"]}
         return values
+
+    @classmethod
+    def inheritance(cls, parent: str, written: Values) -> Inheritance:
+        model = load_parent(parent)
+        if not isinstance(config := model.config, SlideConfig):
+            raise misfit(model, cls.trains)
+        fixed = {"aggregator": as_choice(config.aggregator)}
+        fixed |= config.model_dump(include={"standardize", "local_evidence"})
+        if not written.get("slides") or _only_shows_slides(written):
+            return Inheritance(fixed)
+        encoder, tiling, precision = model.extraction_settings()  # type: ignore[attr-defined]
+        if precision == "int8":
+            raise ZooError("That model takes int8 features. Make them with `zoo extract --for`.")
+        cut = {f"tiling.{key}": value for key, value in tiling.model_dump().items()}
+        fixed |= {key: cut.pop(key) for key in ("tiling.mpp", "tiling.tile_size", "tiling.icc")}
+        return Inheritance(fixed | {"encoder": as_choice(encoder)}, cut)
+
+    def without_parent(self) -> Self:
+        scratch = super().without_parent().model_copy(update={"freeze": False})
+        if not self.freeze:
+            return scratch
+        rate = TrainSettings(**self.method_class().train_defaults).lr
+        return scratch.model_copy(update={"train": self.train.model_copy(update={"lr": rate})})
 
     def new_target(self) -> Target:
         options = self.model_dump(include={"positive", "order"}) | self.outcome_columns()
@@ -69,6 +95,8 @@ class SlideRecipe(FoldedRecipe, SlideSettings):
     def plugin_defaults(self) -> Values:
         """Slides are cut at the encoder's own scale."""
         defaults = super().plugin_defaults()
+        if self.freeze:
+            defaults["train"] = {**defaults["train"], **_HEAD_ALONE}
         if self.slides:
             defaults["tiling"] = own_scale(self.plugin("encoder"), self.tiling.model_fields_set)
         return defaults
@@ -76,6 +104,7 @@ class SlideRecipe(FoldedRecipe, SlideSettings):
     def check(self, written: Values) -> None:
         if self.features is None and self.slides is None:
             raise ZooError("Training needs --slides, or --features that were extracted from them.")
+        self.check_freeze(self.freeze)
         target = self.new_target()
         if self.train.batch_size < target.min_batch:
             raise ZooError(
@@ -145,3 +174,10 @@ class SlideRecipe(FoldedRecipe, SlideSettings):
             for key in set(SCALE_KEYS) - set(written.get("tiling", {})):
                 del values["tiling"][key]
         return values | {"aggregator": aggregators}
+
+
+def _only_shows_slides(values: Values) -> bool:
+    """Whether the slides come with a folder of another tool's features."""
+    if not (values.get("slides") and isinstance(features := values.get("features"), str | Path)):
+        return False
+    return holds_other_features(Path(features))

@@ -8,7 +8,7 @@ from zoo.cohort.settings import OutcomeColumns, SlideTables
 from zoo.core.flags import Flag, InnerFlags
 from zoo.core.schema import FullPath, Names
 from zoo.registry.build import PluginChoice
-from zoo.runs.settings import EncoderChoice, FoldSettings
+from zoo.runs.settings import FREEZE_FLAG, EncoderChoice, FoldSettings
 from zoo.slides.records import Tiling
 from zoo.targets.settings import TargetSettings
 
@@ -41,6 +41,7 @@ class SlideSettings(TargetSettings, FoldSettings, CohortSettings):
     aggregator: Annotated[
         PluginChoice, Flag("The method. Several, as a,b or all, are compared or searched.")
     ] = PluginChoice(name="transmil")
+    freeze: Annotated[bool, FREEZE_FLAG] = False
     standardize: bool = False
     local_evidence: Annotated[bool, Flag("For small findings: pool tiles that lie together.")] = (
         False

@@ -12,9 +12,10 @@ from typing import Any, Self, get_args
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.recipes import Values, find_recipe, is_address, nest
-from zoo.core.schema import as_list, merge
+from zoo.core.schema import as_list, flatten, merge
 from zoo.migrations.recipes import read_recipe
 from zoo.migrations.runs import kept_defaults
+from zoo.runs.parent import lasting_parent
 from zoo.runs.recipe import Recipe
 from zoo.store.outside.datasets import fetch_data
 
@@ -86,6 +87,17 @@ class Draft:
             check()
         return replace(self, values=with_paths(self.values, fetch_data))
 
+    def with_parent(self) -> Self:
+        """This draft over what it inherits from the model that it starts from, if there is one."""
+        if not (given := self.values.get("start_from")):
+            return self
+        if not isinstance(given, str | Path):
+            raise ZooError("start_from takes a model's name or folder. Save the model first.")
+        parent = lasting_parent(str(given))
+        inherited = self.schema.inheritance(parent, self.values)
+        under = replace(self, values={}).override(inherited.defaults | inherited.fixed)
+        return under._with(self.values | {"start_from": parent})
+
     def resuming(self, out: Path) -> Self:
         """Keep the defaults that the run in `out` began with, where they have changed since."""
         return self.override(kept_defaults(out, self.values))
@@ -100,6 +112,8 @@ class Draft:
         defaults = self.as_written().plugin_defaults()
         recipe = replace(self, values=merge(defaults, self.values)).as_written()
         recipe.check(self.values)
+        if recipe.start_from:
+            self._check_inherited(recipe)
         recipe.make_monitor()  # a mistyped name must show before the data are read
         return recipe
 
@@ -125,6 +139,23 @@ class Draft:
 
     def recipes(self) -> dict[str, Any]:
         return {name: draft.recipe() for name, draft in self.by_method().items()}
+
+    def _check_inherited(self, recipe: Recipe) -> None:
+        """Refuse a `recipe` that changes a key which its parent's weights depend on."""
+        fixed = self.schema.inheritance(str(recipe.start_from), self.values).fixed
+        parents = self.override(fixed).as_written()
+        for key in fixed:
+            if self.schema.plugin_keys.get(key):
+                ours, theirs = recipe.plugin(key), parents.plugin(key)
+                shown = theirs.summary
+            else:
+                ours, theirs = (flatten(one.model_dump())[key] for one in (recipe, parents))
+                shown = theirs
+            if ours != theirs:
+                raise ZooError(
+                    f"--start-from brings its own '{key}': {shown}. Leave that out, or train "
+                    "without --start-from."
+                )
 
     @property
     def _compared_key(self) -> str:

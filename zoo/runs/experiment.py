@@ -100,6 +100,18 @@ class Experiment(ABC):
         """
         return self.finish(recipe, folds, out, device)[1]
 
+    def prepare(self, recipe: Any, compute: Compute) -> None:  # noqa: B027 (most need nothing)
+        """Prepare the data for a `recipe.without_parent()`, which `__init__` was not given."""
+
+    def score_parent(
+        self, recipe: Any, findings: Findings, out: Path, device: str | None
+    ) -> Findings:
+        """Test the model that `recipe` starts from, on the cases of the run's own `findings`.
+
+        Only `rows` and `resample` are read. A `ZooError` says why that model cannot answer.
+        """
+        raise ZooError("This family does not test the model that it starts from.")
+
     def with_share(self, share: float, seed: int) -> Self:
         """A copy that trains on `patients_in_share`, and has the same validation and test."""
         raise ZooError("This family cannot train on a share of its patients. Leave out fractions.")

@@ -1,6 +1,7 @@
 """The keys of a recipe that can be cross-validated."""
 
 from zoo.cohort.splits.folds import SplitSettings
+from zoo.core.errors import ZooError
 from zoo.core.recipes import Values
 from zoo.runs.recipe import Recipe
 from zoo.runs.settings import FoldSettings
@@ -8,6 +9,16 @@ from zoo.runs.settings import FoldSettings
 
 class FoldedRecipe(Recipe, FoldSettings):
     split: SplitSettings = SplitSettings()
+
+    @property
+    def guarded_parent(self) -> str | None:
+        """The model whose training patients must stay out of the test, if there is one."""
+        return None if self.allow_leaks else self.start_from
+
+    def check_freeze(self, freeze: bool) -> None:
+        """For a family that has no pretrained part of its own to `freeze`."""
+        if freeze and not self.start_from:
+            raise ZooError("--freeze keeps the weights of the model that --start-from names.")
 
     def resolved_on(self, splits: str) -> Values:
         values: Values = self.resolved() | {"splits": splits, "folds": None, "fold_by": None}

@@ -19,6 +19,7 @@ from zoo.engine.settings import TrainSettings
 from zoo.migrations.recipes import RECIPE
 from zoo.registry.build import lasting_choice, recorded_plugin
 from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins, working_plugins
+from zoo.runs.parent import Inheritance
 from zoo.runs.settings import RunSettings
 from zoo.store.outside.datasets import address_of
 
@@ -64,6 +65,8 @@ class Recipe(RunSettings):
             if isinstance(section, dict):
                 section |= {k: located(section[k], folder) for k in cls.path_keys if k in section}
         locate_groups(values, folder)
+        if isinstance(parent := values.get("start_from"), str) and (folder / parent).exists():
+            values["start_from"] = str(folder / parent)
 
     @classmethod
     def lasting(cls, values: Any, key: str = "") -> Any:
@@ -90,6 +93,15 @@ class Recipe(RunSettings):
         if (section in cls.path_keys and not option) or (may_be_weights and path.exists()):
             return values if Path(values).is_absolute() else str(path.resolve())
         return values
+
+    @classmethod
+    def inheritance(cls, parent: str, written: Values) -> Inheritance:
+        """What a recipe with the `written` values takes from the model that it starts from."""
+        raise ZooError("This family cannot start from another model. Leave out --start-from.")
+
+    def without_parent(self) -> Self:
+        """The recipe that trains the same network without what its parent has learned."""
+        return self.model_copy(update={"start_from": None})
 
     @classmethod
     def expand(cls, layer: Values) -> Values:

@@ -1,8 +1,9 @@
 """The keys that families share and that have flags. `zoo --help` reads them, and needs no torch."""
 
-from typing import Annotated, ClassVar
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
 
 from zoo.cohort.settings import AllowLeaks
 from zoo.core.flags import Flag
@@ -12,6 +13,11 @@ from zoo.registry.build import PluginChoice
 EncoderChoice = Annotated[
     PluginChoice, Flag("resnet50, a preset such as uni, timm:NAME, hf:NAME, or a folder.")
 ]
+FREEZE_FLAG = Flag("Train only the head, or the projections, as a CPU can.", takes=bool)
+
+
+def _as_text(name: Any) -> Any:
+    return str(name) if isinstance(name, Path) else name
 
 
 class RunSettings(Schema):
@@ -31,6 +37,12 @@ class RunSettings(Schema):
     seeds: Annotated[
         PositiveInt, Flag("Train each fold this many times, so intervals include that luck.")
     ] = 1
+    start_from: Annotated[
+        str | None,
+        BeforeValidator(_as_text),
+        Flag("Fine-tune this model: a name from zoo list, a folder or hf://.", metavar="MODEL"),
+    ] = None
+    from_scratch: bool = True  # whether a run with a parent also trains without it, to compare
 
 
 class FoldSettings(RunSettings):

@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from zoo.cluster.compute import Compute
-from zoo.cohort.splits.folds import make_folds, make_search_folds
+from zoo.cohort.splits.folds import draw_folds
 from zoo.cohort.splits.leaks import checked_split, leak_cautions
 from zoo.cohort.splits.roles import ROLES, Fold, Role, SplitItem
 from zoo.cohort.splits.training_share import patients_in_share
@@ -24,9 +24,12 @@ from zoo.engine.checkpoint import History
 from zoo.engine.loop import seeded
 from zoo.engine.workers import Workers
 from zoo.images.reading import in_threads
+from zoo.inference.members import Identity
+from zoo.inference.overlap import seen_by_parent
 from zoo.masks.scoring.scorer import scorer_for
 from zoo.render.plots import learning_plot
 from zoo.runs.experiment import Experiment, Seeds
+from zoo.runs.parent import parent_of_kind
 from zoo.runs.results import Findings
 from zoo.segmentation.answering.cut import Cut
 from zoo.segmentation.answering.saving import check_folders
@@ -34,7 +37,7 @@ from zoo.segmentation.card import segmenter_card
 from zoo.segmentation.files import Traced, find_traced
 from zoo.segmentation.inference.held_out import score_model
 from zoo.segmentation.model import SegmentationConfig, SegmentationModel
-from zoo.segmentation.networks import build_network
+from zoo.segmentation.networks import build_network, freeze_all_but_last_layer, with_new_classes
 from zoo.segmentation.recipe import SegmentationRecipe
 from zoo.segmentation.references import check_classes
 from zoo.segmentation.training.examples import Example, prepare, survey, with_width
@@ -52,11 +55,16 @@ class SegmentationExperiment(Experiment):
         recipe = recipes[0]
         check_folders(out)
         cohort = find_traced(recipe, fold_by=recipe.fold_by, split_column=recipe.split.column)
-        draw = partial(_draw, recipe=recipe, is_search=is_search)
+        unread = [SplitItem(one.id, one.patient, "image", one.cells) for one in cohort]
+        files = {one.id: one.image for one in cohort}
+
+        def identify(item: SplitItem) -> Identity:
+            return Identity([item.name], item.patient, readable_fingerprints(files[item.name]))
+
+        inherited = seen_by_parent(recipe.guarded_parent, unread, identify)
+        draw = partial(_draw, recipe=recipe, is_search=is_search, seen=inherited)
         with quietly():  # an image that a supplied split leaves out need not be readable
-            placed = set().union(
-                *draw([SplitItem(one.id, one.patient, "image", one.cells) for one in cohort])
-            )
+            placed = set().union(*draw(unread))
         self.cohort = [one for one in cohort if one.id in placed]
         self.classes = check_classes([one.mask for one in self.cohort], recipe, needs_all=True)
         surveys = survey(self.cohort, recipe)
@@ -114,10 +122,24 @@ class SegmentationExperiment(Experiment):
             channels = self.preparation.channels
             return build_network(recipe.plugin("segmenter"), channels, recipe.class_count)
 
+    def first_network(self, recipe: SegmentationRecipe, fold: int = 0) -> Segmenter:
+        """The network with the weights that training begins with."""
+        if not recipe.start_from:
+            network = self.network(recipe, fold)
+            with seeded(recipe.seed, fold):
+                network.load_pretrained()
+            return network
+        parent = _parent(recipe)
+        if _has_classes_of(parent, recipe):
+            network = copy.deepcopy(parent.networks[0])
+        else:
+            network = with_new_classes(parent.networks[0], recipe.class_count)
+        if recipe.freeze:
+            freeze_all_but_last_layer(network)
+        return network
+
     def task(self, recipe: SegmentationRecipe, fold: int, workers: Workers) -> SegmentationTask:
-        network = self.network(recipe, fold)
-        with seeded(recipe.seed, fold):
-            network.load_pretrained()
+        network = self.first_network(recipe, fold)
         roles: tuple[Role, ...] = ("train", "validation")
         training, validation = (
             [self.examples[one.id] for one in self._having(role, fold)] for role in roles
@@ -172,6 +194,18 @@ class SegmentationExperiment(Experiment):
         model.config = model.config.model_copy(update={"card": card})
         return model, findings
 
+    def score_parent(
+        self, recipe: SegmentationRecipe, findings: Findings, out: Path, device: str | None
+    ) -> Findings:
+        if not _has_classes_of(parent := _parent(recipe), recipe):
+            raise ZooError("It has other classes")
+        # With no check of its input it answers for every image, as the run's own members do.
+        config = parent.config.model_copy(update={"familiarity": None})
+        model = SegmentationModel(config, copy.deepcopy(parent.module), device=device)
+        tested = [one for one in self.cohort if "test" in {at.get(one.id) for at in self.roles}]
+        scorer = scorer_for(recipe.scoring(recipe.judged_column))
+        return score_model(model, dict.fromkeys(tested, ()), recipe, scorer, out)
+
     def model(
         self, recipe: SegmentationRecipe, seeds: Seeds, device: str | None
     ) -> SegmentationModel:
@@ -197,9 +231,7 @@ class SegmentationExperiment(Experiment):
 
     def _check_network(self, recipe: SegmentationRecipe) -> None:
         """A bad choice must show now, and not claim the run's folder."""
-        network = self.network(recipe).eval()
-        with seeded(recipe.seed):
-            network.load_pretrained()
+        network = self.first_network(recipe).eval()
         side = network.fitting_side(recipe.crop)
         try:
             with torch.no_grad():
@@ -225,8 +257,19 @@ def _chosen_cut(fold: History) -> Cut:
     return Cut.model_validate({name: fold.best[f"validation/{name}"] for name in Cut.model_fields})
 
 
-def _draw(items: Sequence[SplitItem], recipe: SegmentationRecipe, is_search: bool) -> list[Fold]:
-    if not is_search:
-        return make_folds(items, recipe)
-    # Every image has many pixels to judge by, so a small cohort needs no further folds.
-    return make_search_folds(items, recipe.model_copy(update={"folds": recipe.folds or 1}))
+def _parent(recipe: SegmentationRecipe) -> SegmentationModel:
+    return parent_of_kind(str(recipe.start_from), SegmentationModel, recipe.trains)
+
+
+def _has_classes_of(parent: SegmentationModel, recipe: SegmentationRecipe) -> bool:
+    """Whether the `parent`'s logits mean what the `recipe`'s do. One class needs no name."""
+    names = [one.name for one in parent.config.classes]
+    return recipe.class_names == (names if len(names) > 1 else [])
+
+
+def _draw(
+    items: Sequence[SplitItem], recipe: SegmentationRecipe, is_search: bool, seen: Collection[str]
+) -> list[Fold]:
+    if is_search:  # every image has many pixels to judge by, so a small cohort needs no more folds
+        recipe = recipe.model_copy(update={"folds": recipe.folds or 1})
+    return draw_folds(items, recipe, is_search, seen)

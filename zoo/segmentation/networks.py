@@ -4,6 +4,7 @@ The background's logit is 0, and the probabilities are a softmax over it and the
 class that is the sigmoid of its logit, so a network of one class is the plainest case of several.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.segmenter import Segmenter
+from zoo.core.errors import ZooError
 from zoo.registry.build import build
 
 
@@ -27,6 +29,34 @@ def build_network(record: PluginRecord, channels: int, classes: int) -> Segmente
         return _OneForEachClass([network, *others])
     repeat_logit(layer, classes)
     return network
+
+
+def with_new_classes(trained: Segmenter, classes: int) -> Segmenter:
+    """A copy that finds the same foreground, and has yet to learn these `classes` within it."""
+    network = copy.deepcopy(_parts(trained)[0])
+    if (layer := network.last_layer()) is None:
+        copies = [copy.deepcopy(network) for _ in range(classes)]
+        return _OneForEachClass(copies) if classes > 1 else network
+    layer.weight = nn.Parameter(layer.weight.detach().mean(dim=0, keepdim=True))
+    if layer.bias is not None:
+        shared = layer.bias.detach().mean(dim=0, keepdim=True) + math.log(layer.out_channels)
+        layer.bias = nn.Parameter(shared)
+    repeat_logit(layer, classes)
+    return network
+
+
+def freeze_all_but_last_layer(network: Segmenter) -> None:
+    network.requires_grad_(False)
+    for part in _parts(network):
+        if (layer := part.last_layer()) is None:
+            raise ZooError("This segmenter does not name its last layer. Leave out --freeze.")
+        layer.requires_grad_(True)
+
+
+def _parts(network: Segmenter) -> list[Segmenter]:
+    if isinstance(network, _OneForEachClass):
+        return [part for part in network.networks if isinstance(part, Segmenter)]
+    return [network]
 
 
 def repeat_logit(layer: nn.Conv2d, classes: int) -> None:

@@ -1,7 +1,7 @@
 """The recipe of a segmenter."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -13,9 +13,11 @@ from zoo.masks.classes import as_texts
 from zoo.masks.scoring.scorer import scorer_for
 from zoo.registry.build import build
 from zoo.runs.folded_recipe import FoldedRecipe
+from zoo.runs.parent import Inheritance, as_choice, parent_of_kind
 from zoo.segmentation.answering.judge import DICE, Judge, choose_monitor
 from zoo.segmentation.images.crops import CropAugmentation
 from zoo.segmentation.images.preparation import Preparation
+from zoo.segmentation.model import SegmentationModel
 from zoo.segmentation.settings import SegmentationSettings
 
 # One class is told from its background by a few pixels. Several are told apart by their colour and
@@ -55,6 +57,16 @@ class SegmentationRecipe(FoldedRecipe, SegmentationSettings):
             return _NETWORK_FOR_SEVERAL
         return super().default_plugin(key, values)
 
+    @classmethod
+    def inheritance(cls, parent: str, written: Values) -> Inheritance:
+        config = parent_of_kind(parent, SegmentationModel, cls.trains).config
+        image = {f"image.{key}": value for key, value in config.image.model_dump().items()}
+        fixed = {"segmenter": as_choice(config.segmenter), "image.colour": config.image.colour}
+        return Inheritance(fixed, image)
+
+    def without_parent(self) -> Self:
+        return super().without_parent().model_copy(update={"freeze": False})
+
     def plugin_defaults(self) -> Values:
         own = {"train": _TRAINING_OF_SEVERAL} if self.class_count > 1 else {}
         return merge(super().plugin_defaults(), own)
@@ -64,6 +76,7 @@ class SegmentationRecipe(FoldedRecipe, SegmentationSettings):
         return "segmenter", "loss"
 
     def check(self, written: Values) -> None:
+        self.check_freeze(self.freeze)
         self.plugins()
         scorer_for(self.scoring(self.judged_column))
 

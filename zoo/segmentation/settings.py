@@ -10,7 +10,7 @@ from zoo.core.schema import FullPath
 from zoo.masks.classes import ClassSpellings, MaskClass, parse_classes, parse_value
 from zoo.masks.settings import IgnoredClasses, Listed, ReferenceThreshold
 from zoo.registry.build import PluginChoice
-from zoo.runs.settings import FoldSettings
+from zoo.runs.settings import FREEZE_FLAG, FoldSettings
 
 _REPORTED = ("pixel", "overlap", "ranking", "surface", "structure", "centerline", "cldice", "betti")
 
@@ -78,3 +78,4 @@ class SegmentationSettings(FoldSettings, TracedSet):
     loss: Annotated[
         PluginChoice, Flag("dice, cldice or skeleton-recall. Several, as a,b, are compared.")
     ] = PluginChoice(name="dice")
+    freeze: Annotated[bool, FREEZE_FLAG] = False

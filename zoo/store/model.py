@@ -18,7 +18,9 @@ from zoo.core.device import pick_device, place
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.folders.places import remember
+from zoo.core.progress import log
 from zoo.core.schema import Schema
+from zoo.core.tables.table import ResultTable
 from zoo.migrations.models import MODEL
 from zoo.store.card import Card, render_card
 from zoo.store.familiarity import (
@@ -32,6 +34,11 @@ from zoo.store.folder import CONFIG, DATA_NOTE, WEIGHTS, read_config, read_weigh
 from zoo.store.local_weights import restore_paths, withhold_paths
 from zoo.store.publication import Publication
 from zoo.store.publishing import publish
+
+_CHANGED = (
+    "Its weights were changed after it was measured, so its results were removed. Its training, "
+    "calibration and check of the input are those of the earlier weights."
+)
 
 
 class ModelConfig(Schema):
@@ -81,6 +88,9 @@ class Model(ABC):
         self.familiarity: Familiarity | None = None
         if folder and config.familiarity:
             self.familiarity = Familiarity.read(config.familiarity, folder / FAMILIARITY)
+        self._measured: tuple[list[ResultTable], set[str]] = ([], set())
+        if folder:
+            self._note_weights()
 
     @classmethod
     @abstractmethod
@@ -169,7 +179,14 @@ class Model(ABC):
         return self.familiarity.judge(np.asarray(features)) if self.familiarity else (None, None)
 
     def save(self, folder: PathLike) -> None:
-        """Write the model into `folder`, from which `zoo.load` reads it."""
+        """Write the model into `folder`, from which `zoo.load` reads it.
+
+        If its weights have changed since it was loaded or trained, its card loses its results.
+        """
+        results, hashes = self._measured
+        if hashes and not self._member_hashes() <= hashes:
+            self._drop_results(results)
+        self._note_weights()
         self.config = self.config.model_copy(update={"probe": take_probe(self.module)})
         config, places = withhold_paths(self.config.model_dump(mode="json"))
         parts = dict(self.subfolders())
@@ -178,6 +195,25 @@ class Model(ABC):
         write_model(Path(folder), config, self.stored_weights(), self.as_stored().readme(), parts)
         run = Path(folder).resolve().parent
         remember(places, run if (run / DATA_NOTE).exists() else None)
+
+    def _member_hashes(self) -> set[str]:
+        """One for each member, so that a model with only some of them counts as unchanged."""
+        members = self.module if isinstance(self.module, nn.ModuleList) else [self.module]
+        return set(map(weights_hash, members))
+
+    def _note_weights(self) -> None:
+        """Take the card's results to be those of the weights as they now are."""
+        self._measured = (list(self.config.card.results), self._member_hashes())
+
+    def _drop_results(self, outdated: Sequence[ResultTable]) -> None:
+        card = self.config.card
+        kept = [table for table in card.results if table not in outdated]
+        if kept and kept == card.results:  # the new weights have been given results of their own
+            return
+        log.warning("%s: %s", card.name, _CHANGED)
+        limits = list(dict.fromkeys([_CHANGED, *card.limits]))
+        card = card.model_copy(update={"results": kept, "limits": limits})
+        self.config = self.config.model_copy(update={"card": card})
 
     def as_stored(self) -> Self:
         """The model as its folder describes it, with hashes in place of local weights' paths."""

@@ -10,6 +10,7 @@ from zoo.core.errors import ZooError
 from zoo.registry.build import PluginChoice
 from zoo.registry.options import declared_options
 from zoo.registry.plugins import find_plugin, working_plugins
+from zoo.targets.class_names import class_key
 from zoo.targets.settings import DEFAULT_KIND
 
 # A stored kind names its package, unless it is built in, so that it can never become ambiguous.
@@ -49,3 +50,9 @@ def _restore(stored: Any) -> Any:
 
 
 StoredTarget = Annotated[SerializeAsAny[Target], BeforeValidator(_restore)]
+
+
+def can_keep_head(target: Target, parents: Target) -> bool:
+    """Whether each output of a network for the `parents` target means the same for `target`."""
+    ours, theirs = (list(map(class_key, one.output_names)) for one in (target, parents))
+    return target.asks_as(parents) and ours == theirs

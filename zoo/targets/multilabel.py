@@ -111,6 +111,11 @@ class Multilabel(Target):
             names = self.columns  # in whatever order they were given
         return super().reading(given, **flags).model_copy(update={"read_from": names})
 
+    def asks_as(self, other: Target) -> bool:
+        if not isinstance(other, Multilabel):
+            return False
+        return list(map(column_key, self.columns)) == list(map(column_key, other.columns))
+
     def subject(self, given: str) -> str:
         return "-".join(self.columns) if len(self.columns) < 5 else f"{len(self.columns)}-labels"
 

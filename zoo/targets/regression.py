@@ -13,7 +13,7 @@ from zoo.core.errors import ZooError, listing
 from zoo.core.numbers.ranking import resampled_ranks
 from zoo.core.results import Plot
 from zoo.core.tables.cells import as_numbers
-from zoo.core.tables.table import ResultTable
+from zoo.core.tables.table import ResultTable, column_key
 from zoo.render.plots import agreement_plot
 
 _TITLES = {
@@ -56,6 +56,13 @@ class Regression(Target):
 
     def reading(self, given: str | None, **flags: str) -> Self:
         return super().reading(given, **flags).model_copy(update={"column": given or self.column})
+
+    def asks_as(self, other: Target) -> bool:
+        return (
+            isinstance(other, Regression)
+            and self.log == other.log
+            and column_key(self.column) == column_key(other.column)
+        )
 
     def subject(self, given: str) -> str:
         return self.column

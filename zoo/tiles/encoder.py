@@ -60,7 +60,6 @@ class TrainedEncoder(Encoder):
         model, [network] = self.model, self.model.networks
         # The head is no part of this module, so it stayed behind if the backbone moved to a GPU.
         network.head.to(next(self.backbone.parameters()).device)
-        model.config = model.config.model_copy(update={"record": network.record()})
         model.save(folder)
 
 

@@ -23,9 +23,11 @@ from zoo.engine.workers import Workers
 from zoo.registry.build import build
 from zoo.render.plots import learning_plot
 from zoo.runs.experiment import Experiment
-from zoo.runs.report.held_out import describe_test
+from zoo.runs.parent import LendsEncoder, load_parent
+from zoo.runs.report.held_out import answered_by_parent, describe_test
 from zoo.runs.results import Findings
 from zoo.store.familiarity_fitting import sample_cases
+from zoo.targets.choice import can_keep_head
 from zoo.targets.scoring import averaged, calibrated
 from zoo.tiles.card import tile_card
 from zoo.tiles.model import TileConfig, TileModel
@@ -85,9 +87,16 @@ class TileExperiment(Experiment):
         return {one.tile.name: [one.tile.file.fingerprint()] for one in self.examples.all}
 
     def network(self, recipe: TileRecipe) -> TileNetwork:
+        parent = load_parent(recipe.start_from) if recipe.start_from else None
         with seeded(recipe.seed):
-            encoder = build("encoder", recipe.plugin("encoder"))
-            return TileNetwork(encoder, self.target.num_outputs, recipe.learn_norm)
+            if isinstance(parent, LendsEncoder):
+                encoder = parent.copy_of_encoder()
+            else:
+                encoder = build("encoder", recipe.plugin("encoder"))
+            network = TileNetwork(encoder, self.target.num_outputs, recipe.learn_norm)
+        if isinstance(parent, TileModel) and can_keep_head(self.target, parent.config.target):
+            network.head.load_state_dict(parent.networks[0].head.state_dict())
+        return network
 
     def reader(self, network: TileNetwork) -> SquareReader:
         """Whole images are resized once, to the size that the `network` takes."""
@@ -212,6 +221,21 @@ class TileExperiment(Experiment):
         features = encode(first, known, Workers())
         model.learn_familiarity(features, [one.tile.patient for one in known])
         return model, findings
+
+    def score_parent(
+        self, recipe: TileRecipe, findings: Findings, out: Path, device: str | None
+    ) -> Findings:
+        assert findings.held_out
+        if not isinstance(parent := load_parent(str(recipe.start_from)), TileModel):
+            raise ZooError("It is no classifier, and only lends its encoder")
+        model = TileModel(parent.config, copy.deepcopy(parent.module), device=device)
+        tiles = {one.tile.name: one.tile for one in self.examples.all}
+        return answered_by_parent(
+            findings.held_out,
+            model.config.target,
+            {name: tile.values for name, tile in tiles.items()},
+            lambda names: model.estimates([tiles[name].file for name in names]),
+        )
 
     def _learned_from(self) -> list[Example]:
         """The first member's examples, by whose features unfamiliar input is judged."""

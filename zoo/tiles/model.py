@@ -1,5 +1,6 @@
 """A classifier of tiles or whole images, which can also serve slide models as their encoder."""
 
+import copy
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -137,6 +138,7 @@ class TileModel(Model):
                 "was fitted to. Restore them, or train again."
             )
         check_probe(model.module, config.probe, folder, "train again")
+        model._note_weights()  # its heads were loaded after it was made
         return model
 
     def __repr__(self) -> str:
@@ -314,6 +316,25 @@ class TileModel(Model):
     def _heads(self) -> nn.Module:
         heads = [network.head for network in self.networks]
         return nn.ModuleList(heads) if len(heads) > 1 else heads[0]
+
+    def encoder_origin(self) -> PluginRecord:
+        """The plugin that builds the encoder as it was before this model's training."""
+        return self.config.backbone
+
+    def copy_of_encoder(self) -> Encoder:
+        """The first member's encoder. Training the copy leaves the model unchanged."""
+        network = self.networks[0]
+        encoder = copy.deepcopy(network.encoder)
+        encoder.record = network.record()
+        return encoder
+
+    def save(self, folder: PathLike) -> None:
+        if self.config.carries_encoder:  # the encoders may have been trained further
+            records = tuple(network.record() for network in self.networks)
+            members = records if self.config.member_records else ()
+            changes = {"record": records[0], "member_records": members}
+            self.config = self.config.model_copy(update=changes)
+        super().save(folder)
 
     def stored_weights(self) -> dict[str, Tensor]:
         return self._heads().state_dict()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -14,6 +14,7 @@ from zoo.engine.monitor import Monitor
 from zoo.images.stain import TileAugmentation
 from zoo.registry.build import build
 from zoo.runs.folded_recipe import FoldedRecipe
+from zoo.runs.parent import Inheritance, LendsEncoder, as_choice, load_parent, misfit
 from zoo.targets.choice import new_target
 from zoo.tiles.data.files import Unit
 from zoo.tiles.data.whole_images import label_columns_of, target_kind_of
@@ -79,6 +80,24 @@ class TileRecipe(FoldedRecipe, TileSettings):
     def fits_head_first(self) -> bool:
         """Whether the first epoch fits the head to the frozen encoder's features."""
         return bool(self.images) or self.freeze
+
+    @classmethod
+    def inheritance(cls, parent: str, written: Values) -> Inheritance:
+        model = load_parent(parent)
+        if not isinstance(model, LendsEncoder):
+            raise misfit(model, cls.trains)
+        stated = model.config.model_dump(include={"unit", "tile_size", "mpp"})
+        scale = {}
+        if stated.pop("unit", None) == ("image" if written.get("images") else "tile"):
+            scale = {f"tiling.{key}": value for key, value in stated.items() if value}
+        return Inheritance({"encoder": as_choice(model.encoder_origin())}, scale)
+
+    def without_parent(self) -> Self:
+        scratch = super().without_parent()
+        if self.encoder.name == "imported":  # it has no weights but its classifier's
+            usual = TileRecipe.model_fields["encoder"].default
+            return scratch.model_copy(update={"encoder": usual})
+        return scratch
 
     def new_target(self) -> Target:
         options = self.model_dump(include={"positive", "order"}) | self.outcome_columns()

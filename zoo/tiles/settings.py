@@ -16,7 +16,7 @@ from zoo.cohort.settings import (
 from zoo.core.flags import Flag, InnerFlags
 from zoo.core.schema import FullPath, Schema, as_list
 from zoo.registry.build import PluginChoice
-from zoo.runs.settings import EncoderChoice, FoldSettings
+from zoo.runs.settings import FREEZE_FLAG, EncoderChoice, FoldSettings
 from zoo.slides.records import MPP_FLAG, TILE_SIZE_FLAG
 from zoo.targets.settings import TargetSettings
 
@@ -48,4 +48,4 @@ class TileSettings(TargetSettings, FoldSettings, TileSet):
 
     tiling: Annotated[TileScale, InnerFlags(("mpp", "tile_size"))] = TileScale()
     encoder: EncoderChoice = PluginChoice(name="timm:resnet18.a1_in1k")
-    freeze: Annotated[bool, Flag("Fit only the head, as a CPU can.")] = False
+    freeze: Annotated[bool, FREEZE_FLAG] = False

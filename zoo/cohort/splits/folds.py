@@ -60,6 +60,35 @@ def make_folds(items: Sequence[SplitItem], recipe: SplitRequest) -> list[Fold]:
     return _completed(items, folds, recipe.split, rng)
 
 
+def draw_folds(
+    items: Sequence[SplitItem], recipe: SplitRequest, is_search: bool, seen: Collection[str] = ()
+) -> list[Fold]:
+    """The folds of a run or a search, in which the patients of the items `seen` are not tested.
+
+    They are only trained on, since they would flatter validation too. Where the user has set one
+    aside for the test, it is left out.
+    """
+    draw = make_search_folds if is_search else make_folds
+    if not (patients := {item.patient for item in items if item.name in seen}):
+        return draw(items, recipe)
+    untested = [item.name for item in items if item.patient in patients]
+    if has_supplied_split(items[0].cells, recipe):
+        folds = draw(items, recipe)
+        for fold in folds:
+            for name in untested:
+                if fold.get(name) == "test":
+                    del fold[name]
+        return folds
+    try:
+        folds = draw([item for item in items if item.patient not in patients], recipe)
+    except ZooError as error:
+        raise ZooError(
+            f"{error}\nThe {len(patients):,} patients that the starting model learned from do not "
+            "count, as they can only be trained on."
+        ) from error
+    return [fold | dict.fromkeys(untested, "train") for fold in folds]
+
+
 def has_supplied_split(columns: Collection[str], recipe: SplitRequest) -> bool:
     """Whether the user says who is tested, given the `columns` that were read from the labels."""
     return bool(recipe.splits or recipe.split.test_ids or recipe.split.column in columns)

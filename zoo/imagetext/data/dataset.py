@@ -54,11 +54,12 @@ def read_data(
     vocabulary: Vocabulary,
     *,
     split: bool = True,
+    parent: str | None = None,
 ) -> tuple[ImageTextData, list[Study], list[str]]:
     """Return the data, its studies, and the paths of the images that cannot be read.
 
     If `split` is false, no split is drawn: a source that has no test rows of its own is used for
-    testing in full.
+    testing in full. `parent` is a model whose training patients must stay out of the test.
     """
     prompts = Prompts.built_in(vocabulary)
     if settings.prompts is not None:
@@ -78,7 +79,7 @@ def read_data(
     _check_classes(classes, studies, vocabulary)
     leaked: list[str] = []
     if split:
-        studies, leaked = split_studies(studies, settings)
+        studies, leaked = split_studies(studies, settings, parent)
     else:
         official = {study.source for study in studies if study.role == "test"}
         studies = [

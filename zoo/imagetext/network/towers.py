@@ -81,6 +81,8 @@ class Tower(nn.Module, ABC):
 
 
 class NetworkTower(Tower):
+    choice: Any  # a `PluginRecord` for images, and a `TextChoice` for text
+
     @abstractmethod
     def describe(self) -> TowerRecord:
         """Return the tower's record, with the hash of its current weights."""

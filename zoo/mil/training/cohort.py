@@ -12,7 +12,7 @@ from zoo.cluster.compute import Compute
 from zoo.cohort import gathering
 from zoo.cohort.flow import FlowStep, left_out
 from zoo.cohort.labels import Label, match_cohort, slide_labels
-from zoo.cohort.splits.folds import make_folds, make_search_folds
+from zoo.cohort.splits.folds import draw_folds
 from zoo.cohort.splits.leaks import checked_split
 from zoo.cohort.splits.roles import Fold, SplitItem
 from zoo.contracts.target import Target
@@ -20,10 +20,12 @@ from zoo.core.errors import ZooError, listing
 from zoo.core.memory.node_cache import node_cache
 from zoo.core.progress import quietly
 from zoo.core.schema import as_list
+from zoo.inference.members import Identity
+from zoo.inference.overlap import seen_by_parent
 from zoo.mil.network.covariates import learn_covariates
 from zoo.mil.network.pooling import BagKind, check_patients, group, pool
 from zoo.mil.recipe import SlideRecipe
-from zoo.mil.training.survey import named_encoder, shared_preprocessing, survey_files
+from zoo.mil.training.survey import Survey, named_encoder, shared_preprocessing, survey_files
 from zoo.slides.encoding.extract import extract_slides
 from zoo.slides.features.bags import Bag
 from zoo.slides.features.held_bag import HeldBag
@@ -130,7 +132,7 @@ def gather_cohort(
     files = {source.path: label for source, label in labelled.items()}
     if recipe.slides:
         # A mistake in the labels must show now, and not after hours of extraction.
-        _divide(everyone, {}, target, recipe, is_search)
+        _divide(everyone, {}, {}, target, recipe, is_search)
         encoder = recipe.plugin("encoder")
         outcomes = extract_slides(
             list(labelled), encoder, recipe.tiling, folder, compute, slide_mpp=recipe.slide_mpp
@@ -145,9 +147,11 @@ def gather_cohort(
     surveys = survey_files(files, recipe.features_from is not None, cache)
     labels = [files[survey.path] for survey in surveys]
     contents = {files[survey.path].slide_id: survey.file.checksum for survey in surveys}
-    has_copies = len(set(contents.values())) < len(contents)
-    with quietly(bool(recipe.slides) and not has_copies):  # all else was said before extraction
-        target, truths, folds, leaked = _divide(labels, contents, target, recipe, is_search)
+    hashes = {files[survey.path].slide_id: _hashes(survey) for survey in surveys}
+    # Only the files show copies, and a parent's slides under other names.
+    has_news = len(set(contents.values())) < len(contents) or recipe.start_from
+    with quietly(bool(recipe.slides) and not has_news):  # all else was said before extraction
+        target, truths, folds, leaked = _divide(labels, contents, hashes, target, recipe, is_search)
     bags, digest, parts = [], hashlib.sha256(), defaultdict[str, dict[str, str]](dict)
     for survey, label, truth in zip(surveys, labels, truths, strict=True):
         bags.append(LabelledBag(label, truth, survey.file, survey.fingerprints))
@@ -183,16 +187,23 @@ def gather_cohort(
     )
 
 
+def _hashes(survey: Survey) -> list[str]:
+    """Those of a feature file and, if it records that, of its slide."""
+    record = survey.file.outline.record
+    return [*survey.fingerprints, *([record.slide_fingerprint] if record else [])]
+
+
 def _divide(
     labels: Sequence[Label],
     contents: Mapping[str, str],
+    hashes: Mapping[str, Sequence[str]],
     target: Target,
     recipe: SlideRecipe,
     is_search: bool,
 ) -> tuple[Target, list[Any], list[Fold], list[str]]:
     """The fitted target, each label's truth, the folds, and the patients on two sides of one.
 
-    `contents` has each slide's checksum, once its features are known.
+    Once the features are known, `contents` has each slide's checksum and `hashes` its fingerprints.
     """
     values, columns = [label.values for label in labels], target.label_columns(recipe.target)
     origin = f"{listing(map(repr, columns))} in {listing(as_list(recipe.labels))}"
@@ -215,7 +226,12 @@ def _divide(
         )
         for label, name in zip(labels, map(provisional.stratum, truths), strict=True)
     ]
-    draw = partial(make_search_folds if is_search else make_folds, recipe=recipe)
+    seen = seen_by_parent(
+        recipe.guarded_parent,
+        items,
+        lambda item: Identity([item.name], item.patient, hashes.get(item.name, ())),
+    )
+    draw = partial(draw_folds, recipe=recipe, is_search=is_search, seen=seen)
     split = checked_split(items, draw, allow_leaks=recipe.allow_leaks)
     # What the target learns, such as a mean, must not come from slides that are only tested.
     learned = {name for fold in split.folds for name in fold if fold[name] != "test"}

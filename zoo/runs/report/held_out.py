@@ -1,11 +1,14 @@
 """The findings on held-out cases, for any family that predicts a `Target`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from zoo.contracts.target import HeldOut, Target
-from zoo.core.errors import counted
+import numpy as np
+
+from zoo.contracts.target import Cells, HeldOut, Target
+from zoo.core.errors import ZooError, counted
 from zoo.core.numbers.intervals import RESAMPLES, format_estimate
 from zoo.core.numbers.meanings import explain
 from zoo.core.results import Plot
@@ -61,6 +64,39 @@ def describe_test(
             f"The figures per patient leave out those whose {unit}s differ: {mixed}."
         ]
     return found
+
+
+def figures_alone(held_out: HeldOut) -> Findings:
+    """The rows and the compared figures of `held_out`, for a model that gets no report."""
+    figures = partial(_compared_figures, held_out)
+    return Findings({}, prediction_rows(held_out), held_out=held_out, resample=figures)
+
+
+def answered_by_parent(
+    held_out: HeldOut,
+    target: Target,
+    labels: Mapping[str, Cells],
+    estimates_of: Callable[[Sequence[str]], Iterable[np.ndarray]],
+) -> Findings:
+    """The test of the model that a run started from, which decides as it always has.
+
+    Args:
+        held_out: The run's own test cases.
+        target: The parent's.
+        labels: Each case's label as it was read, by the case's name.
+        estimates_of: Gives the parent's estimates for the cases with these names.
+    """
+    if not held_out.target.asks_as(target):
+        raise ZooError("It predicts another target")
+    names = list(dict.fromkeys(case.name for case in held_out.cases))
+    truths = dict(zip(names, target.encode([labels[name] for name in names]), strict=True))
+    estimates = dict(zip(names, estimates_of(names), strict=True))
+    cases = [
+        replace(case, truth=truths[case.name], estimate=estimates[case.name])
+        for case in held_out.cases
+    ]
+    targets = dict.fromkeys(held_out.targets, target)
+    return figures_alone(replace(held_out, cases=cases, targets=targets, seeds=()))
 
 
 def _compared_figures(held_out: HeldOut) -> dict[str, Resampled]:

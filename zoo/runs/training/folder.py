@@ -17,15 +17,17 @@ from zoo.core.tables.table import write_table
 from zoo.migrations.recipes import read_recipe
 from zoo.migrations.runs import PATIENT_KEYS, is_of_earlier_release, with_searches_of
 from zoo.runs.experiment import Experiment
+from zoo.runs.parent import load_parent
 from zoo.runs.recipe import Recipe
 from zoo.runs.results import RESULT_FILES
 from zoo.runs.training.changes import DIGESTS, describe_changes
 from zoo.runs.training.input_record import record_inputs
+from zoo.runs.training.lineage import record_parent
 from zoo.runs.training.plugin_code import Code, check_code, record_code
 from zoo.store.folder import DATA_NOTE
 
 RUN_FILES = (*RESULT_FILES, "recipe.yaml", "splits.csv", "best.yaml", "trials.csv")
-_BUDGET = ("tune.trials", "tune.minutes")
+_MAY_CHANGE = ("tune.trials", "tune.minutes", "from_scratch")  # none bears on what is trained
 
 
 @contextmanager
@@ -57,6 +59,8 @@ def open_run(
             check_split_rows(experiment.splits.rows)
         if note.exists() and read_text(note) != experiment.fingerprint:
             raise ZooError(_other_data(out, experiment, recipe))
+        if parent := recipe.get("start_from"):
+            record_parent(out, load_parent(parent))
         write_yaml(out / "recipe.yaml", recipe)
         write_text(note, experiment.fingerprint)
         record_code(out, code)
@@ -125,4 +129,4 @@ def _binding(schema: type[Recipe], recipe: Values) -> Values:
     for key in schema.compared_keys():
         if isinstance(values.get(key), list) and "tune" not in values:
             values[key] = "several"
-    return {key: value for key, value in flatten(values).items() if key not in _BUDGET}
+    return {key: value for key, value in flatten(values).items() if key not in _MAY_CHANGE}

@@ -18,6 +18,7 @@ from zoo.runs.family import Family
 from zoo.runs.recipe import Recipe
 from zoo.runs.results import Findings, Run
 from zoo.runs.seeds.finishing import finish_seeds, validation_figure
+from zoo.runs.training.against_start import Train, describe_start
 from zoo.runs.training.folder import open_run
 from zoo.runs.training.headline import add_to_headline, unanswered_in_run, with_sentence
 from zoo.runs.training.plugin_code import read_code
@@ -32,7 +33,16 @@ def train_recipe(family: Family, recipe: Recipe, out: Path, compute: Compute) ->
     read = partial(family.experiment, [recipe], out, compute, False)
     with open_run(out, family.recipe, recipe.resolved(), read_code([recipe]), read) as experiment:
         seeds = train_folds(experiment, recipe, out, compute, share_batches=True)
-        return finish_run(experiment, recipe, seeds, out, compute)[0]
+        train = partial(train_rival, experiment, compute=compute, share_batches=True)
+        return finish_run(experiment, recipe, seeds, out, compute, train)[0]
+
+
+def train_rival(
+    experiment: Experiment, recipe: Recipe, out: Path, compute: Compute, share_batches: bool = False
+) -> Seeds:
+    """As `train_folds`, for a `recipe` that the experiment was not made for."""
+    experiment.prepare(recipe, compute)
+    return train_folds(experiment, recipe, out, compute, share_batches)
 
 
 def train_folds(
@@ -63,10 +73,19 @@ def train_folds(
 
 
 def finish_run(
-    experiment: Experiment, recipe: Recipe, seeds: Seeds, out: Path, compute: Compute
+    experiment: Experiment,
+    recipe: Recipe,
+    seeds: Seeds,
+    out: Path,
+    compute: Compute,
+    train: Train | None = None,
 ) -> tuple[Run, Findings]:
-    """Test the trained `seeds`, and write the model and its results into `out`."""
+    """Test the trained `seeds`, and write the model and its results into `out`.
+
+    With `train`, a recipe that has a parent is also trained from scratch, for comparison.
+    """
     model, findings = measure(experiment, recipe, seeds, out, compute)
+    describe_start(experiment, recipe, model, findings, out, compute.device, train)
     return write_run(experiment, model, findings, out), findings
 
 

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from zoo.core.numbers.intervals import Estimate, estimate, format_estimate
+from zoo.core.numbers.intervals import estimate, format_estimate
 from zoo.core.tables.table import ResultTable
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.ledger import Trial
+from zoo.runs.report.gaps import Gap, gap_in_words, paired_gap
 from zoo.runs.results import Findings, Resampled
 
 NO_DEFAULT = (
@@ -17,23 +18,11 @@ NO_DEFAULT = (
 _COLUMNS = ["Figure", "Search", "Default", "Difference", "Verdict"]
 
 
-class Gap(Estimate):
-    """A paired difference. It is within noise if its interval holds 0."""
-
-    within_noise: bool | None
-
-
 @dataclass(frozen=True)
 class Difference:
     summary: dict[str, Any]  # `search.default` in metrics.json
     table: ResultTable
     verdict: str  # one sentence, for the card and the top of the report
-
-
-def _paired(ours: Resampled, theirs: Resampled) -> Gap:
-    gap = estimate(ours.values - theirs.values)
-    low, high = gap["low"], gap["high"]
-    return {**gap, "within_noise": None if low is None or high is None else low <= 0 <= high}
 
 
 def against_default(
@@ -49,7 +38,7 @@ def against_default(
     """
     ours = found.resample()
     theirs = baseline.resample() if baseline else ours
-    gaps = {name: _paired(figure, theirs[name]) for name, figure in ours.items() if name in theirs}
+    gaps = {name: paired_gap(ours[name], theirs[name]) for name in ours if name in theirs}
     metrics = (baseline or found).metrics
     summary = {"trial": default.number, monitor.key: metrics[monitor.key]}
     summary |= {"test": metrics.get("test"), "differences": gaps}
@@ -59,9 +48,8 @@ def against_default(
     rows = [[f"Validation {monitor.title}", *cells, "flatters the search"]]
     for name, gap in gaps.items():
         sides = (format_estimate(estimate(side[name].values)) for side in (ours, theirs))
-        rows.append(
-            [f"{ours[name].title} on the test", *sides, format_estimate(gap, "+"), _word(gap)]
-        )
+        title = f"{ours[name].title} on the test"
+        rows.append([title, *sides, format_estimate(gap, "+"), gap_in_words(gap)])
     verdict = "No trial beat the default recipe on validation, so the model is that recipe's."
     if baseline:
         verdict = _verdict(ours, gaps, monitor)
@@ -76,12 +64,6 @@ def against_default(
     return Difference(summary, table, verdict)
 
 
-def _word(gap: Mapping[str, Any]) -> str:
-    if gap["value"] is None:
-        return ""
-    return "within noise" if gap["within_noise"] else "higher" if gap["low"] > 0 else "lower"
-
-
 def _verdict(figures: Mapping[str, Resampled], gaps: Mapping[str, Gap], monitor: Monitor) -> str:
     defined = [name for name, gap in gaps.items() if gap["value"] is not None]
     if not defined:
@@ -90,4 +72,4 @@ def _verdict(figures: Mapping[str, Resampled], gaps: Mapping[str, Gap], monitor:
     title, gap = figures[name].title, format_estimate(gaps[name], "+")
     if gaps[name]["within_noise"]:
         return f"{title} on the test differs from the default recipe's by {gap}: within noise."
-    return f"{title} on the test is {_word(gaps[name])} than the default recipe's: {gap}."
+    return f"{title} on the test is {gap_in_words(gaps[name])} than the default recipe's: {gap}."

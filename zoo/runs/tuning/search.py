@@ -17,8 +17,9 @@ from zoo.engine.search.tuner import Search, run_search
 from zoo.runs.experiment import Experiment
 from zoo.runs.family import Family
 from zoo.runs.results import Findings, Run
+from zoo.runs.training.against_start import describe_start
 from zoo.runs.training.folder import open_run
-from zoo.runs.training.life_cycle import measure, write_run
+from zoo.runs.training.life_cycle import measure, train_rival, write_run
 from zoo.runs.training.plugin_code import read_code
 from zoo.runs.tuning.against_default import NO_DEFAULT, against_default
 from zoo.runs.tuning.finalists import Finalists
@@ -55,6 +56,8 @@ def _finish_search(
     write_yaml(out / "best.yaml", experiment.repeatable(winner))
     ledger.note_test(members)
     model, findings = measure(experiment, winner, folds, out, compute)
+    train = partial(train_rival, experiment, compute=compute)
+    describe_start(experiment, winner, model, findings, out, compute.device, train)
     shown = search_results(ledger, plan.space, members)
     findings.metrics["search"], notes = shown.summary, shown.notes
     if plan.settings.default_first:

@@ -94,6 +94,11 @@ class Classification(Target):
     def positive_index(self) -> int | None:
         return None if self.positive is None else self.classes.index(self.positive)
 
+    def asks_as(self, other: Target) -> bool:
+        if not isinstance(other, Classification):
+            return False
+        return set(map(class_key, self.classes)) == set(map(class_key, other.classes))
+
     def fit(self, labels: Sequence[Cells], origin: str) -> Self:
         classes = tuple(sorted({name for (name,) in labels}))
         if len(classes) < 2:

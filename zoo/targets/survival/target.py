@@ -76,6 +76,11 @@ class Survival(Target):
             raise ZooError("Survival reads --time, and --event or --censored. Leave out --target.")
         return target
 
+    def asks_as(self, other: Target) -> bool:
+        question = {"kind", "time", "event", "censored", "loss"}
+        is_alike = self.model_dump(include=question) == other.model_dump(include=question)
+        return is_alike and self.num_outputs == other.num_outputs
+
     def subject(self, given: str) -> str:
         return "survival"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from zoo.cohort.splits.folds import make_folds, make_search_folds
+from zoo.cohort.splits.folds import draw_folds
 from zoo.cohort.splits.leaks import checked_split
 from zoo.cohort.splits.roles import SplitItem
 from zoo.cohort.splits.training_share import patients_in_share
@@ -15,6 +15,8 @@ from zoo.contracts.target import Target
 from zoo.core.errors import listing
 from zoo.core.progress import log, quietly
 from zoo.core.results import Rows
+from zoo.inference.members import Identity
+from zoo.inference.overlap import seen_by_parent
 from zoo.runs.folded_recipe import without_auto_folds
 from zoo.tiles.data.labels import LabelledTile, read_tiles
 from zoo.tiles.data.survey import are_stained, common_side, survey
@@ -68,7 +70,13 @@ class Examples:
         ]
         # A search on tiles is for one encoder, so it gets several folds only if they are asked for.
         request: Any = without_auto_folds(recipe) if recipe.tiles else recipe
-        draw = partial(make_search_folds if is_search else make_folds, recipe=request)
+        files = {one.name: one.file for one in tiles}
+        inherited = seen_by_parent(
+            recipe.guarded_parent,
+            items,
+            lambda item: Identity([item.name], item.patient, [files[item.name].fingerprint()]),
+        )
+        draw = partial(draw_folds, recipe=request, is_search=is_search, seen=inherited)
         split = checked_split(items, draw, allow_leaks=recipe.allow_leaks)
         self.folds, self.leaked, self.target = split.folds, split.leaked, target
         self._share = 1.0, 0

@@ -1,0 +1,87 @@
+"""The parent of a run: the model that `--start-from` names, and what the run inherits from it."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol, TypeVar, runtime_checkable
+
+from zoo.contracts.encoder import Encoder
+from zoo.contracts.records import PluginRecord
+from zoo.core.errors import ZooError
+from zoo.core.recipes import Values
+from zoo.registry.models import HUB, list_models
+from zoo.store.folder import CONFIG
+from zoo.store.model import Model
+
+SomeModel = TypeVar("SomeModel", bound=Model)
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """The keys that a recipe takes from its parent. Both mappings are by dotted key.
+
+    Attributes:
+        fixed: Those without which the parent's weights would not fit, or would mean nothing.
+        defaults: Those that the user may change.
+    """
+
+    fixed: Values = field(default_factory=dict)
+    defaults: Values = field(default_factory=dict)
+
+
+@runtime_checkable
+class LendsEncoder(Protocol):
+    """A model with an encoder of images, from which a classifier can start."""
+
+    def encoder_origin(self) -> PluginRecord:
+        """The plugin that builds the encoder as it was before this model's training."""
+
+    def copy_of_encoder(self) -> Encoder:
+        """The encoder as it is now. Training the copy leaves the model unchanged."""
+
+
+def as_choice(record: PluginRecord) -> Values:
+    """A stored plugin as a recipe names it."""
+    is_ambiguous = record.distribution != "medzoo"
+    name = f"{record.distribution}/{record.name}" if is_ambiguous else record.name
+    return {"name": name, **record.options}
+
+
+def lasting_parent(name: str) -> str:
+    """`name`, written to mean the same from any directory, and after a default tag has changed."""
+    for entry in list_models():
+        if name in entry.aliases:
+            return name if name.endswith(entry.full_name) else f"{name}.{entry.tag}"
+    path = Path(name).expanduser()
+    if path.exists():
+        return str(path.resolve())
+    is_repository = name.count("/") == 1 and not name.startswith((".", "/", "~"))
+    return HUB + name if is_repository and not path.parent.is_dir() else name
+
+
+def load_parent(name: str) -> Model:
+    """The model called `name`, on the CPU. Every fold shares it, so train only a copy."""
+    name = lasting_parent(name)
+    configs = (Path(name, CONFIG), Path(name, "model", CONFIG), Path(name))
+    return _load(name, tuple(file.stat().st_mtime_ns for file in configs if file.is_file()))
+
+
+def parent_of_kind(name: str, kind: type[SomeModel], trains: str) -> SomeModel:
+    """As `load_parent`, for a run that `trains` models of this `kind`, such as "segmenters"."""
+    if not isinstance(parent := load_parent(name), kind):
+        raise misfit(parent, trains)
+    return parent
+
+
+def misfit(parent: Model, trains: str) -> ZooError:
+    return ZooError(
+        f"--start-from: {parent.config.card.name} is of the family '{parent.config.family}', and "
+        f"these data train {trains}. Start from one of those, or give the data that it takes."
+    )
+
+
+@lru_cache(maxsize=1)
+def _load(name: str, changed_at: tuple[int, ...]) -> Model:
+    import zoo  # the parent may be of any family, and only the public functions know them all
+
+    return zoo.load(name, device="cpu")
