@@ -18,6 +18,7 @@ from zoo.engine.loop import Trainer
 from zoo.engine.workers import Workers
 from zoo.families import read_draft
 from zoo.images.stain import TileAugmentation, looks_stained
+from zoo.runs.tuning.search_plan import plan_search
 from zoo.tiles.data.files import as_square
 from zoo.tiles.data.whole_images import read_images
 from zoo.tiles.experiment import TileExperiment
@@ -269,3 +270,20 @@ def test_a_run_that_is_killed_after_the_head_ends_the_same(tunable, tmp_path, mo
     resumed = zoo.train(copy, out=tmp_path / "killed", device="cpu")
     assert resumed.metrics["history"] == whole.metrics["history"]
     assert resumed.model.fingerprint() == whole.model.fingerprint()
+
+
+@pytest.mark.slow
+def test_a_search_on_few_images_shares_one_test_among_three_folds(quick, tmp_path):
+    given = {key: quick[key] for key in quick if key != "device"} | {"target": "side"}
+    plan = plan_search(read_draft(None, given)[1], {})
+    [recipe, *_], cpu = plan.prepared(), torch.device("cpu")
+    experiment = TileExperiment(plan.prepared(), tmp_path, None, True)
+    tested = {one.tile.name for one in experiment.examples.with_role(0, "test")}
+    assert tested.isdisjoint(one.tile.name for one in experiment.without_test().examples.all)
+    folds = [experiment.train_fold(recipe, fold, tmp_path, cpu, Workers()) for fold in range(3)]
+    model, findings = experiment.finish(recipe, folds, tmp_path, "cpu")
+    rows = findings.rows.rows
+    assert sorted(row["image_id"] for row in rows) == sorted(tested)
+    answers = model.predict([quick["images"] / row["image_id"] for row in rows])
+    expected = [row["p_red"] for row in rows]
+    assert [answer.probabilities["red"] for answer in answers] == pytest.approx(expected, abs=1e-4)
