@@ -11,6 +11,8 @@ from zoo.inference.examiner import Examiner
 from zoo.runs.draft import Draft
 from zoo.runs.rehearsal import Rehearsal
 from zoo.runs.tile_scorer import TileScorer
+from zoo.runs.tuned_classifier import TunedClassifier
+from zoo.store.card import Card
 from zoo.store.model import Model
 
 Ability = TypeVar("Ability")
@@ -59,6 +61,12 @@ class RecognisesCheckpoints(Protocol):
 class OpensPublicModels(Protocol):
     def open_public(self, name: Any, **options: Any) -> Model:
         """Load a checkpoint that was published for transformers or open_clip."""
+
+
+@runtime_checkable
+class KeepsTunedTowers(Protocol):
+    def from_tuned(self, tuned: TunedClassifier, card: Card) -> Model:
+        """Make a classifier of what `zoo evaluate --fine-tune` has trained."""
 
 
 @runtime_checkable

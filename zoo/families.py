@@ -4,7 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import EntryPoint
 from typing import Any
 
-from zoo.abilities import DeclinesRecipes, OpensPublicModels, RecognisesCheckpoints
+from zoo.abilities import (
+    DeclinesRecipes,
+    KeepsTunedTowers,
+    OpensPublicModels,
+    RecognisesCheckpoints,
+)
 from zoo.core.errors import ZooError, first_line, listing, suggest
 from zoo.core.files import PathLike
 from zoo.core.flags import names_in_messages
@@ -139,6 +144,11 @@ def family_of_checkpoint(weights: Mapping[str, Any]) -> Family:
 def family_of_public() -> OpensPublicModels:
     """The family that opens checkpoints which were published for transformers or open_clip."""
     return next(family for _, family in _working() if isinstance(family, OpensPublicModels))
+
+
+def family_of_tuned() -> KeepsTunedTowers:
+    """The family whose models a fine-tuned image tower becomes."""
+    return next(family for _, family in _working() if isinstance(family, KeepsTunedTowers))
 
 
 def _table() -> dict[str, EntryPoint]:

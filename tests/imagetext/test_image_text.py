@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -361,6 +362,11 @@ def test_fine_tuning_trains_a_copy(chest_run, unpaired, tmp_path):
         for row in read_csv(tmp_path / "predictions.csv")
     )
     torch.testing.assert_close(all_weights(model), before, atol=0, rtol=0)
+    # The model that was measured is kept.
+    kept, row = zoo.load(tmp_path / "fine-tuned"), read_csv(tmp_path / "predictions.csv")[0]
+    [file] = unpaired["images"].glob(f"{Path(row['image']).stem}.*")
+    found = kept.predict(file).probabilities["Edema"]
+    assert found == pytest.approx(float(row["fine_tuned_Edema"]), abs=1e-4)
 
 
 def test_precision_at_k_on_a_worked_example():

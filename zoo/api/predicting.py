@@ -29,10 +29,11 @@ from zoo.core.flags import names_in_messages
 from zoo.core.folders.fingerprints import readable_fingerprints
 from zoo.core.folders.output import own_output, paths_in
 from zoo.core.folders.view_record import PROVENANCE, VIEW_RECORD
+from zoo.core.progress import log
 from zoo.core.recipes import read_yaml
 from zoo.core.results import Embeddings, Evaluation, Predictions
 from zoo.core.tables.table import TableLike
-from zoo.families import find_family, refuse_keys_of_others
+from zoo.families import family_of_tuned, find_family, refuse_keys_of_others
 from zoo.inference.answers_table import ANSWERS
 from zoo.inference.driving.call import Call
 from zoo.inference.driving.inquiry import Reload
@@ -45,6 +46,7 @@ from zoo.inference.storing.joined_table import join_predictions
 from zoo.runs.draft import Draft
 from zoo.runs.family import Family
 from zoo.runs.results import RESULT_FILES
+from zoo.runs.tuned_classifier import TUNED_FOLDER
 from zoo.slides.records import Precision, TissueRule
 from zoo.store.folder import refuse_run_folder
 from zoo.store.model import Model
@@ -324,7 +326,11 @@ def evaluate(
             raise
         with compute:
             call = Call(out, provenance, purpose, reload=reload)
-            return evaluate_cases(examiner, call, fold, compute, shard)
+            evaluation = evaluate_cases(examiner, call, fold, compute, shard)
+        if examiner.tuned:
+            family_of_tuned().from_tuned(*examiner.tuned).save(out / TUNED_FOLDER)
+            log.info("The fine-tuned classifier is in %s.", out / TUNED_FOLDER)
+        return evaluation
 
 
 def embed(

@@ -10,6 +10,8 @@ from zoo.inference.answerer import Answerer
 from zoo.inference.cases import CaseOutcome, InputCase
 from zoo.runs.report.held_out import describe_test
 from zoo.runs.results import Findings
+from zoo.runs.tuned_classifier import TunedClassifier
+from zoo.store.card import Card
 
 
 class Examiner(ABC):
@@ -28,6 +30,7 @@ class Examiner(ABC):
         kept: What `keep` notes, by the case's id, as values that JSON can hold. An examiner that
             notes anything sets this to a dict. `keep` may run on a worker or in another shard,
             from which nothing else comes back.
+        tuned: A classifier that `describe` has trained, with its card. zoo then saves it.
     """
 
     answerer: Answerer
@@ -36,6 +39,7 @@ class Examiner(ABC):
     report_by: Sequence[str] = ()
     unreadable: Sequence[str] = ()
     kept: dict[str, Any]
+    tuned: tuple[TunedClassifier, Card] | None = None
 
     @abstractmethod
     def __init__(self, model: Any, settings: Mapping[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from zoo.runs.family import Family
 from zoo.tiles.experiment import TileExperiment
+from zoo.tiles.imported.tuned import from_tuned
 from zoo.tiles.inference.answerer import TileAnswerer, TileEmbedder
 from zoo.tiles.inference.examiner import TileExaminer
 from zoo.tiles.inference.tile_scoring import tile_scorer
@@ -14,6 +15,7 @@ class TileFamily(Family):
     answerer = TileAnswerer
     embedder = TileEmbedder
     examiner = TileExaminer
+    from_tuned = staticmethod(from_tuned)
     rehearsal = staticmethod(rehearsal)
     tile_scorer = staticmethod(tile_scorer)
     takes_as_slides = staticmethod(TileModel.takes_as_slides)

@@ -46,6 +46,7 @@ class TileConfig(ModelConfig):
     mpp: PositiveFloat | None  # None if the scale is not known
     target: StoredTarget
     unit: Unit = "tile"
+    framed_by_encoder: bool = False  # whether an encoder that crops pictures in its own way does so
     carries_encoder: bool = True  # if not, the encoder is as `backbone` builds it
     # After a cross-validation: each member's encoder, and the target as each calibrated it.
     member_records: tuple[EncoderRecord, ...] = ()
@@ -249,8 +250,7 @@ class TileModel(Model):
         gives a row for each picture: the probabilities in the order of the target's classes or
         labels, a regression's value, or a survival curve.
         """
-        config = self.config
-        return TileModule(self.networks, config.target, config.tile_size, config.unit).eval()
+        return TileModule(self.networks, self.config.target, self.square).eval()
 
     def estimates(self, tiles: Any) -> list[np.ndarray]:
         """The target's estimate, such as probabilities, for each of a sequence of `tiles`."""
@@ -295,12 +295,21 @@ class TileModel(Model):
 
         return occlude(picture, log_odds, names, self.config.card.caveat)
 
+    def square(self, picture: Any) -> np.ndarray:
+        """A picture's file or array as the network takes it, in uint8 (side, side, 3)."""
+        config = self.config
+        if config.framed_by_encoder:
+            picture = as_picture(picture)
+            if (pixels := self.networks[0].encoder.fit_picture(picture)) is not None:
+                return pixels
+        return as_square(picture, config.tile_size, config.unit)
+
     def _batches(self, tiles: Any) -> Iterator[np.ndarray]:
         config = self.config
         size = max(1, _BATCH_PIXELS // max(config.tile_size, config.record.resize or 0) ** 2)
         for start in range(0, len(tiles), size):
             batch = tiles[start : start + size]
-            yield np.stack([as_square(tile, config.tile_size, config.unit) for tile in batch])
+            yield np.stack([self.square(tile) for tile in batch])
 
     def _outputs(self, tiles: Any, folds: Sequence[int]) -> Iterator[Output]:
         first = self.networks[0]

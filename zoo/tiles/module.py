@@ -1,31 +1,31 @@
 """A classifier's whole answer, as one module that lets gradients through."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from zoo.contracts.target import Target
 from zoo.core.device import send
 from zoo.images.batches import pixel_batch
-from zoo.tiles.data.files import Unit, as_square
 from zoo.tiles.network import TileNetwork
 
 
 class TileModule(nn.Module):
     """Averages the estimates of the `networks`, and calibrates them as the `target` does.
 
-    Pictures are first brought to a square of `side` pixels, as suits their `unit`.
+    Pictures are first brought to the networks' size by `square`.
     """
 
     def __init__(
-        self, networks: Sequence[TileNetwork], target: Target, side: int, unit: Unit
+        self, networks: Sequence[TileNetwork], target: Target, square: Callable[[Any], np.ndarray]
     ) -> None:
         super().__init__()
         self.networks, self.target = nn.ModuleList(networks), target
-        self._fit = partial(as_square, side=side, unit=unit)
+        self._fit = square
 
     def forward(self, pictures: Any) -> Tensor:
         """The answers for a batch. `TileModel.as_module` describes the argument."""

@@ -25,6 +25,8 @@ from zoo.imagetext.data.settings import DataSettings
 from zoo.imagetext.data.truth import Truth
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.network.projections import Network
+from zoo.imagetext.network.towers import ImageTower
+from zoo.runs.tuned_classifier import TunedClassifier
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Assessment:
     figures: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     unfamiliar: list[str] | None = None
+    tuned: TunedClassifier | None = None
 
     def add(self, method: str, odds: Tensor, choices: Tensor) -> None:
         self.odds[method], self.choices[method] = odds.double().numpy(), choices.numpy()
@@ -117,7 +120,7 @@ def assess(
         with torch.no_grad():
             result.add("probe", head(features), head(features))
         if settings.fine_tune:
-            logits = _fine_tune(model, head, data, prompts, settings, out)
+            result.tuned, logits = _fine_tune(model, head, data, prompts, settings, out)
             result.add("fine_tuned", logits, logits)
     return result
 
@@ -143,7 +146,8 @@ def _fine_tune(
     prompts: Prompts,
     settings: DataSettings,
     out: Path,
-) -> Tensor:
+) -> tuple[TunedClassifier, Tensor]:
+    """The trained classifier, and its logits for the test images."""
     sides = [data.parts[role].images for role in ("train", "validation")]
     training, validation = ((images.items, data.truth(images, prompts)) for images in sides)
     if not validation[0]:
@@ -160,4 +164,12 @@ def _fine_tune(
     log.info("Fine-tuning the image tower.")
     where: dict[str, Any] = {"folder": out, "device": model.device, "part": part}
     Trainer(task, settings.fine_tuning, seed=settings.seed, **where).fit()
-    return task.logits(data.parts["test"].images.items)
+    assert isinstance(tower, ImageTower)
+    learned = {
+        file: patient
+        for images in sides
+        for file, patient in zip(images.items, images.patients, strict=True)
+    }
+    side = len(tower.read(training[0][0]))
+    tuned = TunedClassifier(tower.choice, tower.encoder, task.head, prompts.names, side, learned)
+    return tuned, task.logits(data.parts["test"].images.items)

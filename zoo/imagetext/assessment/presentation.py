@@ -20,6 +20,7 @@ from zoo.imagetext.data.truth import independent_unit
 from zoo.render import plots
 from zoo.runs.report.embedding_map import embedding_maps
 from zoo.runs.results import Findings, Resampled
+from zoo.store.card import Card
 
 _METHODS = {"zero_shot": "Zero-shot", "probe": "Linear probe", "fine_tuned": "Fine-tuned"}
 _SINGLE_LABEL = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
@@ -45,6 +46,26 @@ def describe_test(result: Assessment, out: Path, *more_plots: Plot) -> Findings:
         found.view["unfamiliar"] = metrics["unfamiliar"] = odd
         found.notes.append(f"Unfamiliar, but scored: {len(odd):,} of {len(result.names):,} images.")
     return found
+
+
+def tuned_card(result: Assessment, parent: Card) -> Card:
+    """The card of the classifier that was fine-tuned from the model with the card `parent`."""
+    assert result.tuned
+    unit = independent_unit(result.names, result.truth.patients)
+    return Card(
+        name=f"{parent.name}-fine-tuned",
+        summary=f"Scores an image for each of: {', '.join(result.tuned.findings)}.",
+        caveat="Trained and measured on one cohort. Research use only.",
+        license=parent.license,
+        training=f"Started from the image tower of {parent.name} and a linear probe, and trained "
+        f"and validated on {counted(len(result.tuned.learned_from), 'image')}.",
+        results=[_auc_table(result.figures, ["fine_tuned"], unit)],
+        limits=[
+            "It learned with balanced classes, so its scores are not calibrated probabilities."
+        ],
+        citations=parent.citations,
+        base_models=parent.base_models,
+    )
 
 
 def _meanings(figures: Mapping[str, Any]) -> dict[str, str]:

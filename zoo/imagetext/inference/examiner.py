@@ -11,7 +11,7 @@ from torch import Tensor
 from zoo.core.errors import ZooError, listing
 from zoo.imagetext.answering.prompts import Prompts
 from zoo.imagetext.assessment.assess import assess
-from zoo.imagetext.assessment.presentation import describe_test
+from zoo.imagetext.assessment.presentation import describe_test, tuned_card
 from zoo.imagetext.data.corpus import make_part
 from zoo.imagetext.data.dataset import ImageTextData, read_data
 from zoo.imagetext.data.settings import DataSettings
@@ -81,6 +81,8 @@ class ImageExaminer(Examiner):
         _check_scorable(data)
         network = Network(model.tower("image"), model.tower("text"), model.heads)
         result = assess(model, network, data, self._cohort, out, features)
+        if result.tuned:
+            self.tuned = result.tuned, tuned_card(result, model.config.card)
         # `evaluate` counts the unfamiliar cases itself, in the same way for every family.
         findings = describe_test(replace(result, unfamiliar=None), out)
         findings.cautions += result.notes

@@ -10,7 +10,7 @@ from zoo.inference.answerer import BatchAnswerer
 from zoo.inference.cases import CaseAnswer, CaseOutcome, InputCase
 from zoo.inference.colours import with_colours
 from zoo.runs.saliency import keep_saliency, saliency_files
-from zoo.tiles.data.files import as_square, list_pictures
+from zoo.tiles.data.files import list_pictures
 from zoo.tiles.model import TileModel
 
 
@@ -33,7 +33,7 @@ class _PictureCases(BatchAnswerer):
         return [case.source.fingerprint()]
 
     def read(self, case: InputCase) -> np.ndarray:
-        return as_square(case.source, self.model.config.tile_size, self.model.config.unit)
+        return self.model.square(case.source)
 
     def view(self, outcomes: Sequence[CaseOutcome], out: Path) -> dict[str, Any]:
         places = super().view([one for one in outcomes if not one.case.source.member], out)
