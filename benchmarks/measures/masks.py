@@ -10,7 +10,6 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from skimage.morphology import skeletonize
 
 from benchmarks.measures.shapes import Shape
@@ -39,18 +38,13 @@ def doubling(retina: Path, count: int) -> None:
     """The largest change in each measure that has no unit, when the masks are doubled."""
     measurer, rows = Measurer(), []
     for folder in _FOLDERS:
-        changes: dict[str, list[list[float]]] = {"repeated": [], "interpolated": []}
+        changes = []
         for pixels in real_masks(retina / folder, count):
-            grey = Image.fromarray(pixels).convert("F")
-            smooth = grey.resize((2 * grey.width, 2 * grey.height), Image.Resampling.BILINEAR)
-            doubled = [pixels.repeat(2, axis=0).repeat(2, axis=1), np.asarray(smooth) > 127.5]
             before = measured(measurer, pixels)
-            for own, larger in zip(changes.values(), doubled, strict=True):
-                after = measured(measurer, larger)
-                own.append([abs(after[name] / before[name] - 1) for name in _UNITLESS])
-        for way, own in changes.items():
-            rows.append([folder, way, *(f"{change:.1%}" for change in np.max(own, axis=0))])
-    print_table(["Masks", "Pixels", *_UNITLESS], rows)
+            after = measured(measurer, pixels.repeat(2, axis=0).repeat(2, axis=1))
+            changes.append([abs(after[name] / before[name] - 1) for name in _UNITLESS])
+        rows.append([folder, *(f"{change:.1%}" for change in np.max(changes, axis=0))])
+    print_table(["Masks", *_UNITLESS], rows)
 
 
 def by_pvbm(pixels: np.ndarray) -> dict[str, float]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import zoo
 from scripts import shipping
+from scripts.chasedb1.agreement import measures_table
 from scripts.chasedb1.card import SUMMARY, named_card, results_table, withheld_table
 from scripts.chasedb1.photographs import collections
 from scripts.chasedb1.rim_marks import drawn_cases, real_cases, rim_table
@@ -32,6 +33,7 @@ def rebuilt(retina: Path, work: Path) -> SegmentationModel:
         near_rims[collection.title] = real_cases(collection, answers)
     tables = [
         results_table(model, [chase, stare], work),
+        *(measures_table(model, collection, work) for collection in (chase, stare)),
         rim_table(near_rims.items()),
         withheld_table(model, tested, work),
     ]
