@@ -61,6 +61,7 @@ nav:
       - tutorials/search.md
       - tutorials/radiographs.md
       - tutorials/vessels.md
+      - tutorials/measures.md
       - tutorials/plugin.md
       - tutorials/own-loop.md
   - Get answers for slides:
@@ -97,6 +98,7 @@ nav:
       - segmentation.md
       - classes.md
       - masks.md
+      - measuring.md
   - Extend and share:
       - plugins.md
       - pytorch.md
