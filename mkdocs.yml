@@ -75,6 +75,7 @@ nav:
   - Train on your cohort:
       - encoders.md
       - training.md
+      - fine-tuning.md
       - hub-data.md
       - tables.md
       - patients.md

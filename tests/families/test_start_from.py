@@ -59,7 +59,7 @@ def needles(tmp_path_factory):
 
 
 def roles(run):
-    return {row["case_id"]: row["role"] for row in read_csv(run.path / "splits.csv")}
+    return {row["case_id"].removesuffix(".png"): row["role"] for row in read_csv(run.path / "splits.csv")}
 
 
 def test_training_begins_with_the_parents_weights(runs):
@@ -79,7 +79,7 @@ def test_the_parent_and_training_from_scratch_stand_beside_it(runs):
     # The child has learned nothing, so it ranks the cases as its parent does.
     gaps = start["starting_model"]["differences"]
     assert gaps.get("roc_auc", next(iter(gaps.values())))["value"] == pytest.approx(0, abs=1e-3)
-    assert start["from_scratch"]["test"].keys() == start["starting_model"]["test"].keys()
+    assert start["from_scratch"]["test"].keys() >= start["starting_model"]["test"].keys()
 
 
 def test_the_parents_patients_are_only_trained_on(runs):

@@ -36,6 +36,8 @@ NEEDS = {
     "zoo view": "someone to stop it",
     "zoo benchmark": "its tasks' data",
     "--address": "a cluster",
+    "--out runs/nodes": "lymph nodes",
+    "--start-from unet-chasedb1": "minutes at that model's size",
     "--workers 8": "the cores",
     "--workers 16": "the cores",
     "/shared/": "that folder",

@@ -328,7 +328,10 @@ class TileModel(Model):
 
     def encoder_origin(self) -> PluginRecord:
         """The plugin that builds the encoder as it was before this model's training."""
-        return self.config.backbone
+        stored = self.config.model_dump(mode="json")
+        # Loading a carried encoder needs no local weights, so their path has not been looked up.
+        values = restore_paths(stored, self.folder.parent, None) if self.folder else stored
+        return PluginRecord.model_validate(values["backbone"])
 
     def copy_of_encoder(self) -> Encoder:
         """The first member's encoder. Training the copy leaves the model unchanged."""
