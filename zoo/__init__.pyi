@@ -78,6 +78,7 @@ from .registry.plugins import list_plugins as list_plugins
 from .runs.benchmark.running import Benchmark as Benchmark
 from .runs.experiment import Experiment as Experiment
 from .runs.family import Family as Family
+from .runs.parent import Inheritance as Inheritance
 from .runs.recipe import Recipe as Recipe
 from .runs.rehearsal import Rehearsal as Rehearsal
 from .runs.results import Findings as Findings, Run as Run

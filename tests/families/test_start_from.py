@@ -59,7 +59,10 @@ def needles(tmp_path_factory):
 
 
 def roles(run):
-    return {row["case_id"].removesuffix(".png"): row["role"] for row in read_csv(run.path / "splits.csv")}
+    return {
+        row["case_id"].removesuffix(".png"): row["role"]
+        for row in read_csv(run.path / "splits.csv")
+    }
 
 
 def test_training_begins_with_the_parents_weights(runs):
