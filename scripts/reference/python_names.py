@@ -16,7 +16,16 @@ _INTRODUCTIONS = {
     "[The plugin guide](../plugins.md) shows how.",
 }
 _FOR_PLUGINS = ("zoo.contracts.", "zoo.inference.", "zoo.core.folders.fingerprints")
-_FOR_FAMILIES = {"Card", "Experiment", "Family", "Findings", "ModelConfig", "Recipe", "Rehearsal"}
+_FOR_FAMILIES = {
+    "Card",
+    "Experiment",
+    "Family",
+    "Findings",
+    "ModelConfig",
+    "Recipe",
+    "Rehearsal",
+    "Inheritance",
+}
 
 
 def on_files(files: Any, config: Any) -> Any:
