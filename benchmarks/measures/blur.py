@@ -24,7 +24,7 @@ _SHOWN = ("density", "length", "calibre")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("retina", type=Path)
-    retina, model = parser.parse_args().retina, zoo.load("unet-chasedb1")
+    retina, model = parser.parse_args().retina, zoo.load("unet-chasedb1.v1")
     assert isinstance(model, SegmentationModel)
     preparation, measurer, rows = model.config.image, Measurer(_SHOWN), []
 
