@@ -44,8 +44,7 @@ bench: install
 
 # DATA is a folder with pcam/ and camelyon16/, as CONTRIBUTING.md describes.
 weights: install
-	$(BIN)/python -m scripts.pcam $(DATA)/pcam --work out/weights/pcam --ship
-	$(BIN)/python -m scripts.camelyon16 $(DATA) --work out/weights/simulated --ship
+	$(BIN)/python -m scripts.camelyon16 $(DATA) --work out/weights/lesions --ship
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,10 +1,10 @@
 format_version: 2
 models:
   transmil-camelyon16:
-    default: simulated
+    default: lesions
     inputs:
     - slide
-    trained_on: Slides simulated from PatchCamelyon
+    trained_on: Real lesions from PatchCamelyon, laid among normal patches
     tags:
       pcam:
         source: zoo/weights/transmil-camelyon16.pcam
@@ -17,6 +17,7 @@ models:
           model.safetensors: 5e123106ca9bf7bda24ad5efda789efb971510e392aee4d45d8d485b0fbf3651
       simulated:
         source: zoo/weights/transmil-camelyon16.simulated
+        trained_on: Slides simulated from PatchCamelyon
         license: apache-2.0
         summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
         sha256:
@@ -24,11 +25,20 @@ models:
           config.json: 1f8243da8bc4238789898cfea7a5ec3ecfa6206d37a8285a2c226b059be00493
           familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
           model.safetensors: e1f282010a934e04040792ef21cd1a2ea98ff3842c26841c08e2dea490c59520
+      lesions:
+        source: zoo/weights/transmil-camelyon16.lesions
+        license: apache-2.0
+        summary: Lymph node metastasis. Measured on small real lesions; not validated on whole slides.
+        sha256:
+          README.md: f9c5a0d7d80f0fa2b0558db43717214dcd31369edbaa20aa0f86443c7b269a34
+          config.json: d543abbd0c57f87cd1a2a776051827c80f07b4733b15acff4713f3d0ac687ef7
+          familiarity.safetensors: c1fa7828783510c2ba392f9049473da34cbaeb590f0111969695416253b3a87e
+          model.safetensors: ca78ca3f55584dfacc216b47a2eece3d5ad3e3c3ad1763f13cbe24eeeb06d5cb
   abmil-camelyon16:
-    default: simulated
+    default: lesions
     inputs:
     - slide
-    trained_on: Slides simulated from PatchCamelyon
+    trained_on: Real lesions from PatchCamelyon, laid among normal patches
     tags:
       pcam:
         source: zoo/weights/abmil-camelyon16.pcam
@@ -41,6 +51,7 @@ models:
           model.safetensors: a063e7799a1cec1fabaff9d9e1769cca77f5f9b0cba1e05f10a74005f0ff0570
       simulated:
         source: zoo/weights/abmil-camelyon16.simulated
+        trained_on: Slides simulated from PatchCamelyon
         license: apache-2.0
         summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
         sha256:
@@ -48,11 +59,20 @@ models:
           config.json: 0a806cbde9c3bede2ae2d677bd6284875ee1471b691f383be140b4765b766869
           familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
           model.safetensors: 4b841d11729119b2842a684e452e48af92fb5be95385af78f2d0bb4df180952c
+      lesions:
+        source: zoo/weights/abmil-camelyon16.lesions
+        license: apache-2.0
+        summary: Lymph node metastasis. Measured on small real lesions; not validated on whole slides.
+        sha256:
+          README.md: 6f122fc68a67cdef1751a9f2befda9e3432b7b3bd88ed8d852dc2002206a36cb
+          config.json: 02f9dac93a4c3a1a4b5cc5b4cf642c1be20a9698665831bf333d2d0630f15f46
+          familiarity.safetensors: c1fa7828783510c2ba392f9049473da34cbaeb590f0111969695416253b3a87e
+          model.safetensors: 00e19192058f9acb961cbc00edc2614bc1966e42224a73e36371c4031507be77
   dsmil-camelyon16:
-    default: simulated
+    default: lesions
     inputs:
     - slide
-    trained_on: Slides simulated from PatchCamelyon
+    trained_on: Real lesions from PatchCamelyon, laid among normal patches
     tags:
       pcam:
         source: zoo/weights/dsmil-camelyon16.pcam
@@ -65,6 +85,7 @@ models:
           model.safetensors: 1211440da5fe9bf7d2761117a09d1ba8e4ecb14e027fc79a2f933a169017300a
       simulated:
         source: zoo/weights/dsmil-camelyon16.simulated
+        trained_on: Slides simulated from PatchCamelyon
         license: apache-2.0
         summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
         sha256:
@@ -72,11 +93,20 @@ models:
           config.json: 77673f6c784d57e328e4e4b6647ebaba97b59b5a974e46f08b46591128059981
           familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
           model.safetensors: b6dd9843ba2abc8e3c1d8ef28491601a70c207f3d1074cbfd2a81d91e5d6d7e7
+      lesions:
+        source: zoo/weights/dsmil-camelyon16.lesions
+        license: apache-2.0
+        summary: Lymph node metastasis. Measured on small real lesions; not validated on whole slides.
+        sha256:
+          README.md: 12344aeaa767b7773e6f8617f1dfc148051bf637c5bb5a4bd756b422cc77c992
+          config.json: 009489be139364788ef5103ffa5cd9243ac5437afd80f318b9696c6d0c1e7afb
+          familiarity.safetensors: c1fa7828783510c2ba392f9049473da34cbaeb590f0111969695416253b3a87e
+          model.safetensors: a929e2ddc1811700f27ad5620eee65181e4d927dda3a8779c18cbff9915473fe
   clam-camelyon16:
-    default: simulated
+    default: lesions
     inputs:
     - slide
-    trained_on: Slides simulated from PatchCamelyon
+    trained_on: Real lesions from PatchCamelyon, laid among normal patches
     tags:
       pcam:
         source: zoo/weights/clam-camelyon16.pcam
@@ -89,6 +119,7 @@ models:
           model.safetensors: 5a3fa6173d1a6141dbee9b9cc9f01d542221d51c6a001facb1987b5e72204a87
       simulated:
         source: zoo/weights/clam-camelyon16.simulated
+        trained_on: Slides simulated from PatchCamelyon
         license: apache-2.0
         summary: Lymph node metastasis. Trained on simulated slides; not validated on whole slides.
         sha256:
@@ -96,6 +127,15 @@ models:
           config.json: 6e4e4b8f137af6f7fee120030ad6e192c8a8a21d09d99da3ddab28222dfd6271
           familiarity.safetensors: c0defbc88303a763cee40a7c106f8c7f34e312e10dd0b27748b699abe3f5a2e4
           model.safetensors: 2f11b51db8d0af142f91156ef46e0b8c8f6fd11e94507d9b0fe1d06dfa30dcfe
+      lesions:
+        source: zoo/weights/clam-camelyon16.lesions
+        license: apache-2.0
+        summary: Lymph node metastasis. Measured on small real lesions; not validated on whole slides.
+        sha256:
+          README.md: 90ce1da0f1a40e3396119f220ddf63acb41e4b6cc196f626d04428b7e4e23451
+          config.json: f80d42b3851f11eab863727fe33e5624c8fee9513de8e33904f6ac23336b68a1
+          familiarity.safetensors: c1fa7828783510c2ba392f9049473da34cbaeb590f0111969695416253b3a87e
+          model.safetensors: bf319876336a08381062fd2b4a21d9d9a490955cb87c871ba5cc818e8b7deaae
   medclip-chestxray14:
     default: calibrated
     inputs:
@@ -300,8 +340,8 @@ models:
         sha256: {}
         outside:
           layout: monai
-          citation: 'Cardoso et al. MONAI: An open-source framework for deep learning in healthcare.
-            arXiv 2022.'
+          citation: 'Cardoso et al. MONAI: An open-source framework for deep learning in healthcare. arXiv
+            2022.'
   wsinfer-breast:
     default: resnet34
     inputs:
@@ -316,8 +356,8 @@ models:
         sha256: {}
         outside:
           layout: wsinfer
-          citation: Kaczmarzyk et al. Open and reusable deep learning for pathology with WSInfer and
-            QuPath. npj Precision Oncology 2024.
+          citation: Kaczmarzyk et al. Open and reusable deep learning for pathology with WSInfer and QuPath.
+            npj Precision Oncology 2024.
   wsinfer-lung:
     default: resnet34
     inputs:
@@ -332,8 +372,8 @@ models:
         sha256: {}
         outside:
           layout: wsinfer
-          citation: Kaczmarzyk et al. Open and reusable deep learning for pathology with WSInfer and
-            QuPath. npj Precision Oncology 2024.
+          citation: Kaczmarzyk et al. Open and reusable deep learning for pathology with WSInfer and QuPath.
+            npj Precision Oncology 2024.
   wsinfer-prostate:
     default: resnet34
     inputs:
@@ -348,8 +388,8 @@ models:
         sha256: {}
         outside:
           layout: wsinfer
-          citation: Kaczmarzyk et al. Open and reusable deep learning for pathology with WSInfer and
-            QuPath. npj Precision Oncology 2024.
+          citation: Kaczmarzyk et al. Open and reusable deep learning for pathology with WSInfer and QuPath.
+            npj Precision Oncology 2024.
   wsinfer-colorectal:
     default: resnet50
     inputs:
@@ -364,8 +404,8 @@ models:
         sha256: {}
         outside:
           layout: wsinfer
-          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image
-            analytics. Communications Medicine 2022.
+          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image analytics.
+            Communications Medicine 2022.
   wsinfer-lymphnode:
     default: resnet50
     inputs:
@@ -380,8 +420,8 @@ models:
         sha256: {}
         outside:
           layout: wsinfer
-          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image
-            analytics. Communications Medicine 2022.
+          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image analytics.
+            Communications Medicine 2022.
   tiatoolbox-lymphnode:
     default: resnet18
     inputs:
@@ -396,8 +436,8 @@ models:
         sha256: {}
         outside:
           layout: tiatoolbox
-          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image
-            analytics. Communications Medicine 2022.
+          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image analytics.
+            Communications Medicine 2022.
   tiatoolbox-colorectal:
     default: resnet18
     inputs:
@@ -412,5 +452,5 @@ models:
         sha256: {}
         outside:
           layout: tiatoolbox
-          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image
-            analytics. Communications Medicine 2022.
+          citation: Pocock et al. TIAToolbox as an end-to-end library for advanced tissue image analytics.
+            Communications Medicine 2022.

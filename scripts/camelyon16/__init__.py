@@ -1,1 +1,1 @@
-"""Rebuilds the lymph node encoder and the `simulated` tag of the four CAMELYON16 models."""
+"""Rebuilds the `lesions` tag of the four CAMELYON16 models, and their encoder."""

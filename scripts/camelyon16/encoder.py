@@ -5,16 +5,12 @@ from typing import Any
 
 import numpy as np
 from scipy.special import logit
-from sklearn.cluster import KMeans
 from sklearn.metrics import roc_auc_score
 
 import zoo
 from benchmarks.datasets.pcam import read_patches
-from scripts.camelyon16.pools import Encode
 from zoo.core.tables.table import ResultTable
-from zoo.images.stain import restain, turned
-
-_SAMPLES, _TILES_A_SAMPLE, _STAIN_STRENGTH = 320, 24, 0.2
+from zoo.images.stain import turned
 
 
 def train_encoder(patches: Path, out: Path) -> Any:
@@ -45,19 +41,3 @@ def try_flips(model: zoo.TileModel, patches: Path) -> ResultTable:
         ["Views", "AUC", "Sensitivity at 95% specificity", "At 99%"],
         rows,
     )
-
-
-def sample_lymph_nodes(encode: Encode, patches: Path) -> list[np.ndarray]:
-    """The bags from which the models learn what is familiar.
-
-    The simulated slides share their patches, so they lie far closer together than real
-    slides' do. Small samples stand in for slides instead, each with its own tissue mix and stain.
-    """
-    pixels, _ = read_patches(patches / "valid_more.zip")
-    kinds, rng = KMeans(12, random_state=0).fit_predict(encode(pixels)), np.random.default_rng(0)
-    bags = []
-    for _ in range(_SAMPLES):
-        shares = rng.dirichlet(np.full(12, 0.5))[kinds]
-        sample = rng.choice(pixels, _TILES_A_SAMPLE, p=shares / shares.sum())
-        bags.append(encode(restain(sample, _STAIN_STRENGTH, rng)))
-    return bags

@@ -2,66 +2,72 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
-from torch import Tensor, nn
+from scipy.optimize import minimize
+from scipy.special import expit
 
-from benchmarks.datasets.pcam import PATCH_SIZE
-from scripts.camelyon16.pools import Pool
 from scripts.camelyon16.slides import Slide
-from zoo.core.progress import log
 from zoo.engine.loop import seeded
+from zoo.mil.network.allowance import Allowance, excess
 from zoo.mil.network.bag_network import Standardizer
 from zoo.mil.network.evidence import LocalEvidence
 
-# A tile's evidence is sigmoid(sharpness * (log odds - doubt)), from the encoder's own head.
-SHARPNESS, DOUBT = (0.7, 1.0, 1.5), (0.0, 1.0, 2.0, 3.0)
+# A tile's evidence is sigmoid(sharpness * (log odds - doubt)). Sharper evidence found no more on
+# validation at equal false alarms.
+_SHARPNESS, _DOUBT = 0.7, 1.0
+_USUAL_TILES = 10_000  # beyond this, false alarms on validation rose with a slide's size
+_PENALTY = 0.005
 
 
 def fit_evidence(
-    head: nn.Linear, standardizer: Standardizer, training: Sequence[Slide], valid: Sequence[Slide]
-) -> LocalEvidence:
-    """Fit the pooling on `training` for each sharpness and doubt, and keep the best on `valid`."""
-    weight, bias = (part.detach()[1] - part.detach()[0] for part in (head.weight, head.bias))
-    sides = [_as_log_odds(slides, weight, bias) for slides in (training, valid)]
-    truths = [[slide.target for slide in slides] for slides in (training, valid)]
-    fits = {}
-    for sharpness, doubt in product(SHARPNESS, DOUBT):
-        pooled = [_pooled(bags, sharpness, doubt) for bags in sides]
-        fit = LogisticRegression(C=10, max_iter=1000).fit(pooled[0], truths[0])
-        loss = log_loss(truths[1], fit.predict_proba(pooled[1]))
-        log.info("Sharpness %g, doubt %g: validation loss %.4f.", sharpness, doubt, loss)
-        fits[loss] = sharpness, doubt, fit
-    sharpness, doubt, fit = fits[min(fits)]
+    head: tuple[np.ndarray, float], standardizer: Standardizer, training: Sequence[Slide]
+) -> tuple[LocalEvidence, Allowance]:
+    """Evidence from the tile `head`, pooled so that its second logit is the log odds of tumour."""
+    pool, weight = training[0].pool, _SHARPNESS * torch.tensor(head[0]).float()
+    bias = _SHARPNESS * (head[1] - _DOUBT)
+    # One number a tile is all that the pooling reads, and is far quicker than the features.
+    odds = standardizer(torch.from_numpy(pool.features)) @ weight + bias
+    reduced, pooling = replace(pool, features=odds[:, None].numpy()), LocalEvidence(1, 1, 2)
+    pooling.start_from(torch.ones(1), 0)
+    with torch.no_grad():
+        bags = (replace(slide, pool=reduced).load() for slide in training)
+        pooled = [
+            pooling(torch.tensor(bag.features), torch.tensor(bag.coords) / bag.tile_extent).pooled
+            for bag in bags
+        ]
+    weights, intercept, allowance = fit_odds(torch.stack(pooled).numpy(), training)
 
     with seeded(0):
         evidence = LocalEvidence(len(weight), 2)
-    offset = sharpness * (weight @ standardizer.mean + bias - doubt).item()
-    evidence.start_from(sharpness * weight * standardizer.std, offset)
+    evidence.start_from(weight, bias)
     with torch.no_grad():
         # Only the evidence for tumour is pooled: a slide is normal for want of it.
-        halves = torch.tensor([[-0.5], [0.5]])
-        evidence.pool.weight.zero_()[:, 1::2] = halves * torch.tensor(fit.coef_).float()
-        evidence.pool.bias.copy_(halves[:, 0] * fit.intercept_.item())
-    return evidence
+        evidence.pool.weight.zero_()[1, 1::2] = torch.tensor(weights)
+        evidence.pool.bias.zero_()[1] = intercept
+    return evidence, allowance
 
 
-def _as_log_odds(
-    slides: Sequence[Slide], weight: Tensor, bias: Tensor
-) -> list[tuple[Tensor, Tensor]]:
-    """Each slide's (N, 1) log odds of tumour and its coordinates in tiles."""
-    kinds = slides[0].pool.normal, slides[0].pool.tumour
-    pool = Pool(*((features @ weight.numpy() + bias.item())[..., None] for features in kinds))
-    bags = (replace(slide, pool=pool).load() for slide in slides)
-    return [(torch.tensor(bag.features), torch.tensor(bag.coords) / PATCH_SIZE) for bag in bags]
+def fit_odds(
+    columns: np.ndarray, slides: Sequence[Slide], most: Sequence[float] | None = None
+) -> tuple[np.ndarray, float, Allowance]:
+    """A logistic regression of the `slides` on `columns`, together with its allowance.
 
+    Plain logistic regression would be bent by the many lesions that leave no evidence. If `most`
+    is given, each weight lies between 0 and that.
+    """
+    truths, width = np.array([slide.target for slide in slides]), columns.shape[1]
+    sizes = np.array([excess(slide.rows.size, _USUAL_TILES) for slide in slides])
 
-@torch.no_grad()
-def _pooled(bags: Sequence[tuple[Tensor, Tensor]], sharpness: float, doubt: float) -> np.ndarray:
-    evidence = LocalEvidence(1, 1, hidden_dim=2)
-    evidence.start_from(torch.tensor([sharpness]), -sharpness * doubt)
-    return np.stack([evidence(*bag).pooled.numpy() for bag in bags])
+    def loss(values: np.ndarray) -> float:
+        *weights, intercept, unseen = values
+        odds = np.logaddexp(columns @ np.array(weights) + intercept - sizes, unseen)
+        misfit = np.logaddexp(0, odds) - truths * odds
+        return float(misfit.sum() + _PENALTY * np.square(weights).sum())
+
+    limits = [(0, high) for high in most] if most else [(None, None)] * width
+    start = np.r_[np.full(width, 0.5), 0, -1]
+    *weights, intercept, unseen = minimize(loss, start, bounds=[*limits, *[(None, None)] * 2]).x
+    allowance = Allowance(least_probability=float(expit(unseen)), usual_tiles=_USUAL_TILES)
+    return np.array(weights), float(intercept), allowance

@@ -1,96 +1,119 @@
-"""Simulated slides: tumour patches inside a real outline, with normal patches around it."""
+"""Slides as bags: normal tiles, with one real piece of tumour or an outline filled from one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from benchmarks.datasets.pcam import PATCH_SIZE
 from scripts.camelyon16.outlines import Outline
-from scripts.camelyon16.pools import Pool
+from scripts.camelyon16.pools import PLACINGS, SHEET_SIDE, Pool
 from zoo.slides.features.bags import Bag
 
-
-@dataclass(frozen=True)
-class Style:
-    normal_tiles: tuple[int, int]
-    most_tumour_tiles: int  # a larger tumour is cut down to the tiles around one of them
-    strays: tuple[float, float]  # the share of tiles that are tumour patches scattered as decoys
-    smallest_scale: float = 1.0  # of the outline
-    selective: float = 0.0  # how strongly a slide may favour normal patches of one appearance
-
-
-# Training has smaller lesions and more decoys than scoring, since those are the hard cases.
-TRAINING = Style((2000, 8000), 1000, (2e-4, 4e-2), smallest_scale=0.25, selective=2.0)
-SCORING = Style((8000, 8600), 4000, (2e-4, 1e-2))
+LEAST_SCORED_AREA = 2  # in tiles
+_MOST_FILLED_TILES = 1000  # a larger outline is cut down to the tiles around one of them
+_STRAYS = (2e-4, 2e-2)  # the share of a slide's tiles that are scattered tumour patches
 
 
 @dataclass(frozen=True)
 class Slide:
-    """Each tile names one view in a pool: a tumour patch's if `is_tumour`, else a normal one's."""
+    """A rectangle of tiles.
+
+    Attributes:
+        rows: For each tile, its row of the pool's features.
+        piece: The number of its lesion in the pool, or None for a normal slide.
+    """
 
     pool: Pool
-    target: int
-    size: str  # of its largest lesion, or "Normal"
-    lesion_tiles: int
-    stain: int
-    cells: np.ndarray
-    is_tumour: np.ndarray
-    views: np.ndarray
+    rows: np.ndarray
+    piece: int | None = None
+
+    @property
+    def target(self) -> int:
+        return int(self.piece is not None)
 
     def load(self) -> Bag:
-        features = self.pool.normal[self.stain, np.where(self.is_tumour, 0, self.views)]
-        features[self.is_tumour] = self.pool.tumour[self.stain, self.views[self.is_tumour]]
-        return Bag(features, self.cells * PATCH_SIZE, PATCH_SIZE)
+        corners = np.argwhere(np.ones(self.rows.shape))[:, ::-1] * PATCH_SIZE
+        return Bag(self.pool.features[self.rows.ravel()], corners, PATCH_SIZE)
 
 
-def simulate(
-    outlines: Sequence[Outline], pool: Pool, style: Style, count: int, seed: int
+def mixed_slides(
+    pool: Pool, outlines: Sequence[Outline], tiles: tuple[int, int], count: int, seed: int
 ) -> list[Slide]:
-    """`count` slides in pairs. Each outline shapes the tissue of a normal and a tumour slide."""
+    """Slides to learn from, of between so many `tiles`. Every other one has a lesion.
+
+    Two in three lesions are real pieces. Half of all slides have stray tumour patches as decoys,
+    since another laboratory's normal tissue will look more suspicious than this does.
+    """
+    rng, slides = np.random.default_rng(seed), []
+    fillings = np.concatenate([lesion.filling for lesion in pool.lesions])
+    for number in range(count):
+        placing, piece = int(rng.integers(PLACINGS)), number // 2 % len(pool.lesions)
+        rows = _normal_rows(pool, round(_log_uniform(rng, tiles)), placing, rng)
+        if rng.random() < 0.5:
+            is_stray = rng.random(rows.shape) < _log_uniform(rng, _STRAYS)
+            rows[is_stray] = rng.choice(fillings, is_stray.sum())
+        if number % 2 == 0:
+            slides.append(Slide(pool, rows))
+            continue
+        lesion = pool.lesions[piece]
+        laid = lesion.placings[placing]
+        if rng.random() < 1 / 3:
+            laid = _filled(outlines[rng.integers(len(outlines))], lesion.filling, rng)
+        slides.append(Slide(pool, _with_lesion(rows, laid, rng), piece))
+    return slides
+
+
+def real_lesions(pool: Pool, tiles: int, placings: range, seed: int) -> list[Slide]:
+    """A slide of about that many `tiles` for each of the `placings` of each piece that counts."""
     rng = np.random.default_rng(seed)
     return [
-        _slide(outlines[number // 2 % len(outlines)], number % 2, pool, style, rng)
-        for number in range(count)
+        Slide(pool, _with_lesion(_normal_rows(pool, tiles, at, rng), own.placings[at], rng), piece)
+        for piece, own in enumerate(pool.lesions)
+        if own.area >= LEAST_SCORED_AREA
+        for at in placings
     ]
 
 
-def _slide(
-    outline: Outline, target: int, pool: Pool, style: Style, rng: np.random.Generator
-) -> Slide:
-    lesion = outline.tiles(rng, _log_uniform(rng, (style.smallest_scale, 1)))
-    nearest = np.linalg.norm(lesion - rng.choice(lesion), axis=1).argsort(kind="stable")
-    lesion = lesion[nearest[: style.most_tumour_tiles]]
-    count = round(_log_uniform(rng, style.normal_tiles)) + target * len(lesion)
-    cells, inside = _tissue(lesion, count, rng)
-    is_tumour = (inside & bool(target)) | (rng.random(count) < _log_uniform(rng, style.strays))
-    stain, views = int(rng.integers(len(pool.normal))), np.empty(count, int)
-    # Taking the largest of the noisy keys draws without replacement, in proportion to exp(liking).
-    keys = rng.gumbel(size=pool.normal.shape[1])
-    if style.selective:
-        liking = pool.normal[stain] @ np.asarray(rng.normal(size=pool.normal.shape[2]), np.float32)
-        keys += rng.uniform(0, style.selective) * liking / liking.std()
-    views[~is_tumour] = rng.permutation(np.argsort(-keys)[: count - is_tumour.sum()])
-    views[is_tumour] = np.resize(rng.permutation(pool.tumour.shape[1]), is_tumour.sum())
-    size = outline.size if target else "Normal"
-    return Slide(pool, target, size, target * len(lesion), stain, cells, is_tumour, views)
+def normal_slides(pool: Pool, tiles: int, count: int, seed: int) -> list[Slide]:
+    rng = np.random.default_rng(seed)
+    return [Slide(pool, _normal_rows(pool, tiles, number, rng)) for number in range(count)]
 
 
-def _tissue(
-    lesion: np.ndarray, count: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """`count` cells in rows, grown unevenly from the `lesion`, and whether each is inside it."""
-    margin = int(np.sqrt(count) * 0.75)
-    lesion = lesion - lesion.min(axis=0) + margin
-    inside = np.zeros(lesion.max(axis=0)[::-1] + margin, bool)
-    inside[lesion[:, 1], lesion[:, 0]] = True
-    coarse = rng.random(np.array(inside.shape) // 16 + 2)
-    resistance = ndimage.zoom(coarse, 16, order=1)[: len(inside), : inside.shape[1]]
-    cost = ndimage.distance_transform_edt(~inside) * (0.3 + resistance)
-    kept = np.sort(np.argpartition(cost.ravel(), count)[:count])
-    rows, columns = np.unravel_index(kept, inside.shape)
-    return np.stack([columns, rows], axis=1), inside.ravel()[kept]
+def filled_outlines(pool: Pool, outlines: Sequence[Outline], tiles: int, seed: int) -> list[Slide]:
+    """A slide for each piece, with an outline that is filled from that piece alone."""
+    rng, slides = np.random.default_rng(seed), []
+    for piece, lesion in enumerate(pool.lesions):
+        laid = _filled(outlines[piece % len(outlines)], lesion.filling, rng)
+        rows = _with_lesion(_normal_rows(pool, tiles, piece, rng), laid, rng)
+        slides.append(Slide(pool, rows, piece))
+    return slides
+
+
+def _normal_rows(pool: Pool, tiles: int, placing: int, rng: np.random.Generator) -> np.ndarray:
+    """A square of about that many `tiles`. As in the pool, odd placings lie off the grid."""
+    side = round(np.sqrt(tiles))
+    if placing % 2 == 0:
+        return np.asarray(rng.choice(pool.normal.ravel(), (side, side)))
+    across = -(-side // SHEET_SIDE)
+    sheets = pool.sheets[rng.integers(len(pool.sheets), size=(across, across))]
+    return np.array(sheets.swapaxes(1, 2).reshape(across * SHEET_SIDE, -1)[:side, :side])
+
+
+def _filled(outline: Outline, filling: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    cells = outline.tiles(rng)
+    nearest = np.linalg.norm(cells - rng.choice(cells), axis=1).argsort(kind="stable")
+    cells = cells[nearest[:_MOST_FILLED_TILES]]
+    return np.column_stack([cells, rng.choice(filling, len(cells))])
+
+
+def _with_lesion(rows: np.ndarray, laid: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """`rows` with the tiles `laid` (x, y and row) at its centre. What does not fit is cut off."""
+    # The centre is one of the lesion's own tiles, since an outline's parts may lie far apart.
+    cells = laid[:, :2] - rng.choice(laid[:, :2]) + len(rows) // 2
+    fits = ((cells >= 0) & (cells < len(rows))).all(axis=1)
+    rows[cells[fits, 1], cells[fits, 0]] = laid[fits, 2]
+    return rows
 
 
 def _log_uniform(rng: np.random.Generator, limits: tuple[float, float]) -> float:

@@ -45,7 +45,7 @@ def test_list_shows_models_plugins_and_recipes(cli):
     }
     assert {"transmil", "resnet50", "greenest"} <= {plugin["name"] for plugin in listed["plugins"]}
     assert "camelyon16" in listed["recipes"]
-    assert "simulated (default)" in cli("list").out
+    assert "lesions (default)" in cli("list").out
 
 
 def test_info_shows_plugins_and_recipes(cli):

@@ -15,7 +15,8 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import zoo
 from benchmarks.datasets.pcam import PATCH_MPP, read_patches
-from scripts.pcam.bags import Pool, evaluation_bags
+from scripts.camelyon16.mosaics import drawn_bubbles, lay_piece, normal_mosaic
+from scripts.camelyon16.pieces import read_pieces
 from tests.support.results import read_csv
 from tests.support.tissue import texture
 from zoo.demo.drawing import write_pyramid
@@ -23,8 +24,7 @@ from zoo.demo.fundus import draw_fundus
 
 NAMES = sorted({entry.name for entry in zoo.list_models() if entry.name.endswith("-camelyon16")})
 CAVEATS = [
-    "trained and measured on simulated slides",
-    "errors on real slides cluster, and so will be more frequent",
+    "misses many small real lesions",
     "not validated on whole slides",
     "not the paper's model",
     "lymph node only",
@@ -50,13 +50,15 @@ def valid_patches(data):
 @pytest.fixture(scope="module")
 def pool(pcam, data):
     patches, is_tumor = valid_patches(data)
-    return Pool(pcam.encode_tiles(patches)[None], is_tumor)
+    features = pcam.encode_tiles(patches)
+    return features[~is_tumor], features[is_tumor]
 
 
 def answers(model, pool, size, tumor, count):
-    """Predict bags that played no part in choosing the epoch or the threshold."""
-    bags = evaluation_bags(pool, size, tumor, count, seed=2)
-    return [model.predict(bag.load().features) for bag in bags]
+    """Predict shuffled bags of that `size`, of which `tumor` tiles are tumour."""
+    rng, (normal, tumour) = np.random.default_rng([size, tumor]), pool
+    bags = ([*rng.choice(normal, size - tumor), *rng.choice(tumour, tumor)] for _ in range(count))
+    return [model.predict(rng.permutation(bag)) for bag in bags]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -64,11 +66,12 @@ def answers(model, pool, size, tumor, count):
 def test_the_caveats_are_logged_and_on_the_card(name, cli, caplog):
     loaded = zoo.load(name)
     [logged] = caplog.messages
-    assert logged.startswith(f"{name}.simulated: ")
+    assert logged.startswith(f"{name}.lesions: ")
     card = (loaded.folder / "README.md").read_text(encoding="utf-8")
     for text in (logged, card, " ".join(cli("info", name).out.split())):
         assert all(caveat in text.lower() for caveat in CAVEATS)
-    assert all(part in card for part in ("Isolated cells", "Micro", "Macro", "Baseline", ".pcam"))
+    parts = "Real lesions found", "Its aggregator adds", "monai-metastasis", ".simulated"
+    assert all(part in card for part in parts)
     assert loaded.preprocessing.encoder_name == "trained:resnet18-lymphnode.v1"
     assert not (loaded.folder / "encoder").exists()  # the four share one file
 
@@ -76,6 +79,7 @@ def test_the_caveats_are_logged_and_on_the_card(name, cli, caplog):
 @pytest.mark.parametrize("name", NAMES)
 def test_tiles_count_only_when_they_lie_together(name):
     model = zoo.load(name, device="cpu")
+    model.use_familiarity(None)  # the features below are made up, and would be screened out
     scaler, evidence = model.networks[0].standardizer, model.networks[0].evidence
     # The first hidden unit is the log odds of tumour, so features can be made to have any.
     weight, bias = (part[0].detach() for part in evidence.embed.parameters())
@@ -91,6 +95,7 @@ def test_tiles_count_only_when_they_lie_together(name):
     lesion = answer([row * 90 + column for row in (40, 41, 42) for column in (7, 8, 9, 10)])
     assert (lone.label, lone.regions, lesion.label) == ("normal", [], "tumor")
     assert answer(list(range(9)), np.argwhere(np.ones((3, 3)))).label == "tumor"  # a crop
+    assert 0.05 < answer([]).probabilities["tumor"] < model.threshold  # some lesions leave no sign
     [region] = lesion.regions
     assert region.diameter_mm == pytest.approx(5 * 96 * PATCH_MPP / 1000)
 
@@ -170,6 +175,17 @@ def test_patches_laid_out_as_a_slide(model, data, tmp_path, has_tumor):
 
 
 @pytest.mark.realdata
+@pytest.mark.parametrize("label", ["normal", "tumor"])
+def test_fat_beside_a_node_changes_no_answer(model, data, tmp_path, label):
+    (patches, is_tumor), rng = valid_patches(data), np.random.default_rng(0)
+    node = normal_mosaic(patches[~is_tumor], 9, 9, False, rng)
+    if label == "tumor":
+        lay_piece(read_pieces([data / "pcam" / "valid.zip"])[0], node, rng)
+    write_pyramid(tmp_path / "a.tif", np.hstack([node, drawn_bubbles(864, 864, rng)]), PATCH_MPP)
+    assert model.predict(tmp_path / "a.tif").label == label
+
+
+@pytest.mark.realdata
 def test_real_slides_from_the_command_line(cli, data, tmp_path):
     def predict(name, *flags):
         slide = data / "slides" / f"{name}.svs"
@@ -184,11 +200,10 @@ def test_real_slides_from_the_command_line(cli, data, tmp_path):
     refused = predict("tcga-cr-7395-01a-01-ts1")
     assert refused.status == 2 and "--slide-mpp" in refused.err
     assert predict("tcga-cr-7395-01a-01-ts1", "--slide-mpp", 0.25).status == 0
-    skin, other = rows = read_csv(tmp_path / "predictions.csv")
-    # Neither is lymph node. The skin scores as a tumour, so withholding saves a false alarm.
+    rows = read_csv(tmp_path / "predictions.csv")
+    # Neither is lymph node.
     assert [(row["status"], row["prediction"]) for row in rows] == [("unfamiliar", "")] * 2
-    assert float(skin["p_tumor"]) > 0.9 and float(other["p_tumor"]) < 0.01
-    assert [float(row["distance"]) for row in rows] == pytest.approx([2.5, 4.8], rel=0.1)
+    assert [float(row["distance"]) for row in rows] == pytest.approx([1.12, 1.19], abs=0.02)
 
 
 def test_the_starter_admits_its_limits(cli):

@@ -1,1 +1,0 @@
-"""Builds the models that ship in the wheel from PatchCamelyon patches."""
