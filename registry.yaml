@@ -280,10 +280,10 @@ models:
         license: cc-by-4.0
         summary: Vessels in photographs of the retina. Trained on CHASE_DB1 alone.
         sha256:
-          README.md: 1a10e0e36f84cf4f596b1b7f6d52f7ba51063dec325b2cf2b651232a545237d5
-          config.json: a410f8a35261a30c394397ebdefdb9df1b1690714766d413556fcaff00504d08
-          familiarity.safetensors: 098f020146871a02cc8edbbab3e19bc34bc5b0bfed3ab216a82d64c743db017c
-          model.safetensors: c011832cfc19967bfd308c34eadba981cbb805b713d02a8e5e602a0e94fca022
+          README.md: 4db4445ee455faa66bb5b35689d29aa529ca3b3f7caead9da0f1b397c127e0b6
+          config.json: ece190015f10b9ee98182c24721bf68cdc52243f5ce235f36a0fa686a41cdb42
+          familiarity.safetensors: ded260558eb96cfb79a70bf10f09cddd372497686d0e7e82b465a11bf5a3636c
+          model.safetensors: 6d6b748bd43c7bf1ce74807b1aa2b8c13d744ccb6a95efff8dd9b916ab0295e4
   wsinfer-mil-metastasis:
     default: camelyon16
     inputs:

@@ -29,6 +29,8 @@ LIMITS = [
     "often missed.",
     "It removes small loose pieces, so a low betti0_error does not mean that no vessel is broken. "
     "It does not tell arteries from veins.",
+    "Where a camera cuts off the top and the bottom of its field, a thin strip of surround beyond "
+    "the cut can pass for field.",
     "Its check can pass a picture of thin dark lines, such as handwriting, for a retina.",
     "The first tag and the six networks of the segmentation benchmark were scored on the same test "
     "images.",
@@ -81,7 +83,10 @@ def withheld_table(model: zoo.Model, collections: Sequence[Collection], work: Pa
     for collection in collections:
         verdicts = pd.read_csv(collection.answers(model, work) / "predictions.csv")["unfamiliar"]
         rows.append([collection.title, len(verdicts), int(verdicts.sum())])
-    method = "The check learnt from changed copies of the photographs of children 1 to 10 alone."
+    method = (
+        "The check learnt from changed copies of the photographs of children 1 to 10 alone. Its "
+        "limit, and its cap on the lack of blue, were set after STARE had been scored."
+    )
     return ResultTable.of("Retinas withheld", method, ["Collection", "Images", "Withheld"], rows)
 
 

@@ -19,7 +19,7 @@ def header(**fields):
     [
         ("resnet18-lymphnode.v1", "image-classification", ["timm/resnet18.a1_in1k"], 0.930),
         ("transmil-camelyon16.simulated", "image-classification", None, 0.940),
-        ("unet-chasedb1.v2", "image-segmentation", None, 0.803),
+        ("unet-chasedb1.v2", "image-segmentation", None, 0.802),
         (
             "medclip-chestxray14.calibrated",
             "zero-shot-image-classification",

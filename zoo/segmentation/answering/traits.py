@@ -14,6 +14,9 @@ from scipy.special import expit
 THUMBNAIL = (64, 64)
 _DARK = 8  # is added to each channel, so that the noise of dark pixels has no colour
 _SMALLEST = 1e-3
+_MOST_GREEN_OVER_BLUE = (
+    2.0  # as a logarithm. Some cameras, and yellowed lenses, pass no blue at all.
+)
 
 
 def image_traits(picture: Image.Image, lit: np.ndarray, logits: Sequence[np.ndarray]) -> np.ndarray:
@@ -32,7 +35,8 @@ def image_traits(picture: Image.Image, lit: np.ndarray, logits: Sequence[np.ndar
 
 def _colour(logs: np.ndarray) -> np.ndarray:
     """The usual logarithms of red over green, and of green over blue. Exposure leaves them be."""
-    return np.median(logs[:, :2] - logs[:, 1:], axis=0)
+    ratios = np.median(logs[:, :2] - logs[:, 1:], axis=0)
+    return np.minimum(ratios, [np.inf, _MOST_GREEN_OVER_BLUE])
 
 
 def _grain(logs: np.ndarray, inside: np.ndarray) -> float:

@@ -22,8 +22,7 @@ _CHANGES = CropAugmentation(zoom=(0.5, 1.25), contrast=0.5, blur=2.5, noise=0.6,
 _MOST_TRIMMED = 0.15  # of the height, or of the width, at each end
 _SATURATION, _WHITE_BALANCE, _MOST_CONTRAST = (0.3, 1.2), 0.15, 2.0
 _VIEWS_AN_IMAGE, _MOST_VIEWS = 3, 120
-# Real cameras and diseases differ in more ways than these changes do. With a wider margin, the
-# vessel model would take a photograph of handwriting for a retina.
+# Real cameras and diseases differ in more ways than these changes do.
 _MARGIN = 1.25
 
 
