@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -44,7 +44,11 @@ def measure_prediction(setup: Setup) -> Iterator[Figure]:
         call = ["-m", "zoo", "predict", MODEL, str(slide.resolve()), "--out", str(out)]
         _python(setup, [*call, "--device", "cpu"], checkout)
 
-    forms = [partial(_python, setup, _TORCH), partial(predict, is_first=True), predict]
+    forms: list[Callable[[], object]] = [
+        partial(_python, setup, _TORCH),
+        partial(predict, is_first=True),
+        predict,
+    ]
     if setup.earlier:
         forms.append(partial(predict, setup.earlier))
     torch_alone, *whole = setup.seconds(forms, 2, _childrens_cpu_time)

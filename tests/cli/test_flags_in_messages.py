@@ -51,7 +51,11 @@ SHARED = {
     "mil/bundled_encoder.py": (f"{TRAINING} import", ""),
     "mil/training": (TRAINING, ""),
     "engine/loop.py": (LABELLED, ""),
-    "cluster": (f"{TRAINING} extract score", "--device --cpus-per-worker --gpus-per-worker"),
+    "cluster": (
+        f"{TRAINING} extract score",
+        "--device --cpus-per-worker --gpus-per-worker --shard",
+    ),
+    "cluster/shards.py": (f"extract {ANSWERING}", ""),
     "cluster/growth.py": (f"{TRAINING} extract score", ""),
     "contracts/pretrained.py": (f"{ENCODING} pull", ""),
     "contracts/local_weights.py": (f"{ANSWERING} publish pull", ""),

@@ -79,6 +79,8 @@ def cases_of(request, tmp_path):
         write_csv(tmp_path / "patients.csv", [["Subject ID", "age"], *patients]),
     ]
     given = {key: draw(tmp_path / key, names) for key in keys} | {"labels": tables}
+    if request.param == "imagetext":  # images and labels with no reports would train a classifier
+        given["family"] = "imagetext"
 
     def run(*more_rows, **settings):
         more = [write_csv(tmp_path / "more.csv", more_rows)] if more_rows else []

@@ -58,7 +58,7 @@ def test_training_that_fills_the_gpu_gets_a_remedy(step, message, monkeypatch, t
 def test_predicting_tiles_that_fill_the_gpu_gets_a_remedy(monkeypatch):
     model = zoo.load("resnet18-lymphnode", device="cpu")
     monkeypatch.setattr(model.module.encoder, "forward", raising(FULL))
-    with pytest.raises(zoo.ZooError, match=r"A batch of 2 tiles.*GPU's memory"):
+    with pytest.raises(zoo.ZooError, match=r"A batch of 2 pictures.*GPU's memory"):
         model.predict(np.zeros((2, 96, 96, 3), np.uint8))
 
 

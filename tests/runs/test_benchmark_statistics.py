@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 from zoo.cohort.splits.training_share import patients_in_share
+from zoo.core.numbers.holm import holm
 from zoo.core.numbers.intervals import estimate, resample
 from zoo.runs.benchmark.statistics import (
     LEVEL,
     estimate_over_seeds,
-    holm,
     p_value,
     rank_methods,
 )

@@ -9,8 +9,9 @@ from tests.support.mask_files import save
 from zoo.core.folders.output import PICTURES_NOTE
 from zoo.demo.fundus import draw_fundus
 from zoo.images.reading import read_image
+from zoo.segmentation.alignment import read_region
 from zoo.segmentation.answering.result import Segmentation
-from zoo.segmentation.files import Traced, read_region
+from zoo.segmentation.files import Traced
 from zoo.segmentation.settings import TracedSet
 
 STORED = np.random.default_rng(0).integers(0, 2, (8, 12), np.uint8) * 255

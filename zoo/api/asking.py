@@ -31,7 +31,7 @@ def listed_models(models: ModelLike | Sequence[ModelLike]) -> list[ModelLike]:
     """The models in a list, or in text such as "A,B". A folder's own name may have a comma."""
     if isinstance(models, str) and "," in models and not os.path.lexists(models):
         models = [name.strip() for name in models.split(",") if name.strip()]
-    listed = list(models) if isinstance(models, list | tuple) else [models]
+    listed: list[Any] = list(models) if isinstance(models, list | tuple) else [models]
     if not listed:
         raise ZooError("No model was given.")
     return listed

@@ -87,7 +87,7 @@ def load_state_dict(path: Path) -> dict[str, torch.Tensor]:
     for wrapper in ("state_dict", "model_state_dict", "model"):
         if isinstance(saved, Mapping) and isinstance(saved.get(wrapper), Mapping):
             saved = saved[wrapper]
-    items = saved.items() if isinstance(saved, Mapping) else []
+    items = (saved if isinstance(saved, Mapping) else {}).items()
     weights = {str(key): value for key, value in items if isinstance(value, torch.Tensor)}
     for prefix in ("model.", "module."):
         inside = [key for key in weights if key.startswith(prefix)]

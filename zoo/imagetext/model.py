@@ -22,10 +22,10 @@ from zoo.core.folders.claims import digest
 from zoo.core.schema import comma_list, differences
 from zoo.images.finding import find_images
 from zoo.images.reading import IMAGE_SUFFIXES, ImageLike, read_image
-from zoo.imagetext.answering.module import PromptedModule
 from zoo.imagetext.answering.prompts import Prompts
 from zoo.imagetext.answering.zero_shot import ZeroShot
 from zoo.imagetext.config import SIDES, ImageTextConfig, Side, model_card
+from zoo.imagetext.module import PromptedModule
 from zoo.imagetext.network.projections import Heads, Projection
 from zoo.imagetext.network.towers import ImageTower, NetworkTower, build_tower
 from zoo.imagetext.settings import TextChoice

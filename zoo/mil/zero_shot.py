@@ -172,7 +172,7 @@ def from_scorer(
         if classifier and classifier.familiarity
         else None,
     )
-    kind = TopK
+    kind: type[TopK] = TopK
     if classifier:
         positive = scorer.classes.index(classifier.positive) if classifier.positive else None
         kind, pooling = (

@@ -54,7 +54,8 @@ def draw_heatmap(
     row_bottom = tiles_bottom + _TILE + _TILE_LABEL if top_tiles else tiles_bottom
     row_height = max(image.height, _LOWEST_PANEL)
     height = row_bottom + row_height + _TITLE_LINE * len(heading) + 2 * _MARGIN
-    figure = Figure(figsize=(_WIDTH / DPI, height / DPI), layout="none")
+    figure = Figure(figsize=(_WIDTH / DPI, height / DPI))
+    figure.set_layout_engine("none")
     figure.suptitle("\n".join(heading), y=1 - _MARGIN / height, fontsize=14, parse_math=False)
     figure.supxlabel("\n".join(note), y=_MARGIN / height, fontsize=9.5, parse_math=False)
 

@@ -62,7 +62,8 @@ def save_preview(
     lines = [title, result, faults.caption] if len(corners) else [title, "No tissue"]
     row_height = max(image.height, _LOWEST_PANEL)
     height = row_height + _TITLE_LINE * len(lines) + 3 * _MARGIN
-    figure = Figure(figsize=(_WIDTH / DPI, height / DPI), layout="none")
+    figure = Figure(figsize=(_WIDTH / DPI, height / DPI))
+    figure.set_layout_engine("none")
     figure.suptitle("\n".join(lines), y=1 - _MARGIN / height, parse_math=False)
     left, bottom = (_WIDTH - image.width) // 2, _MARGIN + (row_height - image.height) // 2
     add_scale_bar(add_panel(figure, Image.fromarray(pixels), left, bottom), mpp / scale)

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -9,6 +10,8 @@ from scipy import ndimage
 
 from zoo.core.errors import ZooError
 from zoo.core.pictures.samples import stated_orientation, upright
+from zoo.masks.reading.binary import region_of
+from zoo.masks.reading.files import read_raster
 from zoo.masks.reading.raster import Raster
 from zoo.segmentation.answering.saving import is_result
 
@@ -75,3 +78,11 @@ def _is_upright(raster: Raster, source: object) -> bool:
     if isinstance(source, str | os.PathLike):
         return any(map(is_result, Path(source).absolute().parents))
     return not isinstance(source, Image.Image)
+
+
+def read_region(region: Any, picture: Image.Image) -> np.ndarray | None:
+    """A field of view for `picture`, from a file or an array."""
+    if region is None:
+        return None
+    raster = read_raster(region, "region")
+    return laid_over(picture, region_of(raster), raster, region)

@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from zoo.cohort.gathering import gather
@@ -19,10 +17,9 @@ from zoo.core.files import PathLike
 from zoo.core.progress import log
 from zoo.images.finding import bare_name, images_at
 from zoo.images.reading import read_image
-from zoo.masks.reading.binary import region_of
 from zoo.masks.reading.files import read_raster
 from zoo.masks.reading.pairing import find_masks, pair_names
-from zoo.segmentation.alignment import laid_over
+from zoo.segmentation.alignment import laid_over, read_region
 from zoo.segmentation.answering.saving import is_result
 from zoo.segmentation.references import Reference, read_labels
 from zoo.segmentation.settings import TracedSet
@@ -52,14 +49,6 @@ class Traced:
         raster = read_raster(self.mask, "reference")
         labels = laid_over(picture, read_labels(raster, settings), raster, self.mask)
         return Reference(labels, read_region(self.region, picture))
-
-
-def read_region(region: Any, picture: Image.Image) -> np.ndarray | None:
-    """A field of view for `picture`, from a file or an array."""
-    if region is None:
-        return None
-    raster = read_raster(region, "region")
-    return laid_over(picture, region_of(raster), raster, region)
 
 
 def name_images(places: Iterable[PathLike]) -> dict[Path, str]:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from zoo.cluster.compute import Compute
 from zoo.cohort.splits.leaks import leak_cautions
-from zoo.cohort.splits.roles import ROLES
+from zoo.cohort.splits.roles import ROLES, Role
 from zoo.contracts.target import Case, HeldOut
 from zoo.core.device import place
 from zoo.core.errors import ZooError, first_line
@@ -145,7 +145,7 @@ class TileExperiment(Experiment):
         )
         history, task = trainer.fit(), trainer.task
 
-        def cases(role: str, logits: Tensor) -> list[Case]:
+        def cases(role: Role, logits: Tensor) -> list[Case]:
             estimated = zip(examples[role], estimates_of(logits, self.target), strict=True)
             return [
                 Case(one.tile.name, one.tile.patient, fold, one.truth, estimate, one.tile.cells)
@@ -228,7 +228,8 @@ class TileExperiment(Experiment):
         assert findings.held_out
         if not isinstance(parent := load_parent(str(recipe.start_from)), TileModel):
             raise ZooError("It is no classifier, and only lends its encoder")
-        model = TileModel(parent.config, copy.deepcopy(parent.module), device=device)
+        networks = copy.deepcopy(nn.ModuleList(parent.networks))
+        model = TileModel(parent.config, networks, device=device)
         tiles = {one.tile.name: one.tile for one in self.examples.all}
         return answered_by_parent(
             findings.held_out,

@@ -39,7 +39,7 @@ class ReadBatch:
 
     def outcomes(self) -> list[CaseOutcome]:
         """Answer the questions, in their order, and close what was read."""
-        by_folds, outcomes = defaultdict(list), {}
+        by_folds, outcomes = defaultdict(list), dict[object, CaseOutcome]()
         for work in self._works:
             folds = work.members.folds or tuple(range(work.inquiry.answerer.members))
             by_folds[work.inquiry, folds].append(work)

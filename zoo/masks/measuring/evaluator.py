@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 from zoo.contracts.evaluator import Evaluator
 from zoo.contracts.masks import MaskPair, Undefined
@@ -35,8 +35,10 @@ class Agreement(Evaluator):
 
     by_default = False
     dimensions = (2,)
-    ideals: Any = _ForEachMeasure(lambda name: 0)
-    meanings: Any = _ForEachMeasure(lambda name: f"How far the two masks' {name} lie apart.")
+    ideals: ClassVar[Any] = _ForEachMeasure(lambda name: 0)
+    meanings: ClassVar[Any] = _ForEachMeasure(
+        lambda name: f"How far the two masks' {name} lie apart."
+    )
 
     def __init__(self) -> None:
         self._measurer = Measurer()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from zoo.core.numbers.holm import holm
 from zoo.core.results import Rows
 from zoo.core.tables.table import ResultTable
 from zoo.masks.measuring.formatting import format_interval, format_number
@@ -38,7 +39,7 @@ def patient_means(members: Sequence[Member], column: str) -> dict[str, dict[str,
 def compare_groups(members: Sequence[Member], columns: Sequence[str]) -> dict[str, Any]:
     """Each group's mean of each of `columns`, and the difference between every two groups."""
     means: dict[str, Any] = defaultdict(dict)
-    differences = []
+    differences: list[dict[str, Any]] = []
     for column in columns:
         groups = patient_means(members, column)
         for group, patients in groups.items():
@@ -51,10 +52,9 @@ def compare_groups(members: Sequence[Member], columns: Sequence[str]) -> dict[st
         for first, second in combinations(groups, 2):
             about = {"measure": column, "group": second, "against": first}
             differences.append(about | difference(groups[second], groups[first]))
-    tested = sorted((one for one in differences if one["p"] is not None), key=lambda one: one["p"])
-    least = 0.0
-    for rank, one in enumerate(tested):
-        one["p_holm"] = least = min(max(least, one["p"] * (len(tested) - rank)), 1.0)
+    for one, corrected in zip(differences, holm([one["p"] for one in differences]), strict=True):
+        if corrected is not None:
+            one["p_holm"] = corrected
     return {"means": dict(means), "differences": differences}
 
 

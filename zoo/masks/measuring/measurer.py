@@ -106,7 +106,7 @@ class Measurer:
         return figures
 
     def _figures(self, mask: Mask, region: np.ndarray | None, size: float) -> dict[str, float]:
-        figures = {}
+        figures: dict[str, float] = {}
         for plugin, measure in zip(self.plugins, self.measures, strict=True):
             given = measure(mask, region)
             if odd := given.keys() ^ measure.columns.keys():

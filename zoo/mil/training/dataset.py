@@ -74,7 +74,7 @@ class BagDataset(Dataset[Item]):
             self.target = for_model.config.target.reading(column, **asked.outcome_columns())
         else:
             options = asked.model_dump(include={"positive", "order"}) | asked.outcome_columns()
-            self.target = new_target(asked.target_kind, asked.target, **options)
+            self.target = new_target(asked.target_kind, asked.target, calibration=True, **options)
         sources = find_sources(features, FEATURE_SUFFIXES)
         labelled = slide_labels(match_cohort(asked, sources, self.target))
         files = {source.path.absolute(): label for source, label in labelled.items()}

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from zoo.core.errors import ZooError, listing
+from zoo.core.numbers.holm import holm
 from zoo.core.numbers.intervals import Estimate
 from zoo.core.progress import log
 from zoo.engine.monitor import Monitor
@@ -14,7 +15,6 @@ from zoo.runs.benchmark.entry import Outcome, count_test_patients
 from zoo.runs.benchmark.statistics import (
     Ranking,
     estimate_over_seeds,
-    holm,
     p_value,
     rank_methods,
 )

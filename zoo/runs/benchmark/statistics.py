@@ -6,7 +6,6 @@ seeds' part is the standard error of their values. Resampling a few seeds would 
 each part is scaled by its own Student's t, and the two are added in squares (Banerjee 1961).
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,15 +54,6 @@ def p_value(differences: np.ndarray, patients: int) -> float | None:
     if excess(np.log(_SMALLEST_P)) >= 0:
         return _SMALLEST_P
     return float(np.exp(optimize.brentq(excess, np.log(_SMALLEST_P), 0, xtol=1e-6)))
-
-
-def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """The `p_values`, corrected for their number by Holm's method. None stays None."""
-    from statsmodels.stats.multitest import multipletests  # slow to import
-
-    tested = [p for p in p_values if p is not None]
-    corrected = iter(multipletests(tested, method="holm")[1].tolist() if tested else ())
-    return [None if p is None else next(corrected) for p in p_values]
 
 
 @dataclass(frozen=True)

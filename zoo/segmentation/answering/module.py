@@ -10,8 +10,8 @@ from zoo.contracts.segmenter import Segmenter
 from zoo.core.errors import ZooError
 from zoo.images.batches import each_picture
 from zoo.images.reading import read_image
+from zoo.segmentation.alignment import read_region
 from zoo.segmentation.answering.windows import blended_logits
-from zoo.segmentation.files import read_region
 from zoo.segmentation.images.preparation import Preparation
 
 
