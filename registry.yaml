@@ -30,8 +30,8 @@ models:
         license: apache-2.0
         summary: Lymph node metastasis. Measured on small real lesions; not validated on whole slides.
         sha256:
-          README.md: f9c5a0d7d80f0fa2b0558db43717214dcd31369edbaa20aa0f86443c7b269a34
-          config.json: d543abbd0c57f87cd1a2a776051827c80f07b4733b15acff4713f3d0ac687ef7
+          README.md: dd9e8c906efbbfee8782e1d72e9d9dd99d7fbad6266a36a4d6d0c89d5899fa11
+          config.json: 3f94dd07650695e653f0b09b2b65744559f3f653f7af74b22e19820982ec05a0
           familiarity.safetensors: c1fa7828783510c2ba392f9049473da34cbaeb590f0111969695416253b3a87e
           model.safetensors: ca78ca3f55584dfacc216b47a2eece3d5ad3e3c3ad1763f13cbe24eeeb06d5cb
   abmil-camelyon16:
@@ -64,8 +64,8 @@ models:
         license: apache-2.0
         summary: Lymph node metastasis. Measured on small real lesions; not validated on whole slides.
         sha256:
-          README.md: 6f122fc68a67cdef1751a9f2befda9e3432b7b3bd88ed8d852dc2002206a36cb
-          config.json: 02f9dac93a4c3a1a4b5cc5b4cf642c1be20a9698665831bf333d2d0630f15f46
+          README.md: 935d96af7005945a1f560410741cb5c088922ba92ae4c431ac665d1292e8066d
+          config.json: 2cb3eb5e4f8aa5964b4ec81a327a50e4149ae922d5405e9e66683a170680ac47
           familiarity.safetensors: c1fa7828783510c2ba392f9049473da34cbaeb590f0111969695416253b3a87e
           model.safetensors: 00e19192058f9acb961cbc00edc2614bc1966e42224a73e36371c4031507be77
   dsmil-camelyon16:
@@ -98,8 +98,8 @@ models:
         license: apache-2.0
         summary: Lymph node metastasis. Measured on small real lesions; not validated on whole slides.
         sha256:
-          README.md: 12344aeaa767b7773e6f8617f1dfc148051bf637c5bb5a4bd756b422cc77c992
-          config.json: 009489be139364788ef5103ffa5cd9243ac5437afd80f318b9696c6d0c1e7afb
+          README.md: 86f1ad7e157892d850fb4b2e11a02063bd603e5de497b50256308e97cfadc5d6
+          config.json: e21bd99b694f2305d584e2e20ca0ab1652a32e9f78562966c218dd993452b419
           familiarity.safetensors: c1fa7828783510c2ba392f9049473da34cbaeb590f0111969695416253b3a87e
           model.safetensors: a929e2ddc1811700f27ad5620eee65181e4d927dda3a8779c18cbff9915473fe
   clam-camelyon16:
@@ -132,8 +132,8 @@ models:
         license: apache-2.0
         summary: Lymph node metastasis. Measured on small real lesions; not validated on whole slides.
         sha256:
-          README.md: 90ce1da0f1a40e3396119f220ddf63acb41e4b6cc196f626d04428b7e4e23451
-          config.json: f80d42b3851f11eab863727fe33e5624c8fee9513de8e33904f6ac23336b68a1
+          README.md: 79bb3e081864fcd7ad7868fff8fb497c3671a799123e261e4336aa471ee72624
+          config.json: c3c78983770c1fd0efb120711d658289e9b360b38cc92326327d14a1bc57a3e6
           familiarity.safetensors: c1fa7828783510c2ba392f9049473da34cbaeb590f0111969695416253b3a87e
           model.safetensors: bf319876336a08381062fd2b4a21d9d9a490955cb87c871ba5cc818e8b7deaae
   medclip-chestxray14:

@@ -97,6 +97,8 @@ def _earlier_model() -> Fitted:
 def _as_model(
     name: str, fitted: Fitted, check: Familiarity, preprocessing: Preprocessing
 ) -> SlideModel:
+    # The network is calibrated already. A scaling that changes nothing records that it is.
+    calibrated = {"threshold": fitted.threshold, "scaling": (1.0, 0.0, 0.0)}
     config = SlideConfig(
         in_dim=fitted.network.aggregator.in_dim,
         aggregator=fitted.plugin,
@@ -104,7 +106,7 @@ def _as_model(
         local_evidence=True,
         allowance=fitted.network.allowance,
         preprocessing=preprocessing,
-        target=TARGET.model_copy(update={"threshold": fitted.threshold}),
+        target=TARGET.model_copy(update=calibrated),
         card=Card(name=f"{name}.{TAG}", summary="", caveat=card.CAVEAT, license="apache-2.0"),
     )
     model = SlideModel(config, [fitted.network], device=CPU)
