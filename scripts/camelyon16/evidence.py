@@ -8,6 +8,7 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from benchmarks.datasets.pcam import PATCH_SIZE
 from scripts.camelyon16.slides import Slide
 from zoo.engine.loop import seeded
 from zoo.mil.network.allowance import Allowance, excess
@@ -34,7 +35,7 @@ def fit_evidence(
     with torch.no_grad():
         bags = (replace(slide, pool=reduced).load() for slide in training)
         pooled = [
-            pooling(torch.tensor(bag.features), torch.tensor(bag.coords) / bag.tile_extent).pooled
+            pooling(torch.tensor(bag.features), torch.tensor(bag.coords) / PATCH_SIZE).pooled
             for bag in bags
         ]
     weights, intercept, allowance = fit_odds(torch.stack(pooled).numpy(), training)

@@ -59,7 +59,7 @@ def mixed_slides(
         lesion = pool.lesions[piece]
         laid = lesion.placings[placing]
         if rng.random() < 1 / 3:
-            laid = _filled(outlines[rng.integers(len(outlines))], lesion.filling, rng)
+            laid = _filled(outlines[int(rng.integers(len(outlines)))], lesion.filling, rng)
         slides.append(Slide(pool, _with_lesion(rows, laid, rng), piece))
     return slides
 
