@@ -108,7 +108,8 @@ def segmenter():
 
 def photograph(file, turns):
     file.parent.mkdir(exist_ok=True)
-    Image.fromarray(np.rot90(vessel_tree(), turns)).convert("RGB").save(file)
+    dark_vessels = np.where(np.rot90(vessel_tree(), turns), np.uint8(90), np.uint8(160))
+    Image.fromarray(dark_vessels).convert("RGB").save(file)
     return file
 
 
