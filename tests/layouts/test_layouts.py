@@ -129,7 +129,8 @@ def test_wsinfer_mil_runs_from_its_pinned_files_and_no_torchscript(examples, hub
 
 def test_an_import_takes_what_the_user_states_and_serves_as_an_encoder(examples, tmp_path, cli):
     flags = "--classes", "tumor,normal", "--mpp", "2", "--license", "mit", "--out", tmp_path / "own"
-    assert cli("import", examples["wsinfer"], *flags).status == 0
+    said = cli("import", examples["wsinfer"], *flags).out
+    assert "100 px at 2 µm a pixel, whose classes are, in order: tumor, normal" in said
     config = zoo.load(tmp_path / "own").config
     assert (config.target.classes, config.target.positive) == (("tumor", "normal"), "tumor")
     assert (config.mpp, config.card.license) == (2, "mit")
@@ -174,6 +175,14 @@ def test_weights_that_are_not_expected_are_named(examples, tmp_path):
     save_file(weights, folder / "model.safetensors")
     faults = r"lacks embed.bias.*no place for encoder.3.weight.*head.bias \(\(5,\), not \(2,\)\)"
     with pytest.raises(zoo.ZooError, match=faults):
+        zoo.load(folder)
+
+
+def test_weights_that_are_not_finite_are_refused(examples, tmp_path):
+    folder = changed(examples["wsinfer"], tmp_path)
+    weights = load_file(examples["wsinfer"] / "model.safetensors")
+    save_file(weights | {"fc.bias": torch.tensor([torch.nan, 0])}, folder / "model.safetensors")
+    with pytest.raises(zoo.ZooError, match="not finite in bias"):
         zoo.load(folder)
 
 

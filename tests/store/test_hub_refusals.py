@@ -42,6 +42,13 @@ def test_a_refused_encoder(hub, library, status, headers, advice):
         zoo.create(f"{library}:ours/eye")
 
 
+def test_a_refusal_blames_no_token_if_none_was_sent(hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "")
+    hub.fault = "", 403, {}
+    with pytest.raises(zoo.ZooError, match=r"No token was sent.*proxy"):
+        zoo.load(f"hf://{REPO}")
+
+
 @pytest.mark.parametrize("tower", ["image_tower", "text_tower"])
 def test_a_refused_tower(hub, unpaired, tmp_path, tower):
     hub.fault = "", 429, {}

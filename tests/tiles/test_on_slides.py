@@ -78,7 +78,7 @@ def test_a_tile_has_the_same_probabilities_in_a_slide_as_alone(slide, pixels, ta
 def test_each_class_has_its_heatmap_regions_and_area(slide, tmp_path):
     [row] = zoo.predict(classifier(THREE), slide.parent, out=tmp_path, tissue="all").outcomes
     areas = [row[f"area_mm2_{name}"] / TILE_MM2 for name in THREE.classes]
-    assert areas == pytest.approx([5, 16, 3]) and row["prediction"] == "stroma"
+    assert areas == pytest.approx([5, 16, 3]) and row["p_stroma"] > 0.6
     regions = [(one["class"], one["tiles"]) for one in read_csv(tmp_path / "regions.csv")]
     assert regions == [("tumor", "4"), ("tumor", "1"), ("stroma", "16"), ("mucus", "3")]
     assert all((tmp_path / f"a.{name}.heatmap.png").exists() for name in THREE.classes)
@@ -91,12 +91,47 @@ def test_each_class_has_its_heatmap_regions_and_area(slide, tmp_path):
 
 
 def test_a_small_finding_decides_a_slide_of_two_classes(slide):
-    result = classifier(TWO).predict(slide, top_k=4, tissue="all")
+    model = classifier(TWO)
+    known = [texture((32, 32), colour, contrast=5) for colour in (MARKER, EOSIN, BLUE) * 4]
+    model.learn_familiarity(model.features(known), list("abcdefghijkl"))
+    result = model.predict(slide, top_k=4, tissue="all", answer_unfamiliar=True)
     assert (result.label, result.score_class, list(result.class_regions)) == (
         "tumor",
         "tumor",
         ["tumor"],
     )
+
+
+@pytest.mark.parametrize("target", [TWO, Multilabel.untrained(["a", "b"])])
+def test_a_classifier_with_no_check_maps_a_slide_and_gives_no_label(slide, tmp_path, target):
+    zoo.predict(classifier(target), slide, out=tmp_path, tissue="all")
+    [row] = read_csv(tmp_path / "predictions.csv")
+    assert not any(row[column] for column in row if column.startswith("prediction"))
+    assert row["status"] == "done" and "no check" in row["message"]
+    assert read_csv(tmp_path / "regions.csv")
+    assert find_answers([tmp_path])[0].rows["a"].answer == "no label"
+
+
+def test_the_shipped_classifier_judges_slides_as_the_models_over_its_encoder_do():
+    model = zoo.load("resnet18-lymphnode", device="cpu")
+    features = np.random.default_rng(0).random((4, 256), dtype=np.float32)
+    mapper, corners = zoo.zero_shot_slides(model), [(0, 0), (96, 0), (0, 96), (96, 96)]
+    result = mapper.predict(features, coords=corners)
+    judged = zoo.load("abmil-camelyon16", device="cpu").judge_familiarity(features)
+    assert (result.unfamiliar, result.distance) == judged and result.unfamiliar
+    assert result.label is None and model.familiarity is None
+
+
+def test_the_class_that_prevails_is_not_taken_for_the_lesion(slide, tmp_path):
+    areas = {
+        name: [[(x, 32), (x + 64, 32), (x + 64, 96), (x, 96), (x, 32)]]
+        for name, x in {"tumor": 32, "stroma": 96}.items()
+    }
+    write_geojson(tmp_path / "drawn" / "a.geojson", areas)
+    scored = zoo.evaluate(
+        classifier(THREE), slides=slide.parent, annotations=tmp_path / "drawn", out=tmp_path / "out"
+    )
+    assert "localisation" not in scored.metrics
 
 
 def test_annotations_score_it_with_no_labels(slide, tmp_path):

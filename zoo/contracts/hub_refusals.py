@@ -39,6 +39,12 @@ def refusal_advice(error: BaseException, repo: str) -> str | None:
                 "The Hub does not accept your token (401): it may have expired or been revoked. "
                 f"{LOG_IN} If HF_TOKEN is set, it overrides the login."
             )
+        case _ if status == 403 and "Authorization" not in refusal.response.request.headers:
+            return (
+                f"The request for {repo} was refused (403){_reason(refusal)}. No token was sent. "
+                f"If a proxy or firewall blocks it, use `zoo pull` elsewhere. Otherwise log in. "
+                f"{LOG_IN}"
+            )
         case _ if status == 403:
             return (
                 f"Your token lacks the rights for {repo} (403){_reason(refusal)}. Use one that has "

@@ -25,6 +25,9 @@ def load_strictly(module: nn.Module, weights: Mapping[str, Tensor], misfit: str)
             for key in shared
             if given[key] != wanted[key]
         ],
+        "There are numbers that are not finite in": [
+            key for key in shared if not weights[key].isfinite().all()
+        ],
     }
     if found := [f"{fault} {listing(keys, 4)}." for fault, keys in faults.items() if keys]:
         raise ZooError(f"{misfit}. {' '.join(found)}")

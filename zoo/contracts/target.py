@@ -56,12 +56,14 @@ class Answer:
     distance: float | None = None
 
     def withheld(self) -> Self:
-        """This answer, without its prediction if it is `unfamiliar`. Probabilities and scores stay.
+        """This answer, without its prediction if it is `unfamiliar`, as `undecided` gives it."""
+        return self.undecided() if self.unfamiliar else self
+
+    def undecided(self) -> Self:
+        """This answer without its prediction. Probabilities and scores stay.
 
         The `details` whose names start with `prediction_` are decisions too, and become None.
         """
-        if not self.unfamiliar:
-            return self
         details = {
             name: None if name.startswith("prediction_") else value
             for name, value in self.details.items()

@@ -375,6 +375,10 @@ class SlideModel(Model):
             parts[ENCODER] = copy_of_encoder(wanted, self._encoder_plugin())
         return {name: write for name, write in parts.items() if write}
 
+    def describe_answers(self) -> str:
+        """Sentences on how to read its answers, for the summary of `zoo predict`."""
+        return self.config.target.wording().answers
+
     def describe(self) -> str:
         config = self.config
         takes = "slides" if config.preprocessing else "features only"

@@ -35,6 +35,10 @@ _CAVEAT = (
     "Zero-shot: the answers depend on the prompts, and their probabilities are not calibrated."
 )
 _POOLED = "Its tiles' scores are pooled for the slide, by a rule that no slide has calibrated."
+_NO_LABEL = (
+    "It gives a slide no label, which a few wrong tiles would decide. For a label, train a slide "
+    "model with it as the --encoder."
+)
 _USUAL_MPP = 0.5  # for prompts
 
 
@@ -135,7 +139,17 @@ class ClassifiedSlides(SlideModel):
         positive = self.classifier.positive
         outlined = [positive] if positive else self.config.target.output_names
         results = super().answer(opened, covariates, folds)
-        return [replace(result, outlined=outlined) for result in results]
+        results = [replace(result, outlined=outlined) for result in results]
+        if self.classifier.labels_slides:
+            return results
+        return [
+            replace(result, label=None, answer=result.answer.undecided(), is_only_mapped=True)
+            for result in results
+        ]
+
+    def describe_answers(self) -> str:
+        rest = super().describe_answers() if self.classifier.labels_slides else _NO_LABEL
+        return f"{_POOLED} {rest}"
 
     def fingerprint(self) -> str:
         return f"{super().fingerprint()} {self.classifier.fingerprint}"

@@ -32,7 +32,7 @@ def find_choice(choice: str, kind: str | None) -> tuple[PluginEntry, dict[str, A
             source = trained.removeprefix(HUB) if name == PUBLIC_ENCODER else trained
         elif library_of(Path(choice)) == "open_clip":
             name, colon, source = PUBLIC_ENCODER, ":", choice
-        elif choice.endswith(".onnx"):
+        elif choice.lower().endswith(".onnx"):
             name, colon, source = "onnx", ":", choice
         elif Path(choice).is_dir():
             name, colon, source = "local", ":", choice

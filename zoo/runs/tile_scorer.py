@@ -23,6 +23,7 @@ class TileClassifier:
         mpp: Their microns per pixel, if that is known.
         positive: Of two classes, the one that is the finding.
         familiarity: Its check of a tile's features.
+        labels_slides: Whether a slide gets a label. Otherwise it gets only its scores and maps.
         fingerprint: That of its model.
         folder: That of its model, around which the records of its run may lie.
     """
@@ -32,6 +33,7 @@ class TileClassifier:
     mpp: float | None
     positive: str | None
     familiarity: Familiarity | None
+    labels_slides: bool
     fingerprint: str
     folder: Path | None
 

@@ -72,6 +72,7 @@ class Model(ABC):
 
     config_class: ClassVar[type[ModelConfig]] = ModelConfig
     run_folds: tuple[int, ...] = ()  # for a part of a model: which of its run's folds it holds
+    is_part = False  # whether it is a copy that serves within another model, as its encoder
 
     def __init__(
         self,
@@ -210,7 +211,8 @@ class Model(ABC):
         kept = [table for table in card.results if table not in outdated]
         if kept and kept == card.results:  # the new weights have been given results of their own
             return
-        log.warning("%s: %s", card.name, _CHANGED)
+        if not self.is_part:  # to train a part further leaves the model of that name as it was
+            log.warning("%s: %s", card.name, _CHANGED)
         limits = list(dict.fromkeys([_CHANGED, *card.limits]))
         card = card.model_copy(update={"results": kept, "limits": limits})
         self.config = self.config.model_copy(update={"card": card})

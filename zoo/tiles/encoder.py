@@ -32,6 +32,7 @@ class TrainedEncoder(Encoder):
         super().__init__()
         folder = _find_tile_model(source)
         self.model = TileModel.from_folder(folder, device="cpu").first_member()
+        self.model.is_part = True
         self.backbone, config = self.model.networks[0].encoder, self.model.config
         self.flips = flips
         pooling = config.record.pooling

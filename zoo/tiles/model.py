@@ -359,7 +359,10 @@ class TileModel(Model):
 
     def describe(self) -> str:
         config = self.config
-        return f"an encoder of {config.record.dim} features, trained on {config.unit}s"
+        scale = f" at {config.mpp:g} µm a pixel" if config.mpp else ""
+        about = f"a model for {config.unit}s of {config.tile_size} px{scale}"
+        classes = config.target.wording().facts.get("Classes")
+        return f"{about}, whose classes are, in order: {classes}" if classes else about
 
     def readme(self, name: str | None = None) -> str:
         config, record = self.config, self.config.record

@@ -112,10 +112,17 @@ def answer_row(
     elif "prediction" not in cells:  # a segmenter's answer is its mask
         row = replace(row, answer=_main_figure(cells))
     if row.is_answered:
-        return row
+        return replace(row, answer="no label", right=None) if _is_only_mapped(cells) else row
     if cells["status"] == "unfamiliar":
         return replace(row, answer="withheld", unfamiliar=True, right=None)
     return replace(row, answer=cells["status"], right=None)
+
+
+def _is_only_mapped(cells: Mapping[str, str]) -> bool:
+    """Whether a classifier of tiles measured the slide's classes, and decided nothing."""
+    has_areas = any(column.startswith("area_mm2_") for column in cells)
+    decisions = (cell for column, cell in cells.items() if column.startswith("prediction"))
+    return has_areas and not any(decisions)
 
 
 def possible_positives(table: Sequence[Mapping[str, str]]) -> list[str]:

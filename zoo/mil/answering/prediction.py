@@ -46,7 +46,8 @@ class Prediction:
 
     Attributes:
         slide_id: The file's name without its extension, or the id that a table gave it.
-        label: The prediction. It is None for an unfamiliar slide, unless it was asked for.
+        label: The prediction. It is None for an unfamiliar slide, unless it was asked for,
+            and for a slide that `is_only_mapped`.
         probabilities: Probabilities by name, if the model's target has any.
         scores: Each tile's attention, or its evidence for `score_class`, as (N,).
         coords: Each tile's top-left corner in level-0 pixels, as (N, 2).
@@ -68,6 +69,8 @@ class Prediction:
         quality: The slide's `tissue_mm2`, `blurred_share` and `marked_share`. None for features
             whose file does not record them. A slide that is mostly unusable is `unfamiliar`.
         unknown_tiles: How many tiles were left out of the answer, as unlike any training tile.
+        is_only_mapped: Whether it has scores and regions but no label, as from a classifier of
+            tiles that stores no check of its input.
     """
 
     slide_id: str
@@ -93,6 +96,7 @@ class Prediction:
     outlined: Sequence[str] = field(default=(), repr=False)
     quality: SlideQuality | None = field(default=None, repr=False)
     unknown_tiles: int = field(default=0, repr=False)
+    is_only_mapped: bool = field(default=False, repr=False)
 
     @property
     def is_unusable(self) -> bool:
@@ -120,11 +124,13 @@ class Prediction:
 
     def withheld(self) -> Self:
         """This prediction, without its label and regions if the slide is `unfamiliar`."""
-        return replace(self, label=None, answer=self.answer.withheld()) if self.unfamiliar else self
+        if not self.unfamiliar:
+            return self
+        return replace(self, label=None, answer=self.answer.withheld(), is_only_mapped=False)
 
     @property
     def _is_withheld(self) -> bool:
-        return bool(self.unfamiliar) and self.label is None
+        return bool(self.unfamiliar) and self.label is None and not self.is_only_mapped
 
     @property
     def details(self) -> dict[str, Any]:
@@ -305,6 +311,8 @@ class Prediction:
         if self._is_withheld:
             return f"{self.slide_id}: UNFAMILIAR, so the answer is withheld"
         label = f"{self.label:.4g}" if isinstance(self.label, float) else self.label
+        if self.is_only_mapped:
+            label = "tile scores, and no label"
         title = f"{self.slide_id}: {label}"
         if self.answer.caption:
             title += f" ({self.answer.caption})"

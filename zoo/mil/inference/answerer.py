@@ -33,6 +33,8 @@ from zoo.slides.sources import HEATMAP_SUFFIX, INPUT_SUFFIXES, PREVIEW_SUFFIX, S
 from zoo.slides.tile_scores import scores_file
 
 _REGIONS = "regions.csv"
+_ONLY_MAPPED = "Mapped, with no label."
+_UNCHECKED = f"{_ONLY_MAPPED} The classifier has no check of its input, and scores any tissue."
 _IN_MICRONS = "No GeoJSON: its coordinates are in microns. Give --slide-mpp."
 
 
@@ -169,6 +171,8 @@ class SlideAnswerer(Answerer):
         ]
         if lacks_geojson:
             notes.append(_IN_MICRONS)
+        if first.is_only_mapped and not first.unfamiliar:
+            notes.append(_UNCHECKED if first.unfamiliar is None else _ONLY_MAPPED)
         measured = {result.slide_id: result.quality for result in results if result.quality}
         worst = max(measured.values(), key=lambda quality: quality.unusable_share, default=None)
         return CaseAnswer.from_cells(
@@ -249,7 +253,7 @@ class SlideAnswerer(Answerer):
         return sentences
 
     def describe(self) -> str:
-        return self.model.config.target.wording().answers
+        return self.model.describe_answers()
 
 
 def bag_case(bag: FileBag) -> InputCase:

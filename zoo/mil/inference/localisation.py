@@ -63,7 +63,10 @@ def add_localisation(
     spellings = sorted({area.name for drawing in drawn.values() for area in drawing.areas})
     names = list({class_key(name): name for name in spellings}.values())
     if not classes:
-        classes = _lesion_class(names, {class_key(_tiles(out, slide).shown) for slide in drawn})
+        # Of more than two classes, a heatmap shows the one that prevails, which may be no lesion.
+        maps = (_tiles(out, slide) for slide in drawn)
+        shown = {class_key(tiles.shown) for tiles in maps if len(tiles.scores) <= 2}
+        classes = _lesion_class(names, shown)
     if classes and any(of_classes(drawing.areas, classes) for drawing in drawn.values()):
         compared = []
         for slide, drawing in drawn.items():

@@ -174,7 +174,7 @@ def _find_files(source: str) -> tuple[Path, list[str]]:
     """The graph's file, and the paths from its folder of the files that hold its large weights."""
     from huggingface_hub import hf_hub_download
 
-    if not (repo := hub_repository(source)) or source.endswith(".onnx"):
+    if not (repo := hub_repository(source)) or source.lower().endswith(".onnx"):
         file = Path(source, FILE) if Path(source).is_dir() else Path(source)
         if not file.is_file():
             raise ZooError(f"{file} does not exist.")

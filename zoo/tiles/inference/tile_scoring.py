@@ -9,16 +9,21 @@ import torch
 from torch import Tensor, nn
 
 from zoo.contracts.encoder import Encoder
+from zoo.contracts.records import EncoderRecord
 from zoo.contracts.target import Target
 from zoo.core.device import send
 from zoo.core.errors import ZooError
 from zoo.runs.tile_scorer import TileClassifier, TileScorer
-from zoo.store.familiarity import Familiarity
+from zoo.store.familiarity import FILE as FAMILIARITY, Familiarity, FamiliarityRecord
+from zoo.store.folder import read_config
+from zoo.store.locate import find_model
 from zoo.targets.classification.target import Classification
 from zoo.targets.multilabel import Multilabel
 from zoo.tiles.model import TileModel
 
 _LEAST = 1e-12  # of a probability, so that its logarithm is finite
+# `resnet18-lymphnode.v1` stores no check. This shipped model over the same encoder has one.
+_CHECKED_MODEL = "medzoo/abmil-camelyon16.lesions"
 
 
 class _CalibratedLogits(nn.Module):
@@ -57,6 +62,17 @@ class _OfFirstEncoder(Familiarity):
         return super().judge(features[..., : len(self.spread.centre)])
 
 
+def _shipped_check(encoder: EncoderRecord) -> Familiarity | None:
+    """The shipped check of a slide, if it was learned from the features that `encoder` gives."""
+    folder = find_model(_CHECKED_MODEL)
+    config = read_config(folder)
+    if EncoderRecord.model_validate(config["preprocessing"]["encoder"]) != encoder:
+        return None
+    # Every tile keeps the probabilities that the classifier gives it alone.
+    record = FamiliarityRecord.model_validate(config["familiarity"] | {"screens_tiles": False})
+    return Familiarity.read(record, folder / FAMILIARITY)
+
+
 def tile_scorer(model: TileModel) -> TileScorer:
     """Lend `model` to slides. Each of its members scores every tile."""
     config, target = model.config, model.config.target
@@ -75,7 +91,7 @@ def tile_scorer(model: TileModel) -> TileScorer:
     # A slide's encoder is optimised in place, after which it could not be saved or trained.
     encoder = copy.deepcopy(encoders[0])
     encoder.record = distinct[encoders[0]]
-    familiarity = model.familiarity
+    familiarity = model.familiarity or _shipped_check(encoder.record)
     if len(encoders) > 1:
         if familiarity:
             familiarity = _OfFirstEncoder(familiarity.record, familiarity.spread)
@@ -99,6 +115,9 @@ def tile_scorer(model: TileModel) -> TileScorer:
             mpp=config.mpp,
             positive=getattr(target, "positive", None) if target.has_classes else None,
             familiarity=familiarity,
+            # The shipped check says whether tissue is lymph node, but cannot earn a label: any
+            # normal node of real size has enough wrong tiles to be called tumour.
+            labels_slides=model.familiarity is not None,
             fingerprint=model.fingerprint(),
             folder=model.folder,
         ),
