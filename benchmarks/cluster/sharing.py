@@ -1,4 +1,4 @@
-"""What a search reads, and how many copies of the bags it holds: `python -m benchmarks.sharing`.
+"""What a search reads, and its copies of the bags: `python -m benchmarks.cluster.sharing`.
 
 A search of 20 trials runs on two workers, once with its bags in memory and once streaming them. It
 needs Linux, and times nothing. Exits with 1 if a target is missed.

@@ -1,4 +1,4 @@
-"""What Ray costs a search, and what a second worker gains: `python -m benchmarks.search`.
+"""What Ray costs a search, and what a second worker gains: `python -m benchmarks.cluster.search`.
 
 Every worker has one thread, and the bags are random. It needs two idle cores for ten minutes.
 Exits with 1 if a target is missed.

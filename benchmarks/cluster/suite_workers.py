@@ -1,4 +1,4 @@
-"""What a second worker gains a suite: `python -m benchmarks.suite_workers`.
+"""What a second worker gains a suite: `python -m benchmarks.cluster.suite_workers`.
 
 One worker is this process, with no Ray. Each has one thread, and the bags are random. It needs two
 idle cores for two minutes. Exits with 1 if the target is missed, or if the tables differ.
@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 import zoo
-from benchmarks.search import make_cohort
+from benchmarks.cluster.search import make_cohort
 from zoo.core.progress import log
 
 TARGET = 1.8

@@ -1,0 +1,1 @@
+"""The commands that measure what Ray costs, and what further workers gain."""
