@@ -130,6 +130,21 @@ def test_another_target_gets_a_new_head_and_freeze_trains_only_that(needles, tmp
     moved = [name for name in after if not torch.equal(before[name], after[name])]
     assert [len(after[name]) for name in moved] == [3, 3]
     assert run.metrics["start"].keys() == {"model", "from_scratch"}
+    assert "as it predicts another target" in (run.path / "model" / "README.md").read_text("utf-8")
+
+
+def test_the_same_classes_in_another_order_keep_the_head(needles, tmp_path):
+    parent = zoo.load(needles[0].path)
+    target = parent.config.target
+    turned = target.model_copy(update={"classes": target.classes[::-1]})
+    parent.config = parent.config.model_copy(update={"target": turned})
+    parent.save(tmp_path / "parent")
+    settings = {"start_from": tmp_path / "parent", "from_scratch": False, "train": STILL}
+    run = zoo.train(out=tmp_path / "run", **settings, **needles[2])
+    assert run.model.config.target.classes == turned.classes
+    torch.testing.assert_close(*(one.networks[0].state_dict() for one in (run.model, parent)))
+    gap = run.metrics["start"]["starting_model"]["differences"]["auc"]
+    assert gap["value"] == pytest.approx(0, abs=1e-3)
 
 
 def test_a_stored_recipe_resumes_and_a_changed_parent_is_refused(needles, tmp_path):
@@ -174,7 +189,7 @@ def test_a_start_that_cannot_fit_is_refused(needles, changes, message, tmp_path)
         zoo.train(out=tmp_path, **needles[2], **{"start_from": needles[0].path} | changes)
 
 
-def test_a_shipped_parent_is_pinned_and_gives_its_licence(parts, tmp_path):
+def test_a_shipped_parent_is_pinned_and_gives_its_licence(parts, tmp_path, caplog):
     _, settings = every_family.photographs(tmp_path, [f"eye{at}" for at in range(4)], {}, parts)
     settings = {key: settings[key] for key in settings.keys() - OF_THE_PARENT}
     settings |= {"groups": "none", "from_scratch": False, "freeze": True, "image": {"width": 48}}
@@ -184,6 +199,8 @@ def test_a_shipped_parent_is_pinned_and_gives_its_licence(parts, tmp_path):
     assert stored["start_from"] == parent.config.card.name
     card = json.loads((run.path / "model" / "config.json").read_text("utf-8"))["card"]
     assert card["license"] == "cc-by-4.0"
+    run.model.push_to_hub("org/name", license="mit", dry_run=True)
+    assert "licence is cc-by-4.0, and you are publishing it as mit" in caplog.text
     before, after = (model.module.state_dict() for model in (parent, run.model))
     assert sum(not torch.equal(before[name], after[name]) for name in after) == 2
 

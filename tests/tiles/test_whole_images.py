@@ -1,6 +1,7 @@
 """A classifier of whole images, from a folder and a table."""
 
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -99,6 +100,7 @@ def test_an_untidy_table_needs_no_flag_and_is_split_by_patient(listed):
 def test_a_saved_model_gives_its_runs_answers(listed, plain, tmp_path):
     model, tested = zoo.load(listed.path), read_csv(listed.path / "predictions.csv")
     assert not (listed.path / "model" / "backbone").exists()
+    assert "adam" not in model.config.card.training and "linear head" in model.config.card.training
     answers = model.predict([plain["images"] / one["image_id"] for one in tested])
     expected = [float(one["p_Red"]) for one in tested]
     assert [answer.probabilities["Red"] for answer in answers] == pytest.approx(expected, abs=1e-4)
@@ -115,6 +117,8 @@ def test_saliency_lies_on_the_finding(listed, plain, tmp_path):
     for name, own in listed.model.saliency(pixels).maps.items():
         cells = np.unravel_index(own.argmax(), own.shape)
         assert set(cells) <= {"Red": {1, 2}, "Blue": {5, 6}}[name]
+    ground = listed.model.saliency(pixels).figure().axes[0].images[0].get_array()
+    assert (ground == ground[..., :1]).all()  # grey
     zoo.predict(listed.model, plain["images"] / "batch 1" / "x27.png", out=tmp_path, saliency=True)
     assert len([*tmp_path.glob("saliency/*.png"), *tmp_path.glob("tile_scores/*.npz")]) == 2
 
@@ -214,6 +218,32 @@ def test_subfolders_serve_as_labels(labelled_tiles):
 def task(quick, tmp_path):
     recipe = recipe_of(**{key: quick[key] for key in quick if key != "device"}, target="side")
     return TileExperiment([recipe], tmp_path, None, False).task(recipe, 0, Workers())
+
+
+@pytest.mark.parametrize("count", [9, 2])  # of two images, the third worker has none
+def test_cox_has_the_same_gradient_on_one_worker_and_on_three(quick, tmp_path, count):
+    given = {"time": "days", "event": "died", "target_kind": {"name": "survival", "loss": "cox"}}
+    recipe = recipe_of(**{key: quick[key] for key in quick if key != "device"}, **given)
+    task = TileExperiment([recipe], tmp_path, None, False).task(recipe, 0, Workers())
+    batch = [(at, task.reader.pixels(task.training[at])) for at in range(count)]
+    head, team = task.module.network.head, [Workers(rank, 3) for rank in range(3)]
+
+    def learn(workers):
+        head.zero_grad()
+        total = 0
+        for task.workers in workers:
+            total += sum(terms["tile"] for terms in task.losses(task.workers.share(batch)))
+        total.backward()
+        return total, head.weight.grad.clone()
+
+    alone = learn([Workers()])
+    logits = task.module.network(np.stack([pixels for _, pixels in batch])).detach()
+    pairs = [*zip(logits, torch.tensor([one.truth for one in task.training]), strict=False)]
+    shares = [workers.share(pairs) for workers in team]
+    with patch.object(Workers, "gather", return_value=shares) as gather:
+        torch.testing.assert_close(learn(team), alone, atol=1e-4, rtol=1e-4)
+    assert gather.call_count == 3 and alone[1].any()
+    torch.testing.assert_close([call.args[0] for call in gather.call_args_list], shares)
 
 
 def test_the_head_is_scikit_learns_logistic_regression(task):

@@ -31,8 +31,9 @@ def saliency_plot(
     figure.suptitle(textwrap.fill(title, round(9 * width)), parse_math=False)
     figure.supxlabel(note, fontsize=9, parse_math=False)
     cell = max(picture.size) / max(shape)
+    grey = np.asarray(picture.convert("L").convert("RGB"))  # a retina's red would read as heat
     for number, (name, own) in enumerate(panels.items(), 1):
-        show_image(axes := figure.add_subplot(rows, columns, number), np.asarray(picture))
+        show_image(axes := figure.add_subplot(rows, columns, number), grey)
         extent = 0, cell * shape[1], cell * shape[0], 0
         axes.imshow(
             own.levels.reshape(shape),
@@ -46,7 +47,8 @@ def saliency_plot(
         )
         axes.set(xlim=(0, picture.width), ylim=(picture.height, 0))
         axes.set_title(textwrap.fill(name, 36), fontsize=9, parse_math=False)
-    bar = figure.colorbar(ScalarMappable(cmap=COLOURS), ax=figure.axes, shrink=0.7 / rows**0.5)
+    scale = ScalarMappable(cmap=COLOURS)
+    bar = figure.colorbar(scale, ax=figure.axes, shrink=0.7 / rows**0.5, panchor=False)
     bar.set_ticks(list(heat.ticks), labels=list(heat.ticks.values()))
     bar.set_label("Fall in log-odds")
     return figure

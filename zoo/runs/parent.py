@@ -7,11 +7,13 @@ from typing import Protocol, TypeVar, runtime_checkable
 
 from zoo.contracts.encoder import Encoder
 from zoo.contracts.records import PluginRecord
+from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
 from zoo.core.recipes import Values
 from zoo.registry.models import HUB, list_models
 from zoo.store.folder import CONFIG
 from zoo.store.model import Model
+from zoo.targets.choice import in_order_of
 
 SomeModel = TypeVar("SomeModel", bound=Model)
 
@@ -71,6 +73,12 @@ def parent_of_kind(name: str, kind: type[SomeModel], trains: str) -> SomeModel:
     if not isinstance(parent := load_parent(name), kind):
         raise misfit(parent, trains)
     return parent
+
+
+def in_parents_order(target: Target, name: str | None) -> Target:
+    """The fitted `target`, with its classes ordered as any parent called `name` orders them."""
+    parents = getattr(load_parent(name).config, "target", None) if name else None
+    return in_order_of(target, parents)
 
 
 def misfit(parent: Model, trains: str) -> ZooError:

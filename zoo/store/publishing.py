@@ -48,6 +48,13 @@ def _stage(model: Any, folder: Path, repo: str, license: str | None) -> Card:
     stored = model.as_stored().config
     card = stored.card.model_dump(mode="json")
     card |= {"name": repo.partition("/")[2], "license": license or card["license"]}
+    if stored.card.license not in ("unknown", card["license"]):
+        log.warning(
+            "The model's licence is %s, and you are publishing it as %s. Check that you may: the "
+            "terms of a model that it was imported or started from still apply.",
+            stored.card.license,
+            card["license"],
+        )
     if lacks_weights(stored.fetched()):
         log.warning("%s", _NEEDS_A_COPY)
         card["limits"] = list(dict.fromkeys([*card["limits"], _NEEDS_A_COPY]))

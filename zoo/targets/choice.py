@@ -11,6 +11,7 @@ from zoo.registry.build import PluginChoice
 from zoo.registry.options import declared_options
 from zoo.registry.plugins import find_plugin, working_plugins
 from zoo.targets.class_names import class_key
+from zoo.targets.classification.target import Classification
 from zoo.targets.settings import DEFAULT_KIND
 
 # A stored kind names its package, unless it is built in, so that it can never become ambiguous.
@@ -56,3 +57,17 @@ def can_keep_head(target: Target, parents: Target) -> bool:
     """Whether each output of a network for the `parents` target means the same for `target`."""
     ours, theirs = (list(map(class_key, one.output_names)) for one in (target, parents))
     return target.asks_as(parents) and ours == theirs
+
+
+def in_order_of(target: Target, parents: object) -> Target:
+    """The newly fitted `target`, with its classes in the order of the `parents`, if it has those.
+
+    The parent's head can then be kept, whatever its network. Grades keep their own order.
+    """
+    if not isinstance(target, Classification) or not isinstance(parents, Classification):
+        return target
+    if target.order or not target.asks_as(parents):
+        return target
+    theirs = list(map(class_key, parents.classes))
+    classes = sorted(target.classes, key=lambda name: theirs.index(class_key(name)))
+    return target.model_copy(update={"classes": tuple(classes)})

@@ -22,7 +22,14 @@ def tile_card(
 ) -> Card:
     """`folds` has what metrics.json records of each, and `augment` has no "auto" left."""
     details, unit = [], recipe.unit
-    if recipe.fits_head_first:
+    epochs = [(fold["best_epoch"], len(fold["history"])) for fold in folds]
+    if recipe.fits_head_first and all(trained == 1 for _, trained in epochs):
+        epochs = []
+        details.append(
+            "The encoder stays frozen. Only a linear head was fitted, to the features of the "
+            "training and validation sets together."
+        )
+    elif recipe.fits_head_first:
         details.append(_head_first([fold["fine_tuned"] for fold in folds]))
     if any(fold["fine_tuned"] for fold in folds):
         changes = ", ".join(f"{name} {amount}" for name, amount in augment if amount)
@@ -38,7 +45,7 @@ def tile_card(
         name=f"{_short_name(recipe.plugin('encoder'))}-{target.subject(recipe.target)}",
         summary=target.summary(unit="tile" if recipe.tiles else "whole image"),
         examples=examples,
-        epochs=[(fold["best_epoch"], len(fold["history"])) for fold in folds],
+        epochs=epochs,
         details=details,
     )
 

@@ -24,7 +24,7 @@ from zoo.registry.build import build
 from zoo.render.plots import learning_plot
 from zoo.runs.experiment import Experiment
 from zoo.runs.parent import LendsEncoder, load_parent
-from zoo.runs.report.held_out import answered_by_parent, describe_test
+from zoo.runs.report.held_out import OtherTargetError, answered_by_parent, describe_test
 from zoo.runs.results import Findings
 from zoo.store.familiarity_fitting import sample_cases
 from zoo.targets.choice import can_keep_head
@@ -110,9 +110,11 @@ class TileExperiment(Experiment):
         augment = recipe.augment.suited(examples.is_stained)
         if recipe.fits_head_first:
             return HeadFirstTask(
-                network, self.target, training, validation, recipe, reader, augment, added
+                network, self.target, training, validation, recipe, reader, augment, workers, added
             )
-        return TileTask(network, self.target, training, validation, recipe, reader, augment)
+        return TileTask(
+            network, self.target, training, validation, recipe, reader, augment, workers
+        )
 
     def trainer(
         self,
@@ -227,7 +229,7 @@ class TileExperiment(Experiment):
     ) -> Findings:
         assert findings.held_out
         if not isinstance(parent := load_parent(str(recipe.start_from)), TileModel):
-            raise ZooError("It is no classifier, and only lends its encoder")
+            raise OtherTargetError("It is no classifier, and only lends its encoder")
         networks = copy.deepcopy(nn.ModuleList(parent.networks))
         model = TileModel(parent.config, networks, device=device)
         tiles = {one.tile.name: one.tile for one in self.examples.all}

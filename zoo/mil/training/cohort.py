@@ -26,6 +26,7 @@ from zoo.mil.network.covariates import learn_covariates
 from zoo.mil.network.pooling import BagKind, check_patients, group, pool
 from zoo.mil.recipe import SlideRecipe
 from zoo.mil.training.survey import Survey, named_encoder, shared_preprocessing, survey_files
+from zoo.runs.parent import in_parents_order
 from zoo.slides.encoding.extract import extract_slides
 from zoo.slides.features.bags import Bag
 from zoo.slides.features.held_bag import HeldBag
@@ -236,6 +237,7 @@ def _divide(
     # What the target learns, such as a mean, must not come from slides that are only tested.
     learned = {name for fold in split.folds for name in fold if fold[name] != "test"}
     target = target.fit([label.values for label in labels if label.slide_id in learned], origin)
+    target = in_parents_order(target, recipe.start_from)
     return target, target.encode(values), split.folds, split.leaked
 
 

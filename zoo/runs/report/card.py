@@ -31,7 +31,8 @@ def describe_run(
         name: The model's name.
         summary: What it does, in one sentence.
         examples: What it learned from, to follow "Trained on".
-        epochs: For each fold, the epoch that was kept and the number that were trained.
+        epochs: For each fold, the epoch that was kept and the number that were trained. It is
+            empty for a model that was fitted at once, without the recipe's optimizer.
         details: Further sentences on its training.
         limits: Further limits.
         cited: The classes of the plugins whose papers it cites.
@@ -42,15 +43,16 @@ def describe_run(
         f"Trained on {examples}, with {train.optimizer_name} at a rate of {train.lr:.3g} and "
         f"seed {recipe.seed}.",
         f"The epoch with {monitor.best_of} was kept ({kept}).",
-        *details,
     ]
+    if not kept:
+        training = [f"Trained on {examples}, with seed {recipe.seed}."]
     paths = (path for key in recipe.path_keys for path in as_list(getattr(recipe, key, None)))
     datasets = (dataset_of(path) for path in paths if isinstance(path, Path))
     return Card(
         name=name,
         summary=summary,
         caveat=recipe.caveat,
-        training=" ".join(training),
+        training=" ".join([*training, *details]),
         results=findings.results or findings.tables,
         limits=[*findings.cautions, *limits],
         citations=list(dict.fromkeys(plugin.citation for plugin in cited if plugin.citation)),

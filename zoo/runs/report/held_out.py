@@ -27,6 +27,10 @@ from zoo.targets.scoring import (
 )
 
 
+class OtherTargetError(ZooError):
+    """A run's parent does not answer the run's question."""
+
+
 def describe_test(
     target: Target, held_out: HeldOut, report_by: Sequence[str], *more_plots: Plot
 ) -> Findings:
@@ -87,7 +91,7 @@ def answered_by_parent(
         estimates_of: Gives the parent's estimates for the cases with these names.
     """
     if not held_out.target.asks_as(target):
-        raise ZooError("It predicts another target")
+        raise OtherTargetError("It predicts another target")
     names = list(dict.fromkeys(case.name for case in held_out.cases))
     truths = dict(zip(names, target.encode([labels[name] for name in names]), strict=True))
     estimates = dict(zip(names, estimates_of(names), strict=True))

@@ -14,6 +14,7 @@ from zoo.runs.experiment import Experiment, Seeds
 from zoo.runs.parent import load_parent
 from zoo.runs.recipe import Recipe
 from zoo.runs.report.gaps import gap_in_words, paired_gap
+from zoo.runs.report.held_out import OtherTargetError
 from zoo.runs.results import Findings, Resampled
 from zoo.runs.seeds.figures import mean_resampled
 from zoo.runs.training.lineage import run_around
@@ -69,14 +70,17 @@ def _attempt(tests: Mapping[str, Callable[[], Figures]]) -> tuple[dict[str, Figu
     """Each rival's figures, and why any has none. A rival that fails must not cost the run."""
     rivals, notes = {}, []
     for key, test in tests.items():
+        cause = "has no answer for these cases"
         try:
             rivals[key] = test()
         except ZooError as error:
             # The cause may name a patient or a path, so it stays off the card.
             log.warning("%s is not measured: %s.", _RIVALS[key], first_line(error).rstrip("."))
             rivals[key] = {}
+            if isinstance(error, OtherTargetError):
+                cause = "predicts another target"
         if not rivals[key]:
-            notes.append(f"{_RIVALS[key]}: not measured, as it has no answer for these cases.")
+            notes.append(f"{_RIVALS[key]}: not measured, as it {cause}.")
     return {key: figures for key, figures in rivals.items() if figures}, notes
 
 
@@ -150,6 +154,8 @@ def _with_parent(card: Card, parent: Model, recipe: Recipe) -> Card:
     else:
         overlap = f"Patients that {name} learned from were kept out of the test."
     terms = f"The licence of {name}, {theirs.license}, extends to this model."
+    if theirs.license == "unknown":
+        terms = f"The starting model, {name}, states no licence. Any terms of its own apply here."
     changes = {
         "training": f"Started from {name}. {card.training}",
         "license": theirs.license,

@@ -18,6 +18,7 @@ from zoo.core.results import Rows
 from zoo.inference.members import Identity
 from zoo.inference.overlap import seen_by_parent
 from zoo.runs.folded_recipe import without_auto_folds
+from zoo.runs.parent import in_parents_order
 from zoo.tiles.data.labels import LabelledTile, read_tiles
 from zoo.tiles.data.survey import are_stained, common_side, survey
 from zoo.tiles.data.whole_images import read_images
@@ -47,6 +48,7 @@ class Examples:
     def __init__(self, recipe: TileRecipe, is_search: bool) -> None:
         target, listed, origin = _read(recipe)
         target = target.fit([one.values for one in listed], origin)
+        target = in_parents_order(target, recipe.start_from)
         seen = survey([one.file for one in listed], recipe.unit)
         tiles = [one for one in listed if one.file in seen]
         self.failed = [one.name for one in listed if one.file not in seen]
@@ -88,7 +90,7 @@ class Examples:
             # What the target learns, such as a mean, must not come from the test images.
             learned = [one.tile.values for one in self.without_test().all]
             with quietly():
-                self.target = target.fit(learned, origin)
+                self.target = in_parents_order(target.fit(learned, origin), recipe.start_from)
             truths = self.target.encode([one.tile.values for one in self.all])
             self.all = [Example(one.tile, new) for one, new in zip(self.all, truths, strict=True)]
         digest = hashlib.sha256()

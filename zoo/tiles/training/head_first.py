@@ -62,9 +62,10 @@ class HeadFirstTask(TileTask):
         recipe: TileRecipe,
         reader: SquareReader,
         augment: TileAugmentation,
+        workers: Workers,
         added: Sequence[Example],
     ) -> None:
-        super().__init__(network, target, training, validation, recipe, reader, augment)
+        super().__init__(network, target, training, validation, recipe, reader, augment, workers)
         # Pixels arrive with their channels last, and weights laid out alike train a third faster.
         nn.utils.convert_conv2d_weight_memory_format(network, torch.channels_last)
         self.added = added

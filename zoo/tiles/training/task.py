@@ -48,10 +48,11 @@ class TileTask:
         recipe: TileRecipe,
         reader: SquareReader,
         augment: TileAugmentation,
+        workers: Workers,
     ) -> None:
         self.module, self.target, self.recipe = _Learner(network, len(training)), target, recipe
         self.training, self.validation = training, validation
-        self.reader, self.augment = reader, augment
+        self.reader, self.augment, self.workers = reader, augment, workers
         truths = [example.truth for example in training]
         self.weight = target.balance(truths) if recipe.class_weights else lambda _: 1.0
         self._is_negative = np.array([target.is_negative(truth) for truth in truths])
@@ -80,6 +81,8 @@ class TileTask:
         return ahead(read, shares)
 
     def losses(self, examples: Sequence[tuple[int, np.ndarray]]) -> Iterator[dict[str, Tensor]]:
+        if self.target.min_batch > 1 and not examples:
+            self.workers.join([])  # the others wait for this worker's share of the batch
         for start in range(0, len(examples), self._pass_size):
             indices, pixels = zip(*examples[start : start + self._pass_size], strict=True)
             logits = self.module.network(np.stack(pixels))
@@ -91,9 +94,19 @@ class TileTask:
 
     def _each_loss(self, logits: Tensor, truths: Tensor) -> Tensor:
         if self.target.min_batch > 1:
-            return self.target.batch_loss(logits, truths).expand(len(logits))
+            return self._batch_loss(logits, truths).expand(len(logits))
         pairs = zip(logits, truths, strict=True)
         return torch.stack([self.target.criterion(*pair) for pair in pairs])
+
+    def _batch_loss(self, logits: Tensor, truths: Tensor) -> Tensor:
+        """The loss of all the workers' examples together, as a function of this one's `logits`."""
+        pairs = self.workers.join([*zip(logits.detach().float().cpu(), truths.cpu(), strict=True)])
+        whole = send(torch.stack([given for given, _ in pairs]), logits.device)
+        whole[self.workers.rank :: self.workers.size] = logits.float()
+        all_truths = send(torch.stack([truth for _, truth in pairs]), logits.device)
+        loss = self.target.batch_loss(whole, all_truths)
+        # It is counted once for each of this worker's examples, and divided by the batch's size.
+        return loss.detach() + len(pairs) / len(logits) * (loss - loss.detach())
 
     def validate(self, workers: Workers) -> dict[str, float]:
         self._remember_losses(workers)
