@@ -91,6 +91,36 @@ def test_each_class_is_measured_with_the_ratio_of_arteries_to_veins(tmp_path, ki
         assert row[column] == pytest.approx(9, rel=0.02) and "calibre_ratio" not in row
 
 
+def test_the_ratio_is_shown_and_its_hint_takes_red_for_arteries(cli, tmp_path):
+    labels = artery_and_vein()
+    labels[10:16, 50:60] = 3
+    colours = np.array([[0, 0, 0], [255, 0, 0], [0, 0, 255], [0, 255, 0]], np.uint8)
+    save(colours[labels], file := tmp_path / "eye.png")
+    result = cli("measure", "--masks", file, "--metrics", "density", "--out", tmp_path / "out")
+    assert "artery=red,vein=blue" in result.err
+    [table] = zoo.measure(masks=file, classes="artery=red,vein=blue").tables
+    assert "calibre_ratio" in repr(table)
+
+
+@pytest.mark.parametrize(
+    ("top", "classes"), [(255, None), (255, "any"), (255, "255"), (6, None), (6, "artery=6,vein=3")]
+)
+def test_the_noise_of_a_jpeg_is_no_class(tmp_path, top, classes):
+    save((bar() * top).astype(np.uint8), file := tmp_path / "eye.jpg")
+    with pytest.raises(zoo.ZooError, match=r"is a JPEG file.*threshold 0\.5"):
+        zoo.measure(masks=file, classes=classes)
+    with pytest.raises(zoo.ZooError, match=r"is a JPEG file.*--reference-threshold 0\.5"):
+        zoo.score(bar(), file, reference_classes="any", metrics="dice")
+
+
+def test_a_threshold_reads_a_jpeg_and_warns_of_one_in_colour(tmp_path):
+    save((bar() * 255).astype(np.uint8), tmp_path / "grey.jpg")
+    save((bar()[..., None] * [255, 0, 0]).astype(np.uint8), tmp_path / "red.jpg")
+    grey, red = zoo.measure(masks=tmp_path, threshold=0.5, metrics="density").rows.rows
+    assert grey["density"] == pytest.approx(bar().mean()) and not grey["message"]
+    assert "dims thin vessels" in red["message"]
+
+
 def test_a_class_that_one_mask_lacks_has_no_length_there():
     masks = {"both": artery_and_vein(), "vein": 2 * bar().astype(np.uint8)}
     table = zoo.measure(masks=masks).measures

@@ -82,11 +82,13 @@ def measure_masks(
         classes = _classes_in(masks.values())
     names = [one.name for one in classes]
     if len(names) > 1 and not arteries_and_veins(names):
+        spelled = [spell_value(one.values[0]) for one in classes]
         log.info(
             "The classes are %s. For the %s, name two of them, as in --class artery=%s,vein=%s.",
             listing(names),
             RATIO,
-            *(spell_value(one.values[0]) for one in classes[:2]),
+            # The example gets copied, and by custom arteries are red and veins are blue.
+            *sorted(spelled, key=lambda value: (value != "red", value != "blue"))[:2],
         )
     with progress_bar("Measuring", len(masks)) as advance:
         for name, mask in masks.items():

@@ -22,6 +22,7 @@ from zoo.masks.measuring.groups import (
     group_tables,
     patient_means,
 )
+from zoo.masks.measuring.measurer import RATIO
 from zoo.migrations.results import MEASURES_SUMMARY
 from zoo.render.page import write_page
 from zoo.render.plots import group_plot
@@ -179,7 +180,9 @@ def _left_out(measured: Mapping[str, Measured], grouping: Grouping) -> list[str]
 def _images_table(
     measured: Mapping[str, Measured], measuring: Measuring, summary: Mapping[str, Any]
 ) -> ResultTable:
-    counts, columns = summary["images"], measuring.measurer.columns
+    counts, columns = summary["images"], list(measuring.measurer.columns)
+    if any(RATIO in one.figures for one in measured.values()):
+        columns.append(RATIO)
     sentences = [f"Measured: {counts.get('done', 0):,} of {counted(len(measured), 'image')}."]
     for status in _WITHHELD:
         if status in counts:

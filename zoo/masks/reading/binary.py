@@ -50,6 +50,10 @@ def foreground(
             cut = f"{flags}threshold {threshold:g}, which is {threshold * top:g} of {top}"
             return np.zeros(values.shape, bool), [f"nothing in the {role} reaches {cut}"]
         threshold *= top
+    if raster.is_jpeg and raster.is_tinted:
+        return values >= threshold, [
+            f"the {role} is compressed and in colour, which dims thin vessels, so some may be lost"
+        ]
     return values >= threshold, []
 
 
@@ -97,6 +101,7 @@ def _without_threshold(raster: Raster, classes: Sequence[int | str], flags: str)
     has_two = are_whole and not ((values != low) & (values != high)).any()
     is_drawn = has_two and high == 255 and raster.classes is values and colours <= 2
     if classes and are_whole and not is_drawn:
+        check_exact(raster, f"{flags}threshold")
         if raster.is_tinted and raster.classes is values and "any" not in classes:
             raise ZooError(f"{raster.name} has colours, not class numbers. Save it with a palette.")
         return raster.classes != 0 if "any" in classes else np.isin(raster.classes, list(classes))
@@ -114,6 +119,7 @@ def _without_threshold(raster: Raster, classes: Sequence[int | str], flags: str)
         return np.full(values.shape, high > NEARLY or (high >= 1 and not colours))
     if colours and high > NEARLY and ((values <= NEARLY) | (values >= 255 - NEARLY)).all():
         return values > 127
+    check_exact(raster, f"{flags}threshold")
     kinds = np.unique(raster.classes)
     seen = f"{len(kinds)} values from {low:g} to {high:g}"
     if len(kinds) <= _MOST_CLASSES_SHOWN:
@@ -123,6 +129,21 @@ def _without_threshold(raster: Raster, classes: Sequence[int | str], flags: str)
         f"For a score map, give {flags}threshold. For a label map, give {flags}class N, or any."
         f"{_indices(raster)}"
     )
+
+
+def check_exact(raster: Raster, flag: str = "the threshold") -> None:
+    """Refuse to take a JPEG's values for classes, as the noise around each edge would count too.
+
+    Args:
+        raster: The mask as it was read.
+        flag: What the error calls the threshold.
+    """
+    if raster.is_jpeg and len(np.unique(raster.values)) > 2:
+        raise ZooError(
+            f"{raster.name} is a JPEG file, which changes the values along every edge. If it is "
+            f"black and white, or a score map, give {flag} 0.5 and no class. If it has classes, "
+            "export it again from the program that drew it, as PNG."
+        )
 
 
 def _indices(raster: Raster) -> str:

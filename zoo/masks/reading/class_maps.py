@@ -11,7 +11,7 @@ from zoo.core.errors import ZooError
 from zoo.core.pictures.formats import format_of
 from zoo.core.pictures.reading import explained
 from zoo.masks.classes import ANY, MaskClass, Value, is_colour
-from zoo.masks.reading.binary import NEARLY, as_numbers, is_whole
+from zoo.masks.reading.binary import NEARLY, as_numbers, check_exact, is_whole
 from zoo.masks.reading.label_maps import colour_codes
 from zoo.masks.reading.raster import Raster
 
@@ -31,6 +31,7 @@ def pixels_of(raster: Raster, values: Sequence[Value]) -> np.ndarray:
     """True where `raster` has any of the `values`, which are class numbers or colours."""
     chosen = np.zeros(raster.values.shape, bool)
     for value in values:
+        check_exact(raster)
         if value == ANY:
             chosen |= as_numbers(raster.classes) != 0
         elif isinstance(value, str):

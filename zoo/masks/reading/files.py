@@ -21,6 +21,7 @@ from zoo.masks.reading.raster import Raster, from_array
 from zoo.masks.reading.volumes import ITK_READERS, read_itk, read_nifti
 
 _SUFFIXES = (*PICTURE_SUFFIXES, ".npy", ".npz", *VOLUME_SUFFIXES)
+_JPEG_START = b"\xff\xd8\xff"
 
 
 def mask_stem(name: str) -> str | None:
@@ -49,7 +50,9 @@ def _from_file(path: Path) -> Raster:
     if kind in ITK_READERS:
         return read_itk(path, kind)
     if kind not in ("npy", "npz"):
-        return _from_pages(str(path), read_pages(path, as_mask=True))
+        raster = _from_pages(str(path), read_pages(path, as_mask=True))
+        with path.open("rb") as picture:
+            return replace(raster, is_jpeg=picture.read(len(_JPEG_START)) == _JPEG_START)
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         loaded = np.load(file)
         arrays = {"": loaded} if kind == "npy" else dict(loaded)

@@ -7,7 +7,7 @@ import numpy as np
 
 from zoo.core.errors import ZooError
 from zoo.masks.classes import spell_value
-from zoo.masks.reading.binary import NEARLY, as_numbers, is_whole
+from zoo.masks.reading.binary import NEARLY, as_numbers, check_exact, is_whole
 from zoo.masks.reading.palettes import palette_of
 from zoo.masks.reading.raster import Raster
 
@@ -33,6 +33,8 @@ def label_maps(said: Raster, real: Raster, classes: Sequence[int | str]) -> Labe
         real: The reference.
         classes: The class numbers to keep. With none, or with "any", all are kept.
     """
+    check_exact(said)
+    check_exact(real)
     chosen = set() if "any" in classes else set(classes)
     by_colour = _go_by_colour(said, real)
     if by_colour and chosen:

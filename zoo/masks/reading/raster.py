@@ -25,6 +25,7 @@ class Raster:
     softmax: np.ndarray | None = None  # (class, ...) from nnU-Net; `values` is the likeliest class
     paint: np.ndarray | None = None  # each pixel's colour as 0xRRGGBB, if any is not a grey
     orientation: int | None = None  # the EXIF or TIFF tag by which it was turned, if it had one
+    is_jpeg: bool = False  # JPEG changes the values along every edge
 
     @property
     def is_tinted(self) -> bool:
