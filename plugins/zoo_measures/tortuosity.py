@@ -26,6 +26,7 @@ class Tortuosity(Measure):
     def __call__(self, mask: Mask, region: np.ndarray | None) -> dict[str, float]:
         segments = [one for one in mask.tree.segments if one.chord > _CLOSED * one.length]
         if not segments:
-            return {"tortuosity": Undefined("no segment leads away from its start")}
+            reason = "every segment is a loop" if mask.tree.segments else "there is no vessel"
+            return {"tortuosity": Undefined(reason)}
         ratios = [one.length / one.chord for one in segments]
         return {"tortuosity": float(np.average(ratios, weights=[one.length for one in segments]))}
