@@ -30,6 +30,7 @@ from zoo.masks.scoring.scorer import scorer_for
 from zoo.render.plots import learning_plot
 from zoo.runs.experiment import Experiment, Seeds
 from zoo.runs.parent import parent_of_kind
+from zoo.runs.report.held_out import OtherTargetError
 from zoo.runs.results import Findings
 from zoo.segmentation.answering.cut import Cut
 from zoo.segmentation.answering.saving import check_folders
@@ -198,7 +199,7 @@ class SegmentationExperiment(Experiment):
         self, recipe: SegmentationRecipe, findings: Findings, out: Path, device: str | None
     ) -> Findings:
         if not _has_classes_of(parent := _parent(recipe), recipe):
-            raise ZooError("It has other classes")
+            raise OtherTargetError("It has other classes")
         # With no check of its input it answers for every image, as the run's own members do.
         config = parent.config.model_copy(update={"familiarity": None})
         model = SegmentationModel(config, copy.deepcopy(parent.module), device=device)
