@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 
 import zoo
@@ -57,8 +58,30 @@ def measure(setup: Setup) -> Iterator[Figure]:
     a_slide = one.seconds_a_slide, two.seconds_a_slide
     yield Figure.gain(f"{case}: a slide, once started", *a_slide, "s", LEAST_GAIN)
     yield Figure.gain("The whole call, with Ray's start and end", one.seconds, two.seconds, "s")
+    yield Figure.gain("The most that two cores give: encoding alone", *_encoding_times(setup), "s")
     differing = sum(mine != theirs for mine, theirs in zip(one.rows, two.rows, strict=True))
     yield Figure("Rows that differ", None, differing, "", target="0", met=not differing)
+
+
+def _encoding_times(setup: Setup) -> tuple[float, float]:
+    """Seconds to encode some tiles in one thread, and in two that share no work and no lock.
+
+    A virtual machine's two cores may be one core's two threads, and then no two workers gain more.
+    """
+    model = zoo.load(MODELS[0], device="cpu")
+    assert isinstance(model, zoo.SlideModel)
+    side, usual, seconds = model.preprocessing.tiling.tile_size, torch.get_num_threads(), []
+    tiles = np.random.default_rng(0).integers(
+        0, 256, (setup.size(560, 14), side, side, 3), np.uint8
+    )
+    model.encode_tiles(tiles[:1])
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        start = time.perf_counter()
+        model.encode_tiles(tiles)
+        seconds.append(time.perf_counter() - start)
+    torch.set_num_threads(usual)
+    return seconds[0], seconds[1]
 
 
 def _slides(setup: Setup, name: str, count: int, across: int) -> list[Path]:

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import shapely
 import tifffile
+from matplotlib.figure import Figure
 from PIL import Image
 
 import zoo
 from tests.support.tissue import MARKER, marked_slide, texture
-from zoo.render.drawing import DPI
+from zoo.render.drawing import DPI, add_panel, save_and_clear
 from zoo.render.scales import attention_heat
 
 SIZE, PLACE = (640, 448), (480, 96)  # microns; far from the centre and from the diagonal
@@ -106,6 +107,14 @@ def test_a_scanned_area_that_starts_away_from_the_origin(marker_model, tmp_path)
     assert hottest_square(result, tmp_path / "a.geojson").tolist() == [480, 96, 512, 128]
     _, right = panels(result, tmp_path / "a.png")
     assert box_in_microns(is_hot(right)) == pytest.approx([480, 96, 512, 128], abs=2)
+
+
+def test_a_panel_is_saved_pixel_for_pixel(tmp_path):
+    pixels, figure = texture((40, 60), grain=1), Figure(figsize=(1, 1))
+    add_panel(figure, Image.fromarray(pixels), left=10, bottom=20).set_axis_off()
+    save_and_clear(figure, tmp_path / "a.png")
+    saved = np.asarray(Image.open(tmp_path / "a.png"))
+    assert np.array_equal(saved[DPI - 60 : DPI - 20, 10:70], pixels)
 
 
 def test_flat_attention_is_drawn_flat(run, cohort, tmp_path):

@@ -79,6 +79,23 @@ def test_ink_counts_where_it_covers_tissue(tmp_path, ink):
     assert stroked(slice(10, 70)) == 0
 
 
+def test_tissue_that_shows_through_a_stroke_along_its_edge_counts(tmp_path):
+    pixels = glass((400, 400))
+    pixels[100:300, 100:300] = texture((200, 200), grain=2)
+    pixels[:, 60:160] = pixels[:, 60:160] * (0.16, 0.63, 0.35)
+    figures = measured(tmp_path, pixels, mpp=4)
+    assert figures.marked_share == pytest.approx(0.3, abs=0.03)
+    assert figures.tissue_mm2 == pytest.approx(0.8**2, rel=0.05)
+
+
+def test_the_table_of_several_models_has_the_note_too(trusting, tmp_path):
+    models = [tmp_path / name for name in "ab"]
+    for folder in models:
+        trusting.save(folder)
+    table = zoo.predict(models, slide_of(tmp_path / "a.tif", tissue(0.4)), out=tmp_path / "o").table
+    assert (table.columns[-1], table.rows[0][-1]) == ("Note", "40% blurred")
+
+
 def test_a_partly_blurred_slide_is_answered_and_says_so(cli, trusting, tmp_path):
     trusting.save(tmp_path / "model")
     files = [slide_of(tmp_path / f"{n}.tif", tissue(s)) for n, s in (("sharp", 0), ("soft", 0.4))]

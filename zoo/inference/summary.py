@@ -15,6 +15,7 @@ from zoo.inference.answers_table import answer_cells, columns_of
 from zoo.inference.cases import CaseOutcome
 
 ROWS_SHOWN = 30
+NOTE = "Note"
 _BY_CHANCE = 0.01
 _WITHHELD = "do not trust its scores"
 _MARKS = ("unfamiliar", "seen_in_training")  # shown only if an answered case has one
@@ -30,7 +31,7 @@ def printed_table(answerer: Answerer, outcomes: Sequence[CaseOutcome], table: Ro
         {answerer.unit.capitalize(): row[answerer.key], "Status": row["status"]}
         | answerer.shown(dict(row), columns)
         | {mark: row[mark] for mark in marks}
-        | ({"Note": note} if (note := notes[row[answerer.key]]) else {})
+        | ({NOTE: note} if (note := notes[row[answerer.key]]) else {})
         for row in table.rows[:ROWS_SHOWN]
     ]
     titles = columns_of(shown)

@@ -14,6 +14,7 @@ from PIL import Image
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import atomic_write
+from zoo.render.quick_pixels import QuickPngCanvas, add_photograph
 
 DPI = 130
 _SMALL_TILE = 4  # pixels. Such tiles are many, so they are painted a pixel of each at a time
@@ -76,10 +77,10 @@ def axes_at(figure: Figure, left: float, bottom: float, width: float, height: fl
 
 
 def add_panel(figure: Figure, image: Image.Image, left: int, bottom: int) -> Axes:
-    """Show an `image` pixel for pixel in the saved figure, which spares resampling it."""
+    """Show an RGB `image` pixel for pixel in the saved figure, which spares resampling it."""
     axes = axes_at(figure, left, bottom, *image.size)
-    pixels = np.asarray(image.convert("RGBA"))  # which matplotlib draws without converting
-    axes.imshow(pixels, extent=(0, *image.size, 0), aspect="auto", interpolation="none")
+    add_photograph(axes, np.asarray(image), (0, *image.size, 0))
+    axes.set(xlim=(0, image.width), ylim=(image.height, 0))
     axes.xaxis.set_visible(False)
     axes.yaxis.set_visible(False)
     axes.spines[:].set_color("0.75")
@@ -88,7 +89,10 @@ def add_panel(figure: Figure, image: Image.Image, left: int, bottom: int) -> Axe
 
 def save_and_clear(figure: Figure, path: Path) -> None:
     """Save a figure and free its pixels, which a reference cycle would otherwise keep alive."""
+    plain_canvas = figure.canvas
+    figure.set_canvas(QuickPngCanvas(figure))
     save_figure(figure, path)
+    figure.set_canvas(plain_canvas)  # the quick one holds the drawn pixels
     figure.clear()
 
 

@@ -16,6 +16,7 @@ from matplotlib.patches import Rectangle
 from PIL import Image
 
 from zoo.render.drawing import DPI, add_panel, add_scale_bar, axes_at, fit_picture, paint_tiles
+from zoo.render.quick_pixels import add_photograph
 from zoo.render.scales import COLOURS, TOP_TILES, TileHeat
 
 _TISSUE_GREY = 0.82
@@ -114,7 +115,7 @@ def _show_top_tiles(axes: Axes, tiles: Mapping[int, np.ndarray], heat: TileHeat)
     axes.text(-12, _TILE / 2, "Top tiles", fontsize=10, rotation=90, ha="right", va="center")
     for rank, (index, pixels) in enumerate(tiles.items()):
         left = rank * _TILE_STEP
-        axes.imshow(pixels, extent=(left, left + _TILE, 0, _TILE), aspect="auto")
+        add_photograph(axes, pixels, (left, left + _TILE, 0, _TILE))
         label = f"{rank + 1}: {heat.value_format.format(heat.values[index])}"
         axes.text(left + _TILE / 2, _TILE + 8, label, fontsize=9, ha="center")
     axes.set(xlim=(0, TOP_TILES * _TILE_STEP), ylim=(0, _TILE))

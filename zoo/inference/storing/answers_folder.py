@@ -197,6 +197,7 @@ class AnswersFolder:
             return
         out, aside, view = self.out, earlier_folder(self.out), ViewRecord.read(self.out)
         names = {*ids, *(name for one in ids for name in view.bags.get(one, ()))}
+        answered = self._rows().keys() & set(ids)
         make_folder(aside)
         for record in (VIEW_RECORD, PROVENANCE):
             if (out / record).is_file():
@@ -211,12 +212,12 @@ class AnswersFolder:
         kept = {name: vector for name, vector in stored.by_id.items() if name not in names}
         replace(stored, by_id=moved).write(aside)
         replace(stored, by_id=kept).write(out)
-        log.warning(
-            "The earlier answers for these no longer hold, and move to %s (%d): %s.",
-            aside,
-            len(ids),
-            listing(sorted(ids)),
-        )
+        for some, cause in (
+            (answered, "The earlier answers for these no longer hold, and move"),
+            (set(ids) - answered, "These have pictures but no row, as after a kill. Those move"),
+        ):
+            if some:
+                log.warning("%s to %s (%d): %s.", cause, aside, len(some), listing(sorted(some)))
 
 
 def _has_files_of(row: Row, case: InputCase) -> bool:

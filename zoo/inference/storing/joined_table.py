@@ -10,7 +10,7 @@ from zoo.core.folders.view_record import ViewRecord
 from zoo.core.results import Predictions, Rows
 from zoo.core.tables.table import ResultTable, write_table
 from zoo.inference.answers_table import ANSWERS, FILE_SEPARATOR, Row, columns_of
-from zoo.inference.summary import ROWS_SHOWN, as_shown
+from zoo.inference.summary import NOTE, ROWS_SHOWN, as_shown
 
 _OF_THE_INPUT = ("model", "file")  # the first is in each column's name, and the second stands once
 
@@ -87,15 +87,25 @@ def _with_own_columns(table: Rows, before: Sequence[Row], models: Sequence[str])
 
 
 def _printed(table: Rows, results: Mapping[str, Predictions]) -> ResultTable:
-    """Each model's prediction or, where there is none, its status."""
+    """Each model's prediction or, where there is none, its status, and then any cautions."""
 
     def cell(row: Mapping[str, Any], name: str) -> object:
         prediction = row.get(f"{name}:prediction")
         return as_shown(row.get(f"{name}:status") if prediction is None else prediction)
 
     key = table.columns[0]
-    cells = ([row[key], *(cell(row, name) for name in results)] for row in table.rows[:ROWS_SHOWN])
+    cells = [[row[key], *(cell(row, name) for name in results)] for row in table.rows[:ROWS_SHOWN]]
     method = "\n".join(f"{name}: {result.table.method}" for name, result in results.items())
     title = next(iter(next(iter(results.values())).table.columns), key)
     about = f"Each model has a folder there, and {ANSWERS} joins their tables.\n{method}"
-    return ResultTable.of("Answers", about, [title, *results], cells)
+    titles, cautions = [title, *results], _cautions(results)
+    if any(row[0] in cautions for row in cells):
+        titles, cells = [*titles, NOTE], [[*row, cautions.get(row[0], "")] for row in cells]
+    return ResultTable.of("Answers", about, titles, cells)
+
+
+def _cautions(results: Mapping[str, Predictions]) -> dict[str, str]:
+    """For each id, the fullest of the notes in the models' own tables."""
+    tables = [result.table for result in results.values() if NOTE in result.table.columns]
+    notes = [(row[0], row[table.columns.index(NOTE)]) for table in tables for row in table.rows]
+    return {name: note for name, note in sorted(notes, key=lambda pair: len(pair[1])) if note}

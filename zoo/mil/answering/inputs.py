@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
 
 from zoo.core.errors import NoTissueError, ZooError
 from zoo.core.progress import log
@@ -17,7 +18,7 @@ from zoo.slides.reading.slide import Overview, Slide
 from zoo.slides.records import Geometry, SlideQuality
 from zoo.slides.sources import Source
 from zoo.slides.tile_scores import TileScores
-from zoo.slides.tiling.plan import TilePlan, no_tissue
+from zoo.slides.tiling.plan import no_tissue
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -40,7 +41,8 @@ class Features:
             return None
         try:
             with Slide(self.slide.path) as slide:
-                return _view(slide, slide.overview(), tiles.placed_on(slide, None), _SHOWN_SIDE)
+                placed = tiles.placed_on(slide, None)
+                return _view(slide, slide.overview(), placed, _SHOWN_SIDE, {})
         except ZooError as error:  # the answer does not depend on the slide
             log.warning("The heatmap of %s has no tissue under it. %s", self.slide_id, error)
             return None
@@ -48,19 +50,23 @@ class Features:
 
 @dataclass(frozen=True, kw_only=True)
 class _Encoded(Features):
-    opened: Slide
-    plan: TilePlan
+    opened: SharedTiles
     tile_size: int
 
     def view(self, tiles: TileScores) -> SlideView:
-        return _view(self.opened, self.plan.overview, tiles, self.tile_size)
+        opened = self.opened
+        return _view(opened.slide, opened.plan.overview, tiles, self.tile_size, opened.shown)
 
 
-def _view(slide: Slide, overview: Overview, tiles: TileScores, size: int) -> SlideView:
+def _view(
+    slide: Slide, overview: Overview, tiles: TileScores, size: int, read: dict[int, np.ndarray]
+) -> SlideView:
+    """The top tiles are added to those that other models have already `read`."""
     corners, extent = tiles.squares()
     best = {name: tiles.heat(name).top_tiles() for name in tiles.scores}
-    read = cache(lambda at: slide.read_near(corners[at], extent, size))
-    pixels = {name: {at: read(at) for at in best[name]} for name in best}
+    for at in {at for places in best.values() for at in places} - read.keys():
+        read[at] = slide.read_near(corners[at], extent, size)
+    pixels = {name: {at: read[at] for at in best[name]} for name in best}
     return SlideView(overview, pixels, slide.bounds)
 
 
@@ -83,7 +89,7 @@ class TiledSlide:
     is_shared: bool
 
     def encode(self) -> Features:
-        source, slide, plan = self.source, self.tiles.slide, self.tiles.plan
+        source, plan = self.source, self.tiles.plan
         encoder = self.encoder()
         if self.preview:  # here, since Matplotlib must not draw in two threads at once
             self.tiles.write_preview(self.preview, source.slide_id)
@@ -95,8 +101,7 @@ class TiledSlide:
             make_bag(features, plan.coords, source.path, plan.geometry.tile_extent),
             plan.geometry,
             quality=plan.quality.figures,
-            opened=slide,
-            plan=plan,
+            opened=self.tiles,
             tile_size=encoder.preprocessing.tiling.tile_size,
         )
 

@@ -25,6 +25,7 @@ class SharedTiles:
         self._expected: list[Callable[[], TileEncoder]] = []
         self._features: dict[TileEncoder, np.ndarray] = {}
         self._preview: Path | None = None
+        self.shown: dict[int, np.ndarray] = {}  # the top tiles of heatmaps, by their positions
 
     def expect(self, encoder: Callable[[], TileEncoder]) -> None:
         """Have this `encoder` take the tiles too, whenever they are first read."""

@@ -13,7 +13,7 @@ from zoo.slides.reading.slide import Slide
 from zoo.slides.records import SlideQuality
 from zoo.slides.tissue.colour import ink_colours, ink_over_tissue
 from zoo.slides.tissue.focus import blur, squares_to_judge
-from zoo.slides.tissue.morphology import close, grow, shrink
+from zoo.slides.tissue.morphology import close, fine_detail, grow, shrink
 from zoo.slides.tissue.rules import FoundTissue, coverage
 
 MOST_JUDGED = 256  # squares, which gives a share to within about 0.03 at any size of slide
@@ -25,6 +25,9 @@ _INK_GRAIN_UM = 16
 # A stroke is solid over the first width, which stained collagen and pigment seldom are. Tissue is
 # taken to go on under a stroke of up to the second.
 _THINNEST_STROKE_UM, _WIDEST_STROKE_UM = 80, 1200
+# Tissue shows through ink if its detail, in a window of some cells, is over so many grey levels and
+# so much of the light that the ink lets through. The mottle of ink on glass is well under both.
+_DETAIL_WINDOW, _LEAST_SHOWING, _LEAST_SHOWING_SHARE = 5, 3, 0.04
 # These are in grey levels, of 255. A square is mostly clear if its median is pale, and near its
 # palest pixels. One with less contrast has no edges to judge.
 _PALE, _NEAR_PALEST, _LEAST_CONTRAST = 190, 12, 1.5
@@ -125,5 +128,19 @@ def _tissue_under_ink(tissue: FoundTissue, mpp: float) -> np.ndarray:
     gap = max(1, round(_WIDEST_STROKE_UM / grain / 2))
     # Without a margin of glass, the scan's edge would count as the tissue beyond a stroke.
     hidden = ink & close(np.pad(found, gap + 1), gap)[gap + 1 : -gap - 1, gap + 1 : -gap - 1]
+    # A stroke along the tissue's edge has none beyond it, so there only what shows through counts.
+    showing = ink & _has_detail(tissue)[::step, ::step]
+    hidden |= showing & ndimage.binary_propagation(found, mask=grow(found | hidden | showing, 1))
     height, width = tissue.mask.shape
     return hidden.repeat(step, axis=0).repeat(step, axis=1)[:height, :width]
+
+
+def _has_detail(tissue: FoundTissue) -> np.ndarray:
+    """Where the colour that ink dims least has the detail of cells, at the size of the mask."""
+    image = Image.fromarray(tissue.overview.pixels).reduce(tissue.reduction)
+    brightest = np.maximum.reduce([np.asarray(plane) for plane in image.split()])
+    detail, light = (
+        ndimage.uniform_filter(values, _DETAIL_WINDOW, np.float32)
+        for values in (fine_detail(brightest, _DETAIL_WINDOW), brightest)
+    )
+    return close(detail > np.maximum(_LEAST_SHOWING, _LEAST_SHOWING_SHARE * light), _DETAIL_WINDOW)
