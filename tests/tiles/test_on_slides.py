@@ -90,16 +90,13 @@ def test_each_class_has_its_heatmap_regions_and_area(slide, tmp_path):
     assert find_answers([tmp_path])[0].kind == "slides"
 
 
-def test_a_small_finding_decides_a_slide_of_two_classes(slide):
+def test_a_small_finding_is_scored_and_outlined_but_gives_no_label(slide):
     model = classifier(TWO)
     known = [texture((32, 32), colour, contrast=5) for colour in (MARKER, EOSIN, BLUE) * 4]
     model.learn_familiarity(model.features(known), list("abcdefghijkl"))
     result = model.predict(slide, top_k=4, tissue="all", answer_unfamiliar=True)
-    assert (result.label, result.score_class, list(result.class_regions)) == (
-        "tumor",
-        "tumor",
-        ["tumor"],
-    )
+    assert result.label is None and result.probabilities["tumor"] > 0.5
+    assert (result.score_class, list(result.class_regions)) == ("tumor", ["tumor"])
 
 
 @pytest.mark.parametrize("target", [TWO, Multilabel.untrained(["a", "b"])])

@@ -21,12 +21,12 @@ from zoo.inference.members import FoldChoice, choose_for_files, read_fold
 from zoo.masks.classes import ClassValues, MaskClass, spell_value
 from zoo.segmentation.alignment import read_region
 from zoo.segmentation.answering.cut import Cut, ScoreMap
-from zoo.segmentation.answering.module import SegmentationModule
 from zoo.segmentation.answering.result import Segmentation
 from zoo.segmentation.answering.traits import image_traits
 from zoo.segmentation.answering.windows import predict_logits
 from zoo.segmentation.files import name_images
 from zoo.segmentation.images.preparation import Preparation
+from zoo.segmentation.module import SegmentationModule
 from zoo.segmentation.networks import build_network, foreground_logits
 from zoo.store.card import render_card
 from zoo.store.familiarity import familiarity_facts

@@ -100,7 +100,7 @@ def _printed(table: Rows, results: Mapping[str, Predictions]) -> ResultTable:
     about = f"Each model has a folder there, and {ANSWERS} joins their tables.\n{method}"
     titles, cautions = [title, *results], _cautions(results)
     if any(row[0] in cautions for row in cells):
-        titles, cells = [*titles, NOTE], [[*row, cautions.get(row[0], "")] for row in cells]
+        titles, cells = [*titles, NOTE], [[*row, cautions.get(str(row[0]), "")] for row in cells]
     return ResultTable.of("Answers", about, titles, cells)
 
 

@@ -70,7 +70,7 @@ class Prediction:
             whose file does not record them. A slide that is mostly unusable is `unfamiliar`.
         unknown_tiles: How many tiles were left out of the answer, as unlike any training tile.
         is_only_mapped: Whether it has scores and regions but no label, as from a classifier of
-            tiles that stores no check of its input.
+            tiles that looks for a finding, or that stores no check of its input.
     """
 
     slide_id: str

@@ -97,6 +97,7 @@ def tile_scorer(model: TileModel) -> TileScorer:
             familiarity = _OfFirstEncoder(familiarity.record, familiarity.spread)
         hashes = [record.weights_sha256 for record in distinct.values()]
         encoder = _SideBySide(copy.deepcopy(encoders), hashes)
+    names_prevailing_class = target.has_classes and target.num_outputs > 2
     members = []
     for fold, network in enumerate(model.networks):
         start = dim * encoders.index(network.encoder)
@@ -115,9 +116,9 @@ def tile_scorer(model: TileModel) -> TileScorer:
             mpp=config.mpp,
             positive=getattr(target, "positive", None) if target.has_classes else None,
             familiarity=familiarity,
-            # The shipped check says whether tissue is lymph node, but cannot earn a label: any
-            # normal node of real size has enough wrong tiles to be called tumour.
-            labels_slides=model.familiarity is not None,
+            # A finding is pooled from its highest tiles, and any normal slide of real size has
+            # enough wrong ones to be called positive. The class that prevails has no such fault.
+            labels_slides=names_prevailing_class and model.familiarity is not None,
             fingerprint=model.fingerprint(),
             folder=model.folder,
         ),
