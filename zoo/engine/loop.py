@@ -155,7 +155,9 @@ class Trainer(Generic[SomeTask]):
     def _step(self, share: Any, batch_size: int, totals: dict[str, Any]) -> None:
         for terms in self._passes(share):
             learned = [term.float() for name, term in terms.items() if not name.startswith(SHOWN)]
-            loss = torch.stack(learned).sum() if len(learned) > 1 else learned[0].sum()
+            loss = torch.stack(learned) if len(learned) > 1 else learned[0]
+            if loss.ndim:  # summing one number would add a node to every backward pass
+                loss = loss.sum()
             self.scaler.scale(loss / batch_size if batch_size > 1 else loss).backward()
             for name, term in (terms | {"loss": loss}).items():
                 totals[name.removeprefix(SHOWN)] += term.detach().float()  # no wait for the device
@@ -171,6 +173,9 @@ class Trainer(Generic[SomeTask]):
     def _passes(self, examples: Sequence[Any]) -> Iterator[dict[str, Tensor]]:
         """The task's forward passes, with autocast around them and not around their backward."""
         passes = self.task.losses(examples)
+        if self.dtype is None and not torch.is_autocast_enabled(self.device.type):
+            yield from passes  # even a disabled autocast would slow a small step
+            return
         while True:
             with torch.autocast(self.device.type, self.dtype, enabled=self.dtype is not None):
                 terms = next(passes, None)

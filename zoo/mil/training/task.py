@@ -1,5 +1,6 @@
 """Learning from labelled bags, as the engine runs it."""
 
+import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ from zoo.slides.features.bags import Bag
 from zoo.targets.scoring import validation_figures
 
 Criterion = Callable[[Tensor, Tensor], Tensor]
+
+_VALUES_IN_A_RUN = 2**18  # 1 MB of features
 
 
 class Example(Protocol):
@@ -72,7 +75,8 @@ class BagTask:
         return [self.training[index] for index in rng.permutation(len(self.training))]
 
     def follow(self, progress: Progress) -> None:
-        self.module.aggregator.training_progress = progress
+        # A module's own assignment looks through its parameters and buffers, at every step.
+        object.__setattr__(self.module.aggregator, "training_progress", progress)
 
     def read_ahead(
         self, shares: Sequence[Sequence[Example]]
@@ -148,9 +152,21 @@ class BagTask:
     def _in_turn(self, examples: Sequence[Example]) -> Generator[Example, None, None]:
         """Read files one bag ahead, whatever the batch size, so that few bags are open at once."""
         if all(isinstance(one, Subject) and one.is_in_memory for one in examples):
-            yield from examples  # a thread would cost more than it saves
+            yield from self._in_runs(examples)  # a thread would cost more than it saves
         else:
             yield from ahead(lambda one: _Loaded(one.target, self._load(one)), examples)
+
+    def _in_runs(self, examples: Sequence[Example]) -> Iterator[Example]:
+        """Fetch small bags many at a time, as a step evicts the fetching from the CPU's caches."""
+        run: list[Example] = []
+        values = 0
+        for example in examples:
+            run.append(_Loaded(example.target, self._load(example)))
+            values += math.prod(run[-1].load().features.shape)
+            if values >= _VALUES_IN_A_RUN:
+                yield from run
+                run, values = [], 0
+        yield from run
 
     def _load(self, example: Example) -> Bag | PlacedBag:
         if self.gpu_bags and isinstance(example, Subject):
