@@ -18,7 +18,9 @@ from zoo.core.recipes import packaged_suites, read_yaml, write_yaml
 from zoo.engine.loop import Trainer
 from zoo.families import read_draft
 from zoo.mil.experiment import SlideExperiment
+from zoo.runs.benchmark.folders import Hashes
 from zoo.runs.benchmark.planning import plan_tasks
+from zoo.runs.benchmark.scores import SeedScores
 from zoo.runs.benchmark.suite import Suite
 from zoo_mil.max import MaxPool
 
@@ -84,6 +86,34 @@ def test_the_figures_are_those_of_the_stored_predictions(finished):
     assert len(own) == 4 and mean.value == pytest.approx(own["value"].mean())
     assert other.difference == pytest.approx(other.value - mean.value) and 0 < other.p_holm <= 1
     assert mean.mean_rank + other.mean_rank == 3
+
+
+def test_an_interval_stays_within_what_an_auc_can_be(again, tmp_path):
+    for seed, auc in ((0, 0.0), (1000, 1.0)):  # seeds so unlike give margins of about 6
+        file = tmp_path / f"out/runs/needles/mean/seeds/{seed}/scores.json"
+        scores = SeedScores.read(file)
+        scores.figures["auc"].values[:] = auc
+        scores.write(file)
+    table = again(**{"tasks.=held out": None}).table
+    mean, other = table.query("metric == 'auc'").itertuples()
+    assert (mean.low, mean.high) == (0, 1)
+    assert (other.difference_low, other.difference_high) == (-1, 1)
+
+
+def test_a_figure_may_be_named_as_the_table_heads_it(again):
+    result = again(figures="Brier score,AUC,auc", methods="mean", **{"tasks.=held out": None})
+    assert result.tables[0].columns[1:] == ["Brier score", "AUC"]
+
+
+def test_a_systems_litter_is_no_part_of_the_data(tmp_path):
+    (tmp_path / "a.npy").write_text("bag")
+    clean = Hashes(tmp_path / "out").of_path(tmp_path)
+    (tmp_path / "__MACOSX").mkdir()
+    for name in ("Thumbs.db", "desktop.ini", ".DS_Store", "~$labels.xlsx", "__MACOSX/a.npy"):
+        (tmp_path / name).write_text("litter")
+    assert Hashes(tmp_path / "out").of_path(tmp_path) == clean
+    (tmp_path / "b.npy").write_text("bag")
+    assert Hashes(tmp_path / "out").of_path(tmp_path) != clean
 
 
 def test_labels_stay_text(finished):
@@ -219,6 +249,8 @@ def test_an_entry_is_finished_as_a_run_with_no_training(again, tmp_path):
         ({"methods": "mean,resnet50,uni"}, "Its recipe is that of 'resnet50'"),
         ({"methods": ["mean", {"label": "other", "split.test": 0.5}]}, "the same folds"),
         ({"methods": [{"name": "mean", "tasks": "needle"}]}, "Did you mean 'needles'"),
+        ({"methods": [{"name": "mean", "lr": 0.1}]}, "write train.lr"),
+        ({"seeds": [0, 1]}, "how many seeds to train, such as 2"),
         ({"fractions": 25}, "fractions"),
         ({"seed": 3}, "Did you mean 'seeds'"),
         ({"seeds": 10**9}, "over the limit"),

@@ -10,6 +10,7 @@ from typing import Any
 from zoo.cohort.splits.leaks import check_split_rows
 from zoo.core.files import make_folder, read_text, write_text
 from zoo.core.folders.claims import digest
+from zoo.core.folders.finding import is_hidden
 from zoo.core.folders.fingerprints import file_fingerprint
 from zoo.core.folders.output import earlier_folder
 from zoo.core.progress import log
@@ -47,8 +48,13 @@ class Hashes:
             for file in folder.rglob("*")
             if file.is_file() and not file.is_relative_to(self._out)
         )
-        shown = (name for name in names if "/." not in f"/{name}")
+        shown = (name for name in names if not any(map(_is_litter, name.split("/"))))
         return digest(str([(name, file_fingerprint(folder / name)) for name in shown]))
+
+
+def _is_litter(name: str) -> bool:
+    """Whether a system leaves such a file by itself, so that two copies of the data may differ."""
+    return is_hidden(name) or name.startswith("~$") or name.lower() in ("thumbs.db", "desktop.ini")
 
 
 def folder_name(label: str) -> str:

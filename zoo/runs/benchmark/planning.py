@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from zoo.cluster.compute import Compute
-from zoo.core.errors import ZooError, listing, suggest
+from zoo.core.errors import UnknownKeyError, ZooError, listing, suggest
 from zoo.core.files import PathLike, make_folder
 from zoo.core.folders.claims import digest
 from zoo.core.progress import log
 from zoo.core.recipes import Values, packaged_recipes
+from zoo.engine.settings import TrainSettings
 from zoo.registry.build import find_choice
 from zoo.registry.plugins import list_plugins
 from zoo.runs.benchmark.entry import Entry, count_test_patients, named_splits
@@ -65,7 +66,8 @@ def plan_tasks(suite: Suite, read_draft: ReadDraft) -> list[PlannedTask]:
             family, draft = _read_task(given, suite.data, read_draft)
         methods: list[PlannedMethod] = []
         for method in suite.methods_of(name):
-            with _naming(f"The method '{method.title}' on the task '{name}'"):
+            subject = f"The method '{method.title}' on the task '{name}'"
+            with _naming(subject), _pointing_to_train(method):
                 planned = _plan_method(method, draft, suite)
                 _check_is_new(planned, methods)
             methods.append(planned)
@@ -197,6 +199,17 @@ def _as_text(values: Any) -> Any:
     if isinstance(values, list | tuple):
         return list(map(_as_text, values))
     return str(values) if isinstance(values, Path) else values
+
+
+@contextmanager
+def _pointing_to_train(method: Method) -> Iterator[None]:
+    """Say where a key such as `lr` belongs, if the `method` has one and a key is refused."""
+    try:
+        yield
+    except UnknownKeyError as error:
+        if keys := [key for key in method.model_extra or {} if key in TrainSettings.model_fields]:
+            raise ZooError(f"{error} To change the training, write train.{keys[0]}.") from error
+        raise
 
 
 @contextmanager

@@ -71,9 +71,13 @@ class Standings:
             task: self._judge([one for one in outcomes if one.entry.task == task], figures)
             for task in dict.fromkeys(one.entry.task for one in outcomes)
         }
-        known = {name: None for task in self.tasks.values() for name in task.titles}
-        if unknown := [name for name in figures if name not in known]:
-            log.warning("No task has the figure %s. They have: %s.", unknown[0], listing(known, 50))
+        titles = [task.titles for task in self.tasks.values()]
+        if unknown := [one for one in figures if not any(_named(one, own) for own in titles)]:
+            log.warning(
+                "No task has the figure %s. They have: %s. Changing 'figures' trains nothing anew.",
+                listing(unknown),
+                listing({name: None for own in titles for name in own}, 50),
+            )
 
     def values(self, place: Place, figure: str) -> np.ndarray | None:
         """The `figure` as (seeds, 1 + resamples). None if it failed, or was not run or measured."""
@@ -86,12 +90,7 @@ class Standings:
         if (values := self.values(place, figure)) is None:
             return None
         mean = estimate_over_seeds(values, self.tasks[place[0]].patients)
-        if mean["low"] is None or mean["high"] is None or (values < 0).any():
-            return mean
-        # A margin may reach past what the figure can be, such as an AUC above 1.
-        is_error = _monitor_of(self.outcomes[place].entry.recipes[0], figure).mode == "min"
-        most = np.inf if is_error or (values > 1).any() else 1.0
-        return {**mean, "low": max(mean["low"], 0.0), "high": min(mean["high"], most)}
+        return _within(mean, *self._limits(place, figure))
 
     def gap(self, place: Place, other: str, figure: str) -> np.ndarray | None:
         """The `values` at `place` less those of the `other` method, seed by seed."""
@@ -110,7 +109,7 @@ class Standings:
         }
         corrected = holm([p_value(*gap) for gap in gaps.values()])
         return {
-            key: Difference(estimate_over_seeds(*gap), p)
+            key: Difference(_within(estimate_over_seeds(*gap), *self._gap_limits(*key)), p)
             for (key, gap), p in zip(gaps.items(), corrected, strict=True)
         }
 
@@ -124,6 +123,18 @@ class Standings:
                 mean = np.nan if values is None else values[:, 0].mean()
                 merits[method].append(task.monitor.merit(mean))
         return rank_methods({name: own for name, own in merits.items() if np.isfinite(own).all()})
+
+    def _limits(self, place: Place, figure: str) -> tuple[float, float]:
+        """The least and the most that the `figure` can be, to judge by its values."""
+        if (values := self.values(place, figure)) is None or (values < 0).any():
+            return -np.inf, np.inf
+        is_error = _monitor_of(self.outcomes[place].entry.recipes[0], figure).mode == "min"
+        return 0.0, np.inf if is_error or (values > 1).any() else 1.0
+
+    def _gap_limits(self, place: Place, figure: str) -> tuple[float, float]:
+        least, most = self._limits(place, figure)
+        their_least, their_most = self._limits((place[0], self.reference, place[2]), figure)
+        return least - their_most, most - their_least
 
     def _judge(self, outcomes: Sequence[Outcome], figures: Sequence[str]) -> TaskFigures:
         leading = sorted(outcomes, key=lambda one: one.entry.method != self.reference)
@@ -139,8 +150,24 @@ class Standings:
             monitor = _monitor_of(entry.recipes[0], None)
         titles = titles or {monitor.figure: monitor.title}
         main = monitor.figure if monitor.figure in titles else next(iter(titles))
-        shown = [name for name in figures if name in titles] or [main]
+        named = (name for figure in figures if (name := _named(figure, titles)))
+        shown = list(dict.fromkeys(named)) or [main]
         return TaskFigures(titles, shown, main, monitor, count_test_patients(entry.experiment))
+
+
+def _within(estimate: Estimate, least: float, most: float) -> Estimate:
+    """A margin may reach past what a figure can be, such as an AUC above 1."""
+    if estimate["low"] is None or estimate["high"] is None:
+        return estimate
+    return {**estimate, "low": max(estimate["low"], least), "high": min(estimate["high"], most)}
+
+
+def _named(figure: str, titles: Mapping[str, str]) -> str | None:
+    """The name of a `figure` that is given by its name or its title, in any letter case."""
+    if figure in titles:
+        return figure
+    spellings = {title.casefold(): name for name, title in titles.items()}
+    return (spellings | {name.casefold(): name for name in titles}).get(figure.casefold())
 
 
 def _monitor_of(recipe: Recipe, figure: str | None) -> Monitor:

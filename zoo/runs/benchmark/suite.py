@@ -17,6 +17,13 @@ from zoo.engine.search.space import value_text
 from zoo.migrations.results import SUITE
 from zoo.runs.recipe import OWN_SECTIONS
 
+
+def _not_a_list(seeds: Any) -> Any:
+    if isinstance(seeds, list | tuple):
+        raise ValueError(f"It is how many seeds to train, such as {len(seeds) or 3}")
+    return seeds
+
+
 _Listed = BeforeValidator(lambda given: as_list(comma_list(given)))
 _Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -67,7 +74,7 @@ class Suite(Schema):
     tasks: dict[str, Values | str | None]
     methods: Annotated[tuple[Method, ...], _Listed, Field(min_length=1)]
     reference: str | None = None
-    seeds: PositiveInt = 3
+    seeds: Annotated[PositiveInt, BeforeValidator(_not_a_list)] = 3
     trials: PositiveInt | None = None
     fractions: Annotated[tuple[_Share, ...], _Listed, Field(min_length=1)] = (1.0,)
     figures: Names = ()
@@ -119,14 +126,19 @@ class Suite(Schema):
         for kind, names in (("method", titles), ("task", list(self.tasks))):
             [(name, uses)] = Counter(name.casefold() for name in names).most_common(1)
             if uses > 1:
-                raise ZooError(f"{origin} has the {kind} '{name}' twice. Give each its own label.")
+                raise ZooError(
+                    f"{origin} has the {kind} '{name}' twice, if letter case is ignored. "
+                    "Give each its own label."
+                )
         if self.reference not in titles:
             hint = suggest(str(self.reference), titles)
             raise ZooError(f"{origin}: the reference '{self.reference}' is not a method. {hint}")
         for method in self.methods:
             for task in set(method.tasks) - named_tasks:
                 hint = suggest(task, named_tasks)
-                raise ZooError(f"{origin}: {method.title} is for '{task}', no task. {hint}")
+                raise ZooError(
+                    f"{origin}: '{task}', in the tasks of {method.title}, is not a task. {hint}"
+                )
         for task in self.tasks:
             if not self.methods_of(task):
                 raise ZooError(f"{origin} has no method for the task '{task}'.")
