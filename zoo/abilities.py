@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
+from zoo.contracts.layout import Classifier
+from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
 from zoo.core.results import Evaluation, Matches
 from zoo.inference.answerer import Answerer
@@ -12,8 +14,10 @@ from zoo.runs.draft import Draft
 from zoo.runs.rehearsal import Rehearsal
 from zoo.runs.tile_scorer import TileScorer
 from zoo.runs.tuned_classifier import TunedClassifier
+from zoo.slides.records import Precision, Tiling
 from zoo.store.card import Card
 from zoo.store.model import Model
+from zoo.store.outside.converting import Imported
 
 Ability = TypeVar("Ability")
 
@@ -55,6 +59,20 @@ class ImportsCheckpoints(Protocol):
 class RecognisesCheckpoints(Protocol):
     def recognises(self, weights: Mapping[str, Any]) -> bool:
         """Whether this family is to import them. The default family gets those that none claims."""
+
+
+@runtime_checkable
+class ConvertsLayouts(Protocol):
+    converts: type[Classifier]  # the kind of finding of which it makes models
+
+    def from_layout(self, imported: Imported) -> Model:
+        """Make a model of what a layout has found in another library's checkpoint."""
+
+
+@runtime_checkable
+class Extracts(Protocol):
+    def extraction_settings(self, model: Any) -> tuple[PluginRecord, Tiling, Precision]:
+        """The encoder, tiling and precision of the `model`'s features, for `zoo extract --for`."""
 
 
 @runtime_checkable

@@ -5,11 +5,13 @@ from importlib.metadata import EntryPoint
 from typing import Any
 
 from zoo.abilities import (
+    ConvertsLayouts,
     DeclinesRecipes,
     KeepsTunedTowers,
     OpensPublicModels,
     RecognisesCheckpoints,
 )
+from zoo.contracts.layout import Classifier
 from zoo.core.errors import ZooError, first_line, listing, suggest
 from zoo.core.files import PathLike
 from zoo.core.flags import names_in_messages
@@ -139,6 +141,12 @@ def family_of_checkpoint(weights: Mapping[str, Any]) -> Family:
         if isinstance(family, RecognisesCheckpoints) and family.recognises(weights)
     )
     return next(recognising, find_family(None))
+
+
+def family_of_layout(found: Classifier) -> ConvertsLayouts:
+    """The family that makes a model of what a layout has `found`."""
+    able = (family for _, family in _working() if isinstance(family, ConvertsLayouts))
+    return next(family for family in able if isinstance(found, family.converts))
 
 
 def family_of_public() -> OpensPublicModels:

@@ -146,12 +146,12 @@ def _settings_of(
 ) -> tuple[PluginRecord, Tiling, Precision]:
     """How this `model`'s features are made. The user's own `encoding` settings are refused."""
     from zoo.api.models import as_model
-    from zoo.api.prompting import slide_model_of
+    from zoo.api.prompting import extraction_settings
 
     if given := options_set(encoding):
         flags = listing(map(as_flag, given))
         raise ZooError(f"--for takes the encoder and the scale from the model. Leave out {flags}.")
-    return slide_model_of(as_model(model, **loading)).extraction_settings()
+    return extraction_settings(as_model(model, **loading))
 
 
 def cut_tiles(

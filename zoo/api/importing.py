@@ -11,7 +11,7 @@ from zoo.contracts.layout import Checkpoint, SlideClassifier
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
 from zoo.core.flags import as_flag
-from zoo.families import family_of_checkpoint
+from zoo.families import family_of_checkpoint, family_of_layout
 from zoo.registry.plugins import list_plugins
 from zoo.store.folder import CONFIG
 from zoo.store.locate import find_model, is_model
@@ -84,14 +84,8 @@ def import_checkpoint(
 
 
 def model_of(imported: Imported) -> Model:
-    """The model of what a layout has found. Only the family that it needs is imported."""
-    if isinstance(imported.classifier, SlideClassifier):
-        from zoo.mil.importing import slide_model
-
-        return slide_model(imported)
-    from zoo.tiles.imported.importing import tile_model
-
-    return tile_model(imported)
+    """The model of what a layout has found."""
+    return family_of_layout(imported.classifier).from_layout(imported)
 
 
 def _as_stated(

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from zoo.abilities import (
     Calibrates,
+    Extracts,
     PoolsTileScores,
     RecognisesSlides,
     ScoresTiles,
@@ -14,6 +15,7 @@ from zoo.abilities import (
 )
 from zoo.api.arguments import call_with_options, given_options, recipe_keys
 from zoo.api.models import as_model
+from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.folders.output import own_output
@@ -21,12 +23,9 @@ from zoo.core.results import Matches
 from zoo.core.tables.table import TableLike
 from zoo.families import find_family
 from zoo.runs.draft import Draft
-from zoo.slides.records import Precision
+from zoo.slides.records import Precision, Tiling
 from zoo.store.folder import CONFIG, refuse_run_folder
 from zoo.store.model import Model
-
-if TYPE_CHECKING:
-    from zoo.mil.model import SlideModel
 
 _ANY_PROMPTS = {"tissue": ["Tissue."], "glass": ["Glass."]}
 _POOLING = ("top_k", "mpp", "tile_size")
@@ -81,17 +80,15 @@ def zero_shot_slides(
     )
 
 
-def slide_model_of(model: Model) -> "SlideModel":
-    """`model` as it answers for slides, for `zoo extract --for`."""
-    from zoo.mil.model import SlideModel
-
+def extraction_settings(model: Model) -> tuple[PluginRecord, Tiling, Precision]:
+    """How `model` makes the features of a slide, for `zoo extract --for`."""
     if isinstance(family := find_family(model.config.family), ScoresTiles):
         # Features do not depend on the prompts, so any will do where there must be some.
         prompts = None if isinstance(family, RecognisesSlides) else _ANY_PROMPTS
         model = zero_shot_slides(model, prompts)
-    if not isinstance(model, SlideModel):
+    if not isinstance(family := find_family(model.config.family), Extracts):
         raise ZooError(f"{model.config.card.name} takes no slides, so it has no features of them.")
-    return model
+    return family.extraction_settings(model)
 
 
 def model_for_inputs(model: Model, options: dict[str, Any], inputs: Any = ()) -> Model:

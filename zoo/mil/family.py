@@ -1,7 +1,10 @@
 """The family of slide models: tiles are encoded, and an aggregator makes one answer of them."""
 
+from operator import methodcaller
+
+from zoo.contracts.layout import SlideClassifier
 from zoo.mil.experiment import SlideExperiment
-from zoo.mil.importing import import_model
+from zoo.mil.importing import import_model, slide_model
 from zoo.mil.inference.answerer import SlideAnswerer
 from zoo.mil.inference.embedder import SlideEmbedder
 from zoo.mil.inference.examiner import SlideExaminer
@@ -18,6 +21,9 @@ class SlideFamily(Family):
     embedder = SlideEmbedder
     examiner = SlideExaminer
     import_checkpoint = staticmethod(import_model)
+    converts = SlideClassifier
+    from_layout = staticmethod(slide_model)
+    extraction_settings = staticmethod(methodcaller("extraction_settings"))
     rehearsal = staticmethod(rehearsal)
     report = staticmethod(report)
     from_scorer = staticmethod(from_scorer)

@@ -129,7 +129,7 @@ class OnnxFileEncoder(Encoder):
 class CTransPath(OnnxFileEncoder):
     """CTransPath, from the ONNX file in kaczmarj/CTransPath. Licence: gpl-3.0. It runs on the CPU.
 
-    It takes tiles of 256 px at 0.5 µm a pixel, as wsinfer-mil's models do.
+    It takes tiles of 256 px at 0.5 µm a pixel, as WSInfer's slide models do.
 
     Args:
         source: A copy of its model.onnx, or a folder that holds one, to use in place of the Hub.
