@@ -266,6 +266,27 @@ models:
     - fundus
     - image
     trained_on: CHASE_DB1
+    learned_files:
+    - 1052de7003ff1430
+    - 32ada7135b7c05ef
+    - aa0daea2ee60c3fb
+    - 2835cb22608cc085
+    - f04f3c4a3cd7052f
+    - a1dfaed368f6cab9
+    - 34bcbd942289a251
+    - 37f551746ccc6e9c
+    - 70ea138d117bae93
+    - c4f275b18c10122c
+    - 1140bd596ad96b36
+    - 80aedd263e0870e2
+    - e7269ae19300087c
+    - 1519b915a91c37cf
+    - a83813b99b446070
+    - d4413042a30507c5
+    - c9b4e39dc15592f7
+    - c939ea6c9068d11c
+    - 95af811b7b5eeebc
+    - 4e0fb8c5d78c6640
     tags:
       v1:
         source: zoo/weights/unet-chasedb1.v1

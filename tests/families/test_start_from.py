@@ -11,8 +11,11 @@ import zoo
 from tests.support import every_family
 from tests.support.bags import needle_cohort
 from tests.support.results import read_csv, without_drawing
+from zoo.cohort.splits.roles import SplitItem
 from zoo.contracts.encoder import weights_hash
+from zoo.core.folders.fingerprints import file_fingerprint
 from zoo.inference.members import Identity, TrainingPatients
+from zoo.inference.overlap import seen_by_parent
 from zoo.segmentation.networks import build_network, foreground_logits, with_new_classes
 
 BUILDERS = ("slides", "tiles", "photographs", "radiographs")
@@ -213,3 +216,15 @@ def test_a_segmenter_with_new_classes_finds_the_same_foreground(before, after):
         old, new = (one(images)[0].numpy() for one in (trained, with_new_classes(trained, after)))
     assert len(new) == after
     assert foreground_logits(new) == pytest.approx(foreground_logits(old), abs=1e-4)
+
+
+@pytest.mark.realdata
+def test_the_children_that_taught_the_shipped_segmenter_are_known(data):
+    files = {file.stem: file for file in (data / "retina" / "chase" / "images").iterdir()}
+    items = [SplitItem(name, name[:8], "image") for name in files]
+
+    def identify(item):
+        return Identity(fingerprints=[file_fingerprint(files[item.name])])
+
+    seen = seen_by_parent("unet-chasedb1", items, identify)
+    assert seen == {f"Image_{child:02d}{eye}" for child in range(1, 11) for eye in "LR"}

@@ -13,7 +13,7 @@ from zoo.inference.answerer import Answerer
 from zoo.inference.cases import InputCase
 from zoo.inference.driving.inquiry import identify
 from zoo.inference.members import FoldChoice, Identity, Members, TrainingPatients
-from zoo.runs.parent import load_parent
+from zoo.runs.parent import listed_files, load_parent
 
 
 @dataclass(frozen=True)
@@ -117,10 +117,17 @@ def seen_by_parent(
         items: The run's examples.
         identify: Gives what may tie one of them to the parent's run.
     """
-    if not (parent and (known := TrainingPatients.of(load_parent(parent))).are_known):
+    if not parent:
+        return set()
+    known, listed = TrainingPatients.of(load_parent(parent)), listed_files(parent)
+    if not (known.are_known or listed):
         return set()
     pairs = zip(items, in_threads(identify, items), strict=True)
-    patients = {item.patient for item, case in pairs if known.may_have_taught(case)}
+    patients = {
+        item.patient
+        for item, case in pairs
+        if known.may_have_taught(case) or listed.intersection(case.hashes)
+    }
     if patients == {item.patient for item in items}:
         raise ZooError(
             f"Nobody is left to test: the starting model learned from all {len(patients):,} "

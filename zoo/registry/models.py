@@ -59,6 +59,7 @@ class _Name(Schema):
     default: str
     inputs: tuple[str, ...] = ()  # the kinds that it takes, such as slide, tile or radiograph
     trained_on: str = ""
+    learned_files: tuple[str, ...] = ()  # the fingerprints of public files that taught its tags
 
     @field_validator("default")
     @classmethod
@@ -87,6 +88,7 @@ class ModelEntry:
     outside: PublicCheckpointNotes | None = None  # None for a model in zoo's own format
     inputs: tuple[str, ...] = ()
     trained_on: str = ""
+    learned_files: tuple[str, ...] = ()
 
     @property
     def has_run(self) -> bool:
@@ -162,6 +164,7 @@ def _read_registry(file: Path, root: Path, distribution: str, remedy: str) -> li
             outside=spec.outside,
             inputs=model.inputs,
             trained_on=spec.trained_on or model.trained_on,
+            learned_files=model.learned_files,
         )
         for name, model in registry.models.items()
         for tag, spec in model.tags.items()

@@ -68,6 +68,12 @@ def load_parent(name: str) -> Model:
     return _load(name, tuple(file.stat().st_mtime_ns for file in configs if file.is_file()))
 
 
+def listed_files(name: str) -> set[str]:
+    """The fingerprints of the files from which a registry says that the model `name` learned."""
+    entries = (entry for entry in list_models() if name in entry.aliases)
+    return {fingerprint for entry in entries for fingerprint in entry.learned_files}
+
+
 def parent_of_kind(name: str, kind: type[SomeModel], trains: str) -> SomeModel:
     """As `load_parent`, for a run that `trains` models of this `kind`, such as "segmenters"."""
     if not isinstance(parent := load_parent(name), kind):

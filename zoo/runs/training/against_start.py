@@ -11,7 +11,7 @@ from zoo.core.progress import log
 from zoo.core.tables.table import ResultTable, write_table
 from zoo.registry.models import HUB
 from zoo.runs.experiment import Experiment, Seeds
-from zoo.runs.parent import load_parent
+from zoo.runs.parent import listed_files, load_parent
 from zoo.runs.recipe import Recipe
 from zoo.runs.report.gaps import gap_in_words, paired_gap
 from zoo.runs.report.held_out import OtherTargetError
@@ -144,7 +144,7 @@ def _with_parent(card: Card, parent: Model, recipe: Recipe) -> Card:
     theirs, address = parent.config.card, str(recipe.start_from)
     is_local = not address.startswith(HUB) and Path(address).exists()
     name = theirs.name if is_local else address
-    if not run_around(parent):
+    if not (run_around(parent) or listed_files(address)):
         overlap = (
             f"Nothing here lists the patients that {name} learned from. If any are in the test, "
             "the figures flatter."
@@ -152,7 +152,7 @@ def _with_parent(card: Card, parent: Model, recipe: Recipe) -> Card:
     elif getattr(recipe, "allow_leaks", False):
         overlap = f"Patients that {name} learned from were allowed in the test."
     else:
-        overlap = f"Patients that {name} learned from were kept out of the test."
+        overlap = f"Patients that {name} is known to have learned from were kept out of the test."
     terms = f"The licence of {name}, {theirs.license}, extends to this model."
     if theirs.license == "unknown":
         terms = f"The starting model, {name}, states no licence. Any terms of its own apply here."

@@ -17,7 +17,6 @@ from zoo.core.tables.table import write_table
 from zoo.migrations.recipes import read_recipe
 from zoo.migrations.runs import PATIENT_KEYS, is_of_earlier_release, with_searches_of
 from zoo.runs.experiment import Experiment
-from zoo.runs.parent import load_parent
 from zoo.runs.recipe import Recipe
 from zoo.runs.results import RESULT_FILES
 from zoo.runs.training.changes import DIGESTS, describe_changes
@@ -60,7 +59,7 @@ def open_run(
         if note.exists() and read_text(note) != experiment.fingerprint:
             raise ZooError(_other_data(out, experiment, recipe))
         if parent := recipe.get("start_from"):
-            record_parent(out, load_parent(parent))
+            record_parent(out, parent)
         write_yaml(out / "recipe.yaml", recipe)
         write_text(note, experiment.fingerprint)
         record_code(out, code)

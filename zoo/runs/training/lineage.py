@@ -7,6 +7,7 @@ from zoo.core.errors import ZooError
 from zoo.core.files import read_json, write_json
 from zoo.core.folders.claims import digest
 from zoo.core.folders.output import stored_rows
+from zoo.runs.parent import listed_files, load_parent
 from zoo.runs.training.input_record import recorded_inputs
 from zoo.store.folder import DATA_NOTE
 from zoo.store.model import Model
@@ -30,8 +31,9 @@ def run_around(model: Model) -> Path | None:
     return run if (run / "splits.csv").is_file() and (run / DATA_NOTE).is_file() else None
 
 
-def record_parent(run: Path, parent: Model) -> None:
-    """Store what is known of the `parent`, so that it is still known once that has been moved."""
+def record_parent(run: Path, name: str) -> None:
+    """Store what is known of the parent `name`, so that it is still known once that has moved."""
+    parent = load_parent(name)
     fingerprint = digest(parent.fingerprint())
     if _stored(run).get("fingerprint", fingerprint) != fingerprint:
         raise ZooError(
@@ -39,6 +41,10 @@ def record_parent(run: Path, parent: Model) -> None:
         )
     earlier = run_around(parent)
     learned = [*_learned_in(earlier), *learned_by_ancestors(earlier)] if earlier else []
+    learned += [
+        Learned(name="", case_id=f"{name} {fingerprint}", fingerprints=[fingerprint])
+        for fingerprint in sorted(listed_files(name))
+    ]
     write_json(run / _FILE, {"fingerprint": fingerprint, "learned": learned})
 
 
