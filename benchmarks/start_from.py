@@ -8,7 +8,7 @@ sets the starting model and training from scratch beside it.
 - slides: ABMIL learns the lung subtypes from half of TCGA's hospitals, and goes on with 50 patients
   of the others. It is tested on the rest of theirs.
 
-It takes about 10 minutes of CPU. The same command resumes. Exits with 1 if the vessel model does
+It takes about 15 minutes of CPU. The same command resumes. Exits with 1 if the vessel model does
 not beat both of its rivals.
 """
 
