@@ -45,7 +45,8 @@ def test_a_local_copy_has_the_hubs_record(resnet_copy):
     copy, hub = (dict(zoo.create(name).record) for name in (f"resnet50:{resnet_copy}", "resnet50"))
     assert copy | {"license": "apache-2.0"} == hub  # the folder does not state a licence
     whole = zoo.create(str(resnet_copy), kind="encoder")
-    assert whole.record == zoo.create("timm:timm/resnet50.a1_in1k").record
+    hub = dict(zoo.create("timm:timm/resnet50.a1_in1k").record)
+    assert dict(whole.record) | {"license": "apache-2.0"} == hub
     assert (whole(TILES).shape, whole.record.resize) == ((2, 2048), 224)
 
 

@@ -48,6 +48,7 @@ NEEDS = {
     "hf://TIACentre/": "the public model",
     "camelyon16-features": "the public data set",
     "YOUR_NAME/transmil-camelyon16": "the public data set",
+    "HRF/images": "the public data set",
     "medclip-vit/": "the official checkpoint",
 }
 NOT_ZOO = {"make", "hf", "ray", "export", "ssh", "python", "python3", ".", "pip", "uv"}
@@ -141,6 +142,8 @@ def brief(monkeypatch, unpaired):
             overrides = {**(overrides or {}), "train.epochs": 1}
             if (overrides | given).get("reports") and not given.get("start_from"):
                 overrides |= {key: unpaired[key] for key in ("image_tower", "text_tower")}
+            if (overrides | given).get("reference_classes"):
+                overrides |= {"crops_per_epoch": 8, "crop": 64}
             return function(recipe, overrides=overrides, **given | limits)
 
         return shortened
@@ -156,6 +159,25 @@ def prepare_public_page(stand_ins):
     shutil.copy(stand_ins / "chest" / "pairs.csv", "pairs.csv")
     rows = [[f"slide_{number:03d}", ("no", "yes")[number % 2]] for number in range(16)]
     write_csv(Path("labels.csv"), [["slide_id", "tumor"], *rows])
+
+
+def prepare_classes_page():
+    """Vessels are arteries on the left and veins on the right. Two photographs are of others."""
+    for name in ("fundus", "tracings"):
+        shutil.rmtree(name)
+    for name in ("fundus", "tracings", "other", "numbered", "chase", "first"):
+        Path(name).mkdir()
+    colours = np.uint8([(0, 0, 0), (255, 0, 0), (0, 0, 255)])
+    for number in range(1, 9):
+        pixels, vessels = draw_fundus(np.random.default_rng(number), size=96)
+        classes = np.uint8((vessels > 0) * np.repeat([1, 2], 48))
+        pictures = {"fundus": pixels, "tracings": colours[classes]}
+        if number > 6:
+            pictures = {"other": pixels, "numbered": classes, "chase": pixels, "first": vessels}
+        for name, picture in pictures.items():
+            suffix = "jpg" if picture is pixels else "png"
+            Image.fromarray(picture).save(f"{name}/{number:02d}.{suffix}")
+    shutil.copytree("fundus", "new")
 
 
 def run_shell(text, cli):
@@ -210,6 +232,8 @@ def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch, cli, brief
         request.getfixturevalue("hub")
     if page.stem in ("hub", "annotations"):
         zoo.train(features="features", labels="labels.csv", aggregator="mean", out="runs/first")
+    if page.stem == "classes":
+        prepare_classes_page()
     stands_in = page.stem == "public-clip"
     if stands_in:
         prepare_public_page(stand_ins)
