@@ -291,7 +291,7 @@ def test_a_slide_that_needs_resizing_is_extracted(library, tiles, imagetext, tmp
     [
         ("mil", "mil.training.task"),
         ("imagetext", "imagetext.network.towers"),
-        ("tiles", "tiles.task"),
+        ("tiles", "tiles.training.task"),
     ],
 )
 @on_gpu
