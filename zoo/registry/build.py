@@ -13,7 +13,7 @@ from zoo.core.files import read_text
 from zoo.core.folders.claims import digest
 from zoo.core.schema import Schema
 from zoo.registry.code import BUILT_IN, code_hashes
-from zoo.registry.models import HUB, ModelEntry, list_models, outside_entry
+from zoo.registry.models import HUB, ModelEntry, list_models, outside_entry, with_tag
 from zoo.registry.outside import library_of, peek_at
 from zoo.registry.plugins import PluginEntry, find_plugin, list_plugins
 
@@ -74,9 +74,8 @@ def _zoo_model(choice: str) -> str | None:
     """If `choice` is a zoo model, a lasting name for it: a bare name gets today's default tag."""
     if choice.startswith(HUB):
         return choice
-    for entry in list_models():
-        if choice in entry.aliases:
-            return choice if choice.endswith(entry.full_name) else f"{choice}.{entry.tag}"
+    if named := with_tag(choice):
+        return named
     return choice if is_zoo_folder(Path(choice)) else None
 
 

@@ -190,3 +190,11 @@ def hub_repository(name: str) -> str | None:
     source = next((entry.source for entry in list_models() if name in entry.aliases), name)
     found = _REPOSITORY.match(source.removeprefix(HUB))
     return found[0] if found and not Path(source).exists() else None
+
+
+def with_tag(name: str) -> str | None:
+    """A named model's `name` with today's default tag, if it has none. None for any other name."""
+    for entry in list_models():
+        if name in entry.aliases:
+            return name if name.endswith(entry.full_name) else f"{name}.{entry.tag}"
+    return None

@@ -10,7 +10,8 @@ from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
 from zoo.core.recipes import Values
-from zoo.registry.models import HUB, list_models
+from zoo.registry.code import BUILT_IN
+from zoo.registry.models import HUB, list_models, with_tag
 from zoo.store.folder import CONFIG
 from zoo.store.model import Model
 from zoo.targets.choice import in_order_of
@@ -44,16 +45,15 @@ class LendsEncoder(Protocol):
 
 def as_choice(record: PluginRecord) -> Values:
     """A stored plugin as a recipe names it."""
-    is_ambiguous = record.distribution != "medzoo"
+    is_ambiguous = record.distribution != BUILT_IN
     name = f"{record.distribution}/{record.name}" if is_ambiguous else record.name
     return {"name": name, **record.options}
 
 
 def lasting_parent(name: str) -> str:
     """`name`, written to mean the same from any directory, and after a default tag has changed."""
-    for entry in list_models():
-        if name in entry.aliases:
-            return name if name.endswith(entry.full_name) else f"{name}.{entry.tag}"
+    if named := with_tag(name):
+        return named
     path = Path(name).expanduser()
     if path.exists():
         return str(path.resolve())
