@@ -17,8 +17,8 @@ from benchmarks.datasets.tcga import unpack
 from zoo.core.folders.output import stored_rows
 from zoo.core.numbers.holm import holm
 from zoo.core.tables.table import read_table, write_table
+from zoo.runs.benchmark.results.statistics import LEVEL, p_value
 from zoo.runs.benchmark.scores import SeedScores
-from zoo.runs.benchmark.statistics import LEVEL, p_value
 
 COPIES = [{"name": "mean", "label": f"copy-{at}", "seed": 100 * at} for at in range(5)]
 TRAIN = {"epochs": 2, "batch_size": 16, "lr": 1e-3}  # short, which leaves much to the seed

@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import zoo
-from benchmarks import damage
+from benchmarks.datasets import damage
 from zoo.cli.output import print_tables
 from zoo.core.numbers.thinning import thin
 from zoo.core.results import Plot

@@ -62,11 +62,11 @@ def data():
 
 @pytest.fixture(scope="session", autouse=True)
 def lab_plugins(tmp_path_factory):
-    """Install the plugins of `tests/support/lab.py`, as an outside author's package."""
+    """Install the plugins of `tests/support/labs/lab.py`, as an outside author's package."""
     site = tmp_path_factory.mktemp("site")
-    points = "[zoo.encoders]\ncolour = tests.support.lab:ColourEncoder\n"
+    points = "[zoo.encoders]\ncolour = tests.support.labs.lab:ColourEncoder\n"
     write_package(
-        site, "lab", points + "[zoo.aggregators]\ngreenest = tests.support.lab:Greenest\n"
+        site, "lab", points + "[zoo.aggregators]\ngreenest = tests.support.labs.lab:Greenest\n"
     )
     sys.path.append(str(site))
 
@@ -177,9 +177,9 @@ def study(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def far_lab(tmp_path_factory):
-    """The folder in which `tests/support/far_lab.py` is installed, and on this process's path."""
+    """The folder, on this process's path, in which `support/labs/far_lab.py` is installed."""
     site = tmp_path_factory.mktemp("far-site")
-    shutil.copy(Path(__file__).parent / "support" / "far_lab.py", site)
+    shutil.copy(Path(__file__).parent / "support" / "labs" / "far_lab.py", site)
     points = "[zoo.encoders]\nslow = far_lab:SlowEncoder\n"
     write_package(site, "far_lab", points + "[zoo.aggregators]\ndawdler = far_lab:Dawdler\n")
     with pytest.MonkeyPatch.context() as patch:

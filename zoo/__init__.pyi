@@ -32,7 +32,7 @@ from .contracts.masks import Mask as Mask, MaskPair as MaskPair, Undefined as Un
 from .contracts.measure import Measure as Measure
 from .contracts.neighbours import convolve_tiles as convolve_tiles
 from .contracts.objective import Objective as Objective, ObjectiveOutput as ObjectiveOutput
-from .contracts.pretrained import (
+from .contracts.weights.pretrained import (
     explain_failure as explain_failure,
     load_transformers as load_transformers,
     quiet_transformers as quiet_transformers,

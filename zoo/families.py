@@ -14,9 +14,9 @@ from zoo.abilities import (
 from zoo.contracts.layout import Classifier
 from zoo.core.errors import ZooError, first_line, listing, suggest
 from zoo.core.files import PathLike
-from zoo.core.flags import names_in_messages
 from zoo.core.progress import log
-from zoo.core.recipes import find_recipe, read_yaml
+from zoo.core.settings.flags import names_in_messages
+from zoo.core.settings.recipes import find_recipe, read_yaml
 from zoo.registry.installed import entry_points
 from zoo.registry.plugins import FAMILY_GROUP
 from zoo.runs.draft import SEARCH_SECTIONS, Draft

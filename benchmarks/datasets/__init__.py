@@ -1,1 +1,1 @@
-"""How the public data sets are laid out, for the benchmarks and for the scripts that train."""
+"""The data of the benchmarks and the training scripts: public sets, and masks that are drawn."""

@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks import damage, thinning
+from benchmarks import thinning
+from benchmarks.datasets import damage
+from benchmarks.datasets.vessels import vessel_tree
 from benchmarks.speed.measuring import Figure, Setup
-from benchmarks.vessels import vessel_tree
 
 
 def measure(setup: Setup) -> Iterator[Figure]:

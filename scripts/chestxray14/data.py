@@ -5,7 +5,7 @@ from typing import Any
 
 from benchmarks.datasets.chest import unpack
 from scripts.chestxray14.sentences import generate
-from zoo.core.recipes import write_yaml
+from zoo.core.settings.recipes import write_yaml
 from zoo.core.tables.table import write_table
 from zoo.labeler.vocabulary import read_vocabulary
 

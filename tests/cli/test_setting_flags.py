@@ -16,8 +16,8 @@ from scripts.reference.command_line import commands
 from zoo.cli import app as zoo_app
 from zoo.cli.recipe_flags import FAMILY_SETTINGS
 from zoo.cli.setting_flags import flags_of, with_flags
-from zoo.core.flags import Flag, InnerFlags, flagged_fields
-from zoo.core.schema import FullPath, Names, Schema
+from zoo.core.settings.flags import Flag, InnerFlags, flagged_fields
+from zoo.core.settings.schema import FullPath, Names, Schema
 from zoo.families import find_family
 from zoo.slides.records import Tiling
 from zoo.slides.tiling.settings import CutSettings

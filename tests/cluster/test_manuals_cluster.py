@@ -18,7 +18,7 @@ import pytest
 import yaml
 from ray.scripts import scripts
 
-from tests.support.ray_nodes import wait_until
+from tests.support.cluster.ray_nodes import wait_until
 from tests.support.tissue import marked_slide
 from zoo.cluster.private import confined, home_at
 

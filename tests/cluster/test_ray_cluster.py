@@ -13,11 +13,11 @@ import ray
 import torch
 
 import zoo
-from benchmarks import damage
-from benchmarks.vessels import vessel_tree
+from benchmarks.datasets import damage
+from benchmarks.datasets.vessels import vessel_tree
 from tests.support.bags import needle_cohort
 from tests.support.chest import all_weights
-from tests.support.ray_nodes import loopback_cluster
+from tests.support.cluster.ray_nodes import loopback_cluster
 from tests.support.results import assert_same_weights, read_csv, without_drawing
 from zoo.cluster.compute import Compute
 from zoo.cluster.work import Work

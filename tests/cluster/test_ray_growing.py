@@ -19,7 +19,7 @@ from ray.util import placement_group, placement_group_table, remove_placement_gr
 
 import zoo
 from tests.support.bags import needle_cohort
-from tests.support.ray_nodes import loopback_cluster
+from tests.support.cluster.ray_nodes import loopback_cluster
 from tests.support.results import assert_same_weights, read_csv
 from zoo.cluster import accelerators
 from zoo.cluster.compute import Compute

@@ -22,7 +22,7 @@ from ray._common.usage import usage_lib
 
 import zoo
 from tests.support.bags import needle_cohort
-from tests.support.ray_nodes import wait_until
+from tests.support.cluster.ray_nodes import wait_until
 from tests.support.results import assert_same_weights, read_csv
 from zoo.cluster.private import confined, home_at
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from tests.support.bags import split_items
-from tests.support.searches import resolve_recipes
+from tests.support.cluster.searches import resolve_recipes
 from zoo import ZooError
 from zoo.cohort.labels import match_cohort, slide_labels
 from zoo.cohort.splits.folds import make_folds

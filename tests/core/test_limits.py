@@ -17,7 +17,7 @@ import zoo
 from tests.support.tissue import marked_slide, plan_of
 from zoo import ZooError
 from zoo.core import limits
-from zoo.core.recipes import parse_yaml, read_yaml
+from zoo.core.settings.recipes import parse_yaml, read_yaml
 from zoo.core.tables.table import read_table
 from zoo.images.reading import read_image
 from zoo.slides.features.bags import make_bag, read_bag

@@ -10,12 +10,12 @@ from filelock import FileLock
 from PIL import Image
 
 import zoo
-from benchmarks.vessels import vessel_tree
+from benchmarks.datasets.vessels import vessel_tree
 from tests.support.bags import needle_cohort
 from tests.support.results import read_csv
 from tests.support.tissue import marked_slide
 from zoo.core.folders.claims import claim
-from zoo.core.recipes import write_yaml
+from zoo.core.settings.recipes import write_yaml
 from zoo_mil.mean import MeanPool
 
 QUICK = {"aggregator": "mean", "train": {"epochs": 1}}

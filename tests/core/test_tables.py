@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from zoo import ZooError
-from zoo.core.recipes import read_yaml
+from zoo.core.settings.recipes import read_yaml
 from zoo.core.tables.table import read_numbers, read_table, write_table
 from zoo.inference.members import TrainingPatients
 

@@ -14,9 +14,9 @@ from ray import cloudpickle
 
 import zoo
 from tests.support import every_family
+from tests.support.labs.toy_lab import ENTRY_POINTS
 from tests.support.packages import write_package
 from tests.support.results import read_csv
-from tests.support.toy_lab import ENTRY_POINTS
 from zoo.cluster.compute import Compute
 from zoo.families import find_family
 

@@ -12,8 +12,8 @@ from torch.nn import functional as F
 
 import zoo
 from tests.support.bags import AGGREGATORS
+from tests.support.labs.toy_lab import ENTRY_POINTS, LineModel
 from tests.support.results import read_csv
-from tests.support.toy_lab import ENTRY_POINTS, LineModel
 
 
 @pytest.fixture(autouse=True)

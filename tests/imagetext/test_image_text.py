@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 import zoo
 from tests.support.chest import FINDINGS, PROMPTS, all_weights, draw, save_towers, write_csv
 from tests.support.results import read_csv
-from zoo.core.recipes import write_yaml
+from zoo.core.settings.recipes import write_yaml
 from zoo.engine.loop import Trainer
 from zoo.families import read_draft
 from zoo.imagetext.assessment.retrieval import by_finding

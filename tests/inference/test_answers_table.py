@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import zoo
+from tests.support.labs.toy_lab import ENTRY_POINTS, SpectraAnswerer, spectra_cohort
 from tests.support.packages import write_package
 from tests.support.results import read_csv
-from tests.support.toy_lab import ENTRY_POINTS, SpectraAnswerer, spectra_cohort
 from zoo.core.tables.table import write_table
 from zoo.viewer.cohort import Cohort
 from zoo.viewer.review import Change

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import zoo
-from tests.support import toy_lab
 from tests.support.bags import needle_cohort
+from tests.support.labs import toy_lab
 from tests.support.results import read_csv
 from tests.support.traced import QUICK_CROPS, traced_photographs
 

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import zoo
-from benchmarks.vessels import vessel_tree
+from benchmarks.datasets.vessels import vessel_tree
 from tests.support.results import read_csv
 from tests.support.tissue import glass
 from zoo.core.tables.table import write_table

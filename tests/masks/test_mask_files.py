@@ -9,8 +9,8 @@ import tifffile
 from PIL import Image
 
 import zoo
-from benchmarks import damage
-from benchmarks.vessels import vessel_tree
+from benchmarks.datasets import damage
+from benchmarks.datasets.vessels import vessel_tree
 from tests.support.mask_files import save, with_palette
 from tests.support.results import read_csv
 from zoo.masks.reading.pairing import pair_files

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import zoo
-from benchmarks.vessels import vessel_tree
+from benchmarks.datasets.vessels import vessel_tree
 from tests.support.mask_files import save
 from zoo.masks.report.breaks import find_breaks
 

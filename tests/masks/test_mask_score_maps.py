@@ -9,7 +9,7 @@ from scipy import ndimage
 from sklearn import metrics
 
 import zoo
-from benchmarks.vessels import vessel_tree
+from benchmarks.datasets.vessels import vessel_tree
 from tests.support.mask_files import save
 from tests.support.results import read_csv
 

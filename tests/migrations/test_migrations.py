@@ -8,7 +8,7 @@ import pytest
 
 import zoo
 from tests.released import cases, second_cases
-from zoo.core.recipes import write_yaml
+from zoo.core.settings.recipes import write_yaml
 from zoo.labeler.rules import Labeler
 from zoo.labeler.vocabulary import Vocabulary, read_vocabulary
 from zoo.migrations.models import MODEL

@@ -11,7 +11,7 @@ import torch
 
 import zoo
 from tests.support.bags import needle_cohort
-from tests.support.searches import search_plan
+from tests.support.cluster.searches import search_plan
 from zoo.cluster.compute import Compute
 from zoo.core.memory.node_cache import NodeCache, node_cache
 from zoo.mil.experiment import SlideExperiment

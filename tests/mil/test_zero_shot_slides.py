@@ -15,7 +15,7 @@ from tests.support.chest import write_csv
 from tests.support.public_models import write_checkpoint
 from tests.support.results import read_csv
 from tests.support.tissue import MARKER, texture
-from zoo.core.recipes import read_yaml, write_yaml
+from zoo.core.settings.recipes import read_yaml, write_yaml
 from zoo.demo.drawing import write_pyramid
 from zoo.slides.recognising import are_slides
 from zoo.viewer.cohort import Cohort

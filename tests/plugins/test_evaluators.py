@@ -11,9 +11,9 @@ from scipy import ndimage
 from skimage import draw, morphology
 
 import zoo
-from benchmarks import damage
+from benchmarks.datasets import damage
+from benchmarks.datasets.vessels import vessel_tree
 from benchmarks.thinning import plain
-from benchmarks.vessels import vessel_tree
 from tests.support.results import read_csv
 from zoo.core.numbers.thinning import thin
 

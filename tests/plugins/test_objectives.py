@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional as F
 
 import zoo
-from tests.support.searches import resolve_recipes
+from tests.support.cluster.searches import resolve_recipes
 from zoo.cluster.compute import Compute
 from zoo.engine.workers import Workers
 from zoo.imagetext.experiment import ImageTextExperiment

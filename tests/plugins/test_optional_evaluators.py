@@ -11,7 +11,7 @@ from scipy import ndimage
 from sklearn import metrics
 
 import zoo
-from benchmarks.vessels import vessel_tree
+from benchmarks.datasets.vessels import vessel_tree
 from zoo_topology import betti_matching
 
 TREE = vessel_tree()

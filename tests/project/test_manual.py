@@ -16,11 +16,11 @@ from PIL import Image
 from pydicom.examples import get_path
 
 import zoo
-from benchmarks.vessels import vessel_tree
+from benchmarks.datasets.vessels import vessel_tree
 from tests.support.bags import drawn
 from tests.support.chest import FINDINGS, chest_data, draw, write_csv
+from tests.support.cluster.searches import search_plan
 from tests.support.public_models import write_checkpoint
-from tests.support.searches import search_plan
 from tests.support.slide_files import box, write_geojson
 from tests.support.tissue import EOSIN, MARKER, marked_slide, texture
 from zoo.cli import app

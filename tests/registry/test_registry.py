@@ -27,7 +27,7 @@ def test_packages_are_scanned_again_only_once_they_have_changed(install):
     with mock.patch("importlib.metadata.entry_points") as scan:
         assert names() == before
     scan.assert_not_called()
-    site = install("later", "[zoo.aggregators]\nlater = tests.support.lab:Greenest\n")
+    site = install("later", "[zoo.aggregators]\nlater = tests.support.labs.lab:Greenest\n")
     assert names() == before | {"later"}
     shutil.rmtree(site / "later-1.0.dist-info")
     assert names() == before
@@ -94,7 +94,7 @@ def test_a_broken_plugin_harms_no_other(install):
 
 
 def test_a_shared_name_is_ambiguous_but_not_for_a_saved_model(install, run):
-    install("rival", "[zoo.aggregators]\ntransmil = tests.support.lab:Greenest\n")
+    install("rival", "[zoo.aggregators]\ntransmil = tests.support.labs.lab:Greenest\n")
     with pytest.raises(zoo.ZooError, match="'medzoo/transmil' or 'rival/transmil'"):
         zoo.create("transmil", in_dim=4, num_outputs=2)
     assert type(zoo.create("rival/transmil", in_dim=4, num_outputs=2)).__name__ == "Greenest"
@@ -102,7 +102,7 @@ def test_a_shared_name_is_ambiguous_but_not_for_a_saved_model(install, run):
 
 
 def test_a_newer_contract_is_refused(monkeypatch):
-    monkeypatch.setattr("tests.support.lab.Greenest.contract_version", 99)
+    monkeypatch.setattr("tests.support.labs.lab.Greenest.contract_version", 99)
     with pytest.raises(zoo.ZooError, match="Upgrade medzoo"):
         zoo.create("greenest", in_dim=4, num_outputs=2)
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cluster.searches import tune_here
 from tests.support.packages import FILES
-from tests.support.searches import tune_here
 from zoo.api import training
 from zoo.cluster.compute import Compute
 from zoo.engine.search import tuner
@@ -17,7 +17,7 @@ def edit(install):
     points = "[zoo.aggregators]\npool = edited.pool:Pool\n[zoo.families]\nline = edited.line:LINE\n"
     points += "[zoo.encoders]\nhue = edited.hue:Hue\n"
     (package := install("edited", points) / "edited").mkdir()
-    family = (Path(__file__).parents[1] / "support" / "toy_lab.py").read_text(encoding="utf-8")
+    family = (Path(__file__).parents[1] / "support/labs/toy_lab.py").read_text(encoding="utf-8")
     for name, text in (FILES | {"line.py": family}).items():
         (package / name).write_text(text, encoding="utf-8")
     invalidate_caches()

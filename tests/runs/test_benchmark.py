@@ -11,10 +11,10 @@ from sklearn.metrics import roc_auc_score
 
 import zoo
 from tests.support.bags import needle_cohort
+from tests.support.labs.toy_lab import ENTRY_POINTS, spectra_cohort
 from tests.support.results import without_drawing
-from tests.support.toy_lab import ENTRY_POINTS, spectra_cohort
 from tests.support.traced import QUICK_CROPS, traced_photographs
-from zoo.core.recipes import packaged_suites, read_yaml, write_yaml
+from zoo.core.settings.recipes import packaged_suites, read_yaml, write_yaml
 from zoo.engine.loop import Trainer
 from zoo.families import read_draft
 from zoo.mil.experiment import SlideExperiment

@@ -7,7 +7,7 @@ from scipy import stats
 from zoo.cohort.splits.training_share import patients_in_share
 from zoo.core.numbers.holm import holm
 from zoo.core.numbers.intervals import estimate, resample
-from zoo.runs.benchmark.statistics import (
+from zoo.runs.benchmark.results.statistics import (
     LEVEL,
     estimate_over_seeds,
     p_value,

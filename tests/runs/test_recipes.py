@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support.bags import AGGREGATORS
-from tests.support.searches import resolve_recipes
+from tests.support.cluster.searches import resolve_recipes
 from zoo import ZooError
-from zoo.core.recipes import parse_assignments
+from zoo.core.settings.recipes import parse_assignments
 
 
 def resolve_recipe(recipe, overrides):

@@ -4,7 +4,7 @@ import pytest
 
 import zoo
 from tests.support.bags import AGGREGATORS, needle_cohort, split_items
-from tests.support.searches import search_plan
+from tests.support.cluster.searches import search_plan
 from zoo.cluster.compute import Compute
 from zoo.cohort.splits.folds import make_folds, make_search_folds
 from zoo.cohort.splits.leaks import check_leaks

@@ -15,8 +15,8 @@ from sklearn.metrics import roc_auc_score
 import zoo
 from tests.released import cases
 from tests.support.bags import needle_cohort
+from tests.support.cluster.searches import search_plan
 from tests.support.results import read_csv
-from tests.support.searches import search_plan
 from zoo.api import training
 from zoo.cluster.compute import Compute
 from zoo.engine.monitor import Monitor

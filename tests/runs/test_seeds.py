@@ -6,7 +6,7 @@ import timm
 import torch
 
 import zoo
-from tests.support.toy_lab import ENTRY_POINTS, LineExperiment
+from tests.support.labs.toy_lab import ENTRY_POINTS, LineExperiment
 from tests.support.traced import QUICK_CROPS, traced_photographs
 from zoo.core.numbers.intervals import format_estimate
 from zoo.runs.seeds.figures import mean_estimate, mean_figures

@@ -9,9 +9,9 @@ import yaml
 
 import zoo
 from tests.support.bags import needle_cohort
-from tests.support.searches import search_plan
-from tests.support.toy_lab import ENTRY_POINTS
-from zoo.core.recipes import write_yaml
+from tests.support.cluster.searches import search_plan
+from tests.support.labs.toy_lab import ENTRY_POINTS
+from zoo.core.settings.recipes import write_yaml
 from zoo.families import read_draft
 
 pytestmark = pytest.mark.usefixtures("undrawn")

@@ -10,7 +10,7 @@ import pytest
 import zoo
 from tests.support.hub import READER, STRANGER, WRITER, Repo, metadata
 from zoo.core.files import sha256
-from zoo.core.recipes import write_yaml
+from zoo.core.settings.recipes import write_yaml
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 

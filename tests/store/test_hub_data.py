@@ -12,7 +12,7 @@ import zoo
 from tests.support.bags import SMALL_TRANSMIL
 from tests.support.hub import Repo
 from tests.support.results import read_csv
-from zoo.core.recipes import read_yaml
+from zoo.core.settings.recipes import read_yaml
 from zoo.slides.features.bags import read_bag
 from zoo.slides.tile_scores import TileScores
 from zoo.store.outside.datasets import fetch_data

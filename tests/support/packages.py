@@ -25,7 +25,7 @@ FILES = {
     "pool.py": POOL,
     "parts.py": "SCALE = 2\nUNUSED = 3\n",
     "late.py": "def weight():\n    return 1\n",
-    "hue.py": "from tests.support.lab import ColourEncoder\n"
+    "hue.py": "from tests.support.labs.lab import ColourEncoder\n"
     "class Hue(ColourEncoder):\n    shift = 1\n",
     "other.py": "X = 1\n",
 }

@@ -11,10 +11,10 @@ import pytest
 import torch
 
 import zoo
-from benchmarks.vessels import vessel_tree
+from benchmarks.datasets.vessels import vessel_tree
 from tests.support.bags import needle_cohort
+from tests.support.cluster.searches import resolve_recipes
 from tests.support.packages import BUILT_IN
-from tests.support.searches import resolve_recipes
 from tests.support.study import QUICK, SURVIVAL
 from tests.support.traced import QUICK_CROPS, traced_photographs
 from zoo.registry.plugins import KINDS, group_of

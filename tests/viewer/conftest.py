@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.speed.browser import LAPTOP, chromium, wait_for_view
-from tests.support.viewer_folders import slide_results
-from tests.support.viewer_pages import Viewer
+from tests.support.viewer.viewer_folders import slide_results
+from tests.support.viewer.viewer_pages import Viewer
 from zoo.viewer.cohort import Cohort
 
 

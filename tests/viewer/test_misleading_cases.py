@@ -7,8 +7,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support.results import read_csv
-from tests.support.viewer_folders import radiograph_results, slide_results, write_results
-from tests.support.viewer_pages import button, drawn, wait_for_case, wait_until_saved
+from tests.support.viewer.viewer_folders import radiograph_results, slide_results, write_results
+from tests.support.viewer.viewer_pages import button, drawn, wait_for_case, wait_until_saved
 from zoo.core.files import write_json
 from zoo.core.folders.fingerprints import file_fingerprint
 from zoo.viewer.cohort import Cohort

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.support.results import read_csv
-from tests.support.viewer_folders import CHANCES, slide_results
+from tests.support.viewer.viewer_folders import CHANCES, slide_results
 from zoo.cohort.gathering import gather
 from zoo.cohort.kinds import SLIDES
 from zoo.cohort.settings import TableSettings

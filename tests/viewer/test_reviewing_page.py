@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.results import read_csv
-from tests.support.viewer_folders import CHANCES, SPOT, slide_results, write_results
-from tests.support.viewer_pages import (
+from tests.support.viewer.viewer_folders import CHANCES, SPOT, slide_results, write_results
+from tests.support.viewer.viewer_pages import (
     button,
     camera_of,
     drawn,

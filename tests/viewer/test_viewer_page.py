@@ -13,18 +13,18 @@ from playwright.sync_api import expect
 
 import zoo
 from benchmarks.__main__ import main as benchmark
+from benchmarks.datasets.vessels import vessel_tree
 from benchmarks.speed.slide_files import APERIO, write_slide
-from benchmarks.vessels import vessel_tree
 from tests.support.slide_files import box, write_geojson, write_leica
 from tests.support.tissue import MARKER, marked_slide, texture
-from tests.support.viewer_folders import (
+from tests.support.viewer.viewer_folders import (
     CAVEAT,
     radiograph_results,
     slide_results,
     write_results,
     write_scores,
 )
-from tests.support.viewer_pages import (
+from tests.support.viewer.viewer_pages import (
     button,
     camera_of,
     drawn,

@@ -8,7 +8,7 @@ from typing import Any
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike, write_text
-from zoo.core.flags import as_flag
+from zoo.core.settings.flags import as_flag
 from zoo.core.tables.table import column_key, frame_text, is_frame
 
 _PATH_COLUMNS = ("path", "imgpath", "imagepath")

@@ -14,8 +14,8 @@ from zoo.api.models import as_model
 from zoo.api.prompting import ZERO_SHOT_OPTIONS, model_for_inputs
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.core.flags import as_flag
 from zoo.core.folders.claims import digest
+from zoo.core.settings.flags import as_flag
 from zoo.families import find_family, refuse_keys_of_others
 from zoo.inference.answerer import Answerer
 from zoo.inference.answering import list_cases

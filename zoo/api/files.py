@@ -10,8 +10,8 @@ from zoo.cluster.shards import take_shard
 from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
-from zoo.core.flags import as_flag
-from zoo.core.schema import as_list, comma_list
+from zoo.core.settings.flags import as_flag
+from zoo.core.settings.schema import as_list, comma_list
 from zoo.core.tables.table import TableLike
 from zoo.labeler.reports import check_out, label_table, read_reports
 from zoo.labeler.rules import Labeler

@@ -10,7 +10,7 @@ from zoo.api.arguments import call_with_options, given_options, options_set
 from zoo.contracts.layout import Checkpoint, SlideClassifier
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
-from zoo.core.flags import as_flag
+from zoo.core.settings.flags import as_flag
 from zoo.families import family_of_checkpoint, family_of_layout
 from zoo.registry.plugins import list_plugins
 from zoo.store.folder import CONFIG

@@ -16,7 +16,7 @@ from zoo.core.files import PathLike
 from zoo.core.folders.output import own_output
 from zoo.core.progress import log
 from zoo.core.results import Evaluation
-from zoo.core.schema import as_list, comma_list
+from zoo.core.settings.schema import as_list, comma_list
 from zoo.masks.reading.segmenter_folder import is_segmenter_folder
 from zoo.masks.scoring.scorer import scorer_for
 from zoo.store.folder import refuse_run_folder

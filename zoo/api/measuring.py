@@ -17,9 +17,9 @@ from zoo.cohort.tables.label_columns import UsedColumns
 from zoo.cohort.tables.label_tables import read_label_tables
 from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.files import PathLike
-from zoo.core.flags import as_flag
 from zoo.core.folders.output import own_output
 from zoo.core.folders.view_record import PROVENANCE
+from zoo.core.settings.flags import as_flag
 from zoo.core.tables.table import TableLike, write_table
 from zoo.masks.measuring.cases import Measured, Measuring
 from zoo.masks.measuring.from_masks import measure_masks, name_masks

@@ -11,7 +11,7 @@ from zoo.contracts.layout import Checkpoint
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike
 from zoo.core.progress import log
-from zoo.core.recipes import packaged_recipes
+from zoo.core.settings.recipes import packaged_recipes
 from zoo.families import family_of_public, find_family, read_draft
 from zoo.registry.build import create
 from zoo.registry.models import HUB, list_models

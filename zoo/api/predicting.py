@@ -25,13 +25,13 @@ from zoo.cluster.compute import Compute
 from zoo.cluster.shards import read_shard
 from zoo.core.errors import UnknownKeyError, ZooError
 from zoo.core.files import PathLike
-from zoo.core.flags import names_in_messages
 from zoo.core.folders.fingerprints import readable_fingerprints
 from zoo.core.folders.output import own_output, paths_in
 from zoo.core.folders.view_record import PROVENANCE, VIEW_RECORD
 from zoo.core.progress import log
-from zoo.core.recipes import read_yaml
 from zoo.core.results import Embeddings, Evaluation, Predictions
+from zoo.core.settings.flags import names_in_messages
+from zoo.core.settings.recipes import read_yaml
 from zoo.core.tables.table import TableLike
 from zoo.families import family_of_tuned, find_family, refuse_keys_of_others
 from zoo.inference.answers_table import ANSWERS

@@ -7,8 +7,8 @@ from zoo.abilities import RedrawsReports, able_to
 from zoo.api.arguments import call_with_options, given_options, save_frames
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.core.recipes import read_yaml
 from zoo.core.results import Evaluation
+from zoo.core.settings.recipes import read_yaml
 from zoo.core.tables.table import TableLike
 from zoo.families import find_family
 from zoo.migrations.results import read_metrics

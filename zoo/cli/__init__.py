@@ -13,7 +13,7 @@ from contextlib import contextmanager
 import typer
 from pydantic import ValidationError
 
-from zoo.cli import (
+from zoo.cli.commands import (
     catalog,
     importing,
     label,

@@ -2,7 +2,7 @@
 
 from zoo.cli.setting_flags import flags_by_family, flags_of
 from zoo.cluster.request import Request
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.imagetext.data.settings import DataSettings
 from zoo.imagetext.settings import ImageTextSettings
 from zoo.mil.settings import CohortSettings, SlideSettings

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from typer import Option
 
-from zoo.core.flags import FlaggedField, flagged_fields
-from zoo.core.schema import Schema
+from zoo.core.settings.flags import FlaggedField, flagged_fields
+from zoo.core.settings.schema import Schema
 
 Command = Callable[..., None]
 

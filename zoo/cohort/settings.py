@@ -7,8 +7,8 @@ from pydantic import BeforeValidator
 
 from zoo.cohort.patients.groups import Groups
 from zoo.cohort.tables.where import Where
-from zoo.core.flags import Flag
-from zoo.core.schema import FullPath, Names, Schema, as_list
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.schema import FullPath, Names, Schema, as_list
 
 # Several families have these keys.
 TARGET_FLAG = Flag("The column to predict, or A,B for several labels.")

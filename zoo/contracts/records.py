@@ -3,7 +3,7 @@
 from typing import Any
 
 from zoo.core.numbers.units import TilePixels
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 
 
 class PluginRecord(Schema):

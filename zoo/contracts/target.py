@@ -18,7 +18,7 @@ from torch import Tensor
 from zoo.contracts.plugin import Plugin
 from zoo.core.errors import ZooError
 from zoo.core.results import Plot
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.core.tables.table import ResultTable
 
 Cells = tuple[str, ...]  # one example's text under each of the target's columns

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from zoo.core.errors import ZooError
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 
 _Beta = Annotated[float, Field(ge=0, lt=1)]
 

@@ -8,7 +8,7 @@ from PIL import Image, ImageFilter
 from pydantic import Field
 from skimage.color import hed_from_rgb, rgb_from_hed
 
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.images.augment import Augmentation
 
 _Share = Annotated[float, Field(ge=0, le=1)]

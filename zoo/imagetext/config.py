@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import PositiveInt
 
 from zoo.contracts.records import PluginRecord
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.imagetext.answering.calibration import Calibration
 from zoo.imagetext.network.towers import TowerRecord
 from zoo.labeler.vocabulary import Vocabulary

@@ -7,7 +7,7 @@ from PIL import Image
 from torch import Tensor
 
 from zoo.contracts.encoder import Encoder
-from zoo.contracts.pretrained import explain_failure
+from zoo.contracts.weights.pretrained import explain_failure
 from zoo.core.errors import ZooError
 from zoo.imagetext.model import ImageTextModel
 from zoo.store.folder import read_config

@@ -9,9 +9,9 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
-from zoo.contracts.pretrained import explain_failure, quiet_transformers
+from zoo.contracts.weights.pretrained import explain_failure, quiet_transformers
 from zoo.core.errors import ZooError, listing
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.imagetext.config import ImageTextConfig, Side
 from zoo.imagetext.model import ImageTextModel
 from zoo.imagetext.network.projections import Heads, Projection

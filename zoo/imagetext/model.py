@@ -19,7 +19,7 @@ from zoo.core.device import place, send
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.folders.claims import digest
-from zoo.core.schema import comma_list, differences
+from zoo.core.settings.schema import comma_list, differences
 from zoo.images.finding import find_images
 from zoo.images.reading import IMAGE_SUFFIXES, ImageLike, read_image
 from zoo.imagetext.answering.prompts import Prompts

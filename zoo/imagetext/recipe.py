@@ -13,8 +13,8 @@ from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Monitored
 from zoo.core.errors import ZooError
 from zoo.core.progress import quietly
-from zoo.core.recipes import Values, located
-from zoo.core.schema import FullPath, as_list
+from zoo.core.settings.recipes import Values, located
+from zoo.core.settings.schema import FullPath, as_list
 from zoo.core.tables.table import Table, read_table
 from zoo.imagetext.config import SIDES, Side
 from zoo.imagetext.model import ImageTextModel

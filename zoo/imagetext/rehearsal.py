@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from zoo.contracts.pretrained import quiet_transformers
+from zoo.contracts.weights.pretrained import quiet_transformers
 from zoo.core.tables.table import write_table
 from zoo.imagetext.model import ImageTextModel
 from zoo.runs.rehearsal import Rehearsal

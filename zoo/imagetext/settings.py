@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from zoo.core.flags import Flag
-from zoo.core.schema import Schema
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.schema import Schema
 from zoo.imagetext.data.settings import DataSettings
 from zoo.registry.build import PluginChoice
 from zoo.runs.settings import FREEZE_FLAG, RunSettings

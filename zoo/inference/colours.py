@@ -7,7 +7,7 @@ from typing import Any
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
-from zoo.core.schema import as_list, comma_list
+from zoo.core.settings.schema import as_list, comma_list
 from zoo.core.tables.matching import Matcher
 from zoo.core.tables.number_marks import with_plain_numbers
 from zoo.core.tables.table import read_table

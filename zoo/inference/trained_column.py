@@ -5,7 +5,7 @@ from pathlib import Path
 
 from zoo.cohort.tables.torchmil import with_torchmil_labels
 from zoo.core.progress import quietly
-from zoo.core.recipes import read_yaml
+from zoo.core.settings.recipes import read_yaml
 from zoo.core.tables.table import read_table
 from zoo.store.model import Model
 

@@ -9,8 +9,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from zoo.core.files import PathLike
-from zoo.core.recipes import read_yaml
-from zoo.core.schema import Schema
+from zoo.core.settings.recipes import read_yaml
+from zoo.core.settings.schema import Schema
 from zoo.core.tables.table import column_key
 
 _PACKAGED = Path(__file__).with_name("vocabularies")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from zoo.core.schema import Schema, as_list, comma_list
+from zoo.core.settings.schema import Schema, as_list, comma_list
 
 ANY = "any"  # stands for every value but the background's
 COLOURS = {

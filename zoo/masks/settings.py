@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PositiveFloat, model_validator
 
-from zoo.core.flags import Flag
-from zoo.core.schema import Schema, as_list, comma_list
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.schema import Schema, as_list, comma_list
 from zoo.masks.classes import ClassValues
 
 Listed = BeforeValidator(lambda value: as_list(comma_list(value)))

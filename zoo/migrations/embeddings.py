@@ -4,7 +4,7 @@ from pathlib import Path
 
 from zoo.core.folders.output import stored_rows
 from zoo.core.folders.view_record import ViewRecord
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 from zoo.migrations.stored_format import StoredFormat
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 
 
 def name_midnights_pooling(stored: Values, path: Path) -> None:

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 from zoo.migrations.encoders import name_midnights_pooling
 from zoo.migrations.stored_format import StoredFormat
 

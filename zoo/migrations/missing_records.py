@@ -8,7 +8,7 @@ import numpy as np
 from zoo.core.errors import ZooError
 from zoo.core.files import read_json, read_text
 from zoo.core.folders.output import stored_rows
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 from zoo.migrations.models import MODEL
 from zoo.migrations.recipes import read_recipe
 from zoo.migrations.results import REPORT, read_metrics

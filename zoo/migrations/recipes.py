@@ -8,8 +8,8 @@ from copy import deepcopy
 from pathlib import Path
 
 from zoo.core.files import read_text
-from zoo.core.recipes import Values, read_yaml
-from zoo.core.schema import as_list
+from zoo.core.settings.recipes import Values, read_yaml
+from zoo.core.settings.schema import as_list
 from zoo.migrations.encoders import name_midnights_pooling
 from zoo.migrations.features import tissue_rule, tissue_rule_in
 from zoo.migrations.stored_format import StoredFormat

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 from zoo.migrations.stored_format import StoredFormat
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from zoo.core.files import read_json
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 from zoo.migrations.stored_format import StoredFormat
 from zoo.migrations.targets import leave_uncalibrated
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from zoo.core.recipes import Values, as_yaml, parse_yaml, read_yaml
-from zoo.core.schema import flatten
+from zoo.core.settings.recipes import Values, as_yaml, parse_yaml, read_yaml
+from zoo.core.settings.schema import flatten
 from zoo.migrations.encoders import is_midnight
 from zoo.migrations.recipes import FORMER_DEFAULTS, RECIPE, read_recipe
 

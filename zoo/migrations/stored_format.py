@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from zoo.core.errors import ZooError, first_line
-from zoo.core.recipes import Values
-from zoo.core.schema import check_format_version
+from zoo.core.settings.recipes import Values
+from zoo.core.settings.schema import check_format_version
 
 # A step edits the values in place. It may read the files beside their path, and writes none.
 Step = Callable[[Values, Path], None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 
 _CAN_CALIBRATE = ("classification", "multilabel", "survival")
 

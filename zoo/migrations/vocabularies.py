@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from zoo.core.recipes import Values, read_yaml
+from zoo.core.settings.recipes import Values, read_yaml
 
 _PACKAGED = Path(__file__).parents[1] / "labeler" / "vocabularies"
 _PHRASE_LISTS = ("phrases", "unless", "denied_by", "hinted_by", "includes")

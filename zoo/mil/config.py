@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import PositiveInt
 
 from zoo.contracts.records import PluginRecord
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.mil.bundled_encoder import is_carried
 from zoo.mil.network.allowance import Allowance
 from zoo.mil.network.covariates import Covariate

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from zoo.contracts.aggregator import Aggregator
 from zoo.contracts.layout import SlideClassifier
-from zoo.contracts.strict_loading import load_strictly
+from zoo.contracts.weights.strict_loading import load_strictly
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.mil.config import SlideConfig

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from zoo.contracts.local_weights import find_placeholder
 from zoo.contracts.records import PluginRecord
+from zoo.contracts.weights.local_weights import find_placeholder
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
 from zoo.core.progress import log

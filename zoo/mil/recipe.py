@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 from zoo.core.tables.table import column_key
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.space import Space

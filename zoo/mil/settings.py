@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import PositiveInt
 
 from zoo.cohort.settings import OutcomeColumns, SlideTables
-from zoo.core.flags import Flag, InnerFlags
-from zoo.core.schema import FullPath, Names
+from zoo.core.settings.flags import Flag, InnerFlags
+from zoo.core.settings.schema import FullPath, Names
 from zoo.registry.build import PluginChoice
 from zoo.runs.settings import FREEZE_FLAG, EncoderChoice, FoldSettings
 from zoo.slides.records import Tiling

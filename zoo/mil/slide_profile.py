@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.slides.records import FeatureRecord, SlideQuality
 
 _MOST_UNUSABLE = 0.5

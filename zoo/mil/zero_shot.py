@@ -15,8 +15,8 @@ from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.core.recipes import write_yaml
-from zoo.core.schema import Schema
+from zoo.core.settings.recipes import write_yaml
+from zoo.core.settings.schema import Schema
 from zoo.mil.answering.compatibility import check_origin, check_size
 from zoo.mil.answering.inputs import Features, TiledSlide
 from zoo.mil.answering.prediction import Prediction

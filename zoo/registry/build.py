@@ -11,7 +11,7 @@ from zoo.contracts.records import PluginRecord
 from zoo.core.errors import ZooError
 from zoo.core.files import read_text
 from zoo.core.folders.claims import digest
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.registry.code import BUILT_IN, code_hashes
 from zoo.registry.models import HUB, ModelEntry, list_models, outside_entry, with_tag
 from zoo.registry.outside import library_of, peek_at

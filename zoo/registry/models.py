@@ -15,8 +15,8 @@ from zoo.core import limits
 from zoo.core.errors import ZooError, listing, suggest
 from zoo.core.files import read_text
 from zoo.core.progress import log
-from zoo.core.recipes import read_yaml
-from zoo.core.schema import Schema
+from zoo.core.settings.recipes import read_yaml
+from zoo.core.settings.schema import Schema
 from zoo.migrations.registries import REGISTRY
 from zoo.registry.installed import entry_points
 

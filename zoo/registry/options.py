@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import create_model
 
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 
 
 def declared_options(plugin: Any) -> dict[str, inspect.Parameter]:

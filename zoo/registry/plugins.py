@@ -6,8 +6,8 @@ from functools import partial
 from importlib import import_module, metadata
 from typing import Any
 
-from zoo.contracts.local_weights import require_place
 from zoo.contracts.plugin import CONTRACT_VERSION
+from zoo.contracts.weights.local_weights import require_place
 from zoo.core.errors import ZooError, first_line, suggest
 from zoo.core.progress import log
 from zoo.registry.installed import entry_points, name_and_version

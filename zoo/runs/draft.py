@@ -11,8 +11,8 @@ from typing import Any, Self, get_args
 
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.core.recipes import Values, find_recipe, is_address, nest
-from zoo.core.schema import as_list, flatten, merge
+from zoo.core.settings.recipes import Values, find_recipe, is_address, nest
+from zoo.core.settings.schema import as_list, flatten, merge
 from zoo.migrations.recipes import read_recipe
 from zoo.migrations.runs import kept_defaults
 from zoo.runs.parent import lasting_parent

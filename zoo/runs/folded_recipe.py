@@ -2,7 +2,7 @@
 
 from zoo.cohort.splits.folds import SplitSettings
 from zoo.core.errors import ZooError
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 from zoo.runs.recipe import Recipe
 from zoo.runs.settings import FoldSettings
 

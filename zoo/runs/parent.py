@@ -9,7 +9,7 @@ from zoo.contracts.encoder import Encoder
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 from zoo.registry.code import BUILT_IN
 from zoo.registry.models import HUB, list_models, with_tag
 from zoo.store.folder import CONFIG

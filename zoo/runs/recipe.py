@@ -11,8 +11,8 @@ from zoo.cohort.patients.groups import locate_groups
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Monitored
 from zoo.core.errors import ZooError
-from zoo.core.recipes import Values, is_address, located
-from zoo.core.schema import comma_list, merge
+from zoo.core.settings.recipes import Values, is_address, located
+from zoo.core.settings.schema import comma_list, merge
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.space import Space
 from zoo.engine.settings import TrainSettings

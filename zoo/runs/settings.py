@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
 
 from zoo.cohort.settings import AllowLeaks
-from zoo.core.flags import Flag
-from zoo.core.schema import FullPath, Schema
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.schema import FullPath, Schema
 from zoo.registry.build import PluginChoice
 
 EncoderChoice = Annotated[

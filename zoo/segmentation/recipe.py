@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from zoo.contracts.records import PluginRecord
-from zoo.core.recipes import Values
-from zoo.core.schema import merge
+from zoo.core.settings.recipes import Values
+from zoo.core.settings.schema import merge
 from zoo.engine.monitor import Monitor
 from zoo.masks.classes import as_texts
 from zoo.masks.scoring.scorer import scorer_for

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from zoo.cohort.settings import ImageFolder, TableSettings
-from zoo.core.flags import Flag
-from zoo.core.schema import FullPath
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.schema import FullPath
 from zoo.masks.classes import ClassSpellings, MaskClass, parse_classes, parse_value
 from zoo.masks.settings import IgnoredClasses, Listed, ReferenceThreshold
 from zoo.registry.build import PluginChoice

@@ -9,9 +9,9 @@ from pydantic import Field, field_serializer, field_validator, model_serializer,
 
 from zoo.contracts.records import EncoderRecord, PluginRecord
 from zoo.core.errors import ZooError, suggest
-from zoo.core.flags import Flag
 from zoo.core.numbers.units import Mpp, SlidePixels, TilePixels
-from zoo.core.schema import Schema, as_list, comma_list, differences
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.schema import Schema, as_list, comma_list, differences
 
 # "auto" asks for the default rule. A tiling holds that rule's own name.
 TissueRule = Literal["auto", "texture", "colour", "saturation", "all"]

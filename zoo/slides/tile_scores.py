@@ -13,7 +13,7 @@ from zoo.core.errors import ZooError, first_line, suggest
 from zoo.core.files import atomic_write
 from zoo.core.folders.claims import digest
 from zoo.core.folders.view_record import TILE_SCORES
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.migrations.results import TILE_SCORES_FILE
 from zoo.render.scales import TileHeat, attention_heat, evidence_heat, saliency_heat
 from zoo.slides.reading.resolution import known_mpp

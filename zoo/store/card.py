@@ -10,7 +10,7 @@ import yaml
 
 from zoo.contracts.records import PluginRecord
 from zoo.core.files import sha256
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.core.tables.table import ResultTable
 from zoo.registry.models import HUB
 from zoo.store.card_metadata import LIBRARY, base_models, license_fields, model_index

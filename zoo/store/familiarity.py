@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from zoo.core.errors import ZooError, first_line
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 
 FILE = "familiarity.safetensors"
 MOST_TILES_JUDGED = 2048  # more would not move a quartile

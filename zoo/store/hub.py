@@ -7,8 +7,8 @@ from pathlib import Path
 
 from huggingface_hub import constants, errors, hf_hub_download, snapshot_download
 
-from zoo.contracts.hub_refusals import LOG_IN, refusal_advice
 from zoo.contracts.layout import Checkpoint
+from zoo.contracts.weights.hub_refusals import LOG_IN, refusal_advice
 from zoo.core.errors import ZooError, first_line, listing
 from zoo.core.files import read_json
 from zoo.core.progress import log

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from zoo.contracts.local_weights import find_placeholder, placeholder
+from zoo.contracts.weights.local_weights import find_placeholder, placeholder
 from zoo.core.files import read_text, sha256, write_json
 from zoo.core.folders.places import recall
 

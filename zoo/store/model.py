@@ -12,14 +12,14 @@ import torch
 from torch import nn
 
 from zoo.contracts.encoder import weights_hash
-from zoo.contracts.local_weights import require_place
 from zoo.contracts.probe import check_probe, take_probe
+from zoo.contracts.weights.local_weights import require_place
 from zoo.core.device import pick_device, place
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.folders.places import remember
 from zoo.core.progress import log
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.core.tables.table import ResultTable
 from zoo.migrations.models import MODEL
 from zoo.store.card import Card, render_card

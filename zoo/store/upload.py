@@ -8,7 +8,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Mo
 from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
-from zoo.contracts.hub_refusals import LOG_IN
+from zoo.contracts.weights.hub_refusals import LOG_IN
 from zoo.core.errors import ZooError, listing
 from zoo.store.card_metadata import LIBRARY
 from zoo.store.folder import CONFIG, files_in

@@ -23,7 +23,7 @@ from zoo.core.errors import ZooError, listing
 from zoo.core.numbers.intervals import mean_over_parts
 from zoo.core.progress import log
 from zoo.core.results import Plot
-from zoo.core.schema import Schema, comma_list
+from zoo.core.settings.schema import Schema, comma_list
 from zoo.core.tables.cells import as_number
 from zoo.core.tables.table import ResultTable, column_key
 from zoo.targets.calibration import (

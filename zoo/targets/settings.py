@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from zoo.core.flags import Flag
-from zoo.core.schema import Names, Schema
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.schema import Names, Schema
 from zoo.registry.build import PluginChoice
 
 DEFAULT_KIND = "classification"

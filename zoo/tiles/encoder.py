@@ -8,7 +8,7 @@ from torch import Tensor
 
 from zoo.contracts.encoder import Encoder
 from zoo.contracts.layout import Checkpoint, TileClassifier
-from zoo.contracts.pretrained import explain_failure
+from zoo.contracts.weights.pretrained import explain_failure
 from zoo.core.errors import ZooError
 from zoo.store.folder import CONFIG, read_config
 from zoo.store.locate import find_model

@@ -18,7 +18,7 @@ from zoo.contracts.records import EncoderRecord, PluginRecord
 from zoo.contracts.target import Answer, Target
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.inference.members import FoldChoice, choose_for_files, read_fold
 from zoo.registry.build import build
 from zoo.runs.saliency import Saliency, occlude

@@ -9,7 +9,7 @@ from pydantic import Field
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 from zoo.engine.monitor import Monitor
 from zoo.images.stain import TileAugmentation
 from zoo.registry.build import build

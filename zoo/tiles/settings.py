@@ -13,8 +13,8 @@ from zoo.cohort.settings import (
     TableSettings,
     with_commas,
 )
-from zoo.core.flags import Flag, InnerFlags
-from zoo.core.schema import FullPath, Schema, as_list
+from zoo.core.settings.flags import Flag, InnerFlags
+from zoo.core.settings.schema import FullPath, Schema, as_list
 from zoo.registry.build import PluginChoice
 from zoo.runs.settings import FREEZE_FLAG, EncoderChoice, FoldSettings
 from zoo.slides.records import MPP_FLAG, TILE_SIZE_FLAG

@@ -15,7 +15,7 @@ from zoo.core.folders.review_file import (
     read_review,
     write_review,
 )
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.core.tables.cells import as_number, meaning
 from zoo.migrations.reviews import share_of_joint_review, with_default_label
 from zoo.viewer.answers import Answers

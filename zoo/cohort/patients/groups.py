@@ -12,7 +12,7 @@ from pydantic import BeforeValidator
 from zoo.cohort.patients.id_words import is_collection, is_visit
 from zoo.cohort.patients.patient_columns import PATIENT_COLUMNS
 from zoo.core.errors import ZooError, listing
-from zoo.core.recipes import Values, located
+from zoo.core.settings.recipes import Values, located
 from zoo.core.tables.cells import BLANKS
 from zoo.core.tables.matching import Matcher
 from zoo.core.tables.table import TABLE_SUFFIXES, TableLike, is_frame, read_table

@@ -15,7 +15,7 @@ from zoo.cohort.splits.roles import Fold, Shares, SplitItem, read_role
 from zoo.cohort.splits.supplied import earlier_patients, read_folds
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
-from zoo.core.schema import as_list
+from zoo.core.settings.schema import as_list
 from zoo.core.tables.cells import in_one_spelling
 
 # The best of many scores on fewer validation patients than this is largely luck.

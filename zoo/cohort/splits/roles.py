@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from zoo.core.errors import ZooError
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.core.tables.cells import plain_words
 
 Role = Literal["train", "validation", "test"]

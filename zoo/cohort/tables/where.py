@@ -12,7 +12,7 @@ from pydantic import BeforeValidator
 
 from zoo.core.errors import ZooError, listing, suggest
 from zoo.core.progress import log
-from zoo.core.schema import as_list
+from zoo.core.settings.schema import as_list
 from zoo.core.tables.cells import BLANKS, REGISTRY_BLANKS, as_number, doubtful_mark, meaning
 from zoo.core.tables.number_marks import plain_numbers, with_plain_numbers
 from zoo.core.tables.table import Table, column_key

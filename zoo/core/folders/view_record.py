@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from zoo.core.files import read_json, write_json
-from zoo.core.schema import FullPath, Schema, check_format_version
+from zoo.core.settings.schema import FullPath, Schema, check_format_version
 
 VIEW_RECORD, REVIEW, TILE_SCORES = "view.json", "review.csv", "tile_scores"
 METHOD_REVIEWS = "reviews"  # has a review for each method, if one table holds several

@@ -16,7 +16,7 @@ from zoo.core import limits
 from zoo.core.errors import ZooError, first_line, listing, suggest
 from zoo.core.files import PathLike, atomic_write, read_text
 from zoo.core.progress import log
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.core.tables import layout as table_layout
 from zoo.core.tables.layout import SEPARATORS, TOP_ROWS, column_key as column_key, split_separator
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import PositiveFloat, PositiveInt
 
-from zoo.core.flags import Flag
-from zoo.core.schema import Schema
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.schema import Schema
 
 DEFAULT_TRIALS = 20
 

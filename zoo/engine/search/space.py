@@ -11,10 +11,10 @@ from pydantic import PositiveFloat, PositiveInt, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from zoo.core.errors import ZooError
-from zoo.core.flags import Flag
 from zoo.core.progress import log
-from zoo.core.recipes import nest, parse_yaml
-from zoo.core.schema import Schema, flatten
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.recipes import nest, parse_yaml
+from zoo.core.settings.schema import Schema, flatten
 
 _RANGES: dict[str, Any] = {
     "uniform": tuple[float, float],

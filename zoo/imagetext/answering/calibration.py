@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from zoo.core.errors import ZooError, counted, listing
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.core.tables.table import ResultTable
 from zoo.imagetext.answering.prompts import Prompts
 from zoo.targets.calibration import FEWEST_TO_CALIBRATE, calibrate_finding, can_calibrate

@@ -13,8 +13,8 @@ from torch.nn import functional as F
 
 from zoo.contracts.objective import Objective
 from zoo.core.errors import ZooError, suggest
-from zoo.core.recipes import read_yaml
-from zoo.core.schema import Schema, as_list
+from zoo.core.settings.recipes import read_yaml
+from zoo.core.settings.schema import Schema, as_list
 from zoo.core.tables.table import column_key
 from zoo.labeler.vocabulary import Vocabulary
 

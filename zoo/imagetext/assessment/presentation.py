@@ -9,8 +9,8 @@ from zoo.core.errors import counted
 from zoo.core.numbers.intervals import format_estimate
 from zoo.core.numbers.meanings import explain
 from zoo.core.progress import log
-from zoo.core.recipes import write_yaml
 from zoo.core.results import Plot
+from zoo.core.settings.recipes import write_yaml
 from zoo.core.tables.table import ResultTable
 from zoo.imagetext.assessment.assess import Assessment
 from zoo.imagetext.assessment.decisions import DECISION_TITLES, decisions_table

@@ -10,8 +10,8 @@ from zoo.cohort.splits.by_patient_id import SplitSettings
 from zoo.cohort.splits.roles import Role
 from zoo.cohort.tables.where import Where
 from zoo.core.errors import ZooError
-from zoo.core.flags import Flag
-from zoo.core.schema import FullPath, Names, Schema, as_list
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.schema import FullPath, Names, Schema, as_list
 from zoo.engine.settings import TrainSettings
 
 _FINE_TUNING = {"lr": 2e-5, "epochs": 10, "patience": 3, "batch_size": 32, "clip_norm": 1.0}

@@ -9,7 +9,7 @@ from torch import Tensor
 from zoo.core.device import send
 from zoo.core.errors import listing
 from zoo.core.folders.output import paths_in
-from zoo.core.recipes import write_yaml
+from zoo.core.settings.recipes import write_yaml
 from zoo.images.finding import find_images
 from zoo.imagetext.answering.calibration import Calibration
 from zoo.imagetext.model import ImageTextModel

@@ -11,7 +11,7 @@ import numpy as np
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import log
 from zoo.core.results import Matches, Plot, Rows
-from zoo.core.schema import as_list
+from zoo.core.settings.schema import as_list
 from zoo.core.tables.table import ResultTable, write_table
 from zoo.images.reading import read_square
 from zoo.imagetext.inference import stored_embeddings as stored

@@ -11,7 +11,7 @@ import torch
 from zoo.core.errors import ZooError
 from zoo.core.folders.view_record import ViewRecord
 from zoo.core.progress import log, progress_bar
-from zoo.core.schema import differences
+from zoo.core.settings.schema import differences
 from zoo.imagetext.model import ImageTextModel
 from zoo.inference.stored_vectors import VECTORS, StoredVectors
 from zoo.slides.features.bags import Bag, read_bag

@@ -11,17 +11,17 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from zoo.contracts.encoder import Encoder, weights_hash
-from zoo.contracts.pretrained import (
+from zoo.contracts.records import PluginRecord
+from zoo.contracts.weights.pretrained import (
     explain_failure,
     load_transformers,
     quiet_transformers,
     read_license,
 )
-from zoo.contracts.records import PluginRecord
 from zoo.core.device import explain_memory, send
 from zoo.core.errors import ZooError
 from zoo.core.progress import progress_bar
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.engine.batch_norm import freeze_statistics
 from zoo.images.augment import Augmentation
 from zoo.images.reading import ImageLike, in_threads, on_black_square, read_image

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from zoo.contracts.pretrained import explain_failure, quiet_transformers
+from zoo.contracts.weights.pretrained import explain_failure, quiet_transformers
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.imagetext.public.half import Half

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from torch import Tensor, nn
 
-from zoo.contracts.pretrained import read_license
+from zoo.contracts.weights.pretrained import read_license
 from zoo.core.errors import ZooError
 
 

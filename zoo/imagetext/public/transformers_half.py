@@ -7,7 +7,7 @@ import transformers
 from PIL import Image
 from torch import Tensor
 
-from zoo.contracts.pretrained import quiet_transformers
+from zoo.contracts.weights.pretrained import quiet_transformers
 from zoo.core.errors import ZooError
 from zoo.imagetext.public.half import Half, square_side
 

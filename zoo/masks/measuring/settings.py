@@ -4,8 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from zoo.core.flags import Flag
-from zoo.core.schema import Schema
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.schema import Schema
 from zoo.masks.classes import ClassSpellings
 from zoo.masks.settings import Listed
 

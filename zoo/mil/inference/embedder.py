@@ -7,7 +7,7 @@ from typing import Any
 from zoo.cohort.labels import match_cohort
 from zoo.core.errors import ZooError
 from zoo.core.progress import quietly
-from zoo.core.schema import comma_list
+from zoo.core.settings.schema import comma_list
 from zoo.inference.cases import CaseAnswer, InputCase
 from zoo.inference.colours import USUAL_COLOURS
 from zoo.mil.answering.inputs import Features, TiledSlide, encoded

@@ -9,7 +9,7 @@ from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
 from zoo.core.folders.view_record import ViewRecord
 from zoo.core.results import Rows
-from zoo.core.schema import comma_list
+from zoo.core.settings.schema import comma_list
 from zoo.inference.cases import CaseOutcome, InputCase
 from zoo.inference.examiner import Examiner
 from zoo.inference.trained_column import trained_column

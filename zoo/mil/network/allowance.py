@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 
 
 class Allowance(Schema):

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from zoo.core.errors import ZooError, listing
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.core.tables.cells import as_number, as_numbers, doubtful_mark
 from zoo.targets.class_names import class_key
 

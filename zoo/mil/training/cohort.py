@@ -19,7 +19,7 @@ from zoo.contracts.target import Target
 from zoo.core.errors import ZooError, listing
 from zoo.core.memory.node_cache import node_cache
 from zoo.core.progress import quietly
-from zoo.core.schema import as_list
+from zoo.core.settings.schema import as_list
 from zoo.inference.members import Identity
 from zoo.inference.overlap import seen_by_parent
 from zoo.mil.network.covariates import learn_covariates

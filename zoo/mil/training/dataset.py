@@ -12,7 +12,7 @@ from zoo.cohort.settings import OutcomeColumns, SlideTables
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
 from zoo.core.memory.node_cache import node_cache
-from zoo.core.schema import Names, as_list
+from zoo.core.settings.schema import Names, as_list
 from zoo.mil.model import SlideModel
 from zoo.mil.training.survey import check_made_alike, survey_files
 from zoo.registry.build import PluginChoice

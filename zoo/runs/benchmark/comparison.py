@@ -12,18 +12,18 @@ from zoo.cluster.compute import Compute
 from zoo.core.errors import ZooError
 from zoo.core.numbers.meanings import explain
 from zoo.runs.benchmark.entry import Entry, Outcome, count_test_patients
-from zoo.runs.benchmark.pictures import task_plots
-from zoo.runs.benchmark.schedule import run_entries
-from zoo.runs.benchmark.standings import Standings
-from zoo.runs.benchmark.statistics import estimate_over_seeds
-from zoo.runs.benchmark.table_files import TABLE_FILES, write_table_files
-from zoo.runs.benchmark.tables import (
+from zoo.runs.benchmark.results.pictures import task_plots
+from zoo.runs.benchmark.results.standings import Standings
+from zoo.runs.benchmark.results.statistics import estimate_over_seeds
+from zoo.runs.benchmark.results.table_files import TABLE_FILES, write_table_files
+from zoo.runs.benchmark.results.tables import (
     FAILED,
     costs_table,
     differences_table,
     failure_notes,
     results_table,
 )
+from zoo.runs.benchmark.schedule import run_entries
 from zoo.runs.experiment import Seeds
 from zoo.runs.family import Family
 from zoo.runs.recipe import Recipe

@@ -14,7 +14,7 @@ from zoo.core.folders.finding import is_hidden
 from zoo.core.folders.fingerprints import file_fingerprint
 from zoo.core.folders.output import earlier_folder
 from zoo.core.progress import log
-from zoo.core.recipes import Values, write_yaml
+from zoo.core.settings.recipes import Values, write_yaml
 from zoo.core.tables.table import write_table
 from zoo.runs.benchmark.entry import Entry
 from zoo.runs.experiment import Experiment

@@ -13,7 +13,7 @@ from zoo.core.errors import UnknownKeyError, ZooError, listing, suggest
 from zoo.core.files import PathLike, make_folder
 from zoo.core.folders.claims import digest
 from zoo.core.progress import log
-from zoo.core.recipes import Values, packaged_recipes
+from zoo.core.settings.recipes import Values, packaged_recipes
 from zoo.engine.settings import TrainSettings
 from zoo.registry.build import find_choice
 from zoo.registry.plugins import list_plugins

@@ -10,20 +10,17 @@ from zoo.core.errors import ZooError
 from zoo.core.files import make_folder, write_text
 from zoo.core.folders.output import own_output, paths_in
 from zoo.core.numbers.meanings import explain
-from zoo.core.recipes import as_plain_yaml
 from zoo.core.results import Block, Rows
+from zoo.core.settings.recipes import as_plain_yaml
 from zoo.core.tables.table import ResultTable
 from zoo.render.page import write_page
 from zoo.runs.benchmark.entry import Entry
 from zoo.runs.benchmark.folders import Home, folder_name
-from zoo.runs.benchmark.pictures import rank_plots, task_plots
 from zoo.runs.benchmark.planning import ReadDraft, open_entries, plan_tasks
-from zoo.runs.benchmark.schedule import run_entries
-from zoo.runs.benchmark.standings import Standings
-from zoo.runs.benchmark.stored_suite import resolve_suite
-from zoo.runs.benchmark.suite import Suite
-from zoo.runs.benchmark.table_files import TABLE_FILES, write_table_files
-from zoo.runs.benchmark.tables import (
+from zoo.runs.benchmark.results.pictures import rank_plots, task_plots
+from zoo.runs.benchmark.results.standings import Standings
+from zoo.runs.benchmark.results.table_files import TABLE_FILES, write_table_files
+from zoo.runs.benchmark.results.tables import (
     costs_table,
     differences_table,
     failure_notes,
@@ -31,6 +28,9 @@ from zoo.runs.benchmark.tables import (
     results_table,
     table_rows,
 )
+from zoo.runs.benchmark.schedule import run_entries
+from zoo.runs.benchmark.stored_suite import resolve_suite
+from zoo.runs.benchmark.suite import Suite
 from zoo.runs.training.folder import hold_run
 from zoo.runs.training.headline import unanswered_in_run
 from zoo.store.folder import DATA_NOTE

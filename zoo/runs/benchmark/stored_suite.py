@@ -9,7 +9,7 @@ from typing import Any
 
 from zoo.core.errors import ZooError, fault_list
 from zoo.core.progress import log
-from zoo.core.recipes import Values
+from zoo.core.settings.recipes import Values
 from zoo.migrations.results import SUITE
 from zoo.registry.code import BUILT_IN
 from zoo.runs.benchmark.folders import Hashes

@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_
 from zoo.core import limits
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike
-from zoo.core.recipes import Values, nest, packaged_suites, read_yaml
-from zoo.core.schema import Names, Schema, as_list, comma_list, merge
+from zoo.core.settings.recipes import Values, nest, packaged_suites, read_yaml
+from zoo.core.settings.schema import Names, Schema, as_list, comma_list, merge
 from zoo.engine.search.space import value_text
 from zoo.migrations.results import SUITE
 from zoo.runs.recipe import OWN_SECTIONS

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from zoo.core.files import read_json, write_json
-from zoo.core.recipes import Values, write_yaml
+from zoo.core.settings.recipes import Values, write_yaml
 from zoo.core.tables.table import write_table
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.ledger import Trial

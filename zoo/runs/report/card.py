@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from zoo.core.schema import as_list
+from zoo.core.settings.schema import as_list
 from zoo.runs.recipe import Recipe
 from zoo.runs.results import Findings
 from zoo.store.card import Card

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from zoo.core.numbers.intervals import Estimate, estimate, format_estimate
-from zoo.core.schema import flatten
+from zoo.core.settings.schema import flatten
 from zoo.core.tables.table import ResultTable
 from zoo.engine.monitor import Monitor
 from zoo.runs.report.held_out import describe_test

@@ -11,8 +11,8 @@ from zoo.core.errors import ZooError, fault_list
 from zoo.core.files import make_folder, read_text, write_json, write_text
 from zoo.core.folders.claims import locked
 from zoo.core.folders.output import own_output
-from zoo.core.recipes import Values, as_yaml, parse_yaml, write_yaml
-from zoo.core.schema import differences, flatten
+from zoo.core.settings.recipes import Values, as_yaml, parse_yaml, write_yaml
+from zoo.core.settings.schema import differences, flatten
 from zoo.core.tables.table import write_table
 from zoo.migrations.recipes import read_recipe
 from zoo.migrations.runs import PATIENT_KEYS, is_of_earlier_release, with_searches_of

@@ -7,7 +7,7 @@ from typing import Any
 
 from zoo.cluster.compute import Compute
 from zoo.core.progress import log
-from zoo.core.recipes import write_yaml
+from zoo.core.settings.recipes import write_yaml
 from zoo.core.tables.table import write_table
 from zoo.engine.loop import Trainer
 from zoo.engine.search.budget import Budget

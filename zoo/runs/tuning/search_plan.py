@@ -9,8 +9,8 @@ from operator import getitem
 from typing import Any
 
 from zoo.core.errors import ZooError
-from zoo.core.recipes import Values
-from zoo.core.schema import flatten
+from zoo.core.settings.recipes import Values
+from zoo.core.settings.schema import flatten
 from zoo.engine.search.space import (
     Dimension,
     Space,

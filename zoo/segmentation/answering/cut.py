@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 from scipy import ndimage
 
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.segmentation.images.preparation import resized
 from zoo.segmentation.networks import class_probabilities
 

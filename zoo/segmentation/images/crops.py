@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from scipy import ndimage
 
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.segmentation.images.rims import with_rim
 
 _Share = Annotated[float, Field(ge=0, le=1)]

@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy import ndimage
 
 from zoo.core import limits
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.segmentation.images.field import FieldRule, field_width, find_field
 
 _RIM = 3  # pixels at the field's edge, whose steep fall in brightness would pass for a vessel

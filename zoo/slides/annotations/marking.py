@@ -9,7 +9,7 @@ from typing import Any
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike, sha256
 from zoo.core.numbers.units import Bounds
-from zoo.core.schema import comma_list
+from zoo.core.settings.schema import comma_list
 from zoo.slides.annotations.folder import AnnotationFolder
 from zoo.slides.annotations.reading import read_annotations
 from zoo.slides.annotations.shapes import joined, of_classes

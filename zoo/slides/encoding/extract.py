@@ -14,9 +14,9 @@ from zoo.contracts.records import PluginRecord
 from zoo.core.device import claim_device
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import make_folder
-from zoo.core.flags import as_flag
 from zoo.core.folders.claims import claim
 from zoo.core.progress import log
+from zoo.core.settings.flags import as_flag
 from zoo.migrations.features import FEATURES, former_feature_file
 from zoo.registry.build import encoder_code
 from zoo.slides.annotations.marking import marked_area, marking_digest

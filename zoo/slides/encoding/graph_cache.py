@@ -10,7 +10,7 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from zoo.contracts.local_weights import find_placeholder
+from zoo.contracts.weights.local_weights import find_placeholder
 from zoo.core.errors import ZooError
 from zoo.core.files import atomic_write
 from zoo.core.folders.claims import digest

@@ -12,8 +12,8 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 from zoo.contracts.encoder import PILLOW_BILINEAR, Encoder
-from zoo.contracts.pretrained import explain_failure, read_license
 from zoo.contracts.records import EncoderRecord
+from zoo.contracts.weights.pretrained import explain_failure, read_license
 from zoo.core.device import send
 from zoo.core.errors import ZooError
 from zoo.core.files import make_folder, sha256

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from zoo.core.errors import ZooError, fault_list, listing
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.slides.reading.resolution import MPP_AT_1X
 from zoo.slides.records import Preprocessing, Tiling
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from zoo.contracts.local_weights import find_placeholder
+from zoo.contracts.weights.local_weights import find_placeholder
 from zoo.registry.code import BUILT_IN
 from zoo.slides.features.named_encoders import NamedEncoder
 from zoo.slides.records import Preprocessing

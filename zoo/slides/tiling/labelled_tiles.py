@@ -15,7 +15,7 @@ from zoo.core.errors import ZooError, listing
 from zoo.core.files import atomic_write, read_text, write_json
 from zoo.core.folders.claims import claim
 from zoo.core.progress import log
-from zoo.core.schema import differences
+from zoo.core.settings.schema import differences
 from zoo.slides.annotations.folder import AnnotationFolder
 from zoo.slides.annotations.reading import Drawing, read_annotations
 from zoo.slides.annotations.shapes import Annotation, class_key, covered_shares, joined, of_classes

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
-from zoo.core.flags import Flag
-from zoo.core.schema import Names, Schema
+from zoo.core.settings.flags import Flag
+from zoo.core.settings.schema import Names, Schema
 from zoo.slides.records import Tiling
 
 

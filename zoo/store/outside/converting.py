@@ -11,7 +11,7 @@ import torch
 from filelock import FileLock
 
 from zoo.contracts.layout import Checkpoint, Classifier
-from zoo.contracts.pretrained import read_license
+from zoo.contracts.weights.pretrained import read_license
 from zoo.core.files import PathLike, atomic_write, make_folder
 from zoo.registry.build import is_zoo_folder
 from zoo.registry.layouts import layout_of, read_classifier

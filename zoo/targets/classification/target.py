@@ -13,7 +13,7 @@ from zoo.contracts.target import Answer, Cells, HeldOut, Monitored, Target, Tens
 from zoo.core.errors import ZooError, listing, suggest
 from zoo.core.progress import log
 from zoo.core.results import Plot
-from zoo.core.schema import comma_list
+from zoo.core.settings.schema import comma_list
 from zoo.core.tables.cells import as_number
 from zoo.core.tables.table import ResultTable
 from zoo.targets.calibration import (

@@ -14,7 +14,7 @@ from zoo.core.device import send
 from zoo.core.errors import ZooError
 from zoo.core.numbers.intervals import mean_over_parts
 from zoo.core.results import Plot
-from zoo.core.schema import comma_list
+from zoo.core.settings.schema import comma_list
 from zoo.core.tables.table import ResultTable, column_key
 from zoo.targets.calibration import FEWEST_TO_CALIBRATE, in_some_folds, not_calibrated
 from zoo.targets.survival import report, statistics

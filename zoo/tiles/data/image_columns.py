@@ -9,7 +9,7 @@ from zoo.cohort.kinds import IMAGES
 from zoo.cohort.patients.patient_columns import PATIENT_COLUMNS
 from zoo.core.errors import ZooError, listing
 from zoo.core.progress import quietly
-from zoo.core.schema import comma_list
+from zoo.core.settings.schema import comma_list
 from zoo.core.tables.cells import BLANKS
 from zoo.core.tables.matching import Matcher
 from zoo.core.tables.table import Table, column_key

@@ -10,12 +10,12 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from zoo.contracts.encoder import PILLOW_BILINEAR, Encoder, weights_hash
-from zoo.contracts.pretrained import explain_failure
 from zoo.contracts.records import EncoderRecord
-from zoo.contracts.strict_loading import load_strictly
+from zoo.contracts.weights.pretrained import explain_failure
+from zoo.contracts.weights.strict_loading import load_strictly
 from zoo.core.errors import ZooError
 from zoo.core.files import read_json, write_json
-from zoo.core.schema import Schema
+from zoo.core.settings.schema import Schema
 from zoo.store.folder import CONFIG, WEIGHTS, read_weights
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from zoo.contracts.layout import TileClassifier
 from zoo.contracts.probe import made_up_tile
-from zoo.contracts.strict_loading import load_strictly
+from zoo.contracts.weights.strict_loading import load_strictly
 from zoo.core.errors import ZooError, first_line
 from zoo.registry.build import choose
 from zoo.slides.records import Tiling

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from zoo.cli.options import AsJson, Out
 from zoo.cli.output import print_json, print_table
-from zoo.core.recipes import parse_assignments
+from zoo.core.settings.recipes import parse_assignments
 from zoo.registry.plugins import KINDS
 
 

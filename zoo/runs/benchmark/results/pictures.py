@@ -5,7 +5,7 @@ import numpy as np
 from zoo.core.results import Plot
 from zoo.render.plots import critical_difference_plot, curves_plot, efficiency_plot, interval_plot
 from zoo.runs.benchmark.entry import Outcome
-from zoo.runs.benchmark.standings import Standings
+from zoo.runs.benchmark.results.standings import Standings
 
 
 def rank_plots(standings: Standings) -> list[Plot]:

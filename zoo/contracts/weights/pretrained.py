@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from zoo.contracts.hub_refusals import refusal_advice
-from zoo.contracts.local_weights import require_place
+from zoo.contracts.weights.hub_refusals import refusal_advice
+from zoo.contracts.weights.local_weights import require_place
 from zoo.core.errors import ZooError, first_line
 
 # These have no part in a network's features: they served its training, or are not learned.

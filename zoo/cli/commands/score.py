@@ -13,8 +13,8 @@ from zoo.cli.recipe_flags import DEVICE_FLAG
 from zoo.cli.setting_flags import flags_of, with_flags
 from zoo.cluster.request import Request
 from zoo.cohort.settings import TableSettings
-from zoo.core.recipes import nest, parse_assignments
-from zoo.core.schema import merge
+from zoo.core.settings.recipes import nest, parse_assignments
+from zoo.core.settings.schema import merge
 from zoo.masks.measuring.settings import DEFAULT_MODEL, MeasureSettings
 from zoo.masks.settings import ScoreSettings
 

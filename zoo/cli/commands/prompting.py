@@ -13,7 +13,7 @@ from zoo.cli.recipe_flags import (
     DEVICE_FLAG,
 )
 from zoo.cli.setting_flags import flags_of, with_flags
-from zoo.core.recipes import parse_assignments
+from zoo.core.settings.recipes import parse_assignments
 from zoo.imagetext.data.settings import DataSettings
 
 

@@ -12,7 +12,7 @@ from zoo.core.numbers.intervals import Estimate
 from zoo.core.progress import log
 from zoo.engine.monitor import Monitor
 from zoo.runs.benchmark.entry import Outcome, count_test_patients
-from zoo.runs.benchmark.statistics import (
+from zoo.runs.benchmark.results.statistics import (
     Ranking,
     estimate_over_seeds,
     p_value,

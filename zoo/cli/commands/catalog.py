@@ -12,7 +12,7 @@ from zoo.cli.options import AsJson
 from zoo.cli.output import print_json, print_table, stdout
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import read_text
-from zoo.core.recipes import packaged_recipes, packaged_suites, read_yaml
+from zoo.core.settings.recipes import packaged_recipes, packaged_suites, read_yaml
 from zoo.registry.build import is_zoo_folder
 from zoo.registry.models import ModelEntry, list_models, outside_entry
 from zoo.registry.options import declared_options
@@ -126,7 +126,7 @@ def _show_outside(entry: ModelEntry, as_json: bool) -> None:
 def _show_model(name: str, as_json: bool) -> None:
     from rich.markdown import Markdown
 
-    from zoo.contracts.pretrained import read_license
+    from zoo.contracts.weights.pretrained import read_license
     from zoo.registry.outside import library_of
     from zoo.store.card import card_body, with_name
     from zoo.store.folder import CARD, read_config

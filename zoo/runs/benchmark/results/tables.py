@@ -11,9 +11,9 @@ from zoo.core.numbers.intervals import format_estimate
 from zoo.core.results import Rows
 from zoo.core.tables.table import ResultTable
 from zoo.runs.benchmark.costs import Cost
+from zoo.runs.benchmark.results.standings import Place, Standings
+from zoo.runs.benchmark.results.statistics import LEVEL
 from zoo.runs.benchmark.scores import SeedScores
-from zoo.runs.benchmark.standings import Place, Standings
-from zoo.runs.benchmark.statistics import LEVEL
 
 FAILED, NOT_RUN = "failed", "not run"
 _KEYS = ("task", "method", "fraction")

@@ -8,7 +8,7 @@ import zoo
 from zoo.cli import options
 from zoo.cli.output import print_json
 from zoo.cli.setting_flags import flags_of, with_flags
-from zoo.core.recipes import parse_assignments
+from zoo.core.settings.recipes import parse_assignments
 from zoo.mil.settings import SlideSettings
 from zoo.slides.records import MPP_FLAG, TILE_SIZE_FLAG
 

@@ -16,10 +16,10 @@ import zoo
 
 ENTRY_POINTS = """
 [zoo.families]
-line = tests.support.toy_lab:LINE
-spectra = tests.support.toy_lab:SPECTRA
+line = tests.support.labs.toy_lab:LINE
+spectra = tests.support.labs.toy_lab:SPECTRA
 [zoo.targets]
-amount = tests.support.toy_lab:Amount
+amount = tests.support.labs.toy_lab:Amount
 """
 
 

@@ -11,9 +11,9 @@ from typer import Argument, Exit, Option
 
 import zoo
 from zoo.cli import options
+from zoo.cli.commands.publish import print_publication
 from zoo.cli.options import AsJson, Out
 from zoo.cli.output import print_awaited, print_json, print_table, print_tables
-from zoo.cli.publish import print_publication
 from zoo.cli.recipe_flags import (
     COHORT_FLAGS,
     COMPUTE_FLAGS,
@@ -23,7 +23,7 @@ from zoo.cli.recipe_flags import (
 from zoo.cli.setting_flags import flags_of, with_flags
 from zoo.core.errors import listing
 from zoo.core.progress import log
-from zoo.core.recipes import parse_assignments
+from zoo.core.settings.recipes import parse_assignments
 from zoo.engine.search.budget import Budget
 from zoo.engine.search.space import TuneSettings
 

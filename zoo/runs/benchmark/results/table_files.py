@@ -6,8 +6,8 @@ from pathlib import Path
 from zoo.core.files import write_text
 from zoo.core.tables.table import ResultTable, write_table
 from zoo.render.latex import latex_document
-from zoo.runs.benchmark.standings import Standings
-from zoo.runs.benchmark.tables import result_rows, table_rows
+from zoo.runs.benchmark.results.standings import Standings
+from zoo.runs.benchmark.results.tables import result_rows, table_rows
 from zoo.store.card import markdown_section, markdown_text
 
 TABLE_FILES = ("results.csv", "table.csv", "table.md", "table.tex")

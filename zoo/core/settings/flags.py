@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from zoo.core.schema import Schema, flatten
+from zoo.core.settings.schema import Schema, flatten
 
 
 @dataclass(frozen=True)

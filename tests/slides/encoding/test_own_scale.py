@@ -3,9 +3,9 @@
 import pytest
 
 import zoo
-from tests.support.lab import ColourEncoder
+from tests.support.labs.lab import ColourEncoder
 from tests.support.tissue import marked_slide
-from zoo.core.recipes import write_yaml
+from zoo.core.settings.recipes import write_yaml
 from zoo.migrations.features import FEATURES
 from zoo.migrations.models import MODEL
 from zoo.mil.recipe import SlideRecipe

@@ -13,7 +13,7 @@ from zoo.core.files import PathLike, read_text, write_text
 from zoo.core.tables.layout import without_fence
 
 Values = dict[str, Any]
-_PACKAGED = Path(__file__).parents[1] / "recipes"
+_PACKAGED = Path(__file__).parents[2] / "recipes"
 # A line's indentation and its key, with the space that follows.
 _LEAD = re.compile(r"^[ \xa0]*(?:-[ \xa0]+)*(?:\w[\w ./-]*:[ \xa0]+)?", re.MULTILINE)
 

@@ -16,7 +16,7 @@ from zoo.cli.recipe_flags import (
 )
 from zoo.cli.setting_flags import flags_of, with_flags
 from zoo.cohort.settings import TableSettings
-from zoo.core.recipes import parse_assignments
+from zoo.core.settings.recipes import parse_assignments
 from zoo.mil.settings import SlideSettings
 from zoo.slides.records import Tiling
 from zoo.slides.tiling.settings import CutSettings

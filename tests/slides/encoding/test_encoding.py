@@ -14,7 +14,7 @@ import torch
 from torch.nn import functional as F
 
 import zoo
-from tests.support.lab import ColourEncoder
+from tests.support.labs.lab import ColourEncoder
 from tests.support.tissue import marked_slide, texture
 from zoo.demo.drawing import write_pyramid
 from zoo.slides.encoding import tile_encoder as encoding

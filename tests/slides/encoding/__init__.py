@@ -1,0 +1,1 @@
+"""Tests of encoding tiles, and of feature files."""

@@ -1,0 +1,1 @@
+"""Plugins and families as outside authors would write them."""

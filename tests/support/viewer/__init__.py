@@ -1,0 +1,1 @@
+"""Results to view, and a viewer that is served inside the test."""

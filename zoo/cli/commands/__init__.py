@@ -1,0 +1,1 @@
+"""The commands. Each reads its arguments, calls a public function and prints the result."""

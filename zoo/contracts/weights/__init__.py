@@ -1,0 +1,1 @@
+"""Loading a plugin's published weights, and saying why that failed."""

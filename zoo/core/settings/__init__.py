@@ -1,0 +1,1 @@
+"""Strict settings, the flags that they give, and the recipe files that hold them."""

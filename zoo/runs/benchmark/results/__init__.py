@@ -1,0 +1,1 @@
+"""From the entries' scores to the standings, and their tables and pictures."""
