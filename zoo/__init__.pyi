@@ -32,12 +32,6 @@ from .contracts.masks import Mask as Mask, MaskPair as MaskPair, Undefined as Un
 from .contracts.measure import Measure as Measure
 from .contracts.neighbours import convolve_tiles as convolve_tiles
 from .contracts.objective import Objective as Objective, ObjectiveOutput as ObjectiveOutput
-from .contracts.weights.pretrained import (
-    explain_failure as explain_failure,
-    load_transformers as load_transformers,
-    quiet_transformers as quiet_transformers,
-    read_license as read_license,
-)
 from .contracts.records import EncoderRecord as EncoderRecord
 from .contracts.segmenter import Segmenter as Segmenter
 from .contracts.target import (
@@ -46,6 +40,12 @@ from .contracts.target import (
     Parts as Parts,
     Target as Target,
     Wording as Wording,
+)
+from .contracts.weights.pretrained import (
+    explain_failure as explain_failure,
+    load_transformers as load_transformers,
+    quiet_transformers as quiet_transformers,
+    read_license as read_license,
 )
 from .core.errors import NoTissueError as NoTissueError, ZooError as ZooError
 from .core.folders.fingerprints import file_fingerprint as file_fingerprint

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 import zlib
@@ -16,6 +17,8 @@ from zoo.core.errors import ZooError, first_line
 from zoo.core.limits import TEXT_BYTES, Limit
 
 PathLike = str | os.PathLike[str]
+
+_FENCED = re.compile(r"\s*```\w*[ \t]*\n")
 
 
 @contextmanager
@@ -88,3 +91,10 @@ def write_json(path: Path, value: object) -> None:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def without_fence(text: str) -> str:
+    """Blank the ``` lines around text that was copied from Markdown. Line numbers stay the same."""
+    if (opening := _FENCED.match(text)) and text.rstrip().endswith("```"):
+        return "\n" * opening[0].count("\n") + text[opening.end() :].rstrip().removesuffix("```")
+    return text

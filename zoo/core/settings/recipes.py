@@ -9,8 +9,7 @@ import yaml
 
 from zoo.core import limits
 from zoo.core.errors import ZooError, suggest
-from zoo.core.files import PathLike, read_text, write_text
-from zoo.core.tables.layout import without_fence
+from zoo.core.files import PathLike, read_text, without_fence, write_text
 
 Values = dict[str, Any]
 _PACKAGED = Path(__file__).parents[2] / "recipes"

@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from itertools import islice, takewhile
 
+from zoo.core.files import without_fence
+
 SEPARATORS = ",;\t|"
 TOP_ROWS = 30  # the header is looked for among this many rows that are not empty
 _TOP_CHARACTERS = 2**17 - 1  # no cell of so few is too long for the csv module
@@ -21,7 +23,6 @@ _NUMBER = re.compile(r"[-+\d.,% ]*")
 # cBioPortal's lines of titles, descriptions, types and priorities. Their quotes follow no rule.
 _ATTRIBUTE_LINES = re.compile(r"(#.*\n)*#(STRING|NUMBER|BOOLEAN)\b.*\n(#.*\n)*")
 _TYPE = re.compile("#?(STRING|NUMBER|BOOLEAN)")
-_FENCED = re.compile(r"\s*```\w*[ \t]*\n")
 
 Row = Sequence[str]
 
@@ -29,13 +30,6 @@ Row = Sequence[str]
 def column_key(name: str) -> str:
     """What is left of a name without its case and spacing."""
     return re.sub(r"[\s_-]+", "", name).casefold()
-
-
-def without_fence(text: str) -> str:
-    """Blank the ``` lines around text that was copied from Markdown. Line numbers stay the same."""
-    if (opening := _FENCED.match(text)) and text.rstrip().endswith("```"):
-        return "\n" * opening[0].count("\n") + text[opening.end() :].rstrip().removesuffix("```")
-    return text
 
 
 def split_separator(text: str) -> tuple[str, str]:
