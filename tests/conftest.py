@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +39,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "ray" if item.get_closest_marker("ray") else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
+        if group == "ray":
+            item.fixturenames.insert(0, "forked_workers")  # before any fixture that starts Ray
     items.sort(key=lambda item: not item.get_closest_marker("ray"))
 
 
@@ -76,6 +79,16 @@ def own_cache(tmp_path_factory):
     """Keep the notes of local weights out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ZOO_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def forked_workers(tmp_path_factory):
+    """Spare Ray's workers their imports. Only Linux forks safely, and only if CUDA is not used."""
+    from tests.support.cluster.forked_workers import forking_workers  # it imports Ray
+
+    can_fork = sys.platform == "linux" and not torch.cuda.is_available()
+    with forking_workers(tmp_path_factory.mktemp("forks")) if can_fork else nullcontext():
         yield
 
 
