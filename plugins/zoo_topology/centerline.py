@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from zoo import Evaluator, MaskPair
-from zoo_topology.shared import Pixels, harmonic_mean
+from zoo import MaskPair
+from zoo_topology.shared import MatchedByPosition, harmonic_mean
 
 
-class Centerline(Evaluator):
+class Centerline(MatchedByPosition):
     """How much of each centerline is within `tolerance` pixels of the other.
 
     `correctness` is the share of the prediction's centerline that is near the reference's, and
@@ -26,15 +26,12 @@ class Centerline(Evaluator):
         "node_f1": 1,
     }
 
-    def __init__(self, *, tolerance: Pixels = 2.0, node_tolerance: Pixels = 5.0) -> None:
-        self.tolerance, self.node_tolerance = tolerance, node_tolerance
-
     def __call__(self, pair: MaskPair) -> dict[str, float]:
         if pair.if_no_skeleton is not None:
             return dict.fromkeys(self.ideals, pair.if_no_skeleton)
         said, real = pair.prediction, pair.reference
-        correctness = float(said.centerline.are_near(real.centerline, self.tolerance).mean())
-        completeness = float(real.centerline.are_near(said.centerline, self.tolerance).mean())
+        correctness = self.share_near(said, real)
+        completeness = self.share_near(real, said)
         nodes = len(said.nodes) + len(real.nodes)
         matched = said.nodes.matches(real.nodes, self.node_tolerance)
         return {

@@ -1,11 +1,10 @@
 """The figures of overlap that papers give beside Dice."""
 
-import math
 from collections.abc import Mapping
 from typing import ClassVar
 
 from zoo import Evaluator, MaskPair, Undefined
-from zoo_topology.shared import two_by_two
+from zoo_topology.shared import correlation, two_by_two
 
 
 class Overlap(Evaluator):
@@ -20,10 +19,8 @@ class Overlap(Evaluator):
 
     def __call__(self, pair: MaskPair) -> dict[str, float]:
         tp, fp, fn, tn = two_by_two(pair.prediction.pixels, pair.reference.pixels, pair.size)
-        spread = math.sqrt((tp + fp) * (fn + tn) * (tp + fn) * (fp + tn))
-        correlation = (tp * tn - fp * fn) / spread if spread else 0.0
         return {
             "iou": tp / (tp + fp + fn) if tp + fp + fn else 1.0,
             "precision": tp / (tp + fp) if tp + fp else Undefined("the prediction is empty"),
-            "mcc": correlation if fp + fn else 1.0,
+            "mcc": correlation(tp, fp, fn, tn) if fp + fn else 1.0,
         }

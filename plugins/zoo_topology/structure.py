@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import ClassVar
 
-from zoo import Evaluator, MaskPair
-from zoo_topology.shared import Pixels
+from zoo import MaskPair
+from zoo_topology.shared import MatchedByPosition
 
 
-class Structure(Evaluator):
+class Structure(MatchedByPosition):
     """zoo's own combined score, not a published metric: the geometric mean of four parts.
 
     - `found`: the share of the reference's centerline near the prediction's. It falls when
@@ -35,9 +35,6 @@ class Structure(Evaluator):
         "structure_unbroken": 1,
     }
 
-    def __init__(self, *, tolerance: Pixels = 2.0, node_tolerance: Pixels = 5.0) -> None:
-        self.tolerance, self.node_tolerance = tolerance, node_tolerance
-
     def __call__(self, pair: MaskPair) -> dict[str, float]:
         if pair.if_no_skeleton is not None:
             return dict.fromkeys(self.ideals, pair.if_no_skeleton)
@@ -47,8 +44,8 @@ class Structure(Evaluator):
         # Adding 1 to the counts keeps a single fault from zeroing the score of a simple shape.
         landmarks = len(real.nodes) + len(real.ends) + 1
         parts = [
-            float(real.centerline.are_near(said.centerline, self.tolerance).mean()),
-            float(said.centerline.are_near(real.centerline, self.tolerance).mean()),
+            self.share_near(real, said),
+            self.share_near(said, real),
             (2 * matched + 1) / (len(said.nodes) + len(real.nodes) + 1),
             landmarks / (landmarks + loose),
         ]

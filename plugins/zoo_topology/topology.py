@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from zoo import Evaluator, MaskPair, Undefined
-from zoo_topology.shared import two_by_two
+from zoo_topology.shared import correlation, two_by_two
 
 
 class Topology(Evaluator):
@@ -29,10 +29,9 @@ class Topology(Evaluator):
             return dict(self.ideals)
         joint = _entropy(tp, fp, fn, tn)
         separate = _entropy(tp + fp, fn + tn) + _entropy(tp + fn, fp + tn)
-        spread = math.sqrt((tp + fp) * (fn + tn) * (tp + fn) * (fp + tn))
         return {
             "nmi": separate / joint if joint else 1.0,
-            "correlation": (tp * tn - fp * fn) / spread if spread else 0.0,
+            "correlation": correlation(tp, fp, fn, tn),
             "node_ratio": _node_ratio(pair),
         }
 
