@@ -9,7 +9,6 @@ and on PatchCamelyon's test patches. It resumes.
 import argparse
 import json
 import sys
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,10 @@ import transformers
 from PIL import Image
 
 import zoo
+from benchmarks.datasets.archives import unzipped
 from benchmarks.datasets.chest import SETTINGS, unpack
 from benchmarks.labeler import SHARED
-from zoo.core.files import atomic_write, read_text
+from zoo.core.files import read_text
 from zoo.core.numbers.intervals import format_estimate
 from zoo.core.tables.table import write_table
 from zoo.imagetext.data.dataset import read_data
@@ -68,9 +68,7 @@ def nih_part(data: Path, work: Path, role: str) -> dict[str, Any]:
 
 
 def pcam_test(data: Path, work: Path) -> dict[str, Path]:
-    if not (folder := work / "pcam").exists():
-        with atomic_write(folder) as partial, zipfile.ZipFile(data / "test.zip") as files:
-            files.extractall(partial)
+    folder = unzipped(data / "test.zip", work / "pcam")
     patches = sorted(file.relative_to(folder) for file in folder.rglob("*.jp*g"))
     rows = ({"path": file.as_posix(), "label": file.parent.name} for file in patches)
     write_table(work / "pcam.csv", ["path", "label"], rows)

@@ -16,31 +16,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import h5py
-import numpy as np
-
 import zoo
+from benchmarks.datasets.bags import random_cohort
 from zoo.cluster.private import private_ray
 from zoo.core.environment import environment
 from zoo.core.folders.fingerprints import file_fingerprint
-from zoo.core.tables.table import read_table, write_table
+from zoo.core.tables.table import read_table
 from zoo.slides.features.bags import read_bag
 
 SLIDES, TILES, DIM, TRIALS = 40, 300, 256, 20
 MOST_COPIES = 1.05  # of the features' bytes; each bag also has a header, and ends on a whole page
 _OPENED, _CLOSED = 0x20, 0x10  # inotify's events
 _EVENT = struct.Struct("iIII")
-
-
-def make_cohort(folder: Path) -> dict[str, Any]:
-    (bags := folder / "bags").mkdir()
-    rng = np.random.default_rng(0)
-    rows = [{"slide_id": f"s{n}", "case_id": f"p{n}", "label": n % 2} for n in range(SLIDES)]
-    for row in rows:
-        with h5py.File(bags / f"{row['slide_id']}.h5", "w") as file:
-            file["features"] = rng.random((TILES, DIM), np.float32)
-    write_table(folder / "labels.csv", list(rows[0]), rows)
-    return {"features": bags, "labels": folder / "labels.csv"}
 
 
 @contextmanager
@@ -114,7 +101,8 @@ def search(cohort: dict[str, Any], out: Path) -> list[Any]:
 def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        cohort = make_cohort(folder)
+        features, labels = random_cohort(folder / "bags", SLIDES, TILES, DIM)
+        cohort = {"features": features, "labels": labels}
         with openings(cohort["features"]) as once:
             read_bag(file := cohort["features"] / "s0.h5")
             file_fingerprint(file)

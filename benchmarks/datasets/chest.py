@@ -7,14 +7,13 @@ and SigLIP need pairs, so each training and validation image gets a made-up one.
 
 import argparse
 import shutil
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from benchmarks.datasets.archives import unzipped
 from benchmarks.labeler import SHARED
-from zoo.core.files import atomic_write
 from zoo.core.tables.table import write_table
 from zoo.imagetext.data.dataset import ImageTextData, read_data
 from zoo.imagetext.data.settings import DataSettings
@@ -35,9 +34,7 @@ SETTINGS: dict[str, Any] = {
 
 def unpack(data: Path, work: Path) -> dict[str, Path]:
     """Unpack the NIH images if need be, and return them with their labels as a recipe's source."""
-    if not (images := work / "images").exists():
-        with atomic_write(images) as folder, zipfile.ZipFile(data / "nih_images.zip") as files:
-            files.extractall(folder)
+    images = unzipped(data / "nih_images.zip", work / "images")
     return {"table": data / "nih_labels.csv", "images": images}
 
 

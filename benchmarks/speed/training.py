@@ -4,22 +4,21 @@ Both train and validate. zoo's epoch also computes its metrics, and writes its c
 The files are in the system's cache, so slower storage makes streaming slower still.
 """
 
-import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import h5py
 import numpy as np
 import torch
 from torch.nn import functional as F
 
+from benchmarks.datasets.bags import random_cohort
+from benchmarks.datasets.tcga import unpack
 from benchmarks.speed.aggregators import DIM
 from benchmarks.speed.measuring import Figure, Setup
 from zoo.cluster.compute import Compute
 from zoo.core.environment import environment
 from zoo.core.progress import quietly
-from zoo.core.tables.table import write_table
 from zoo.engine.workers import Workers
 from zoo.families import read_draft
 from zoo.mil.experiment import SlideExperiment
@@ -31,25 +30,14 @@ Cohort = tuple[Path, Path]  # the features and the labels
 
 def measure(setup: Setup) -> Iterator[Figure]:
     if setup.tcga:
-        with zipfile.ZipFile(setup.tcga / "lung.zip") as bags:
-            bags.extractall(setup.folder / "lung")
-        case, small = "TCGA lung", (setup.folder / "lung", setup.tcga / "lung.csv")
+        features = unpack(setup.tcga, "lung", setup.folder)
+        case, small = "TCGA lung", (features, setup.tcga / "lung.csv")
     else:
-        case, small = "Bags of 40 × 192", _drawn(setup, setup.size(958, 12), 40, 192)
+        case = "Bags of 40 × 192"
+        small = random_cohort(setup.folder / "small-bags", setup.size(958, 12), 40, 192)
     yield from _compare(setup, case, small, SMALL_TARGET, rounds=5)
-    large = _drawn(setup, 12, setup.size(8_800, 20), DIM)
+    large = random_cohort(setup.folder / "large-bags", 12, setup.size(8_800, 20), DIM)
     yield from _compare(setup, f"Bags of 8,800 × {DIM:,}", large, LARGE_TARGET, rounds=3)
-
-
-def _drawn(setup: Setup, count: int, tiles: int, dim: int) -> Cohort:
-    (folder := setup.folder / f"bags-{dim}").mkdir()
-    rng, rows = np.random.default_rng(0), []
-    for number in range(count):
-        with h5py.File(folder / f"{number}.h5", "w") as file:
-            file["features"] = rng.random((tiles, dim), np.float32)
-        rows.append({"slide_id": number, "case_id": number, "label": number % 2})
-    write_table(labels := folder.with_suffix(".csv"), list(rows[0]), rows)
-    return folder, labels
 
 
 def _compare(setup: Setup, case: str, cohort: Cohort, most: float, rounds: int) -> Iterator[Figure]:

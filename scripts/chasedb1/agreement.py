@@ -10,12 +10,9 @@ from zoo.masks.measuring.agreement import METHOD, agreement_table
 
 def measures_table(model: zoo.Model, collection: Collection, work: Path) -> ResultTable:
     """The agreement with the first observer on a `collection` that was traced twice."""
-    first, second = (collection.tracings(observer) for observer in collection.observers)
     folder = work / "agreement" / collection.title
-    for name, tracings in {"references": first, "second observer": second}.items():
-        (folder / name).mkdir(parents=True, exist_ok=True)
-        for file in tracings.values():
-            (folder / name / file.name).write_bytes(file.read_bytes())
+    for name, observer in zip(("references", "second observer"), collection.observers, strict=True):
+        collection.copy_tracings(observer, folder / name)
     answers = collection.answers(model, work)
     scored = zoo.score_files(
         [answers, folder / "second observer"],

@@ -64,9 +64,7 @@ def results_table(model: zoo.Model, traced_twice: Sequence[Collection], work: Pa
     columns = {}
     for collection in traced_twice:
         title, second = collection.title, work / "observers" / collection.title
-        second.mkdir(parents=True, exist_ok=True)
-        for file in collection.tracings(collection.observers[1]).values():
-            (second / file.name).write_bytes(file.read_bytes())
+        collection.copy_tracings(collection.observers[1], second)
         columns[title] = _means(collection.answers(model, work), collection, COLUMNS, work)
         of_masks = [name for name in COLUMNS if name != "roc_auc"]
         columns[f"{title}'s second observer"] = _means(second, collection, of_masks, work)

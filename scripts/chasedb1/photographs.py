@@ -1,5 +1,6 @@
 """The photographs on which the vessel model is tested, and a model's saved answers for them."""
 
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,12 @@ class Collection(NamedTuple):
         everyone = {file: file.stem for file in self.photographs[0].parent.iterdir()}
         pairs = pair_names(find_masks(observer), everyone, (observer, self.title)).pairs
         return {file: pairs[file] for file in self.photographs}
+
+    def copy_tracings(self, observer: Path, folder: Path) -> None:
+        """Put that `observer`'s tracings of these photographs, and of no others, into `folder`."""
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in self.tracings(observer).values():
+            shutil.copyfile(file, folder / file.name)
 
 
 def collections(retina: Path) -> list[Collection]:

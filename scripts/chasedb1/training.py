@@ -46,8 +46,7 @@ def tighten_check(model: SegmentationModel) -> None:
     assert model.familiarity
     record = model.familiarity.record
     record = record.model_copy(update={"limit": record.tile_limit})
-    model.familiarity = replace(model.familiarity, record=record)
-    model.config = model.config.model_copy(update={"familiarity": record})
+    model.use_familiarity(replace(model.familiarity, record=record))
 
 
 def validation_photographs(retina: Path, run: Path) -> list[Path]:
