@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +43,15 @@ def options_set(options: Mapping[str, Any]) -> dict[str, Any]:
 def known_options(function: Callable, options: Mapping[str, Any]) -> dict[str, Any]:
     """The `options` that are set. One that `function` does not take is an error."""
     given = options_set(options)
-    if unknown := given.keys() - inspect.signature(function).parameters.keys():
-        flags = listing(sorted(map(as_flag, unknown)))
-        raise ZooError(f"This kind of model does not take {flags}. Leave that out.")
+    refuse_options(given.keys() - inspect.signature(function).parameters.keys())
     return given
+
+
+def refuse_options(names: Collection[str]) -> None:
+    """Refuse the options with these `names`, if there are any, as not for this kind of model."""
+    if names:
+        flags = listing(sorted(map(as_flag, names)))
+        raise ZooError(f"This kind of model does not take {flags}. Leave that out.")
 
 
 def save_frames(value: Any, folder: Path, has_images: bool = False) -> Any:

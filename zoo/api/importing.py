@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from zoo.abilities import ImportsCheckpoints, able_to
-from zoo.api.arguments import call_with_options, given_options, options_set
+from zoo.api.arguments import call_with_options, given_options, options_set, refuse_options
 from zoo.contracts.layout import Checkpoint, SlideClassifier
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import PathLike
-from zoo.core.settings.flags import as_flag
 from zoo.families import family_of_checkpoint, family_of_layout
 from zoo.registry.plugins import list_plugins
-from zoo.store.folder import CONFIG
+from zoo.store.folder import refuse_model_folder
 from zoo.store.locate import find_model, is_model
 from zoo.store.model import Model
 from zoo.store.outside.converting import Imported
@@ -53,8 +52,8 @@ def import_checkpoint(
         tile_size: Their side in pixels.
         license: The weights' terms, for the card.
     """
-    if out is not None and Path(out, CONFIG).exists():
-        raise ZooError(f"{out} already holds a model. Use another --out.")
+    if out is not None:
+        refuse_model_folder(Path(out))
     if layout and aggregator:
         raise ZooError("--layout finds the aggregator itself. Leave out --aggregator.")
     path = find_model(checkpoint) if is_model(str(checkpoint)) else Path(checkpoint)
@@ -97,9 +96,8 @@ def _as_stated(
 ) -> Imported:
     """What the user states takes the place of what the layout found."""
     found, card = imported.classifier, imported.card
-    if encoder and not isinstance(found, SlideClassifier):
-        flags = listing(sorted(map(as_flag, encoder)))
-        raise ZooError(f"This kind of model does not take {flags}. Leave that out.")
+    if not isinstance(found, SlideClassifier):
+        refuse_options(encoder)
     if "features_from" in encoder:
         stated = stated | {"encoder": encoder["features_from"], "encoder_options": {}}
     if "encoder_options" in encoder:

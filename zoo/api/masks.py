@@ -17,7 +17,7 @@ from zoo.core.folders.output import own_output
 from zoo.core.progress import log
 from zoo.core.results import Evaluation
 from zoo.core.settings.schema import as_list, comma_list
-from zoo.masks.reading.segmenter_folder import is_segmenter_folder
+from zoo.masks.reading.segmenter_folder import refuse_segmenter_folder
 from zoo.masks.scoring.scorer import scorer_for
 from zoo.store.folder import refuse_run_folder
 
@@ -132,7 +132,7 @@ def score_files(
     scorer = scorer_for(given_options(sweep=sweep, per_class=per_class, **settings))
     folders, inside = list(map(Path, as_list(predictions))), Path(region) if region else None
     refuse_run_folder(Path(out))
-    _refuse_predictions(Path(out))
+    refuse_segmenter_folder(Path(out), "scores")
     inputs, writes = [folders, references, region], files.files_written(scorer, Path(out))
     purpose = f"score {inputs} {scorer.settings} {groups} {missing}"
     with (
@@ -154,13 +154,6 @@ def score_files(
             images=Path(images) if images else None,
             draw=[str(name) for name in as_list(comma_list(draw))] if draw else [],
             read_image=_read_photograph,
-        )
-
-
-def _refuse_predictions(out: Path) -> None:
-    if is_segmenter_folder(out):
-        raise ZooError(
-            f"{out} holds a segmenter's predictions. Use another --out, such as {out / 'scores'}."
         )
 
 

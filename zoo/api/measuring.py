@@ -33,7 +33,7 @@ from zoo.masks.measuring.results import (
     measures_table,
 )
 from zoo.masks.measuring.settings import DEFAULT_MODEL, MeasureSettings
-from zoo.masks.reading.segmenter_folder import is_segmenter_folder
+from zoo.masks.reading.segmenter_folder import refuse_segmenter_folder
 from zoo.store.folder import refuse_run_folder
 
 if TYPE_CHECKING:
@@ -113,11 +113,7 @@ def measure(
     if folder is None:
         return _conclude(dict(source.measure(patients)), measuring, grouping, record)
     refuse_run_folder(folder)
-    if is_segmenter_folder(folder):
-        raise ZooError(
-            f"{folder} holds a segmenter's predictions. Use another --out, such as "
-            f"{folder / 'measures'}."
-        )
+    refuse_segmenter_folder(folder, "measures")
     files = [file for file in source.files.values() if isinstance(file, str | os.PathLike)]
     purpose = f"measure {files} {chosen} {record} {grouping}"
     writes = [PROVENANCE, *(file.relative_to(folder).as_posix() for file in files_written(folder))]

@@ -24,7 +24,7 @@ from zoo.core.tables.table import TableLike
 from zoo.families import find_family
 from zoo.runs.draft import Draft
 from zoo.slides.records import Precision, Tiling
-from zoo.store.folder import CONFIG, refuse_run_folder
+from zoo.store.folder import refuse_model_folder, refuse_run_folder
 from zoo.store.model import Model
 
 _ANY_PROMPTS = {"tissue": ["Tissue."], "glass": ["Glass."]}
@@ -192,8 +192,7 @@ def calibrate(
         images=images, labels=labels, prompts=prompts, findings=findings, **settings
     )
     given = recipe_keys(keywords, overrides, out)
-    if Path(out, CONFIG).exists():
-        raise ZooError(f"{out} already holds a model. Use another --out.")
+    refuse_model_folder(Path(out))
     refuse_run_folder(Path(out))
     loaded = as_model(model, device=device, encoder_weights=encoder_weights)
     family = find_family(loaded.config.family)

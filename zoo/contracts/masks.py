@@ -1,5 +1,7 @@
 """What evaluators and measures are given. Skeletons and nodes are worked out once, for them all."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -10,7 +12,7 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
 from scipy.spatial import KDTree
 
-from zoo.core.errors import ZooError
+from zoo.core.errors import ZooError, listing
 from zoo.core.numbers.thinning import thin
 from zoo.core.vessels.outline import Outline
 from zoo.core.vessels.tree import VesselTree, trace_tree
@@ -37,6 +39,15 @@ class Undefined(float):
 
     def __repr__(self) -> str:
         return f"Undefined({self.reason!r})"
+
+
+def describe_undefined(figures: Mapping[str, float]) -> list[str]:
+    """A phrase for each reason why `figures` are undefined, such as "hd95, as it is empty"."""
+    columns = defaultdict[str, list[str]](list)
+    for column, value in figures.items():
+        if isinstance(value, Undefined):
+            columns[value.reason].append(column)
+    return [f"{listing(names, 3)}, as {reason}" for reason, names in columns.items()]
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,3 +32,14 @@ def quietly(is_quiet: bool = True) -> Iterator[None]:
         yield
     finally:
         log.disabled = before
+
+
+@contextmanager
+def only_errors(logger: logging.Logger) -> Iterator[None]:
+    """Let the `logger` give nothing but errors inside the block."""
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

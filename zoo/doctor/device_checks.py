@@ -1,8 +1,7 @@
 """Running each family on a device, and comparing its answers with the CPU's."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +17,7 @@ from zoo.api.training import train
 from zoo.cluster.compute import Compute
 from zoo.core.device import pick_device
 from zoo.core.errors import ZooError
-from zoo.core.progress import log
+from zoo.core.progress import log, only_errors
 from zoo.doctor.hardware import describe_device, forget_peak_memory, peak_memory, timed
 from zoo.engine.workers import Workers
 from zoo.families import family_names, find_family, read_draft
@@ -47,7 +46,7 @@ def device_probes(name: str) -> dict[str, Callable[[], str]]:
 def _run(part: str, check: Check, device: torch.device) -> str:
     log.info("Checking %s on %s.", part, device)
     forget_peak_memory(device)
-    with TemporaryDirectory(prefix="zoo-doctor-") as folder, _quiet():
+    with TemporaryDirectory(prefix="zoo-doctor-") as folder, only_errors(log):
         return check(device, Path(folder))
 
 
@@ -116,14 +115,3 @@ def _agreement(*pairs: tuple[np.ndarray, np.ndarray]) -> str:
             "Use --device cpu, and report this table."
         )
     return f"{worst:.1e} from the CPU"
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hide the epochs and the cautions of runs on made-up data."""
-    level = log.level
-    log.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        log.setLevel(level)

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from zoo.cluster.compute import Compute
-from zoo.contracts.masks import Undefined
+from zoo.contracts.masks import describe_undefined
 from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.files import PathLike, make_folder, write_json
 from zoo.core.folders.view_record import add_to_view
@@ -207,11 +207,7 @@ def _sweeps(scored: Mapping[Case, ScoredCase]) -> dict[str, list[Sweep]]:
 
 
 def _remarks(scored: Scored) -> list[str]:
-    undefined = defaultdict(list)
-    for column, value in scored.figures.items():
-        if isinstance(value, Undefined):
-            undefined[value.reason].append(column)
-    lines = [f"no {listing(columns, 3)}, as {reason}" for reason, columns in undefined.items()]
+    lines = [f"no {phrase}" for phrase in describe_undefined(scored.figures)]
     if scored.skipped:
         lines.append(f"not computed, as they do not apply: {listing(scored.skipped)}")
     return scored.cautions + lines

@@ -18,7 +18,7 @@ from zoo.core.progress import log
 from zoo.images.finding import bare_name, images_at
 from zoo.images.reading import read_image
 from zoo.masks.reading.files import read_raster
-from zoo.masks.reading.pairing import find_masks, pair_names
+from zoo.masks.reading.pairing import find_masks, pair_names, pair_regions
 from zoo.segmentation.alignment import laid_over, read_region
 from zoo.segmentation.answering.saving import is_result
 from zoo.segmentation.references import Reference, read_labels
@@ -69,10 +69,7 @@ def find_regions(images: Mapping[Path, str], region: PathLike | None) -> dict[Pa
     """Each image's field of view, where `region` is a folder of them or one file for all."""
     if region is None or Path(region).is_file():
         return dict.fromkeys(images, Path(region) if region else None)
-    pairs = pair_names(find_masks(Path(region)), dict(images), (region, "the images")).pairs
-    if missing := [name for file, name in images.items() if file not in pairs]:
-        raise ZooError(f"{region} has no field of view, or has several, for {listing(missing)}.")
-    return dict(pairs)
+    return dict(pair_regions(Path(region), images, "the images"))
 
 
 def find_traced(

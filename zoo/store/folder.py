@@ -70,6 +70,12 @@ def refuse_run_folder(folder: Path) -> None:
         raise ZooError(f"{folder} holds a training run's results. Use another --out.")
 
 
+def refuse_model_folder(folder: Path) -> None:
+    """Refuse a `folder` for a new model, if it has one already."""
+    if (folder / CONFIG).exists():
+        raise ZooError(f"{folder} already holds a model. Use another --out.")
+
+
 def files_in(folder: Path) -> dict[str, Path]:
     found = sorted(file for file in folder.rglob("*") if file.is_file())
     return {file.relative_to(folder).as_posix(): file for file in found}

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -25,6 +25,16 @@ def file_fingerprint(path: Path) -> str:
             return _fingerprint(file)
     except OSError as error:
         raise ZooError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def slide_fingerprint(path: Path) -> str:
+    """The hash that a feature file stores of its slide: that of the size and of both ends.
+
+    It reads far less than `file_fingerprint`, since every extraction checks it for every slide.
+    """
+    with path.open("rb") as file:
+        size = file.seek(0, io.SEEK_END)
+        return _hash_samples(file, f"{size} ", [0, max(0, size - _SAMPLE_BYTES)])
 
 
 def file_stamp(path: Path) -> str:
@@ -69,13 +79,17 @@ def case_fingerprint(files: Sequence[str], others: Sequence[str] = ()) -> str:
 
 def _fingerprint(file: BinaryIO) -> str:
     size = file.seek(0, io.SEEK_END)
-    hashed = hashlib.sha256(f"{size}\n".encode())
     if size <= _SAMPLES * _SAMPLE_BYTES:
         starts = list(range(0, size, _SAMPLE_BYTES))
     else:
         last = size - _SAMPLE_BYTES
         starts = [last * sample // (_SAMPLES - 1) for sample in range(_SAMPLES)]
+    return _hash_samples(file, f"{size}\n", starts)[:_DIGITS]
+
+
+def _hash_samples(file: BinaryIO, heading: str, starts: Iterable[int]) -> str:
+    hashed = hashlib.sha256(heading.encode())
     for start in starts:
         file.seek(start)
         hashed.update(file.read(_SAMPLE_BYTES))
-    return hashed.hexdigest()[:_DIGITS]
+    return hashed.hexdigest()

@@ -3,8 +3,6 @@
 import copy
 import json
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +16,7 @@ from torchvision.transforms import Compose
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import make_folder, read_text, write_json
+from zoo.core.progress import only_errors
 from zoo.imagetext.public.half import Half, parts_of, square_side
 from zoo.registry.outside import OPEN_CLIP_CONFIG, WEIGHT_FILES
 
@@ -41,7 +40,8 @@ class OpenClipHalf(Half):
             if type(language) not in transformers.MODEL_MAPPING:
                 raise ZooError(f"The text tower of {folder}, {source}, needs code of its own.")
             text |= {"hf_model_name": source, "hf_model_pretrained": False}
-        with _quiet():
+        # open_clip warns that the model is random, though its weights are loaded next.
+        with only_errors(logging.getLogger("open_clip")):
             network = open_clip.create_model(
                 name, load_weights=False, pretrained_text=False, text_cfg=text
             )
@@ -100,15 +100,3 @@ class OpenClipHalf(Half):
         weights = self.network.state_dict()
         weights = {name: tensor.cpu().contiguous() for name, tensor in weights.items()}
         save_file(weights, folder / WEIGHT_FILES["open_clip"][0])
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hide open_clip's warning that the model is random, since its weights are loaded next."""
-    logger = logging.getLogger("open_clip")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)

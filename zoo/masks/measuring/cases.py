@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
-from zoo.contracts.masks import Mask, Undefined
-from zoo.core.errors import ZooError, listing
+from zoo.contracts.masks import Mask, describe_undefined
+from zoo.core.errors import ZooError
 from zoo.core.files import write_text
 from zoo.core.folders.output import PICTURES_NOTE
 from zoo.masks.classes import MaskClass
@@ -81,11 +81,7 @@ def earlier_pictures(out: Path) -> list[Path]:
 
 
 def _remarks(figures: Mapping[str, float], whole: Mask, region: np.ndarray | None) -> list[str]:
-    reasons: dict[str, list[str]] = {}
-    for column, value in figures.items():
-        if isinstance(value, Undefined):
-            reasons.setdefault(value.reason, []).append(column)
-    remarks = [f"No {listing(columns, 3)}, as {reason}." for reason, columns in reasons.items()]
+    remarks = [f"No {phrase}." for phrase in describe_undefined(figures)]
     if whole.area > (whole.pixels.size if region is None else region.sum()) / 2:
         remarks.append("The mask is mostly foreground, and may be inverted.")
     return remarks

@@ -31,7 +31,7 @@ from zoo.masks.measuring.settings import MeasureSettings
 from zoo.masks.reading.binary import foreground, is_label_map, region_of
 from zoo.masks.reading.class_maps import pixels_of, stored_classes, values_at
 from zoo.masks.reading.files import read_raster
-from zoo.masks.reading.pairing import find_masks, pair_names
+from zoo.masks.reading.pairing import find_masks, pair_regions
 from zoo.masks.reading.raster import Raster
 
 
@@ -64,12 +64,9 @@ def _holds_our_pictures(folder: Path) -> bool:
 
 def find_regions(names: Sequence[str], region: Any) -> dict[str, Any]:
     """Each mask's field of view, where `region` is a folder of them, or one for all."""
-    if not isinstance(region, str | os.PathLike) or Path(region).is_file():
+    if not _is_path(region) or Path(region).is_file():
         return dict.fromkeys(names, region)
-    own = {Path(name): name for name in names}
-    pairs = pair_names(find_masks(Path(region)), own, (region, "the masks")).pairs
-    if missing := [name for name in names if Path(name) not in pairs]:
-        raise ZooError(f"{region} has no field of view, or has several, for {listing(missing)}.")
+    pairs = pair_regions(Path(region), {Path(name): name for name in names}, "the masks")
     return {name: pairs[Path(name)] for name in names}
 
 
@@ -99,12 +96,12 @@ def measure_masks(
             except Exception as error:
                 status, message = describe_failure(error, name)
                 measured = Measured(status)
-            cells = {"file": str(Path(mask).resolve())} if _is_file(mask) else {}
+            cells = {"file": str(Path(mask).resolve())} if _is_path(mask) else {}
             yield name, replace(measured, message=message, cells=cells)
             advance(1)
 
 
-def _is_file(mask: Any) -> bool:
+def _is_path(mask: Any) -> bool:
     return isinstance(mask, str | os.PathLike)
 
 
@@ -113,7 +110,7 @@ def _classes_in(masks: Iterable[Any]) -> list[MaskClass]:
     values: set[Value] = set()
     for mask in masks:
         with suppress(ZooError):  # it is reported when the mask is measured
-            if _is_file(mask) and (stored := stored_classes(Path(mask))):
+            if _is_path(mask) and (stored := stored_classes(Path(mask))):
                 return stored
             values.update(_class_values(read_raster(mask, "mask")))
     try:

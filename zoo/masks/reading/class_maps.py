@@ -11,8 +11,8 @@ from zoo.core.errors import ZooError
 from zoo.core.pictures.formats import format_of
 from zoo.core.pictures.reading import explained
 from zoo.masks.classes import ANY, MaskClass, Value, is_colour
-from zoo.masks.reading.binary import NEARLY, as_numbers, check_exact, is_whole
-from zoo.masks.reading.label_maps import colour_codes
+from zoo.masks.reading.binary import NEARLY, as_numbers, check_exact
+from zoo.masks.reading.label_maps import class_numbers, colour_codes
 from zoo.masks.reading.raster import Raster
 
 _NOTE = "zoo classes"  # the key of the PNG text that lists a written mask's classes
@@ -87,10 +87,7 @@ def _numbers(raster: Raster) -> np.ndarray:
             f"{raster.name} has colours, not class numbers. Give the classes as colours, such as "
             "artery=red,vein=blue."
         )
-    numbers = as_numbers(raster.classes)
-    if not np.isfinite(numbers).all() or not is_whole(numbers):
-        raise ZooError(f"{raster.name} does not hold whole numbers, so it has no classes.")
-    return numbers
+    return class_numbers(raster)
 
 
 def _colours(raster: Raster) -> np.ndarray:

@@ -39,7 +39,10 @@ def label_maps(said: Raster, real: Raster, classes: Sequence[int | str]) -> Labe
     by_colour = _go_by_colour(said, real)
     if by_colour and chosen:
         raise ZooError(f"The classes of {real.name} go by their colours. Leave out --class.")
-    maps = [colour_codes(mask) if by_colour else _numbers(mask) for mask in (said, real)]
+    maps = [
+        colour_codes(mask) if by_colour else class_numbers(mask, "--per-class needs label maps.")
+        for mask in (said, real)
+    ]
     own, true = ({int(code) for code in np.unique(codes) if code} for codes in maps)
     for raster, codes in ((said, own), (real, true)):
         if not chosen and len(codes) > _MOST_CLASSES[raster.values.ndim]:
@@ -97,8 +100,10 @@ def colour_codes(raster: Raster) -> np.ndarray:
     return raster.values.astype(np.uint32) * 0x010101 * is_drawn  # it has only greys
 
 
-def _numbers(raster: Raster) -> np.ndarray:
+def class_numbers(raster: Raster, remedy: str = "") -> np.ndarray:
+    """Each pixel's class number. The error for a map of other values ends with the `remedy`."""
     numbers = as_numbers(raster.classes)
     if not np.isfinite(numbers).all() or not is_whole(numbers):
-        raise ZooError(f"{raster.name} does not hold whole numbers. --per-class needs label maps.")
+        fault = f"{raster.name} does not hold whole numbers, so it has no classes."
+        raise ZooError(f"{fault} {remedy}".rstrip())
     return numbers

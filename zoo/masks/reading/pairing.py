@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -149,3 +149,11 @@ def _pair(sides: Sequence[dict[Path, str]], pattern: str) -> Pairing:
         ambiguous=[other + real for other, real in met if len(other) + len(real) > 2],
         tags=tuple(map(sorted, tags)),
     )
+
+
+def pair_regions(folder: Path, names: Mapping[Path, str], what: str) -> dict[Path, Path]:
+    """The field of view in `folder` for each of the named files. An error calls those `what`."""
+    pairs = pair_names(find_masks(folder), dict(names), (folder, what)).pairs
+    if missing := [name for file, name in names.items() if file not in pairs]:
+        raise ZooError(f"{folder} has no field of view, or has several, for {listing(missing)}.")
+    return dict(pairs)

@@ -87,7 +87,10 @@ def _sweep_table(thresholds: list[float], summary: Mapping[str, Any]) -> ResultT
             for threshold, mean in zip(thresholds, swept["means"].get(column, ()), strict=False)
             if mean is not None
         ]
-        return "{2:.3f} at {1:g}".format(*min(points)) if points else "undefined"
+        if not points:
+            return "undefined"
+        _, threshold, mean = min(points)
+        return f"{mean:.3f} at {threshold:g}"
 
     def area(value: float | None) -> str:
         return "undefined" if value is None else f"{value:.4f}"

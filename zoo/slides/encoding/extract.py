@@ -15,6 +15,7 @@ from zoo.core.device import claim_device
 from zoo.core.errors import ZooError, listing
 from zoo.core.files import make_folder
 from zoo.core.folders.claims import claim
+from zoo.core.folders.fingerprints import slide_fingerprint
 from zoo.core.progress import log
 from zoo.core.settings.flags import as_flag
 from zoo.migrations.features import FEATURES, former_feature_file
@@ -24,7 +25,6 @@ from zoo.slides.annotations.shapes import covered_shares
 from zoo.slides.encoding.own_scale import SCALE_KEYS, own_scale
 from zoo.slides.encoding.tile_encoder import TileEncoder
 from zoo.slides.features.bags import read_coords, read_record, write_features
-from zoo.slides.origins import slide_fingerprint
 from zoo.slides.outcomes import Outcome, announce, attempt_slides
 from zoo.slides.quality_table import add_quality, check_quality_table
 from zoo.slides.reading.resolution import check_mpp, resolve_mpp
