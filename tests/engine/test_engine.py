@@ -11,7 +11,7 @@ from torch import distributed, multiprocessing, nn
 
 from zoo import ZooError
 from zoo.engine.loop import Trainer, seeded
-from zoo.engine.optimizer import learning_rate, make_optimizer
+from zoo.engine.optimizer import learning_rate, make_optimizer, quick_step
 from zoo.engine.settings import TrainSettings
 from zoo.engine.workers import Workers
 
@@ -171,6 +171,26 @@ def test_radams_decay_is_decoupled_and_spares_biases():
     (0 * layer(torch.ones(2))).sum().backward()
     optimizer.step()
     torch.testing.assert_close((layer.weight, layer.bias), (0.9 * weight, bias))
+
+
+@pytest.mark.parametrize("name", ["adam", "adamw"])
+def test_the_quick_step_is_torchs_own_to_the_last_bit(name):
+    def train(step_of):
+        with seeded(0):
+            layer, inputs = nn.Linear(3, 2), torch.randn(6, 3)
+        optimizer = make_optimizer(layer, TrainSettings(optimizer=name, weight_decay=0.2))
+        step, hooked = step_of(optimizer), []
+        optimizer.register_step_post_hook(lambda *_: hooked.append(None))
+        for number, row in enumerate(inputs):
+            optimizer.param_groups[0]["lr"] = 0.1 * number
+            layer(row).square().sum().backward()
+            if number in (0, 3):
+                layer.bias.grad = None
+            step()
+            optimizer.zero_grad()
+        return layer.state_dict(), optimizer.state_dict()["state"], len(hooked)
+
+    torch.testing.assert_close(train(quick_step), train(lambda own: own.step), rtol=0, atol=0)
 
 
 def test_the_cosine_schedule():

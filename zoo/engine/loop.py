@@ -19,7 +19,7 @@ from zoo.core.randomness import torch_seed
 from zoo.engine.batch_norm import freeze_untrained
 from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
 from zoo.engine.monitor import Monitor
-from zoo.engine.optimizer import learning_rate, make_optimizer
+from zoo.engine.optimizer import learning_rate, make_optimizer, quick_step
 from zoo.engine.settings import TrainSettings
 from zoo.engine.task import SHOWN, FitsFirst, FollowsProgress, ReadsAhead, Task
 from zoo.engine.workers import Workers
@@ -62,6 +62,7 @@ class Trainer(Generic[SomeTask]):
         self._parameters = list(self.module.parameters())  # finding them would slow a small step
         self.dtype = _compute_dtype(settings.precision, device)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
+        self._update = quick_step(self.optimizer)
 
     def fit(self) -> History:
         *_, history = self.epochs()
@@ -74,6 +75,7 @@ class Trainer(Generic[SomeTask]):
         parts = {"module": self.module, "optimizer": self.optimizer, "scaler": self.scaler}
         with explain_memory("Resuming", "Resume where as much is free as when the run began."):
             history = restore_checkpoint(self.checkpoint, parts)
+        self._update = quick_step(self.optimizer)  # its state may be another now
         self.workers.copy_from_leader(self.module)
         if history.is_finished(self.settings):
             log.info("Already trained, for %d epochs.", len(history.epochs))
@@ -160,13 +162,18 @@ class Trainer(Generic[SomeTask]):
                 loss = loss.sum()
             self.scaler.scale(loss / batch_size if batch_size > 1 else loss).backward()
             for name, term in (terms | {"loss": loss}).items():
-                totals[name.removeprefix(SHOWN)] += term.detach().float()  # no wait for the device
+                # Reading a number back is quicker on a CPU, but would wait for any other device.
+                value = term.item() if self.device.type == "cpu" else term.detach().float()
+                totals[name.removeprefix(SHOWN)] += value
         self.workers.sum_gradients(self._parameters)
         if self.settings.clip_norm:
             self.scaler.unscale_(self.optimizer)
             torch.nn.utils.clip_grad_norm_(self._parameters, self.settings.clip_norm)
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
+        if self.scaler.is_enabled():
+            self.scaler.step(self.optimizer)
+            self.scaler.update()
+        else:
+            self._update()
         for parameter in self._parameters:
             parameter.grad = None
 
