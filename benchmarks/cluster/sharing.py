@@ -4,47 +4,24 @@ A search of 20 trials runs on two workers, once with its bags in memory and once
 needs Linux, and times nothing. Exits with 1 if a target is missed.
 """
 
-import ctypes
 import os
-import struct
 import sys
 import tempfile
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import zoo
+from benchmarks.cluster.openings import openings
 from benchmarks.datasets.bags import random_cohort
 from zoo.cluster.private import private_ray
 from zoo.core.environment import environment
-from zoo.core.folders.fingerprints import file_fingerprint
 from zoo.core.tables.table import read_table
-from zoo.slides.features.bags import read_bag
 
 SLIDES, TILES, DIM, TRIALS = 40, 300, 256, 20
 MOST_COPIES = 1.05  # of the features' bytes; each bag also has a header, and ends on a whole page
-_OPENED, _CLOSED = 0x20, 0x10  # inotify's events
-_EVENT = struct.Struct("iIII")
-
-
-@contextmanager
-def openings(folder: Path) -> Iterator[Counter[bytes]]:
-    """Count how often any process opens each file in `folder`. The kernel tells."""
-    libc, counts = ctypes.CDLL(None), Counter[bytes]()
-    with os.fdopen(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as queue:
-        # The kernel merges equal events in a row, so the closings are asked for too.
-        libc.inotify_add_watch(queue.fileno(), bytes(folder), _OPENED | _CLOSED)
-        yield counts
-        while events := queue.read(2**20):
-            while events:
-                _, kind, _, length = _EVENT.unpack_from(events)
-                name = events[_EVENT.size : _EVENT.size + length].rstrip(b"\0")
-                if name and kind & _OPENED:
-                    counts[name] += 1
-                events = events[_EVENT.size + length :]
 
 
 @contextmanager
@@ -103,9 +80,6 @@ def main() -> int:
         folder = Path(name)
         features, labels = random_cohort(folder / "bags", SLIDES, TILES, DIM)
         cohort = {"features": features, "labels": labels}
-        with openings(cohort["features"]) as once:
-            read_bag(file := cohort["features"] / "s0.h5")
-            file_fingerprint(file)
         with private_ray(folder / "ray-logs"):
             with openings(cohort["features"]) as held, copies() as (sizes, holders):
                 from_memory = search(cohort, folder / "held")
@@ -113,14 +87,13 @@ def main() -> int:
                 from_files = search(cohort, folder / "streamed")
     share = sum(sizes.values()) / (SLIDES * TILES * DIM * 4)
     print(
-        f"Reading a file and hashing its bytes opens it {once.total()} times. The search opens "
-        f"each {min(held.values())} to {max(held.values())} times, and streaming it up to "
-        f"{max(streamed.values())} times.\n"
+        f"The search opens each file {min(held.values())} to {max(held.values())} times (target: "
+        f"once), and streaming it up to {max(streamed.values())} times.\n"
         f"{len(holders)} processes hold {len(sizes)} copies, of {share:.3f}x the features' bytes "
         f"(target: at most {MOST_COPIES:g}x).\n"
         f"The trials and the answers equal those of streaming: {from_memory == from_files}."
     )
-    is_read_once = set(held.values()) == {once.total()}
+    is_read_once = set(held.values()) == {1}
     is_shared = len(holders) >= 3 and share <= MOST_COPIES  # the command and both workers
     return 0 if is_read_once and is_shared and from_memory == from_files else 1
 

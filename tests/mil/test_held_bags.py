@@ -2,7 +2,9 @@
 
 import os
 import pickle
+import sys
 from collections import Counter
+from functools import partial
 
 import h5py
 import numpy as np
@@ -10,13 +12,15 @@ import pytest
 import torch
 
 import zoo
+from benchmarks.cluster.openings import openings
 from tests.support.bags import needle_cohort
 from tests.support.cluster.searches import search_plan
 from zoo.cluster.compute import Compute
+from zoo.core.folders.fingerprints import file_fingerprint
 from zoo.core.memory.node_cache import NodeCache, node_cache
 from zoo.mil.experiment import SlideExperiment
 from zoo.slides.features import held_bag
-from zoo.slides.features.bags import read_bag
+from zoo.slides.features.bags import read_and_hash_bag, read_bag
 from zoo.slides.features.held_bag import HeldBag
 
 pytestmark = pytest.mark.usefixtures("undrawn")
@@ -26,12 +30,32 @@ pytestmark = pytest.mark.usefixtures("undrawn")
 def reads(monkeypatch):
     counted = Counter()
 
-    def count(path):
+    def count(read, path):
         counted[path] += 1
-        return read_bag(path)
+        return read(path)
 
-    monkeypatch.setattr(held_bag, "read_bag", count)
+    for read in (read_bag, read_and_hash_bag):
+        monkeypatch.setattr(held_bag, read.__name__, partial(count, read))
     return counted
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Linux counts the openings.")
+@pytest.mark.parametrize("suffix", ["h5", "npy", "pt", "csv"])
+def test_one_opening_gives_the_bag_and_the_files_fingerprint(tmp_path, suffix):
+    features, path = np.arange(12, dtype="f4").reshape(3, 4), tmp_path / f"a.{suffix}"
+    if suffix == "h5":
+        with h5py.File(path, "w") as file:
+            file["features"] = features
+    elif suffix == "npy":
+        np.save(path, features)
+    elif suffix == "pt":
+        torch.save(torch.tensor(features), path)
+    else:
+        np.savetxt(path, features, delimiter=",", header="a,b,c,d")
+    with openings(tmp_path) as counts:
+        held = HeldBag(path, NodeCache("unshared", np.inf))
+        np.testing.assert_array_equal(held.read().features, features)
+    assert counts.total() == 1 and held.fingerprint == file_fingerprint(path)
 
 
 def test_folds_read_each_file_once_and_end_as_if_streamed(tmp_path, monkeypatch, reads):

@@ -2,16 +2,17 @@
 
 import gzip
 import hashlib
+import io
 import json
 import os
 import re
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from zoo.core.errors import ZooError, first_line
 from zoo.core.limits import TEXT_BYTES, Limit
@@ -48,13 +49,18 @@ def make_folder(path: Path) -> None:
         raise ZooError(f"The folder {path} cannot be made: {error.strerror}.") from error
 
 
-def read_text(path: Path, limit: Limit = TEXT_BYTES, resave_as: str = "UTF-8") -> str:
-    """The text at `path`. The error for another encoding says what to `resave_as`."""
+def read_text(
+    path: Path, limit: Limit = TEXT_BYTES, resave_as: str = "UTF-8", opened: BinaryIO | None = None
+) -> str:
+    """The text at `path`. The error for another encoding says what to `resave_as`.
+
+    A caller that has `opened` an uncompressed file may give it, and it is then closed.
+    """
     try:
         limit.check(_unpacked_size(path, limit.most), path)
-        opener = gzip.open if path.suffix == ".gz" else open
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            return str(file.read())
+        opener: Callable[..., Any] = gzip.open if path.suffix == ".gz" else open
+        with io.TextIOWrapper(opened or opener(path, "rb"), encoding="utf-8-sig") as file:
+            return file.read()
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise ZooError(f"{path} cannot be read: {cause}.") from error

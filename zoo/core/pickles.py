@@ -6,7 +6,7 @@ import zipfile
 from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import torch
@@ -44,11 +44,14 @@ class _Ignored:
         return OrderedDict()
 
 
-def load_tensors(path: Path) -> Any:
-    """Load a file that holds only tensors, numeric NumPy arrays and containers of them."""
+def load_tensors(path: Path, opened: BinaryIO | None = None) -> Any:
+    """Load a file that holds only tensors, numeric NumPy arrays and containers of them.
+
+    A caller that has `opened` the file already may give it.
+    """
     try:
         try:
-            return _load(path, _NUMPY)
+            return _load(opened or path, _NUMPY)
         except pickle.UnpicklingError:
             if not zipfile.is_zipfile(path):  # torch can list classes only in its zip format
                 raise
@@ -69,9 +72,9 @@ def load_tensors(path: Path) -> Any:
         ) from error
 
 
-def _load(path: Path, allowed: list[Any]) -> Any:
+def _load(file: Path | BinaryIO, allowed: list[Any]) -> Any:
     with torch.serialization.safe_globals(allowed):
-        return torch.load(path, map_location="cpu", weights_only=True)
+        return torch.load(file, map_location="cpu", weights_only=True)
 
 
 def load_state_dict(path: Path) -> dict[str, torch.Tensor]:

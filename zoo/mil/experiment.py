@@ -77,7 +77,7 @@ class SlideExperiment(Experiment):
         for recipe in recipes:
             if recipe.start_from:
                 check_features(self.cohort(recipe), _parent(recipe).config)
-            lacking = [bag.path.name for bag in self.cohort(recipe).bags if not bag.has_coords]
+            lacking = [bag.path.name for bag in self.cohort(recipe).bags if not bag.file.has_coords]
             if lacking and recipe.method_class().needs_coords:
                 raise ZooError(
                     f"{recipe.method_name} needs the tiles' coordinates, which these files lack: "
@@ -124,9 +124,7 @@ class SlideExperiment(Experiment):
         for cohort in self.cohorts.values():
             for bag in cohort.bags:
                 name = bag.label.slide_id
-                found[name].update(bag.fingerprints)
-                if record := bag.file.outline.record:
-                    found[name].add(record.slide_fingerprint)
+                found[name].update(bag.file.known_by)
                 if name in cohort.slides:
                     slides[name].add(cohort.slides[name])
         return {name: sorted({*own, *slide_origins(slides[name])}) for name, own in found.items()}
@@ -140,7 +138,7 @@ class SlideExperiment(Experiment):
                 files: list[str] = []
                 for bag in subject.slides:
                     slide = slides.get(bag.label.slide_id)
-                    files += readable_fingerprints(slide) if slide else bag.fingerprints
+                    files += readable_fingerprints(slide) if slide else [bag.file.fingerprint]
                 others = covariate_texts(recipe.covariates, subject.label.cells)
                 fingerprint = case_fingerprint(files, others)
                 found[subject.label.slide_id] = fingerprint

@@ -22,7 +22,7 @@ def file_fingerprint(path: Path) -> str:
     """
     try:
         with path.open("rb") as file:
-            return _fingerprint(file)
+            return opened_fingerprint(file)
     except OSError as error:
         raise ZooError(f"{path} cannot be read: {error.strerror}.") from error
 
@@ -54,7 +54,7 @@ def unsampled_stamp(path: Path) -> str:
 
 def bytes_fingerprint(content: bytes) -> str:
     """The fingerprint that a file with this `content` has."""
-    return _fingerprint(io.BytesIO(content))
+    return opened_fingerprint(io.BytesIO(content))
 
 
 def readable_fingerprints(*paths: Path) -> tuple[str, ...]:
@@ -77,7 +77,8 @@ def case_fingerprint(files: Sequence[str], others: Sequence[str] = ()) -> str:
     return parts[0] if len(parts) == 1 else digest(" ".join(parts))
 
 
-def _fingerprint(file: BinaryIO) -> str:
+def opened_fingerprint(file: BinaryIO) -> str:
+    """The fingerprint of a `file` that is open already. It moves the position in the file."""
     size = file.seek(0, io.SEEK_END)
     if size <= _SAMPLES * _SAMPLE_BYTES:
         starts = list(range(0, size, _SAMPLE_BYTES))

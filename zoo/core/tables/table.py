@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Union
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, Union
 
 from zoo.core import limits
 from zoo.core.errors import ZooError, first_line, listing, suggest
@@ -145,11 +145,11 @@ def frame_text(frame: "DataFrame") -> str:
     return frame.convert_dtypes().to_csv(index=with_index, quoting=csv.QUOTE_ALL)
 
 
-def read_numbers(path: Path) -> "np.ndarray":
+def read_numbers(path: Path, opened: BinaryIO | None = None) -> "np.ndarray":
     """The float32 rows under a CSV file's header, without the cost of a string for each cell."""
     import numpy as np
 
-    _, text = split_separator(read_text(path, resave_as=_UTF8_CSV))
+    _, text = split_separator(read_text(path, resave_as=_UTF8_CSV, opened=opened))
     lines = [row for line in text.splitlines() if (row := line.rstrip(",;\t "))] or [""]
     # The comma is tried last, because beside another separator it is the decimal mark.
     separator = next((mark for mark in SEPARATORS[::-1] if mark in lines[-1]), ",")

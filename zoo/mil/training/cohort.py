@@ -25,7 +25,7 @@ from zoo.inference.overlap import seen_by_parent
 from zoo.mil.network.covariates import learn_covariates
 from zoo.mil.network.pooling import BagKind, check_patients, group, pool
 from zoo.mil.recipe import SlideRecipe
-from zoo.mil.training.survey import Survey, named_encoder, shared_preprocessing, survey_files
+from zoo.mil.training.survey import named_encoder, shared_preprocessing, survey_files
 from zoo.runs.parent import in_parents_order
 from zoo.slides.encoding.extract import extract_slides
 from zoo.slides.features.bags import Bag
@@ -43,19 +43,10 @@ class LabelledBag:
     label: Label
     target: Any  # the label as the criterion takes it
     file: HeldBag
-    fingerprints: tuple[str, ...]  # of the file's bytes
 
     @property
     def path(self) -> Path:
         return self.file.path
-
-    @property
-    def tiles(self) -> int:
-        return self.file.shape[0]
-
-    @property
-    def has_coords(self) -> bool:
-        return self.file.outline.coords is not None
 
 
 @dataclass(frozen=True)
@@ -145,18 +136,18 @@ def gather_cohort(
             raise ZooError(f"No slide could be read. The first: {outcomes[0].message}")
 
     cache = node_cache((compute.request.workers or 1) if compute.uses_ray else 0)
-    surveys = survey_files(files, recipe.features_from is not None, cache)
-    labels = [files[survey.path] for survey in surveys]
-    contents = {files[survey.path].slide_id: survey.file.checksum for survey in surveys}
-    hashes = {files[survey.path].slide_id: _hashes(survey) for survey in surveys}
+    held = survey_files(files, recipe.features_from is not None, cache)
+    labels = [files[file.path] for file in held]
+    contents = {files[file.path].slide_id: file.checksum for file in held}
+    hashes = {files[file.path].slide_id: file.known_by for file in held}
     # Only the files show copies, and a parent's slides under other names.
     has_news = len(set(contents.values())) < len(contents) or recipe.start_from
     with quietly(bool(recipe.slides) and not has_news):  # all else was said before extraction
         target, truths, folds, leaked = _divide(labels, contents, hashes, target, recipe, is_search)
     bags, digest, parts = [], hashlib.sha256(), defaultdict[str, dict[str, str]](dict)
-    for survey, label, truth in zip(surveys, labels, truths, strict=True):
-        bags.append(LabelledBag(label, truth, survey.file, survey.fingerprints))
-        checksum = survey.file.checksum
+    for file, label, truth in zip(held, labels, truths, strict=True):
+        bags.append(LabelledBag(label, truth, file))
+        checksum = file.checksum
         roles = [fold.get(label.slide_id) for fold in folds]
         clinical = "".join(f" {label.cells[name]}" for name in recipe.covariates)
         digest.update(f"{label.slide_id} {truth} {roles} {checksum}{clinical}\n".encode())
@@ -172,11 +163,11 @@ def gather_cohort(
             {one.slide_id for one in everyone} - {*failed, *(one.slide_id for one in labels)}
         ),
         target=target,
-        dim=surveys[0].dim,
-        preprocessing=shared_preprocessing(surveys, recipe),
+        dim=held[0].dim,
+        preprocessing=shared_preprocessing(held, recipe),
         fingerprint=digest.hexdigest(),
         digests=dict(parts),
-        named_encoder=named_encoder(surveys),
+        named_encoder=named_encoder(held),
         unit=recipe.bag,
         flow=matched.flow + _later_steps(everyone, labels, folds),
         site_column=site,
@@ -186,12 +177,6 @@ def gather_cohort(
         },
         slide_mpp=recipe.slide_mpp,
     )
-
-
-def _hashes(survey: Survey) -> list[str]:
-    """Those of a feature file and, if it records that, of its slide."""
-    record = survey.file.outline.record
-    return [*survey.fingerprints, *([record.slide_fingerprint] if record else [])]
 
 
 def _divide(

@@ -78,20 +78,20 @@ class BagDataset(Dataset[Item]):
         sources = find_sources(features, FEATURE_SUFFIXES)
         labelled = slide_labels(match_cohort(asked, sources, self.target))
         files = {source.path.absolute(): label for source, label in labelled.items()}
-        if not (surveys := survey_files(files, False, node_cache())):
+        if not (bags := survey_files(files, False, node_cache())):
             raise ZooError(f"No labelled file in {features} has any tiles.")
-        check_made_alike(surveys)
+        check_made_alike(bags)
         if for_model:
-            for_model.check_features(surveys[0].file.read(), surveys[0].path, assume_compatible)
-        kept = [files[survey.path] for survey in surveys]
+            for_model.check_features(bags[0].read(), bags[0].path, assume_compatible)
+        kept = [files[bag.path] for bag in bags]
         values = [label.values for label in kept]
         if not for_model:
             columns = listing(map(repr, self.target.label_columns(asked.target)))
             self.target = self.target.fit(values, f"{columns} in {listing(as_list(labels))}")
-        self.truths, self.in_dim = self.target.encode(values), surveys[0].dim
+        self.truths, self.in_dim = self.target.encode(values), bags[0].dim
         self.slide_ids = [label.slide_id for label in kept]
         self.patients = [label.case_id for label in kept]
-        self._files = [survey.file for survey in surveys]
+        self._files = bags
 
     def __len__(self) -> int:
         return len(self._files)

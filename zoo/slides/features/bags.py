@@ -1,11 +1,11 @@
 """Bags of features: checking them, reading them from any format, and writing ours."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
@@ -13,6 +13,7 @@ import torch
 
 from zoo.core.errors import ZooError, first_line
 from zoo.core.files import atomic_write
+from zoo.core.folders.fingerprints import opened_fingerprint
 from zoo.core.folders.places import remember
 from zoo.core.progress import quietly
 from zoo.migrations.features import FEATURES
@@ -84,15 +85,30 @@ def in_tiles(coords: np.ndarray, tile_extent: float | None) -> np.ndarray:
 
 def read_bag(path: Path) -> Bag:
     """Read and check the feature file at `path`, in any supported format."""
+    return _read_bag(path, lambda _: "")[0]
+
+
+def read_and_hash_bag(path: Path) -> tuple[Bag, str]:
+    """As `read_bag`, with the file's fingerprint. One opening of the file serves both."""
+    return _read_bag(path, opened_fingerprint)
+
+
+def _read_bag(path: Path, hash_of: Callable[[BinaryIO], str]) -> tuple[Bag, str]:
     with _explain_failure(path):
         if path.suffix.lower() in (".npy", ".pt", ".csv"):
-            stored, record, named = read_array(path), None, None
+            with path.open("rb") as opened:
+                hashed = hash_of(opened)
+                opened.seek(0)
+                stored, record, named = read_array(opened, path), None, None
         else:
-            with h5py.File(path, "r") as file:
+            # HDF5 opens the file and lends it, since it follows no link out of a file object.
+            with h5py.File(path, "r", driver="sec2") as file:
                 stored, record = read_hdf5(file, path), _record(file, path)
                 named = _named_encoder(file)
+                with open(file.id.get_vfd_handle(), "rb", closefd=False) as opened:
+                    hashed = hash_of(opened)
         bag = make_bag(stored.features, stored.coords, path, stored.tile_extent)
-    return replace(bag, record=record, in_microns=stored.in_microns, named_encoder=named)
+    return replace(bag, record=record, in_microns=stored.in_microns, named_encoder=named), hashed
 
 
 def read_record(path: Path) -> tuple[FeatureRecord | None, int]:

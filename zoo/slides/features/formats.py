@@ -4,10 +4,11 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
+from numpy.lib import format as npy
 
 from zoo.core import limits
 from zoo.core.errors import ZooError, listing
@@ -32,24 +33,34 @@ def check_bag_size(shape: tuple[int, ...], origin: object) -> None:
     limits.BAG_NUMBERS.check(math.prod(shape), origin)
 
 
-def read_array(path: Path) -> StoredArrays:
-    """Read a `.npy` file, CLAM's or TRIDENT's `.pt`, or DSMIL's CSV.
+def read_array(file: BinaryIO, path: Path) -> StoredArrays:
+    """Read the open `file` at `path`: a `.npy`, CLAM's or TRIDENT's `.pt`, or DSMIL's CSV.
 
     Only torchmil's `.npy` has coordinates, in a file of their own.
     """
     match path.suffix.lower():
         case ".npy":
-            coords = beside_features(path, COORDS)
-            return StoredArrays(_read_npy(path), _read_npy(coords) if coords else None)
+            features = _read_npy(file, path)
+            if not (beside := beside_features(path, COORDS)):
+                return StoredArrays(features)
+            with beside.open("rb") as coords:
+                return StoredArrays(features, _read_npy(coords, beside))
         case ".pt":
-            return StoredArrays(load_tensors(path))
+            return StoredArrays(load_tensors(path, file))
         case _:
-            return StoredArrays(read_numbers(path))
+            return StoredArrays(read_numbers(path, file))
 
 
-def _read_npy(path: Path) -> np.ndarray:
-    check_bag_size(np.lib.format.open_memmap(path, "r").shape, path)
-    return np.load(path, allow_pickle=False)
+def _read_npy(file: BinaryIO, path: Path) -> np.ndarray:
+    """The header is checked first, as a few bytes can ask for any amount of memory."""
+    is_first_version = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    check_bag_size(shape, path)
+    if dtype.kind not in "fiu":
+        raise ZooError(f"{path} is not an array of numbers.")
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
 
 
 def read_hdf5(file: h5py.File, path: Path) -> StoredArrays:

@@ -10,7 +10,9 @@ import torch
 
 from zoo.core.errors import ZooError
 from zoo.core.memory.node_cache import NodeCache
-from zoo.slides.features.bags import Bag, read_bag
+from zoo.slides.features.bags import Bag, read_and_hash_bag, read_bag
+from zoo.slides.features.named_encoders import NamedEncoder
+from zoo.slides.records import Preprocessing
 
 _NOTHING = np.zeros((0, 0), np.float32)
 
@@ -24,6 +26,7 @@ class HeldBag:
 
     Attributes:
         shape: That of its features.
+        fingerprint: That of the file's bytes.
         checksum: The SHA-256 of its features.
         key: A digest of its features and coordinates.
         is_half: Whether float16 holds its features exactly. They are then kept in that type.
@@ -32,7 +35,7 @@ class HeldBag:
 
     def __init__(self, path: Path, cache: NodeCache) -> None:
         self.path, self.cache, self._stamp = path, cache, _stamp(path)
-        bag = read_bag(path)
+        bag, self.fingerprint = read_and_hash_bag(path)
         self.shape: tuple[int, ...] = bag.features.shape
         self.checksum, self.key = _digests(bag)
         self.is_half = _is_half(bag.features)
@@ -42,6 +45,28 @@ class HeldBag:
         self._size = self._feature_bytes + (0 if bag.coords is None else bag.coords.nbytes)
         if bag.features.size:
             cache.keep(self.key, self._size, lambda: self._parts(bag))
+
+    @property
+    def dim(self) -> int:
+        return self.shape[1]
+
+    @property
+    def has_coords(self) -> bool:
+        return self.outline.coords is not None
+
+    @property
+    def preprocessing(self) -> Preprocessing | None:
+        return self.outline.record.preprocessing if self.outline.record else None
+
+    @property
+    def named_encoder(self) -> NamedEncoder | None:
+        return self.outline.named_encoder
+
+    @property
+    def known_by(self) -> list[str]:
+        """The fingerprints of the file and, if it records that, of its slide."""
+        record = self.outline.record
+        return [self.fingerprint, record.slide_fingerprint] if record else [self.fingerprint]
 
     @property
     def is_in_memory(self) -> bool:
