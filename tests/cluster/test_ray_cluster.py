@@ -18,13 +18,13 @@ from benchmarks.datasets.vessels import vessel_tree
 from tests.support.bags import needle_cohort
 from tests.support.chest import all_weights
 from tests.support.cluster.ray_nodes import loopback_cluster
-from tests.support.results import assert_same_weights, read_csv, without_drawing
+from tests.support.results import assert_same_weights, read_csv
 from zoo.cluster.compute import Compute
 from zoo.cluster.work import Work
 from zoo.core.environment import environment
 from zoo.slides.features.bags import read_bag
 
-pytestmark = pytest.mark.ray
+pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("undrawn")]
 SGD = {"optimizer": "sgd", "lr": 0.05, "batch_size": 4, "epochs": 5, "patience": None}
 
 
@@ -154,16 +154,14 @@ def test_prediction_survives_a_lost_node(cluster, on_cluster, cohort, notes, tmp
     encoding = {"encoder": "slow", "encoder_options": {"notes": str(notes)}}
     zoo.extract(cohort / "slides", out=tmp_path / "features", mpp=1, tile_size=32, **encoding)
     data = {"features": tmp_path / "features", "labels": cohort / "labels.csv"}
-    with without_drawing():
-        zoo.train(out=tmp_path / "a", aggregator="mean", train={"epochs": 1}, **data)
+    zoo.train(out=tmp_path / "a", aggregator="mean", train={"epochs": 1}, **data)
     shutil.copytree(tmp_path / "a" / "model", tmp_path / "b")
     models, slides = [tmp_path / "a", tmp_path / "b"], sorted((cohort / "slides").iterdir())[:8]
     with losing_a_node(cluster, notes, after_steps=1):
         far = zoo.predict(models, slides, out=tmp_path / "far", **on_cluster)
     assert not far.failed and len(events(notes, "load")) == 2
     assert len(events(notes, "step")) <= len(slides) + 1
-    with without_drawing():
-        here = zoo.predict(models, slides, out=tmp_path / "here")
+    here = zoo.predict(models, slides, out=tmp_path / "here")
     assert far.rows == here.rows and len(list(far.path.glob("*/*.heatmap.png"))) == 16
 
 

@@ -234,6 +234,7 @@ def test_a_search_over_losses_is_won_by_the_monitor(traced, tmp_path):
 
 
 @pytest.mark.ray
+@pytest.mark.usefixtures("undrawn")
 def test_two_workers_train_the_model_that_one_does(traced, tmp_path):
     settings = traced | QUICK_CROPS | {"loss": "cldice"}
     one, two = (zoo.train(out=tmp_path / str(n), workers=n, **settings).model for n in (1, 2))

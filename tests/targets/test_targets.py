@@ -147,6 +147,7 @@ def test_coxs_two_passes_give_the_gradient_of_the_whole_batch():
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
 def test_every_aggregator_trains_on_each_kind(study, tmp_path, monkeypatch, kind):
     monkeypatch.syspath_prepend(SITE)
     names = [SMALL_TRANSMIL, *AGGREGATORS[1:], "outside-pool"]
@@ -220,6 +221,7 @@ def test_a_column_of_another_kind_gets_the_right_flag(study, tmp_path, settings,
 
 
 @pytest.mark.ray
+@pytest.mark.usefixtures("undrawn")
 def test_survival_is_tuned_and_cox_shares_its_batch_among_workers(study, tmp_path):
     search = {"search": {"train.lr": [1e-7, 0.003]}, "tune": {"scheduler": "none"}, "folds": 2}
     quick = QUICK | {"train": {"epochs": 3}, "covariates": "age", "bag": "patient"}
