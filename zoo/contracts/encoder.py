@@ -17,6 +17,7 @@ from zoo.core.device import send
 
 # An `interpolation` that rounds as Pillow does. torch's own differs by up to a grey level.
 PILLOW_BILINEAR = "pillow-bilinear"
+USUAL_SIDE = 224  # of the pictures for an encoder that takes any size
 
 
 class Encoder(nn.Module, Plugin, ABC):

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,6 @@ from typing import Self
 import torch
 
 from zoo.cluster.compute import Compute
-from zoo.cohort.splits.leaks import leak_cautions
 from zoo.cohort.splits.training_share import patients_in_share
 from zoo.core.folders.fingerprints import readable_fingerprints
 from zoo.core.progress import log
@@ -77,15 +76,20 @@ class ImageTextExperiment(Experiment):
             if side == "text" and recipe.starts_from_public
         }
         self.shared_cache, self.caches = first.cache, dict[str, FeatureCache]()
-        for recipe, side, key in uses:
-            if recipe.is_frozen(side) and key not in self.caches:
-                inputs = self.data.inputs(side)
-                self.caches[key] = fill_cache(self._cache_root, towers[key], inputs, compute)
+        for recipe in distinct.values():
+            self._fill_caches(recipe, compute, towers)
 
     def prepare(self, recipe: ImageTextRecipe, compute: Compute) -> None:
+        self._fill_caches(recipe, compute, {})
+
+    def _fill_caches(
+        self, recipe: ImageTextRecipe, compute: Compute, built: Mapping[str, NetworkTower]
+    ) -> None:
+        """Encode the data with each frozen tower that has no cache yet. Some are `built`."""
         for side in SIDES:
             if recipe.is_frozen(side) and (key := repr(recipe.tower(side))) not in self.caches:
-                tower, inputs = build_tower(recipe.tower(side)), self.data.inputs(side)
+                tower = built[key] if key in built else build_tower(recipe.tower(side))
+                inputs = self.data.inputs(side)
                 self.caches[key] = fill_cache(self._cache_root, tower, inputs, compute)
 
     def without_test(self) -> Self:
@@ -149,8 +153,7 @@ class ImageTextExperiment(Experiment):
             result = assess(model, network, self.data, recipe, out)
             findings = describe_test(result, out, curves)
             findings.cautions += result.notes
-        findings.cautions += leak_cautions(self.data.leaked)
-        findings.metrics["leaked_patients"] = len(self.data.leaked)
+        findings.note_leaks(self.data.leaked)
         findings.metrics |= {"best_epoch": history.best_epoch, "history": history.epochs}
         card = self._card(recipe, history, findings, calibration)
         model.config = model.config.model_copy(update={"card": card})
@@ -159,8 +162,7 @@ class ImageTextExperiment(Experiment):
     def score(
         self, recipe: ImageTextRecipe, folds: Sequence[History], out: Path, device: str | None
     ) -> Findings:
-        result = assess(*self._model(recipe, folds[0], device), self.data, recipe, out)
-        return Findings({}, result.rows(), resample=partial(compared_figures, result))
+        return self._figures_alone(*self._model(recipe, folds[0], device), recipe, out)
 
     def score_parent(
         self, recipe: ImageTextRecipe, findings: Findings, out: Path, device: str | None
@@ -171,7 +173,13 @@ class ImageTextExperiment(Experiment):
         image, text = (self._tower(recipe, side, self.data) for side in SIDES)
         network = Network(image, text, model.heads).eval().to(model.device)
         zero_shot = recipe.model_copy(update={"probe": False, "fine_tune": False})
-        result = assess(model, network, self.data, zero_shot, out)
+        return self._figures_alone(model, network, zero_shot, out)
+
+    def _figures_alone(
+        self, model: ImageTextModel, network: Network, recipe: ImageTextRecipe, out: Path
+    ) -> Findings:
+        """The test of a model that gets no report."""
+        result = assess(model, network, self.data, recipe, out)
         return Findings({}, result.rows(), resample=partial(compared_figures, result))
 
     def _model(

@@ -25,7 +25,7 @@ from zoo.runs.parent import Inheritance, as_choice, load_parent, misfit
 from zoo.slides.encoding.own_scale import SCALE_KEYS, own_scale
 from zoo.slides.features.bags import holds_other_features
 from zoo.slides.features.declared import check_declared_tiling
-from zoo.targets.choice import new_target
+from zoo.targets.choice import check_batch_size, chosen_target
 
 _MOST_FEATURE_SETS = 32
 _HEAD_ALONE = {"lr": 2e-3}  # an aggregator's own rate would barely move one layer
@@ -86,8 +86,7 @@ class SlideRecipe(FoldedRecipe, SlideSettings):
         return scratch.model_copy(update={"train": self.train.model_copy(update={"lr": rate})})
 
     def new_target(self) -> Target:
-        options = self.model_dump(include={"positive", "order"}) | self.outcome_columns()
-        return new_target(self.target_kind, self.target, self.calibration, **options)
+        return chosen_target(dict(self))
 
     def make_monitor(self) -> Monitor:
         return Monitor.choose(self.monitor, self.new_target().monitored)
@@ -106,11 +105,7 @@ class SlideRecipe(FoldedRecipe, SlideSettings):
             raise ZooError("Training needs --slides, or --features that were extracted from them.")
         self.check_freeze(self.freeze)
         target = self.new_target()
-        if self.train.batch_size < target.min_batch:
-            raise ZooError(
-                f"This loss compares the bags of a batch, and needs at least {target.min_batch}. "
-                "Add --set train.batch_size=32."
-            )
+        check_batch_size(target, self.train.batch_size, "bag")
         predicted = set(map(column_key, target.label_columns(self.target)))
         if given_away := [name for name in self.covariates if column_key(name) in predicted]:
             raise ZooError(f"--covariates {given_away[0]}: that is what the model must predict.")

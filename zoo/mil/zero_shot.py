@@ -11,6 +11,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from zoo.contracts.aggregator import Aggregator, BagOutput
+from zoo.contracts.encoder import USUAL_SIDE
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
@@ -30,7 +31,6 @@ from zoo.slides.records import Precision, Preprocessing, Tiling
 from zoo.targets.classification.target import Classification
 from zoo.targets.multilabel import Multilabel
 
-_USUAL_SIDE = 224  # of tiles, for an encoder that takes any size
 _CAVEAT = (
     "Zero-shot: the answers depend on the prompts, and their probabilities are not calibrated."
 )
@@ -213,7 +213,7 @@ def from_scorer(
 def _tiling(scorer: TileScorer, mpp: float | None, tile_size: int | None) -> Tiling:
     """What the user asked for, or else the tiles that the `scorer` learned from."""
     own_mpp: float | None = _USUAL_MPP
-    own_size = scorer.record.resize or _USUAL_SIDE
+    own_size = scorer.record.resize or USUAL_SIDE
     if classifier := scorer.classifier:
         own_mpp, own_size = classifier.mpp, classifier.tile_size
     if mpp is None and own_mpp is None:

@@ -1,10 +1,14 @@
 """The keys of a recipe that can be cross-validated."""
 
+from typing import TypeVar
+
 from zoo.cohort.splits.folds import SplitSettings
 from zoo.core.errors import ZooError
 from zoo.core.settings.recipes import Values
 from zoo.runs.recipe import Recipe
 from zoo.runs.settings import FoldSettings
+
+SomeRecipe = TypeVar("SomeRecipe", bound=Recipe)
 
 
 class FoldedRecipe(Recipe, FoldSettings):
@@ -31,7 +35,7 @@ class FoldedRecipe(Recipe, FoldSettings):
             self.train.check_divides(workers, remedy)
 
 
-def without_auto_folds(recipe: Recipe) -> Recipe:
+def without_auto_folds(recipe: SomeRecipe) -> SomeRecipe:
     """The `recipe` with one fold, if it leaves their number to the size of the cohort."""
     if isinstance(recipe, FoldedRecipe) and not (recipe.folds or recipe.fold_by):
         return recipe.model_copy(update={"folds": 1})

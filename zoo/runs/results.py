@@ -79,14 +79,27 @@ class Findings:
     meanings: dict[str, str] = field(default_factory=dict)
     independent_unit: str = "patient"
 
+    def note_leaks(self, leaked: Sequence[str]) -> None:
+        """Record the patients whom the user allowed on two sides, and caution if there are any."""
+        self.metrics["leaked_patients"] = len(leaked)
+        if leaked:
+            self.cautions.append(
+                f"The figures flatter: the split has patients on two sides ({len(leaked)})."
+            )
+
+    def write_predictions(self, out: Path) -> None:
+        """Write predictions.csv into `out`, if the family gave any."""
+        if self.rows.columns:
+            write_table(out / "predictions.csv", *self.rows)
+
     def write(self, out: Path, title: str, first_notes: Sequence[str] = ()) -> None:
         """Write predictions.csv, metrics.json and report.html into `out`.
 
         The `first_notes` stand before its own, and begin with the model's caveat.
         """
         self.metrics = {"format_version": METRICS.version} | self.metrics
+        self.write_predictions(out)
         if self.rows.columns:
-            write_table(out / "predictions.csv", *self.rows)
             ViewRecord(title=title, caveat="".join(first_notes[:1]), **self.view).write(out)
         write_json(out / "metrics.json", self.metrics)
         for name, rows in self.files.items():

@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -12,14 +12,15 @@ from torch import nn
 
 from zoo.cluster.compute import Compute
 from zoo.cohort.splits.folds import draw_folds
-from zoo.cohort.splits.leaks import checked_split, leak_cautions
-from zoo.cohort.splits.roles import ROLES, Fold, Role, SplitItem
+from zoo.cohort.splits.leaks import checked_split
+from zoo.cohort.splits.roles import ROLES, Role, SplitItem
+from zoo.cohort.splits.rows import split_table
 from zoo.cohort.splits.training_share import patients_in_share
 from zoo.contracts.segmenter import Segmenter
 from zoo.core.errors import ZooError, first_line
 from zoo.core.folders.fingerprints import readable_fingerprints
 from zoo.core.progress import log, quietly
-from zoo.core.results import Plot, Rows
+from zoo.core.results import Plot
 from zoo.engine.checkpoint import History
 from zoo.engine.loop import seeded
 from zoo.engine.workers import Workers
@@ -29,6 +30,7 @@ from zoo.inference.overlap import seen_by_parent
 from zoo.masks.scoring.scorer import scorer_for
 from zoo.render.plots import learning_plot
 from zoo.runs.experiment import Experiment, Seeds
+from zoo.runs.folded_recipe import without_auto_folds
 from zoo.runs.parent import parent_of_kind
 from zoo.runs.report.held_out import OtherTargetError
 from zoo.runs.results import Findings
@@ -63,7 +65,9 @@ class SegmentationExperiment(Experiment):
             return Identity([item.name], item.patient, readable_fingerprints(files[item.name]))
 
         inherited = seen_by_parent(recipe.guarded_parent, unread, identify)
-        draw = partial(_draw, recipe=recipe, is_search=is_search, seen=inherited)
+        # Every image has many pixels to judge by, so a search on few needs no more folds.
+        request = without_auto_folds(recipe) if is_search else recipe
+        draw = partial(draw_folds, recipe=request, is_search=is_search, seen=inherited)
         with quietly():  # an image that a supplied split leaves out need not be readable
             placed = set().union(*draw(unread))
         self.cohort = [one for one in cohort if one.id in placed]
@@ -87,15 +91,9 @@ class SegmentationExperiment(Experiment):
 
         used = [one for one in self.cohort if {at.get(one.id) for at in self.roles} - {"test"}]
         self.examples = {one.traced.id: one for one in in_threads(prepared, used)}
-        rows = [
-            {"image": one.id, "case_id": one.patient, "fold": number, "role": fold[one.id]}
-            for number, fold in enumerate(self.roles)
-            for one in self.cohort
-            if one.id in fold
-        ]
-        self.splits = Rows(list(rows[0]), rows)
+        self.splits = split_table("image", {one.id: one.patient for one in self.cohort}, self.roles)
         self.digests = {"image or mask": {name: seen.digest for name, seen in surveys.items()}}
-        self.fingerprint = hashlib.sha256(f"{rows} {self.digests}".encode()).hexdigest()
+        self.fingerprint = hashlib.sha256(f"{self.splits.rows} {self.digests}".encode()).hexdigest()
 
     def without_test(self) -> Self:
         blind = copy.copy(self)
@@ -184,13 +182,12 @@ class SegmentationExperiment(Experiment):
         findings.blocks.append([Plot("learning", learning_plot(histories, kept), caption)])
         findings.metrics |= {
             "images": {role: len(self._having(role, 0)) for role in ROLES},
-            "leaked_patients": len(self.leaked),
             "folds": [
                 {"best_epoch": fold.best_epoch, **cut.model_dump(), "history": fold.epochs}
                 for fold, cut in zip(folds, model.config.cuts, strict=True)
             ],
         }
-        findings.cautions += leak_cautions(self.leaked)
+        findings.note_leaks(self.leaked)
         card = segmenter_card(recipe, findings)
         model.config = model.config.model_copy(update={"card": card})
         return model, findings
@@ -266,11 +263,3 @@ def _has_classes_of(parent: SegmentationModel, recipe: SegmentationRecipe) -> bo
     """Whether the `parent`'s logits mean what the `recipe`'s do. One class needs no name."""
     names = [one.name for one in parent.config.classes]
     return recipe.class_names == (names if len(names) > 1 else [])
-
-
-def _draw(
-    items: Sequence[SplitItem], recipe: SegmentationRecipe, is_search: bool, seen: Collection[str]
-) -> list[Fold]:
-    if is_search:  # every image has many pixels to judge by, so a small cohort needs no more folds
-        recipe = recipe.model_copy(update={"folds": recipe.folds or 1})
-    return draw_folds(items, recipe, is_search, seen)

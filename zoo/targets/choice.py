@@ -42,6 +42,21 @@ def new_target(choice: PluginChoice, column: str, calibration: bool = True, **fl
     return target.model_copy(update={"kind": kind}).reading(column)
 
 
+def chosen_target(keys: Mapping[str, Any]) -> Target:
+    """The `new_target` that the `keys` of a recipe, or of other settings, describe."""
+    flags = {name: keys[name] for name in ("positive", "order", "time", "event", "censored")}
+    return new_target(keys["target_kind"], keys["target"], keys.get("calibration", True), **flags)
+
+
+def check_batch_size(target: Target, batch_size: int, unit: str) -> None:
+    """Refuse a batch that is too small for the `target`'s loss. An example is called a `unit`."""
+    if batch_size < target.min_batch:
+        raise ZooError(
+            f"This loss compares the {unit}s of a batch, and needs at least {target.min_batch}. "
+            "Add --set train.batch_size=32."
+        )
+
+
 def _restore(stored: Any) -> Any:
     if not isinstance(stored, Mapping):
         return stored

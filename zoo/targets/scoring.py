@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -97,6 +97,11 @@ def with_folds(figures: Draws, by_fold: Draws) -> dict[str, Any]:
     }
 
 
+def loss_weight(target: Target, truths: Sequence[Any], is_balanced: bool) -> Callable[[Any], float]:
+    """Gives an example's weight by its truth. It is 1 unless the training `truths` are balanced."""
+    return target.balance(truths) if is_balanced else lambda _: 1.0
+
+
 def validation_figures(
     target: Target,
     truths: Sequence[Any],
@@ -113,6 +118,35 @@ def validation_figures(
 def calibrated(target: Target, validation: Sequence[Case]) -> Target:
     truths, given = zip(*((case.truth, case.estimate) for case in validation), strict=True)
     return target.calibrate(np.array(truths), np.array(given))
+
+
+class AnsweredFold(Protocol):
+    """The answers of one fold's model."""
+
+    @property
+    def validation(self) -> Sequence[Case]: ...
+
+    @property
+    def test(self) -> Sequence[Case]: ...
+
+
+def held_out_of(
+    target: Target, folds: Sequence[AnsweredFold], unit: str, share_a_test: bool
+) -> HeldOut:
+    """The test cases of all `folds`, each to be decided by its own fold's calibration of `target`.
+
+    Where the folds `share_a_test`, as a search's do, their average is tested instead.
+    """
+    if share_a_test:
+        pooled = calibrated(target, [case for fold in folds for case in fold.validation])
+        return HeldOut(mean_cases([fold.test for fold in folds]), {0: pooled}, unit)
+    targets = {number: calibrated(target, fold.validation) for number, fold in enumerate(folds)}
+    return HeldOut([case for fold in folds for case in fold.test], targets, unit)
+
+
+def mean_cases(models: Sequence[Sequence[Case]]) -> list[Case]:
+    """Average the answers of several `models` for the same cases."""
+    return [averaged(cases) for cases in zip(*models, strict=True)]
 
 
 def groups_into_patients(held_out: HeldOut) -> bool:
@@ -147,7 +181,7 @@ def prediction_rows(held_out: HeldOut) -> Rows:
     columns = [*ids, "fold", "label", "prediction"]
     for case in held_out.cases:
         answer = held_out.targets[case.fold].answer(case.estimate)
-        names = (case.name, case.patient)[-len(ids) :]
+        names = [case.patient] if held_out.unit == "patient" else [case.name, case.patient]
         values = *names, case.fold, target.decode(case.truth), answer.prediction
         row = dict(zip(columns, values, strict=True))
         rows.append(row | dict(answer.details) | target.truth_cells(case.truth))

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from zoo.cluster.compute import Compute
-from zoo.cohort.splits.leaks import leak_cautions
 from zoo.cohort.splits.roles import ROLES, Role
-from zoo.contracts.target import Case, HeldOut
+from zoo.contracts.encoder import USUAL_SIDE
+from zoo.contracts.target import Case
 from zoo.core.device import place
 from zoo.core.errors import ZooError, first_line
 from zoo.core.progress import log
@@ -28,7 +28,7 @@ from zoo.runs.report.held_out import OtherTargetError, answered_by_parent, descr
 from zoo.runs.results import Findings
 from zoo.store.familiarity_fitting import sample_cases
 from zoo.targets.choice import can_keep_head
-from zoo.targets.scoring import averaged, calibrated
+from zoo.targets.scoring import calibrated, held_out_of
 from zoo.tiles.card import tile_card
 from zoo.tiles.model import TileConfig, TileModel
 from zoo.tiles.network import TileNetwork, estimates_of
@@ -37,8 +37,6 @@ from zoo.tiles.training.examples import Example, Examples
 from zoo.tiles.training.head_first import HeadFirstTask
 from zoo.tiles.training.reading import SquareReader
 from zoo.tiles.training.task import TileTask
-
-_USUAL_SIDE = 224  # of whole images, for an encoder that takes any size
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,7 @@ class TileExperiment(Experiment):
 
     def reader(self, network: TileNetwork) -> SquareReader:
         """Whole images are resized once, to the size that the `network` takes."""
-        side = self.examples.side or network.encoder.record.resize or _USUAL_SIDE
+        side = self.examples.side or network.encoder.record.resize or USUAL_SIDE
         return self._readers.setdefault(side, SquareReader(side, self.unit))
 
     def task(self, recipe: TileRecipe, fold: int, workers: Workers) -> TileTask:
@@ -187,20 +185,15 @@ class TileExperiment(Experiment):
         targets = [calibrated(self.target, fold.validation) for fold in folds]
         # Validation is pooled for the saved model alone: one fold's is another fold's test.
         target = calibrated(self.target, [case for fold in folds for case in fold.validation])
-        if self.is_search:  # its folds share one test, on which their average is scored
-            alike = zip(*(fold.test for fold in folds), strict=True)
-            held_out = HeldOut(list(map(averaged, alike)), {0: target}, self.unit)
-        else:
-            tested = [case for fold in folds for case in fold.test]
-            held_out = HeldOut(tested, dict(enumerate(targets)), self.unit)
+        held_out = held_out_of(self.target, folds, self.unit, self.is_search)
         findings = describe_test(target, held_out, recipe.report_by, self._curves(recipe, folds))
         records = [self._record(number, fold) for number, fold in enumerate(folds)]
         findings.metrics |= records[0] if len(folds) == 1 else {"folds": records}
-        findings.metrics["leaked_patients"] = len(self.examples.leaked)
+        findings.note_leaks(self.examples.leaked)
         files = {one.tile.name: one.tile.file for one in self.examples.all}
         shown = (case.name for case in held_out.cases if not files[case.name].member)
         findings.view["files"] = {name: files[name].path for name in shown}
-        findings.cautions += leak_cautions(self.examples.leaked)
+
         networks, augment = self._networks(recipe, folds), recipe.augment
         first, is_several = networks[0], len(folds) > 1
         config = TileConfig(

@@ -12,7 +12,7 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from zoo.contracts.encoder import Encoder
+from zoo.contracts.encoder import Encoder, weights_hash
 from zoo.contracts.probe import check_probe
 from zoo.contracts.records import EncoderRecord, PluginRecord
 from zoo.contracts.target import Answer, Target
@@ -35,7 +35,6 @@ from zoo.tiles.module import TileModule
 from zoo.tiles.network import TileNetwork, estimates_of
 
 BACKBONE = "backbone"  # the subfolder that holds the encoder, in its own library's format
-_BATCH_PIXELS = 2**20
 
 
 class TileConfig(ModelConfig):
@@ -51,6 +50,11 @@ class TileConfig(ModelConfig):
     # After a cross-validation: each member's encoder, and the target as each calibrated it.
     member_records: tuple[EncoderRecord, ...] = ()
     member_targets: tuple[StoredTarget, ...] = ()
+
+    @property
+    def encoder_records(self) -> tuple[EncoderRecord, ...]:
+        """The record of each member's encoder."""
+        return self.member_records or (self.record,)
 
     @property
     def backbone_folders(self) -> list[str]:
@@ -91,9 +95,8 @@ class TileModel(Model):
         device: str | torch.device | None = None,
         folder: Path | None = None,
     ) -> None:
+        self.networks = _networks_in(module)
         super().__init__(config, module, device=device, folder=folder)
-        members = module if isinstance(module, nn.ModuleList) else [module]
-        self.networks = cast(list[TileNetwork], list(members))
 
     @classmethod
     def build(
@@ -121,14 +124,14 @@ class TileModel(Model):
             values = restore_paths(values, folder.resolve().parent, given)
         config = TileConfig.parse(values, folder / CONFIG)
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's generator
-            model = cls(config, cls.build(config, folder), folder=folder, **options)
+            module = cls.build(config, folder)
+        networks = _networks_in(module)
         try:
-            model._heads().load_state_dict(read_weights(folder))
+            _heads(networks).load_state_dict(read_weights(folder))
         except RuntimeError as error:
             raise ZooError(f"{folder / WEIGHTS} does not fit its config. Copy it again.") from error
-        records = config.member_records or [config.record]
         for network, record, name in zip(
-            model.networks, records, config.backbone_folders, strict=True
+            networks, config.encoder_records, config.backbone_folders, strict=True
         ):
             if network.encoder.record.weights_sha256 == record.weights_sha256:
                 continue
@@ -138,8 +141,8 @@ class TileModel(Model):
                 f"The weights of {config.backbone.name} are not those that the head in {folder} "
                 "was fitted to. Restore them, or train again."
             )
+        model = cls(config, module, folder=folder, **options)
         check_probe(model.module, config.probe, folder, "train again")
-        model._note_weights()  # its heads were loaded after it was made
         return model
 
     def __repr__(self) -> str:
@@ -305,8 +308,7 @@ class TileModel(Model):
         return as_square(picture, config.tile_size, config.unit)
 
     def _batches(self, tiles: Any) -> Iterator[np.ndarray]:
-        config = self.config
-        size = max(1, _BATCH_PIXELS // max(config.tile_size, config.record.resize or 0) ** 2)
+        size = self.networks[0].batch_size(self.config.tile_size)
         for start in range(0, len(tiles), size):
             batch = tiles[start : start + size]
             yield np.stack([self.square(tile) for tile in batch])
@@ -321,10 +323,6 @@ class TileModel(Model):
             estimates = np.mean([estimates_of(own, self.config.target) for own in logits], axis=0)
             mean = torch.stack(logits).mean(dim=0)
             yield from map(Output, estimates, mean, features[first.encoder])
-
-    def _heads(self) -> nn.Module:
-        heads = [network.head for network in self.networks]
-        return nn.ModuleList(heads) if len(heads) > 1 else heads[0]
 
     def encoder_origin(self) -> PluginRecord:
         """The plugin that builds the encoder as it was before this model's training."""
@@ -348,8 +346,15 @@ class TileModel(Model):
             self.config = self.config.model_copy(update=changes)
         super().save(folder)
 
+    def _member_hashes(self) -> set[str]:
+        """A carried encoder's hash is in the config, which loading checks and `save` renews."""
+        if not self.config.carries_encoder:
+            return super()._member_hashes()
+        members = zip(self.config.encoder_records, self.networks, strict=True)
+        return {f"{record.weights_sha256} {weights_hash(one.head)}" for record, one in members}
+
     def stored_weights(self) -> dict[str, Tensor]:
-        return self._heads().state_dict()
+        return _heads(self.networks).state_dict()
 
     def subfolders(self) -> Mapping[str, Callable[[Path], None]]:
         if not self.config.carries_encoder:
@@ -389,3 +394,12 @@ class TileModel(Model):
         return render_card(
             config.card, facts, name, usage, task="image-classification", parts=[config.backbone]
         )
+
+
+def _networks_in(module: TileNetwork | nn.ModuleList) -> list[TileNetwork]:
+    return cast(list[TileNetwork], list(module) if isinstance(module, nn.ModuleList) else [module])
+
+
+def _heads(networks: Sequence[TileNetwork]) -> nn.Module:
+    heads = [network.head for network in networks]
+    return nn.ModuleList(heads) if len(heads) > 1 else heads[0]

@@ -6,12 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo.contracts.encoder import Encoder, weights_hash
+from zoo.contracts.encoder import USUAL_SIDE, Encoder, weights_hash
 from zoo.contracts.probe import made_up_tile
 from zoo.contracts.records import EncoderRecord
 from zoo.contracts.target import Target
 from zoo.core.device import explain_memory, send
 from zoo.engine.batch_norm import freeze_statistics
+
+_BATCH_PIXELS = 2**20
 
 
 class TileNetwork(nn.Module):
@@ -33,13 +35,17 @@ class TileNetwork(nn.Module):
         return self
 
     def made_up_answer(self) -> Tensor:
-        side = self.encoder.record.resize or 224
+        side = self.encoder.record.resize or USUAL_SIDE
         return self(made_up_tile(side))
 
     @property
     def can_save_encoder(self) -> bool:
         """If it cannot be saved, it must not be trained."""
         return type(self.encoder).save is not Encoder.save
+
+    def batch_size(self, side: int, pixels: int = _BATCH_PIXELS) -> int:
+        """How many pictures of this `side` make up so many `pixels`, once they are resized."""
+        return max(1, pixels // max(side, self.encoder.record.resize or 0) ** 2)
 
     def record(self) -> EncoderRecord:
         """The encoder's record, with the hash of its weights as they now are."""

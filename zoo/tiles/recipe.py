@@ -15,7 +15,7 @@ from zoo.images.stain import TileAugmentation
 from zoo.registry.build import build
 from zoo.runs.folded_recipe import FoldedRecipe
 from zoo.runs.parent import Inheritance, LendsEncoder, as_choice, load_parent, misfit
-from zoo.targets.choice import new_target
+from zoo.targets.choice import check_batch_size, chosen_target
 from zoo.tiles.data.files import Unit
 from zoo.tiles.data.whole_images import label_columns_of, target_kind_of
 from zoo.tiles.settings import Places, TileSettings
@@ -100,8 +100,7 @@ class TileRecipe(FoldedRecipe, TileSettings):
         return scratch
 
     def new_target(self) -> Target:
-        options = self.model_dump(include={"positive", "order"}) | self.outcome_columns()
-        return new_target(self.target_kind, self.target, self.calibration, **options)
+        return chosen_target(dict(self))
 
     def method_class(self) -> Any:
         return _WholeImages if self.images else type(self)
@@ -136,11 +135,7 @@ class TileRecipe(FoldedRecipe, TileSettings):
             raise ZooError(
                 "validation_tiles and test_tiles supply a split. Leave split.column set."
             )
-        if self.train.batch_size < (least := self.new_target().min_batch):
-            raise ZooError(
-                f"This loss compares the {self.unit}s of a batch, and needs at least {least}. "
-                "Add --set train.batch_size=32."
-            )
+        check_batch_size(self.new_target(), self.train.batch_size, self.unit)
 
     def plugins(self) -> list[PluginRecord]:
         return [self.plugin("encoder")]

@@ -79,13 +79,6 @@ def check_split_rows(rows: Iterable[Mapping[str, object]]) -> None:
     check_leaks(items, list(folds.values()), allowed=False)
 
 
-def leak_cautions(leaked: Sequence[str]) -> list[str]:
-    """What a run's card and report must say if these patients were allowed on two sides."""
-    if not leaked:
-        return []
-    return [f"The figures flatter: the split has patients on two sides ({len(leaked)})."]
-
-
 def _copies(items: Sequence[SplitItem]) -> _Copies:
     """The sets of identical items that are of several patients. One patient's stay together."""
     by_content = defaultdict(list)

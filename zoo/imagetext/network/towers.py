@@ -10,7 +10,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from zoo.contracts.encoder import Encoder, weights_hash
+from zoo.contracts.encoder import USUAL_SIDE, Encoder, weights_hash
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.weights.pretrained import (
     explain_failure,
@@ -30,7 +30,6 @@ from zoo.imagetext.settings import TextChoice
 from zoo.registry.build import build
 
 Batch = dict[str, Tensor]
-USUAL_SIDE = 224  # of images, for an encoder that does not resize them
 
 
 class TowerRecord(Schema):

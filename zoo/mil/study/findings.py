@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from zoo.cohort.splits.leaks import leak_cautions
 from zoo.contracts.target import Target
 from zoo.core.errors import listing
 from zoo.core.results import Plot
@@ -70,10 +69,10 @@ def describe_study(
         caption += " These are the first seed's."
     curves = Plot("learning", learning_plot([one["history"] for one in records], kept), caption)
     findings = describe_test(target, held_out, recipe.report_by, curves)
-    findings.metrics |= {"leaked_patients": len(cohort.leaked), "folds": records}
+    findings.note_leaks(cohort.leaked)
+    findings.metrics["folds"] = records
     findings.subject = f" on {target.subject(recipe.target)}"
     findings.cohort = cohort_record(recipe, [bag.label for bag in cohort.bags])
-    findings.cautions += leak_cautions(cohort.leaked)
     if recipe.covariates and held_out.cases:
         alone = {
             name: gather(cohort, [fold.alone[name] for fold in folds], is_search)

@@ -9,7 +9,7 @@ import numpy as np
 from zoo.contracts.target import Case, HeldOut
 from zoo.core.errors import ZooError, listing
 from zoo.mil.training.cohort import Cohort, Subject
-from zoo.targets.scoring import averaged, calibrated
+from zoo.targets.scoring import held_out_of, mean_cases
 
 
 class Answers(NamedTuple):
@@ -39,7 +39,7 @@ def answer_fold(
 
 def mean_answers(models: Sequence[Answers]) -> Answers:
     """Average several networks' answers for the same slides."""
-    return Answers(*map(_mean_cases, zip(*models, strict=True)))
+    return Answers(*map(mean_cases, zip(*models, strict=True)))
 
 
 def gather(cohort: Cohort, folds: Sequence[Sequence[Answers]], share_a_test: bool) -> HeldOut:
@@ -49,15 +49,7 @@ def gather(cohort: Cohort, folds: Sequence[Sequence[Answers]], share_a_test: boo
     """
 
     def held_out(answers: Sequence[Answers]) -> HeldOut:
-        if share_a_test:
-            pooled = calibrated(cohort.target, [case for one in answers for case in one.validation])
-            return HeldOut(_mean_cases([one.test for one in answers]), {0: pooled}, cohort.unit)
-        targets = {at: calibrated(cohort.target, one.validation) for at, one in enumerate(answers)}
-        return HeldOut([case for one in answers for case in one.test], targets, cohort.unit)
+        return held_out_of(cohort.target, answers, cohort.unit, share_a_test)
 
     mean, seeds = held_out([mean_answers(fold) for fold in folds]), list(zip(*folds, strict=True))
     return replace(mean, seeds=list(map(held_out, seeds))) if len(seeds) > 1 else mean
-
-
-def _mean_cases(models: Sequence[Sequence[Case]]) -> list[Case]:
-    return [averaged(cases) for cases in zip(*models, strict=True)]

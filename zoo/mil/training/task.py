@@ -23,7 +23,7 @@ from zoo.mil.network.evidence import OutputWithEvidence
 from zoo.mil.training.cohort import Subject
 from zoo.mil.training.gpu_bags import GpuBags
 from zoo.slides.features.bags import Bag
-from zoo.targets.scoring import validation_figures
+from zoo.targets.scoring import loss_weight, validation_figures
 
 Criterion = Callable[[Tensor, Tensor], Tensor]
 
@@ -68,7 +68,7 @@ class BagTask:
         self.module, self.training, self.validation = module, training, validation
         self.target, self.max_tiles, self.workers = target, max_tiles, workers or Workers()
         self.has_own_loss = suits(module.aggregator, target)
-        self.weight = target.balance([bag.target for bag in training]) if balance else lambda _: 1.0
+        self.weight = loss_weight(target, [bag.target for bag in training], balance)
         self.gpu_bags: GpuBags | None = None
 
     def examples(self, rng: np.random.Generator) -> Sequence[Example]:

@@ -6,7 +6,6 @@ from statistics import fmean
 from typing import Any
 
 from zoo.core.files import make_folder
-from zoo.core.tables.table import write_table
 from zoo.engine.monitor import Monitor
 from zoo.runs.experiment import Experiment, Seeds
 from zoo.runs.recipe import Recipe
@@ -53,6 +52,5 @@ def _test_seed(
     """The findings of one seed alone. Its files go into a folder of its own."""
     make_folder(folder := out / "seeds" / str(recipe.seed))
     findings = experiment.finish(recipe, folds, folder, device)[1]
-    if findings.rows.columns:
-        write_table(folder / "predictions.csv", *findings.rows)
+    findings.write_predictions(folder)
     return findings

@@ -8,7 +8,7 @@ from zoo.core.errors import ZooError, first_line
 from zoo.core.files import make_folder
 from zoo.core.numbers.intervals import estimate, format_estimate
 from zoo.core.progress import log
-from zoo.core.tables.table import ResultTable, write_table
+from zoo.core.tables.table import ResultTable
 from zoo.registry.models import HUB
 from zoo.runs.experiment import Experiment, Seeds
 from zoo.runs.parent import listed_files, load_parent
@@ -104,8 +104,7 @@ def _test_scratch(
 
 def _kept(findings: Findings, folder: Path) -> Figures:
     """The figures of `findings`, whose answers are written into `folder`."""
-    if findings.rows.columns:
-        write_table(folder / "predictions.csv", *findings.rows)
+    findings.write_predictions(folder)
     return findings.resample()
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from zoo.cluster.compute import Compute
 from zoo.core.progress import log
 from zoo.core.settings.recipes import write_yaml
-from zoo.core.tables.table import write_table
 from zoo.engine.loop import Trainer
 from zoo.engine.search.budget import Budget
 from zoo.engine.search.ledger import Ledger, Trial, trial_folder
@@ -80,9 +79,7 @@ def _add_difference(findings: Findings, finalists: Finalists, members: list[Tria
         log.warning("%s", NO_DEFAULT)
         return [NO_DEFAULT]
     baseline = None if members == [default] else finalists.test(default)
-    folder = trial_folder(ledger.out, default.number)
-    if (rows := (baseline or findings).rows).columns:
-        write_table(folder / "predictions.csv", *rows)
+    (baseline or findings).write_predictions(trial_folder(ledger.out, default.number))
     difference = against_default(findings, baseline, default, ledger.monitor)
     findings.metrics["search"]["default"] = difference.summary
     findings.tables = [*findings.tables, difference.table]

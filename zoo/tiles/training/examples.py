@@ -10,6 +10,7 @@ from typing import Any, Self
 from zoo.cohort.splits.folds import draw_folds
 from zoo.cohort.splits.leaks import checked_split
 from zoo.cohort.splits.roles import SplitItem
+from zoo.cohort.splits.rows import split_table
 from zoo.cohort.splits.training_share import patients_in_share
 from zoo.contracts.target import Target
 from zoo.core.errors import listing
@@ -71,7 +72,7 @@ class Examples:
             for one, stratum, own in zip(tiles, strata, cells, strict=True)
         ]
         # A search on tiles is for one encoder, so it gets several folds only if they are asked for.
-        request: Any = without_auto_folds(recipe) if recipe.tiles else recipe
+        request = without_auto_folds(recipe) if recipe.tiles else recipe
         files = {one.name: one.file for one in tiles}
         inherited = seen_by_parent(
             recipe.guarded_parent,
@@ -81,7 +82,7 @@ class Examples:
         draw = partial(draw_folds, recipe=request, is_search=is_search, seen=inherited)
         split = checked_split(items, draw, allow_leaks=recipe.allow_leaks)
         self.folds, self.leaked, self.target = split.folds, split.leaked, target
-        self._share = 1.0, 0
+        self._share, self._share_seed = 1.0, 0
         placed = set[str]().union(*self.folds)
         self.all = [
             Example(*one) for one in zip(tiles, truths, strict=True) if one[0].name in placed
@@ -106,15 +107,15 @@ class Examples:
     def learned_with(self, fold: int, role: str) -> list[Example]:
         """Those with this `role` that may be learned from, which is all unless a share was set."""
         examples = self.with_role(fold, role)
-        if self._share[0] == 1:
+        if self._share == 1:
             return examples
         strata = ((one.tile.patient, self.target.stratum(one.truth)) for one in examples)
-        kept = patients_in_share(strata, *self._share)
+        kept = patients_in_share(strata, self._share, self._share_seed)
         return [one for one in examples if one.tile.patient in kept]
 
     def with_share(self, share: float, seed: int) -> Self:
         fewer = copy.copy(self)
-        fewer._share = share, seed
+        fewer._share, fewer._share_seed = share, seed
         return fewer
 
     def without_test(self) -> Self:
@@ -128,13 +129,8 @@ class Examples:
 
     def splits(self) -> Rows:
         """The contents of splits.csv, which numbers the folds if there are several."""
-        rows = []
-        for number, fold in enumerate(self.folds):
-            numbered = {"fold": number} if len(self.folds) > 1 else {}
-            for tile in (one.tile for one in self.all if one.tile.name in fold):
-                row = {"image": tile.name, "case_id": tile.patient, **numbered}
-                rows.append(row | {"role": fold[tile.name]})
-        return Rows(list(rows[0]), rows)
+        patients = {one.tile.name: one.tile.patient for one in self.all}
+        return split_table("image", patients, self.folds, numbers_folds=len(self.folds) > 1)
 
 
 def _read(recipe: TileRecipe) -> tuple[Target, list[LabelledTile], str]:

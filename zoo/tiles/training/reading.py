@@ -13,7 +13,6 @@ from zoo.tiles.data.files import TileFile, Unit, as_square
 from zoo.tiles.network import TileNetwork
 from zoo.tiles.training.examples import Example
 
-_BATCH_PIXELS = 2**20
 _MOST_HELD_BYTES = 2**30
 
 
@@ -46,7 +45,7 @@ class SquareReader:
     ) -> np.ndarray:
         """The examples' features, as (N, D). The workers share the work, and all get the result."""
         share, record = workers.share(examples), network.encoder.record
-        size = max(1, _BATCH_PIXELS // max(self.side, record.resize or 0) ** 2)
+        size = network.batch_size(self.side)
         batches = (share[start : start + size] for start in range(0, len(share), size))
         found: list[np.ndarray] = []
         with (

@@ -12,7 +12,7 @@ from zoo.core.ahead import ahead
 from zoo.core.device import send
 from zoo.engine.workers import Workers
 from zoo.images.stain import TileAugmentation
-from zoo.targets.scoring import validation_figures
+from zoo.targets.scoring import loss_weight, validation_figures
 from zoo.tiles.network import TileNetwork, estimates_of
 from zoo.tiles.recipe import TileRecipe
 from zoo.tiles.training.examples import Example
@@ -54,10 +54,9 @@ class TileTask:
         self.training, self.validation = training, validation
         self.reader, self.augment, self.workers = reader, augment, workers
         truths = [example.truth for example in training]
-        self.weight = target.balance(truths) if recipe.class_weights else lambda _: 1.0
+        self.weight = loss_weight(target, truths, recipe.class_weights)
         self._is_negative = np.array([target.is_negative(truth) for truth in truths])
-        side = max(reader.side, network.encoder.record.resize or 0)
-        self._pass_size = max(1, _PASS_PIXELS // side**2)
+        self._pass_size = network.batch_size(reader.side, _PASS_PIXELS)
         if target.min_batch > 1:  # such a loss compares the examples of a pass
             self._pass_size = recipe.train.batch_size
         self._seen: list[tuple[list[int], Tensor]] = []  # this worker's losses in this epoch
