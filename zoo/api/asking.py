@@ -20,6 +20,7 @@ from zoo.families import find_family, refuse_keys_of_others
 from zoo.inference.answerer import Answerer
 from zoo.inference.answering import list_cases
 from zoo.inference.cases import InputCase
+from zoo.inference.colours import with_colours
 from zoo.inference.driving.inquiry import Reload
 from zoo.runs.family import Family
 from zoo.store.model import Model
@@ -113,6 +114,17 @@ def answerer_and_cases(
     refuse_keys_of_others(model.config.family, stray, options_of)
     answerer = call_with_options(kind, model, **own)
     return answerer, list_cases(answerer, inputs, **patients)
+
+
+def embedder_and_cases(
+    kind: type[Answerer], model: Model, inputs: Any, options: Mapping[str, Any]
+) -> tuple[Answerer, list[InputCase]]:
+    """As `answerer_and_cases`, for `zoo.embed`. zoo reads `labels`, unless the `kind` does."""
+    own, labels, color_by = dict(options), None, ()
+    if "labels" not in signature(kind).parameters:
+        labels, color_by = own.pop("labels", None), own.pop("color_by", ())
+    embedder, cases = answerer_and_cases(kind, model, inputs, own, embedding_options)
+    return embedder, with_colours(cases, labels, color_by)
 
 
 def embedder_of(family: Family) -> type[Answerer] | None:

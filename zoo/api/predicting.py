@@ -11,8 +11,8 @@ from zoo.abilities import Answers, Evaluates, able_to
 from zoo.api.arguments import given_options, options_set, recipe_keys, save_frames
 from zoo.api.asking import (
     answerer_and_cases,
+    embedder_and_cases,
     embedder_of,
-    embedding_options,
     folder_names,
     listed_models,
     options_of_each,
@@ -396,7 +396,7 @@ def embed(
     of_a_vector = f"embed {provenance.model_fingerprint} {options}"
     reload = reloader(model, {"encoder_weights": encoder_weights})
     choice = read_fold(options.pop("fold", None))
-    embedder, cases = answerer_and_cases(kind, loaded, inputs, options, embedding_options)
+    embedder, cases = embedder_and_cases(kind, loaded, inputs, options)
     with own_output(out, purpose, EMBEDDING_FILES, [inputs, options]), compute:
         call = Call(out, provenance, of_a_vector, reload=reload)
         return embed_cases(embedder, cases, call, choice, compute, shard)

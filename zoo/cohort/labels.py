@@ -10,7 +10,7 @@ from zoo.cohort.gathering import Cohort, gather
 from zoo.cohort.kinds import SLIDES
 from zoo.cohort.patients.from_tables import Doubt
 from zoo.cohort.settings import SlideTables, TableSettings
-from zoo.cohort.tables.label_columns import UsedColumns
+from zoo.cohort.tables.label_columns import UsedColumns, used_columns
 from zoo.cohort.tables.label_tables import read_label_tables
 from zoo.contracts.target import Case, Cells, Target
 from zoo.core.errors import ZooError, listing
@@ -74,14 +74,13 @@ def match_cohort(
     if target and not settings.labels:
         raise ZooError("Give --labels: a table with the columns slide_id and label.")
     files = _by_id(sources)
-    required = dict.fromkeys(settings.report_by, "Check --report-by.")
-    if fold_by:
-        required[fold_by] = "Check --fold-by, which takes one column."
-    used = UsedColumns(
+    used = used_columns(
         target,
-        labels=target.label_columns(settings.target) if target else [],
-        required=required | dict.fromkeys(covariates, "The model takes it as a covariate."),
-        splitting=list(filter(None, [fold_by, split_column])),
+        settings.target,
+        report_by=settings.report_by,
+        fold_by=fold_by,
+        role_columns=[split_column],
+        covariates=covariates,
     )
     tables = read_label_tables(
         settings.tables,

@@ -1,6 +1,6 @@
 """What the public functions return, and the pieces that their reports are made of."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -29,6 +29,11 @@ class Rows(NamedTuple):
 
     columns: Sequence[str] = ()
     rows: Sequence[Mapping[str, Any]] = ()
+
+
+def columns_of(rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The columns that any of `rows` has, in the order in which they appear."""
+    return list(dict.fromkeys(name for row in rows for name in row))
 
 
 @dataclass(frozen=True)

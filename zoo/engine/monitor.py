@@ -48,13 +48,18 @@ class Monitor:
         """Words for a report, such as "the lowest validation loss"."""
         return f"the {'highest' if self.mode == 'max' else 'lowest'} validation {self.title}"
 
+    @property
+    def sign(self) -> int:
+        """1 if higher is better, and -1 if lower is."""
+        return 1 if self.mode == "max" else -1
+
     def read(self, epoch: Mapping[str, float]) -> float:
         """The figure, from all those of one `epoch`."""
         return epoch[f"validation/{self.figure}"]
 
     def merit(self, value: float) -> float:
         """A `value` of the figure, signed so that higher is better."""
-        return value if self.mode == "max" else -value
+        return self.sign * value
 
     def prefers(self, epoch: Mapping[str, float], other: Mapping[str, float]) -> bool:
         """Whether the figures of `epoch` are strictly better than those of the `other`."""

@@ -341,7 +341,7 @@ class ImageTextModel(Model):
                 stored = tuple(one for one in SIDES if one in (side, *self.config.stored))
                 changes = {"towers": self.config.towers | {side: record}, "stored": stored}
                 self.config = self.config.model_copy(update=changes)
-                self._drop_results(self._measured[0])
+                self._drop_results()
         super().save(folder)
         self.folder = self.folder or Path(folder).resolve()
 

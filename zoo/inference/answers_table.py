@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from zoo.core.results import Rows
+from zoo.core.results import Rows, columns_of
 from zoo.inference.cases import CaseOutcome, InputCase
 from zoo.inference.provenance import Provenance
 
@@ -57,11 +57,6 @@ def with_shared_cells(table: Rows, outcomes: Sequence[CaseOutcome], provenance: 
     columns = list(dict.fromkeys([*table.columns, *filled]))
     rows = [{**own, **cells} for own, cells in zip(table.rows, shared, strict=True)]
     return Rows(columns, [{name: row.get(name) for name in columns} for row in rows])
-
-
-def columns_of(rows: Iterable[Mapping[str, Any]]) -> list[str]:
-    """The columns that any of `rows` has, in the order in which they appear."""
-    return list(dict.fromkeys(name for row in rows for name in row))
 
 
 def ranked(rows: Iterable[Mapping[str, Any]], column: str | None) -> list[Mapping[str, Any]]:

@@ -9,10 +9,10 @@ from zoo.cluster.compute import Compute
 from zoo.core.errors import ZooError, listing
 from zoo.core.folders.output import merging
 from zoo.core.folders.view_record import PROVENANCE, ViewRecord
-from zoo.core.results import Embeddings, Rows
+from zoo.core.results import Embeddings, Rows, columns_of
 from zoo.core.tables.table import write_table
 from zoo.inference.answerer import Answerer
-from zoo.inference.answers_table import columns_of, shared_cells
+from zoo.inference.answers_table import shared_cells
 from zoo.inference.cases import CaseOutcome, InputCase
 from zoo.inference.driving.call import Call, gather_outcomes
 from zoo.inference.driving.inquiry import Inquiry
@@ -23,7 +23,6 @@ from zoo.render.page import write_page
 from zoo.runs.report.embedding_map import embedding_maps
 
 EMBEDDING_FILES = ("embeddings.csv", VECTORS, VECTOR_IDS, "report.html", PROVENANCE)
-USUAL_COLOURS = ("label", "site")
 _ABOUT_AN_ANSWER = ("status", "message", "answered_by_folds")  # shared columns that a vector lacks
 
 

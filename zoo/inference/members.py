@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -35,6 +35,13 @@ def read_fold(given: object) -> FoldChoice | None:
     if not str(given).isdecimal():
         raise ZooError(f"--fold takes a number from 0, held-out or all, and not '{given}'.")
     return int(str(given))
+
+
+def check_folds(folds: Iterable[int], members: int) -> None:
+    """Refuse any of the `folds` that a model with so many `members` lacks."""
+    if absent := [fold for fold in folds if not 0 <= fold < members]:
+        known = listing(range(members))
+        raise ZooError(f"There is no fold {absent[0]}. This model's folds are: {known}.")
 
 
 @dataclass(frozen=True)
@@ -157,9 +164,8 @@ class TrainingPatients:
 
     def check_fold(self, fold: FoldChoice | None, members: int) -> None:
         """Refuse a choice of `fold` that could serve no case of a model with so many `members`."""
-        if isinstance(fold, int) and not 0 <= fold < members:
-            known = listing(range(members))
-            raise ZooError(f"There is no fold {fold}. This model's folds are: {known}.")
+        if isinstance(fold, int):
+            check_folds([fold], members)
         if fold == "held-out" and not self.are_known:
             raise ZooError(
                 "--fold held-out needs the run's splits.csv. Name the run's folder as the model."

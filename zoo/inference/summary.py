@@ -8,10 +8,10 @@ from scipy.special import bdtrc
 
 from zoo.core.errors import counted, listing
 from zoo.core.progress import log
-from zoo.core.results import Rows
+from zoo.core.results import Rows, columns_of
 from zoo.core.tables.table import ResultTable
 from zoo.inference.answerer import Answerer
-from zoo.inference.answers_table import answer_cells, columns_of
+from zoo.inference.answers_table import answer_cells
 from zoo.inference.cases import CaseOutcome
 
 ROWS_SHOWN = 30
@@ -71,8 +71,10 @@ def batch_notes(answerer: Answerer, outcomes: Sequence[CaseOutcome]) -> list[str
 
 def warn_of(outcomes: Sequence[CaseOutcome], answerer: Answerer) -> None:
     """Give each warning once, with the cases that it is about, unless each had its own line."""
+    if answerer.is_slow:
+        return
     warned = [outcome for outcome in outcomes if outcome.answer and outcome.message]
-    for message in () if answerer.is_slow else dict.fromkeys(one.message for one in warned):
+    for message in dict.fromkeys(outcome.message for outcome in warned):
         ids = [outcome.case.id for outcome in warned if outcome.message == message]
         log.warning("%s: %s", listing(ids, 3), message)
 

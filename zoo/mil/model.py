@@ -15,11 +15,11 @@ from torch import nn
 
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.weights.local_weights import find_placeholder
-from zoo.core.errors import ZooError, listing
+from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.core.progress import log
 from zoo.core.sharing import Shared
-from zoo.inference.members import FoldChoice, choose_for_files, read_fold
+from zoo.inference.members import FoldChoice, check_folds, choose_for_files, read_fold
 from zoo.mil.answering.bag_answer import answer_bag
 from zoo.mil.answering.compatibility import (
     check_declaration,
@@ -37,7 +37,7 @@ from zoo.mil.bundled_encoder import ENCODER, copy_of_encoder, is_carried
 from zoo.mil.card import model_card
 from zoo.mil.config import Architecture, SlideConfig
 from zoo.mil.network.bag_network import BagNetwork
-from zoo.mil.network.covariates import as_cells, check_covariates, check_typed_numbers
+from zoo.mil.network.covariates import as_cells, check_covariates, check_given
 from zoo.mil.network.screen import TileScreen
 from zoo.registry.build import build, encoder_code
 from zoo.slides.annotations.marking import with_markings
@@ -128,9 +128,7 @@ class SlideModel(Model):
     def member(self, *folds: int) -> "SlideModel":
         """The model of one of a cross-validation's `folds`, counted from 0, or of several."""
         config = self.config
-        if absent := [fold for fold in folds if not 0 <= fold < config.members]:
-            known = listing(range(config.members))
-            raise ZooError(f"There is no fold {absent[0]}. This model's folds are: {known}.")
+        check_folds(folds, config.members)
         if len(kept := sorted(set(folds))) == config.members:
             return self
         changes: dict[str, Any] = {"members": len(kept)}
@@ -212,8 +210,7 @@ class SlideModel(Model):
             marked = with_markings(found, annotations, annotation_classes, as_tissue)
             return with_slides(marked, slides)
 
-        if covariates is not None and not self.config.covariates:
-            raise ZooError("This model was trained without covariates. Leave them out.")
+        check_given(covariates, takes_covariates=bool(self.config.covariates))
         fold = read_fold(fold)
 
         def answer(sources: Sequence[Source], array: Bag | None = None) -> list[Prediction]:
@@ -232,7 +229,6 @@ class SlideModel(Model):
                     log.warning("%s: %s", result.slide_id, result.quality_note)
             return [replace(result, seen_in_training=members.have_seen) for result in results]
 
-        check_typed_numbers(covariates)
         if is_several := names_several(slide):
             if coords is not None or preview is not None:
                 raise ZooError("coords= and preview= are for one slide, and there are several.")

@@ -10,7 +10,7 @@ from PIL import Image
 from zoo.cohort.gathering import gather
 from zoo.cohort.kinds import IMAGES
 from zoo.cohort.patients.from_tables import Doubt
-from zoo.cohort.tables.label_columns import UsedColumns
+from zoo.cohort.tables.label_columns import used_columns
 from zoo.cohort.tables.label_tables import read_label_tables
 from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.files import PathLike
@@ -107,10 +107,7 @@ def find_traced(
         root=settings.images,
         case_column=settings.case_column,
     )
-    used = UsedColumns(
-        required={fold_by: "Check --fold-by."} if fold_by else {},
-        splitting=list(filter(None, [fold_by, split_column])),
-    )
+    used = used_columns(fold_by=fold_by, role_columns=[split_column])
     cohort = gather(files, tables, IMAGES, settings, used, doubt)
     regions = find_regions({case.files: case.id for case in cohort.cases}, settings.region)
     return [

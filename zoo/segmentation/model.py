@@ -13,11 +13,10 @@ from torch import nn
 
 from zoo.contracts.records import PluginRecord
 from zoo.core.device import explain_memory
-from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
 from zoo.images.finding import bare_name
 from zoo.images.reading import read_image
-from zoo.inference.members import FoldChoice, choose_for_files, read_fold
+from zoo.inference.members import FoldChoice, check_folds, choose_for_files, read_fold
 from zoo.masks.classes import ClassValues, MaskClass, spell_value
 from zoo.segmentation.alignment import read_region
 from zoo.segmentation.answering.cut import Cut, ScoreMap
@@ -139,8 +138,8 @@ class SegmentationModel(Model):
             answer_unfamiliar: As in `predict`.
         """
         count = len(self.config.cuts)
-        if not set(folds := folds or range(count)) <= set(range(count)):
-            raise ZooError(f"This model's folds are numbered from 0 to {count - 1}.")
+        folds = folds or range(count)
+        check_folds(folds, count)
         picture = read_image(image)
         with explain_memory("Segmenting the image", "Crop it."):
             prepared = self.config.image(picture, read_region(region, picture))

@@ -89,7 +89,9 @@ class Model(ABC):
         self.familiarity: Familiarity | None = None
         if folder and config.familiarity:
             self.familiarity = Familiarity.read(config.familiarity, folder / FAMILIARITY)
-        self._measured: tuple[list[ResultTable], set[str]] = ([], set())
+        # The card's results, and the hashes of the weights that they were measured with.
+        self._measured_results: list[ResultTable] = []
+        self._measured_hashes: set[str] = set()
         if folder:
             self._note_weights()
 
@@ -184,9 +186,8 @@ class Model(ABC):
 
         If its weights have changed since it was loaded or trained, its card loses its results.
         """
-        results, hashes = self._measured
-        if hashes and not self._member_hashes() <= hashes:
-            self._drop_results(results)
+        if self._measured_hashes and not self._member_hashes() <= self._measured_hashes:
+            self._drop_results()
         self._note_weights()
         self.config = self.config.model_copy(update={"probe": take_probe(self.module)})
         config, places = withhold_paths(self.config.model_dump(mode="json"))
@@ -204,11 +205,12 @@ class Model(ABC):
 
     def _note_weights(self) -> None:
         """Take the card's results to be those of the weights as they now are."""
-        self._measured = (list(self.config.card.results), self._member_hashes())
+        self._measured_results = list(self.config.card.results)
+        self._measured_hashes = self._member_hashes()
 
-    def _drop_results(self, outdated: Sequence[ResultTable]) -> None:
+    def _drop_results(self) -> None:
         card = self.config.card
-        kept = [table for table in card.results if table not in outdated]
+        kept = [table for table in card.results if table not in self._measured_results]
         if kept and kept == card.results:  # the new weights have been given results of their own
             return
         if not self.is_part:  # to train a part further leaves the model of that name as it was

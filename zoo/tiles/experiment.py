@@ -38,6 +38,8 @@ from zoo.tiles.training.head_first import HeadFirstTask
 from zoo.tiles.training.reading import SquareReader
 from zoo.tiles.training.task import TileTask
 
+_LEARNED_FROM = ("train", "validation")
+
 
 @dataclass(frozen=True)
 class TrainedNetwork:
@@ -103,7 +105,7 @@ class TileExperiment(Experiment):
 
     def task(self, recipe: TileRecipe, fold: int, workers: Workers) -> TileTask:
         examples, network = self.examples, self.network(recipe)
-        training, added = (examples.learned_with(fold, role) for role in ROLES[:2])
+        training, added = (examples.learned_with(fold, role) for role in _LEARNED_FROM)
         validation, reader = examples.with_role(fold, "validation"), self.reader(network)
         augment = recipe.augment.suited(examples.is_stained)
         if recipe.fits_head_first:
@@ -235,7 +237,7 @@ class TileExperiment(Experiment):
 
     def _learned_from(self) -> list[Example]:
         """The first member's examples, by whose features unfamiliar input is judged."""
-        return [one for role in ROLES[:2] for one in self.examples.with_role(0, role)]
+        return [one for role in _LEARNED_FROM for one in self.examples.with_role(0, role)]
 
     def _networks(self, recipe: TileRecipe, folds: Sequence[TrainedNetwork]) -> list[TileNetwork]:
         """Each fold's network. Those whose encoder stayed frozen share it."""

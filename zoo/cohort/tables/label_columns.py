@@ -30,6 +30,33 @@ class UsedColumns:
     splitting: Sequence[str] = ()
 
 
+def used_columns(
+    target: Target | None = None,
+    column: str = "label",
+    *,
+    report_by: Sequence[str] = (),
+    fold_by: str | None = None,
+    role_columns: Sequence[str | None] = (),
+    covariates: Sequence[str] = (),
+) -> UsedColumns:
+    """The columns that these settings name, in any family.
+
+    Args:
+        target: What is predicted, if anything.
+        column: What `--target` says.
+        report_by: The columns by which the results are broken down.
+        fold_by: The column whose groups are held out.
+        role_columns: Those that may hold a supplied split. None of them need exist.
+        covariates: Those that the model takes.
+    """
+    required = dict.fromkeys(report_by, "Check --report-by.")
+    if fold_by:
+        required[fold_by] = "Check --fold-by, which takes one column."
+    required |= dict.fromkeys(covariates, "The model takes it as a covariate.")
+    labels = target.label_columns(column) if target else []
+    return UsedColumns(target, labels, required, list(filter(None, [fold_by, *role_columns])))
+
+
 def prepare_tables(
     tables: Sequence[LabelTable], used: UsedColumns, where: Sequence[str]
 ) -> list[LabelTable]:

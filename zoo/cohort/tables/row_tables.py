@@ -1,4 +1,8 @@
-"""Joining and filtering tables whose rows are the cases, as a table of reports is."""
+"""Joining and filtering tables whose rows are the cases, as a table of reports is.
+
+`joining.py` gathers all rows about one case into one. Here a row is kept for each of its partners,
+since a report may have several images, or none.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

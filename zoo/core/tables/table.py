@@ -75,6 +75,10 @@ class ResultTable(Schema):
         cells = [[str(cell) for cell in row] for row in rows]
         return cls(title=title, method=method, columns=list(columns), rows=cells)
 
+    def with_sentence(self, sentence: str) -> Self:
+        """A copy with `sentence` at the end of its method."""
+        return self.model_copy(update={"method": f"{self.method.rstrip()} {sentence}".strip()})
+
 
 def is_frame(value: Any) -> bool:
     """Whether it is a DataFrame, found without importing pandas."""

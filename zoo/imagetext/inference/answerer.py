@@ -15,7 +15,6 @@ from zoo.imagetext.answering.calibration import Calibration
 from zoo.imagetext.model import ImageTextModel
 from zoo.inference.answerer import BatchAnswerer
 from zoo.inference.cases import CaseAnswer, CaseOutcome, InputCase
-from zoo.inference.colours import with_colours
 from zoo.runs.saliency import keep_saliency, saliency_files
 
 _SCORES_SHOWN = 3
@@ -43,16 +42,7 @@ class _ImageCases(BatchAnswerer):
 
 
 class ImageEmbedder(_ImageCases):
-    """Gives vectors in the space that images share with text. The options are `zoo.embed`'s."""
-
-    def __init__(
-        self, model: ImageTextModel, *, labels: Any = None, color_by: Sequence[str] | str = ()
-    ) -> None:
-        super().__init__(model)
-        self._labels, self._color_by = labels, color_by
-
-    def cases(self, inputs: Any) -> list[InputCase]:
-        return with_colours(super().cases(inputs), self._labels, self._color_by)
+    """Gives vectors in the space that images share with text."""
 
     def answer_batch(
         self, cases: Sequence[InputCase], data: Sequence[None], folds: Sequence[int]

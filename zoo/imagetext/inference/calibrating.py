@@ -12,7 +12,6 @@ from zoo.inference.answering import answer_cases
 from zoo.inference.members import TrainingPatients, read_fold
 from zoo.inference.overlap import Overlap
 from zoo.runs.draft import Draft
-from zoo.runs.training.headline import with_sentence
 
 
 def calibrate(model: ImageTextModel, draft: Draft) -> ImageTextModel:
@@ -34,9 +33,9 @@ def calibrate(model: ImageTextModel, draft: Draft) -> ImageTextModel:
     odds, _ = prompts.logits(model.project(features), model.embed_texts, model.heads.objective)
     calibration = Calibration.fit(prompts, data.truth(images, prompts).labels, odds.numpy())
     unit = independent_unit(images.names, images.patients)
-    [table] = with_sentence([calibration.table(images.patients, unit)], overlap.headline)
+    table = calibration.table(images.patients, unit).with_sentence(overlap.headline)
     if failed := len(examiner.unreadable) + len(overlap.unseen) - len(images):
-        [table] = with_sentence([table], f"Left out, as they cannot be read: {failed:,} images.")
+        table = table.with_sentence(f"Left out, as they cannot be read: {failed:,} images.")
     card, result = model.config.card, copy.copy(model)
     earlier = model.config.calibration.limits() if model.config.calibration else []
     changes = {

@@ -14,14 +14,13 @@ from zoo.core.files import make_folder
 from zoo.core.folders.output import earlier_folder, merging, move_results, stored_rows
 from zoo.core.folders.view_record import PROVENANCE, REVIEW, VIEW_RECORD, ViewRecord, add_to_view
 from zoo.core.progress import log
-from zoo.core.results import Rows
+from zoo.core.results import Rows, columns_of
 from zoo.core.tables.table import column_key, write_table
 from zoo.inference.answerer import Answerer
 from zoo.inference.answers_table import (
     ANSWERS,
     FILE_SEPARATOR,
     Row,
-    columns_of,
     file_cell,
     ranked,
     shared_cells,

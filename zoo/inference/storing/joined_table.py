@@ -7,9 +7,9 @@ from typing import Any
 
 from zoo.core.folders.output import merging, stored_rows
 from zoo.core.folders.view_record import ViewRecord
-from zoo.core.results import Predictions, Rows
+from zoo.core.results import Predictions, Rows, columns_of
 from zoo.core.tables.table import ResultTable, write_table
-from zoo.inference.answers_table import ANSWERS, FILE_SEPARATOR, Row, columns_of
+from zoo.inference.answers_table import ANSWERS, FILE_SEPARATOR, Row
 from zoo.inference.summary import NOTE, ROWS_SHOWN, as_shown
 
 _OF_THE_INPUT = ("model", "file")  # the first is in each column's name, and the second stands once

@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.contracts.masks import Mask, MaskPair
 from zoo.core.numbers.intervals import mean_of_defined
-from zoo.core.results import Rows
+from zoo.core.results import Rows, columns_of
 from zoo.masks.scoring.scorer import Scorer
 from zoo.masks.scoring.worst import score_for_mean
 
@@ -105,7 +105,7 @@ def sweep_rows(summary: Mapping[str, Any]) -> Rows:
         for method, swept in summary["methods"].items()
         for at, threshold in enumerate(summary["thresholds"])
     ]
-    return Rows(list(dict.fromkeys(column for row in rows for column in row)), rows)
+    return Rows(columns_of(rows), rows)
 
 
 def curve_rows(curves: Mapping[str, Curves]) -> Rows:

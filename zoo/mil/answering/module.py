@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from zoo.core.errors import ZooError
 from zoo.mil.config import SlideConfig
 from zoo.mil.network.bag_network import BagNetwork, PlacedBag
-from zoo.mil.network.covariates import as_cells, check_covariates, check_typed_numbers
+from zoo.mil.network.covariates import as_cells, check_covariates, check_given
 from zoo.slides.features.bags import make_bag
 
 _SMALLEST_TILE = 16  # pixels, so a smaller step between coordinates counts tiles
@@ -45,9 +45,7 @@ class SlideModule(nn.Module):
                 f"This model takes one bag of shape (tiles, {config.in_dim}), and got "
                 f"{tuple(features.shape)}. For a batch, call it once for each slide."
             )
-        if covariates is not None and not config.covariates:
-            raise ZooError("This model was trained without covariates. Leave them out.")
-        check_typed_numbers(covariates)
+        check_given(covariates, takes_covariates=bool(config.covariates))
         cells = as_cells(config.covariate_names, covariates)
         check_covariates(config.covariates, cells)
         places = make_bag(np.zeros((len(features), 1)), coords, "The bag")

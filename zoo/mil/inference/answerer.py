@@ -69,7 +69,8 @@ class SlideAnswerer(Answerer):
         super().__init__(model)
         check_mpp(slide_mpp, "--slide-mpp")
         self._slide_mpp, self._tissue, self._slides = slide_mpp, tissue, slides
-        self._marking = annotations, annotation_classes, as_tissue
+        self._annotations, self._annotation_classes = annotations, annotation_classes
+        self._as_tissue = as_tissue
         self._assume_compatible = assume_compatible
         named = {"labels": labels, "slide_column": slide_column, "case_column": case_column}
         if groups is not None:
@@ -89,7 +90,8 @@ class SlideAnswerer(Answerer):
         self.unit, self.key = bag, "case_id" if bag == "patient" else "slide_id"
 
     def cases(self, inputs: Any) -> list[InputCase]:
-        sources = with_markings(find_sources(inputs, INPUT_SUFFIXES), *self._marking)
+        found = find_sources(inputs, INPUT_SUFFIXES)
+        sources = with_markings(found, self._annotations, self._annotation_classes, self._as_tissue)
         sources, covariates = with_slides(sources, self._slides), self.model.config.covariate_names
         return list(map(bag_case, unlabelled_bags(sources, self._tables, self._bag, covariates)))
 
@@ -232,7 +234,7 @@ class SlideAnswerer(Answerer):
     def view(self, outcomes: Sequence[CaseOutcome], out: Path) -> dict[str, Any]:
         places = whereabouts([outcome.case.source for outcome in outcomes], self._bag)
         places |= {"positive": getattr(self.model.config.target, "positive", None)}
-        return places | {"annotations": self._marking[0], "slide_mpp": self._slide_mpp}
+        return places | {"annotations": self._annotations, "slide_mpp": self._slide_mpp}
 
     def shown(self, row: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
         return super().shown(row, [name for name in columns if name != "slides"])

@@ -1,6 +1,6 @@
 """`zoo evaluate --annotations`: whether the heatmaps lie where the pathologist drew."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,12 @@ import numpy as np
 import shapely
 
 from zoo.core.errors import ZooError, listing
-from zoo.core.numbers.intervals import RESAMPLES, PatientBootstrap, estimate, format_estimate
+from zoo.core.numbers.intervals import (
+    RESAMPLES,
+    Estimate,
+    estimate,
+    format_estimate,
+)
 from zoo.core.numbers.meanings import explain
 from zoo.core.progress import log
 from zoo.core.results import Plot
@@ -158,8 +163,7 @@ def _compare(
 def _describe(
     findings: Findings, slides: Sequence[HeatmapOverlap], classes: Sequence[str], kind: str
 ) -> None:
-    draws = PatientBootstrap(slide.patient for slide in slides).weights()
-    values = {"tile_auc": figures.tile_auc(slides, draws), "dice": figures.dice(slides, draws)}
+    values, draws = figures.resample_overlap(slides)
     coloured = describe_coloured(kind)
     method = (
         f"On {len(slides):,} slides, against the class {listing(map(repr, classes))}. A tile is "
@@ -181,17 +185,30 @@ def _describe(
         method += "FROC needs the slides' resolution: give --slides. "
     else:
         method += "There is no FROC, as every lesion is as small as isolated tumour cells. "
-    drawn = independent_unit(findings.held_out) if findings.held_out else "slide"
-    method += f"Brackets are 95% intervals from {RESAMPLES:,} resamples of the {drawn}s."
+    method += describe_intervals(findings)
+
     estimates = {name: estimate(resampled) for name, resampled in values.items()}
     about = {"slides": len(slides), "lesions": lesions, "classes": list(classes)}
     findings.metrics["localisation"] = about | estimates
-    rows = ([titles[name], format_estimate(figure)] for name, figure in estimates.items())
-    table = ResultTable.of("Where the model looked", method, ["Figure", "Value"], rows)
-    findings.tables = [*findings.tables, table]
+    table = add_table(findings, method, titles, estimates)
     meanings = explain({name: titles[name] for name in estimates})
     about_figures = "".join(f" {title}: {meaning}" for title, meaning in meanings.items())
     findings.blocks += [table.model_copy(update={"method": method + about_figures}), plots]
+
+
+def add_table(
+    findings: Findings, method: str, titles: Mapping[str, str], estimates: Mapping[str, Estimate]
+) -> ResultTable:
+    """Add the table of these `estimates` to the `findings`' main tables, and return it."""
+    rows = ([titles[name], format_estimate(figure)] for name, figure in estimates.items())
+    table = ResultTable.of("Where the model looked", method, ["Figure", "Value"], rows)
+    findings.tables = [*findings.tables, table]
+    return table
+
+
+def describe_intervals(findings: Findings) -> str:
+    drawn = independent_unit(findings.held_out) if findings.held_out else "slide"
+    return f"Brackets are 95% intervals from {RESAMPLES:,} resamples of the {drawn}s."
 
 
 def describe_coloured(kind: str) -> str:

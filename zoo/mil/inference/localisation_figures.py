@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from zoo.core.numbers.intervals import PatientBootstrap
 from zoo.slides.annotations.lesions import FALSE_ALARM_RATES, Detections
 
 _BINS = 4096  # of the tile scores, so that millions of tiles can be resampled
@@ -21,6 +22,12 @@ class HeatmapOverlap:
     marked: float
     both: float
     detections: Detections | None  # None if the slide's resolution is not known
+
+
+def resample_overlap(slides: Sequence[HeatmapOverlap]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The tile AUC and Dice for each resample, and how often each resample holds each slide."""
+    draws = PatientBootstrap(slide.patient for slide in slides).weights()
+    return {"tile_auc": tile_auc(slides, draws), "dice": dice(slides, draws)}, draws
 
 
 @np.errstate(invalid="ignore")

@@ -8,15 +8,14 @@ import numpy as np
 
 from zoo.core.errors import ZooError, first_line, listing
 from zoo.core.folders.torchmil import TILE_LABELS, beside_features
-from zoo.core.numbers.intervals import RESAMPLES, PatientBootstrap, estimate, format_estimate
+from zoo.core.numbers.intervals import estimate
 from zoo.core.progress import log
 from zoo.core.tables.table import ResultTable
 from zoo.mil.inference import localisation_figures as figures
-from zoo.mil.inference.localisation import TITLES, describe_coloured
+from zoo.mil.inference.localisation import TITLES, add_table, describe_coloured, describe_intervals
 from zoo.mil.inference.localisation_figures import HeatmapOverlap
 from zoo.runs.results import Findings
 from zoo.slides.tile_scores import TileScores
-from zoo.targets.scoring import independent_unit
 
 
 class AnsweredBag(NamedTuple):
@@ -51,23 +50,17 @@ def score_tile_labels(
         findings.notes.append(note)
     if not any(len(one.inside) for one in compared):
         return None
-    draws = PatientBootstrap(one.patient for one in compared).weights()
-    estimates = {
-        "tile_auc": estimate(figures.tile_auc(compared, draws)),
-        "dice": estimate(figures.dice(compared, draws)),
-    }
+    values, _ = figures.resample_overlap(compared)
+    estimates = {name: estimate(resampled) for name, resampled in values.items()}
     findings.metrics["localisation"] = {"slides": len(compared), **estimates, "left_out": left_out}
-    drawn = independent_unit(findings.held_out) if findings.held_out else "slide"
     method = (
         f"On the tiles of {len(compared):,} slides together, against the labels that come with "
-        f"their features. Dice is of the tiles with {describe_coloured(kind)}. Brackets are 95% "
-        f"intervals from {RESAMPLES:,} resamples of the {drawn}s."
+        f"their features. Dice is of the tiles with {describe_coloured(kind)}. "
+        f"{describe_intervals(findings)}"
     )
     if left_out:
         method += f" Slides left out, as their tile labels do not fit them: {len(left_out):,}."
-    rows = ([TITLES[name], format_estimate(figure)] for name, figure in estimates.items())
-    table = ResultTable.of("Where the model looked", method, ["Figure", "Value"], rows)
-    findings.tables = [*findings.tables, table]
+    table = add_table(findings, method, TITLES, estimates)
     findings.blocks.append(table)
     return table
 

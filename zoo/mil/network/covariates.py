@@ -134,6 +134,13 @@ def as_cells(names: Sequence[str], given: Mapping[str, Any] | None) -> Clinical:
     return {name: "" if text in ("None", "nan", "<NA>") else text for name, text in texts.items()}
 
 
+def check_given(given: Mapping[str, Any] | None, *, takes_covariates: bool) -> None:
+    """Refuse the covariates that a caller has `given`, if the model or their spelling is wrong."""
+    if given is not None and not takes_covariates:
+        raise ZooError("This model was trained without covariates. Leave them out.")
+    check_typed_numbers(given)
+
+
 def check_typed_numbers(given: Mapping[str, Any] | None) -> None:
     """Refuse a caller's `1,265`, which has no column around it to show what its comma marks."""
     for name, value in dict({} if given is None else given).items():

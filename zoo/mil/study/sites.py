@@ -7,6 +7,7 @@ from zoo.contracts.target import HeldOut
 from zoo.core.numbers.intervals import estimate, format_estimate
 from zoo.core.progress import log
 from zoo.core.tables.table import ResultTable
+from zoo.engine.monitor import Monitor
 from zoo.mil.network.covariates import Covariate
 from zoo.mil.study.added_value import linear_answers
 from zoo.mil.training.cohort import Cohort
@@ -56,8 +57,9 @@ def check_site(findings: Findings, cohort: Cohort, held_out: HeldOut, is_search:
     findings.blocks.append(ResultTable.of("The site alone", method, ["", *titles.values()], rows))
     findings.metrics["site"] = {"column": cohort.site_column, **figures, "rivals": False}
     main = next(iter(titles))
-    up = -1 if target.monitored.get(main, ("", "max"))[1] == "min" else 1
-    gain, models_gain = (up * (draws[main] - nothing[main]) for draws in (site, model))
+    # A figure that cannot be monitored is a score, so higher is better.
+    monitor = Monitor(main, *target.monitored.get(main, (main, "max")))
+    gain, models_gain = (monitor.sign * (own[main] - nothing[main]) for own in (site, model))
     if (estimate(gain)["low"] or 0) > 0 and gain[0] >= _RIVAL * models_gain[0]:
         note = (
             f"The site alone rivals the model: {titles[main]} {site[main][0]:.3f} against "

@@ -126,7 +126,7 @@ def _mean_of_metrics(
         "too, so it includes the luck of training."
     )
     if findings.tabulate:
-        tables = [_with_sentence(table, about) for table in findings.tabulate(test)]
+        tables = [table.with_sentence(about) for table in findings.tabulate(test)]
     else:
         means = {figure.title: estimate(figure.values) for figure in draws.values()} or {
             title: mean_estimate([own[title] for own in own_figures if title in own])
@@ -136,7 +136,7 @@ def _mean_of_metrics(
         alone = "These are the figures of the saved model alone."
         tables = [
             ResultTable.of("Mean over seeds", about, ["Figure", "Mean"], rows),
-            *(_with_sentence(table, alone) for table in findings.tables),
+            *(table.with_sentence(alone) for table in findings.tables),
         ]
     return Findings(
         {"test": test}, tables=tables, held_out=findings.held_out, resample=partial(dict, draws)
@@ -190,7 +190,3 @@ def _cell(figure: Estimate) -> str:
     """A figure whose interval has no width is given without it."""
     text = format_estimate(figure)
     return text.partition(" ")[0] if figure["low"] == figure["high"] else text
-
-
-def _with_sentence(table: ResultTable, sentence: str) -> ResultTable:
-    return table.model_copy(update={"method": f"{table.method} {sentence}".strip()})

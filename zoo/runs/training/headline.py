@@ -18,8 +18,7 @@ def with_sentence(tables: Sequence[ResultTable], sentence: str) -> list[ResultTa
     """The `tables`, with `sentence` at the end of the first one's method."""
     if not (sentence and tables):
         return list(tables)
-    method = f"{tables[0].method.rstrip()} {sentence}"
-    return [tables[0].model_copy(update={"method": method}), *tables[1:]]
+    return [tables[0].with_sentence(sentence), *tables[1:]]
 
 
 def add_to_headline(findings: Findings, sentence: str) -> None:

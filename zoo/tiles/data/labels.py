@@ -10,7 +10,7 @@ from zoo.cohort.kinds import TILES
 from zoo.cohort.patients.contained_ids import patients_in_ids
 from zoo.cohort.patients.from_tables import Doubt
 from zoo.cohort.splits.roles import read_role
-from zoo.cohort.tables.label_columns import UsedColumns
+from zoo.cohort.tables.label_columns import used_columns
 from zoo.cohort.tables.label_tables import LabelTable, label_table, read_label_tables
 from zoo.contracts.target import Cells, Target
 from zoo.core.errors import ZooError, fault_list, listing
@@ -56,18 +56,6 @@ class _Listing:
         }
 
 
-def used_columns(
-    settings: TileSet, target: Target, role_columns: Sequence[str], fold_by: str | None
-) -> UsedColumns:
-    """The columns that are read, in a cohort whose roles may be under any of `role_columns`."""
-    required = dict.fromkeys(settings.report_by, "Check --report-by.")
-    splitting = list(role_columns)
-    if fold_by:
-        required[fold_by] = "Check --fold-by, which takes one column."
-        splitting.append(fold_by)
-    return UsedColumns(target, target.label_columns(settings.target), required, splitting)
-
-
 def read_tiles(
     places: Sequence[Path],
     settings: TileSet,
@@ -105,7 +93,13 @@ def read_tiles(
             )
     tables = _tables(listings, given, columns, settings)
     role_columns = _ROLE_COLUMNS if split_column == "split" else list(filter(None, [split_column]))
-    used = used_columns(settings, target, role_columns, fold_by)
+    used = used_columns(
+        target,
+        settings.target,
+        report_by=settings.report_by,
+        fold_by=fold_by,
+        role_columns=role_columns,
+    )
     cohort = gather(files, tables, TILES, settings, used, doubt)
     roles = cohort.cells_under(cohort.find(*role_columns))
     rows = {name: table.rows[name][0] for table in tables[: len(places)] for name in table.rows}

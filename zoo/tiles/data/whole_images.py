@@ -10,6 +10,7 @@ from zoo.cohort.gathering import gather
 from zoo.cohort.kinds import IMAGES
 from zoo.cohort.patients.from_tables import Doubt
 from zoo.cohort.splits.roles import read_role
+from zoo.cohort.tables.label_columns import used_columns
 from zoo.cohort.tables.label_tables import LabelTable, label_table, read_label_tables
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
@@ -26,7 +27,7 @@ from zoo.tiles.data.image_columns import (
     only_label_columns,
     usual_label_column,
 )
-from zoo.tiles.data.labels import LabelledTile, used_columns
+from zoo.tiles.data.labels import LabelledTile
 from zoo.tiles.data.listed_findings import findings_to_learn, lists_findings, with_findings
 from zoo.tiles.data.subfolders import folder_table, name_tiles
 from zoo.tiles.settings import TileSet
@@ -96,7 +97,13 @@ def read_images(
         tables = [_listing(folder_table(root, files, target.label_columns(settings.target)[0]))]
     if not settings.groups:
         tables = [*tables, *_dicom_patients(root, files, tables)]
-    used = used_columns(settings, target, list(filter(None, [split_column])), fold_by)
+    used = used_columns(
+        target,
+        settings.target,
+        report_by=settings.report_by,
+        fold_by=fold_by,
+        role_columns=[split_column],
+    )
     cohort = gather(files, tables, IMAGES, settings, used, doubt)
     roles, has_roles = cohort.cells_under(split_column), split_column and cohort.find(split_column)
     return target, [

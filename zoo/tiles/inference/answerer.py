@@ -8,7 +8,6 @@ import numpy as np
 
 from zoo.inference.answerer import BatchAnswerer
 from zoo.inference.cases import CaseAnswer, CaseOutcome, InputCase
-from zoo.inference.colours import with_colours
 from zoo.runs.saliency import keep_saliency, saliency_files
 from zoo.tiles.data.files import list_pictures
 from zoo.tiles.model import TileModel
@@ -73,18 +72,9 @@ class TileAnswerer(_PictureCases):
 
 
 class TileEmbedder(_PictureCases):
-    """Gives the encoder's features. The options are those of `zoo.embed`."""
+    """Gives the encoder's features."""
 
     has_embeddings = True
-
-    def __init__(
-        self, model: TileModel, *, labels: Any = None, color_by: Sequence[str] | str = ()
-    ) -> None:
-        super().__init__(model)
-        self._labels, self._color_by = labels, color_by
-
-    def cases(self, inputs: Any) -> list[InputCase]:
-        return with_colours(super().cases(inputs), self._labels, self._color_by)
 
     def answer_batch(
         self, cases: Sequence[InputCase], data: Sequence[np.ndarray], folds: Sequence[int]
