@@ -14,13 +14,15 @@ from zoo.abilities import (
 from zoo.contracts.layout import Classifier
 from zoo.core.errors import ZooError, first_line, listing, suggest
 from zoo.core.files import PathLike
-from zoo.core.progress import log
-from zoo.core.settings.flags import names_in_messages
+from zoo.core.progress import log, quietly
+from zoo.core.settings.flags import flagged_fields, names_in_messages
 from zoo.core.settings.recipes import find_recipe, read_yaml
+from zoo.engine.search.space import TuneSettings
 from zoo.registry.installed import entry_points
 from zoo.registry.plugins import FAMILY_GROUP
 from zoo.runs.draft import SEARCH_SECTIONS, Draft
 from zoo.runs.family import Family
+from zoo.runs.settings import RunSettings
 
 # The first is the default. Other packages add to the table through the group `zoo.families`.
 _NAMES = ("mil", "imagetext", "tiles", "segmentation")
@@ -97,6 +99,17 @@ def refuse_keys_of_others(
             f"{reason} {_described(name, family)}, which does not take {listing(refused)}. "
             f"{' '.join(sentences)} Leave that out."
         )
+
+
+def key_of_flag(flag: str) -> str | None:
+    """The dotted key of a recipe that a flag of `zoo train` or `zoo tune` sets, if it sets one."""
+    for prefix, schema in (("", RunSettings), ("tune.", TuneSettings)):
+        for setting in flagged_fields(schema):
+            if setting.spelling == flag:
+                return prefix + setting.key
+    with quietly():  # a broken family is no news here
+        settings = (one for _, family in _working() for one in flagged_fields(family.recipe))
+        return next((setting.key for setting in settings if setting.spelling == flag), None)
 
 
 def _described(name: str, family: Family) -> str:

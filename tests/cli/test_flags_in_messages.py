@@ -12,6 +12,8 @@ import pytest
 
 import zoo
 from scripts.reference.command_line import commands
+from zoo.families import key_of_flag
+from zoo.runs.benchmark.flag_advice import with_keys
 
 SOURCE = Path(zoo.__file__).parent
 FLAGS = {
@@ -100,6 +102,28 @@ def test_shared_code_names_only_flags_that_all_its_commands_have(place):
         if flag not in FLAGS[command]
     ]
     assert lacking == []
+
+
+def test_a_benchmark_has_a_key_for_each_flag_of_training():
+    # A suite has no use for these, which say how a search is run and where a model is published.
+    others = {"--minutes", "--trials", "--workers-per-trial", "--publish", "--public"}
+    flags = (FLAGS["train"] | FLAGS["tune"]) - FLAGS["benchmark"] - others
+    assert [flag for flag in flags if re.match("--(?!no-)", flag) and not key_of_flag(flag)] == []
+
+
+@pytest.mark.parametrize(
+    ("advice", "in_a_suite"),
+    [
+        ("Change it with --positive.", "Change it with `positive`."),
+        ("By --groups: a. Add --groups none.", "By `groups`: a. Add `groups: none`."),
+        ("Write --groups '(.*)_x' or --mpp 0.5.", "Write `groups: '(.*)_x'` or `tiling.mpp: 0.5`."),
+        ("--reference-class is for masks", "`reference_classes` is for masks"),
+        ("Add --set train.batch_size=32.", "Add `train.batch_size: 32`."),
+        ("Use `zoo extract --mpp 1`, --workers 2, --set hashes=null, a/--mpp or b--mpp.", None),
+    ],
+)
+def test_a_benchmark_advises_keys_for_flags(advice, in_a_suite):
+    assert with_keys(advice, key_of_flag) == (in_a_suite or advice)
 
 
 def test_every_flag_in_a_message_exists_and_belongs_to_the_command_that_is_quoted():

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,17 @@ from tests.support.bags import needle_cohort
 from tests.support.labs.toy_lab import ENTRY_POINTS, spectra_cohort
 from tests.support.results import without_drawing
 from tests.support.traced import QUICK_CROPS, traced_photographs
+from zoo.core.files import read_json, write_json
 from zoo.core.settings.recipes import packaged_suites, read_yaml, write_yaml
 from zoo.engine.loop import Trainer
 from zoo.families import read_draft
 from zoo.mil.experiment import SlideExperiment
-from zoo.runs.benchmark.folders import Hashes
+from zoo.runs.benchmark.costs import Cost
+from zoo.runs.benchmark.entry import Entry
+from zoo.runs.benchmark.folders import Hashes, Home, folder_name
+from zoo.runs.benchmark.jobs import Scoring, Trained
 from zoo.runs.benchmark.planning import plan_tasks
+from zoo.runs.benchmark.schedule import _Schedule
 from zoo.runs.benchmark.scores import SeedScores
 from zoo.runs.benchmark.suite import Suite
 from zoo_mil.max import MaxPool
@@ -161,6 +167,60 @@ def test_a_change_is_trained_anew_and_loses_nothing(again, tmp_path, change):
     assert len(trained) == 1 and len(list(tmp_path.glob("out/earlier-1/**/last.pt"))) == 2
 
 
+def test_a_later_release_trains_nothing_anew(again, tmp_path):
+    [note] = tmp_path.glob("out/runs/=held-*/mean/checkpoints/entry.json")
+    record = read_json(note)
+    record["recipe"]["format_version"] = 1
+    del record["recipe"]["local_evidence"]  # a key that has come since, as its migration says
+    for plugin in record["code"].values():
+        plugin |= {"version": "0.0.1", "modules": {"former": "code"}}
+    write_json(note, record)
+    with trainings() as trained:
+        again(methods="mean", seeds=1, **{"tasks.needles": None})
+    assert not trained and not list(tmp_path.glob("out/earlier-*"))
+
+
+def test_a_later_release_finds_the_prepared_data(tmp_path):
+    def folder(**tiling):
+        values = {"slides": tmp_path, "labels": "labels.csv", "tiling": tiling}
+        return Home(tmp_path).prepared_folder("lung", [read_draft(None, values)[1].recipe()])
+
+    # With fewer keys in its recipe, the earlier release gave the folder another name.
+    earlier = folder(tissue="colour").rename(tmp_path / "prepared" / "lung" / "earlier")
+    [recipe] = read_json(earlier / "recipes.json")
+    del recipe["tiling"]["enlarge"]
+    write_json(earlier / "recipes.json", [recipe | {"format_version": 1}])
+    assert folder(tissue="colour") == earlier != folder(tissue="colour", enlarge=True)
+
+
+def test_workers_time_each_entry_and_then_start_the_longest_first(tmp_path):
+    recipe = read_draft(None, TASK | {"seeds": 2})[1].recipe()
+    seconds, data = {"short": 1, "long": 9, "medium": 5}, SimpleNamespace(folds=2)
+    entries = [Entry("", name, 1, data, [recipe], tmp_path) for name in seconds]
+    schedule, started = _Schedule(entries, None, run_side_by_side=True), []
+    while schedule.waiting:
+        if not isinstance(job := schedule.items[schedule.take()], Scoring):
+            started.append(name := entries[job.entry].method)
+            schedule.follow(job, Trained(None, Cost(seconds[name])))
+    assert started[::2] == started[1::2] == [*seconds, "long", "medium", "short"]
+
+
+def test_the_log_says_what_starts_and_advises_keys(again, cli, tmp_path):
+    shutil.rmtree(tmp_path / "out/runs/needles/mean/seeds/1000")
+    command = "benchmark", tmp_path / "mine.yaml", "--out", tmp_path / "out"
+    command += "--set", "methods=mean", "--set"
+    said = cli(*command, "figures=auc/tumor").err
+    assert "Starting needles, mean, seed 1000, fold 0, with 1 training still to start." in said
+    assert "`features_from` declares it" in said and "--" not in said
+    assert "`fold_by`" in cli(*command, "tasks.needles.fold_by=x").err
+
+
+def test_a_folder_is_named_in_the_users_own_letters():
+    assert folder_name("lésion") == folder_name("le\u0301sion") == "lésion"
+    assert folder_name("फेफड़ा") == "फेफड़ा" and folder_name("../a b").startswith("a-b-")
+    assert len(folder_name("𠀀" * 99).encode()) < 99
+
+
 def test_an_edited_plugin_alone_is_trained_anew(edit, again):
     keys = {"tasks.needles": None, "methods": "mean,pool", "seeds": 1}
     again(**keys)
@@ -251,6 +311,7 @@ def test_an_entry_is_finished_as_a_run_with_no_training(again, tmp_path):
         ({"methods": [{"name": "mean", "tasks": "needle"}]}, "Did you mean 'needles'"),
         ({"methods": [{"name": "mean", "lr": 0.1}]}, "write train.lr"),
         ({"seeds": [0, 1]}, "how many seeds to train, such as 2"),
+        ({"figures": "auc,acuracy"}, "Did you mean 'accuracy'"),
         ({"fractions": 25}, "fractions"),
         ({"seed": 3}, "Did you mean 'seeds'"),
         ({"seeds": 10**9}, "over the limit"),
@@ -298,6 +359,8 @@ def test_every_family_takes_part(unpaired, chest, install, tmp_path):
     methods = [{"name": name, "tasks": "chest"} for name in ("clip", "siglip")]
     methods += [{"name": name, "tasks": "vessels"} for name in ("dice", "cldice")]
     suite = {"tasks": tasks, "methods": methods, "seeds": 1, "fractions": [0.5]}
+    with pytest.raises(zoo.ZooError, match="Did you mean 'zero_shot'"):
+        zoo.benchmark(suite | {"figures": "dice,zeroshot"}, out=tmp_path / "out", device="cpu")
     result = zoo.benchmark(suite, out=tmp_path / "out", device="cpu")
     assert not result.failed and result.tables[0].columns[1:] == [
         "chest: Zero-shot AUC",

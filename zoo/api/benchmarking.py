@@ -7,7 +7,8 @@ from typing import Any
 from zoo.api.arguments import save_frames
 from zoo.cluster.compute import Compute
 from zoo.core.files import PathLike
-from zoo.families import read_draft
+from zoo.families import key_of_flag, read_draft
+from zoo.runs.benchmark.flag_advice import advising_keys
 from zoo.runs.benchmark.running import Benchmark, run_suite
 from zoo.runs.benchmark.suite import Suite, find_suite
 
@@ -45,14 +46,14 @@ def benchmark(
     """
     folder, file = Path(out), None if isinstance(suite, Mapping) else find_suite(suite)
     source = file or save_frames(suite, folder.resolve() / "tables")
-    with Compute(
+    compute = Compute(
         folder,
         device=device,
         workers=workers,
         address=address,
         cpus_per_worker=cpus_per_worker,
         gpus_per_worker=gpus_per_worker,
-    ) as compute:
-        return run_suite(
-            Suite.read(source, overrides or {}, data), file, read_draft, folder, compute
-        )
+    )
+    read = Suite.read(source, overrides or {}, data)
+    with advising_keys(key_of_flag), compute:
+        return run_suite(read, file, read_draft, key_of_flag, folder, compute)

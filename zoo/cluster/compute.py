@@ -84,7 +84,7 @@ class Compute(ExitStack):
             return
         work.check(work.start(self.device, None))
         while backlog.waiting:
-            item = backlog.items.pop(backlog.waiting.popleft())
+            item = backlog.items.pop(backlog.take())
             yield item, work.run(item)
 
     def _on_pool(

@@ -67,7 +67,7 @@ def run_on_pool(
             add_worker()
         while waiting or _has_items(busy):
             while waiting and idle:
-                worker, given = idle.pop(), waiting.popleft()
+                worker, given = idle.pop(), backlog.take()
                 busy[worker.run.remote(items[given], names[given])] = worker, given
             answer = _next_answer(busy, cluster)
             worker, index = busy.pop(answer)

@@ -19,12 +19,16 @@ class Backlog(Generic[Item]):
         self.names: list[str] = []
         self.waiting: deque[int] = deque()
 
-    def add(self, item: Item, name: str = "", *, is_urgent: bool = False) -> None:
-        """Give `item` the next number, and let it wait last or, if it `is_urgent`, first."""
+    def add(self, item: Item, name: str = "") -> None:
+        """Give `item` the next number, and let it wait."""
         number = len(self.names)
         self.items[number] = item
         self.names.append(name)
-        self.waiting.insert(0 if is_urgent else len(self.waiting), number)
+        self.waiting.append(number)
+
+    def take(self) -> int:
+        """The number of the item that is to start now. By default, it has waited longest."""
+        return self.waiting.popleft()
 
 
 class Work(ABC, Generic[Item, Result]):

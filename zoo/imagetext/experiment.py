@@ -21,7 +21,12 @@ from zoo.images.augment import Augmentation
 from zoo.images.reading import in_threads
 from zoo.imagetext.answering.calibration import Calibration
 from zoo.imagetext.assessment.assess import assess
-from zoo.imagetext.assessment.presentation import compared_figures, describe_test, learning
+from zoo.imagetext.assessment.presentation import (
+    COMPARED_TITLES,
+    compared_figures,
+    describe_test,
+    learning,
+)
 from zoo.imagetext.config import SIDES, ImageTextConfig, Side
 from zoo.imagetext.data.corpus import fingerprint, make_part, split_rows
 from zoo.imagetext.data.dataset import ImageTextData, read_data
@@ -163,6 +168,9 @@ class ImageTextExperiment(Experiment):
         self, recipe: ImageTextRecipe, folds: Sequence[History], out: Path, device: str | None
     ) -> Findings:
         return self._figures_alone(*self._model(recipe, folds[0], device), recipe, out)
+
+    def figure_titles(self, recipe: ImageTextRecipe) -> dict[str, str]:
+        return COMPARED_TITLES
 
     def score_parent(
         self, recipe: ImageTextRecipe, findings: Findings, out: Path, device: str | None

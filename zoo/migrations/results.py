@@ -27,6 +27,7 @@ PROVENANCE_FILE = StoredFormat()
 TILE_SCORES_FILE = StoredFormat()
 SUITE = StoredFormat()  # the suite.yaml of a benchmark
 SEED_SCORES = StoredFormat()
+ENTRY_RECORD = StoredFormat()  # what a benchmark's stored work depends on
 
 
 def read_metrics(folder: Path) -> Values:

@@ -44,7 +44,7 @@ from zoo.mil.training.task import BagTask
 from zoo.registry.build import build
 from zoo.runs.experiment import Experiment, Seeds
 from zoo.runs.parent import parent_of_kind
-from zoo.runs.report.held_out import answered_by_parent, figures_alone
+from zoo.runs.report.held_out import answered_by_parent, figures_alone, foreseen_titles
 from zoo.runs.results import Findings
 from zoo.slides.origins import slide_origins
 from zoo.targets.choice import can_keep_head
@@ -300,6 +300,10 @@ class SlideExperiment(Experiment):
     ) -> Findings:
         held_out = gather(self.cohort(recipe), [fold.answers for fold in folds], self.is_search)
         return figures_alone(held_out)
+
+    def figure_titles(self, recipe: SlideRecipe) -> dict[str, str]:
+        cohort = self.cohort(recipe)
+        return foreseen_titles(cohort.target, [one.target for one in cohort.with_role(0, "test")])
 
     def score_parent(
         self, recipe: SlideRecipe, findings: Findings, out: Path, device: str | None

@@ -1,5 +1,6 @@
 """The plots of a report. They take plain arrays, and know nothing of what was measured."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import cycle, product
 from typing import Any, Literal, NamedTuple
@@ -223,7 +224,7 @@ def curves_plot(curves: Mapping[str, np.ndarray], label: str) -> Figure:
         epochs, marker = range(1, len(values) + 1), "o" if len(values) == 1 else ""
         (lines[name],) = axes.plot(epochs, values, dashes, marker=marker, color=colour)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    _legend(axes, lines, "best")
+    _legend_below(figure, lines)
     return figure
 
 
@@ -245,7 +246,7 @@ def efficiency_plot(estimates: Mapping[str, Mapping[float, Estimate]], label: st
     axes.set_xscale("log")
     axes.set_xticks(ticks, [f"{share * 100:g}%" for share in ticks])
     axes.minorticks_off()
-    _legend(axes, lines, "best")
+    _legend_below(figure, lines)
     return figure
 
 
@@ -329,8 +330,27 @@ def _unit_square(x_label: str, y_label: str, diagonal: bool = True) -> tuple[Fig
 def _legend(
     axes: Axes, lines: Mapping[str, Line2D], place: Literal["best", "lower right", "upper left"]
 ) -> Legend:
-    # Named afterwards: matplotlib drops a label that starts with _, and reads $...$ as a formula.
     legend = axes.legend(list(lines.values()), ["name"] * len(lines), loc=place, frameon=False)
+    return _name_entries(legend, lines)
+
+
+def _legend_below(figure: Figure, lines: Mapping[str, Line2D]) -> None:
+    """For curves that may fill the axes. The figure grows by the legend's height."""
+    longest = max(len(_short(name)) for name in lines)
+    columns = min(len(lines), max(1, 64 // (longest + 8)))
+    legend = figure.legend(
+        list(lines.values()),
+        ["name"] * len(lines),
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+    )
+    _name_entries(legend, lines)
+    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(lines) / columns))
+
+
+def _name_entries(legend: Legend, lines: Mapping[str, Line2D]) -> Legend:
+    # Named afterwards: matplotlib drops a label that starts with _, and reads $...$ as a formula.
     for text, name in zip(legend.get_texts(), lines, strict=True):
         text.set(text=_short(name), parse_math=False, fontsize=9 if len(lines) < 8 else 7)
     return legend

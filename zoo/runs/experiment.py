@@ -100,6 +100,13 @@ class Experiment(ABC):
         """
         return self.finish(recipe, folds, out, device)[1]
 
+    def figure_titles(self, recipe: Any) -> Mapping[str, str] | None:
+        """By name, the title of each figure that `score` may give. None if only a test can tell.
+
+        A benchmark then refuses any other name before it trains.
+        """
+        return None
+
     def prepare(self, recipe: Any, compute: Compute) -> None:  # noqa: B027 (most need nothing)
         """Prepare the data for a `recipe.without_parent()`, which `__init__` was not given."""
 

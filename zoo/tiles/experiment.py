@@ -24,7 +24,12 @@ from zoo.registry.build import build
 from zoo.render.plots import learning_plot
 from zoo.runs.experiment import Experiment
 from zoo.runs.parent import LendsEncoder, load_parent
-from zoo.runs.report.held_out import OtherTargetError, answered_by_parent, describe_test
+from zoo.runs.report.held_out import (
+    OtherTargetError,
+    answered_by_parent,
+    describe_test,
+    foreseen_titles,
+)
 from zoo.runs.results import Findings
 from zoo.store.familiarity_fitting import sample_cases
 from zoo.targets.choice import can_keep_head
@@ -39,6 +44,8 @@ from zoo.tiles.training.reading import SquareReader
 from zoo.tiles.training.task import TileTask
 
 _LEARNED_FROM = ("train", "validation")
+
+_FORESEEN = 1000  # examples, which are enough to learn the names of the figures
 
 
 @dataclass(frozen=True)
@@ -218,6 +225,9 @@ class TileExperiment(Experiment):
         features = encode(first, known, Workers())
         model.learn_familiarity(features, [one.tile.patient for one in known])
         return model, findings
+
+    def figure_titles(self, recipe: TileRecipe) -> dict[str, str]:
+        return foreseen_titles(self.target, [one.truth for one in self.examples.all[:_FORESEEN]])
 
     def score_parent(
         self, recipe: TileRecipe, findings: Findings, out: Path, device: str | None

@@ -24,6 +24,16 @@ from zoo.store.card import Card
 
 _METHODS = {"zero_shot": "Zero-shot", "probe": "Linear probe", "fine_tuned": "Fine-tuned"}
 _SINGLE_LABEL = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
+# Every figure that `compared_figures` may give.
+COMPARED_TITLES = {
+    **{method: f"{title} AUC" for method, title in _METHODS.items()},
+    "balanced_accuracy": _SINGLE_LABEL["balanced_accuracy"],
+    **{
+        f"{direction}_{k}": f"{query} query, precision at {k}"
+        for direction, query in (("image_to_text", "Image"), ("text_to_image", "Text"))
+        for k in DEPTHS
+    },
+}
 
 
 def describe_test(result: Assessment, out: Path, *more_plots: Plot) -> Findings:
@@ -82,7 +92,7 @@ def _meanings(figures: Mapping[str, Any]) -> dict[str, str]:
 def _mean_aucs(result: Assessment) -> dict[str, Resampled]:
     return {
         method: Resampled(
-            f"{_METHODS[method]} AUC", result.truth.resampled_mean_auc(odds), (method, "mean_auc")
+            COMPARED_TITLES[method], result.truth.resampled_mean_auc(odds), (method, "mean_auc")
         )
         for method, odds in result.odds.items()
     }
@@ -94,11 +104,11 @@ def compared_figures(result: Assessment) -> dict[str, Resampled]:
     if "balanced_accuracy" in result.figures.get("zero_shot", ()):
         is_right = result.choices["zero_shot"].argmax(axis=1) == truth.sole
         values = truth.mean_over_classes(is_right, truth.sole)
-        figures["balanced_accuracy"] = Resampled("Balanced accuracy", values)
+        figures["balanced_accuracy"] = Resampled(COMPARED_TITLES["balanced_accuracy"], values)
     for direction, by_depth in result.precisions.items():
-        query = direction.partition("_")[0].capitalize()
         for k, values in by_depth.items():
-            figures[f"{direction}_{k}"] = Resampled(f"{query} query, precision at {k}", values)
+            name = f"{direction}_{k}"
+            figures[name] = Resampled(COMPARED_TITLES[name], values)
     return figures
 
 

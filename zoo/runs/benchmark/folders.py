@@ -2,27 +2,33 @@
 
 import json
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from zoo.cohort.splits.leaks import check_split_rows
-from zoo.core.files import make_folder, read_text, write_text
+from zoo.core.files import make_folder, read_json, write_json, write_text
 from zoo.core.folders.claims import digest
 from zoo.core.folders.finding import is_hidden
 from zoo.core.folders.fingerprints import file_fingerprint
 from zoo.core.folders.output import earlier_folder
 from zoo.core.progress import log
-from zoo.core.settings.recipes import Values, write_yaml
+from zoo.core.settings.recipes import Values, as_yaml, parse_yaml, write_yaml
+from zoo.core.settings.schema import differences, flatten
 from zoo.core.tables.table import write_table
-from zoo.runs.benchmark.entry import Entry
+from zoo.migrations.recipes import upgrade_recipe
+from zoo.migrations.results import ENTRY_RECORD
+from zoo.runs.benchmark.entry import Entry, named_splits
 from zoo.runs.experiment import Experiment
-from zoo.runs.training.plugin_code import Code, record_code
+from zoo.runs.recipe import Recipe
+from zoo.runs.training.plugin_code import Code, changed_plugins, record_code
 from zoo.store.folder import DATA_NOTE
 
-_IDENTITY = "checkpoints/entry.sha256"
-_LONGEST_NAME = 60
+_RECORD, _PREPARED_FOR = "checkpoints/entry.json", "recipes.json"
+_MAY_CHANGE = ("seeds", "caveat", "from_scratch")  # none bears on what one seed learns
+_LONGEST_NAME = 60  # bytes
 
 
 class Hashes:
@@ -38,7 +44,7 @@ class Hashes:
 
     def of_data(self, experiment: Experiment) -> str:
         if experiment not in self._known:
-            inputs, rows = sorted(experiment.input_record.items()), experiment.splits.rows
+            inputs, rows = sorted(experiment.input_record.items()), sorted(named_splits(experiment))
             self._known[experiment] = digest(f"{experiment.fingerprint} {inputs} {rows}")
         return self._known[experiment]
 
@@ -59,8 +65,15 @@ def _is_litter(name: str) -> bool:
 
 def folder_name(label: str) -> str:
     """The `label` if it suits a folder, and otherwise what does of it, with its hash."""
-    safe = re.sub(r"[^A-Za-z0-9_=-]+", "-", label).strip("-")[:_LONGEST_NAME]
+    label = unicodedata.normalize("NFC", label)  # an accent may be typed apart from its letter
+    kept = "".join(sign if _suits_a_folder(sign) else "/" for sign in label)
+    safe = re.sub("/+", "-", kept).strip("-").encode()[:_LONGEST_NAME].decode(errors="ignore")
     return label if safe == label else f"{safe}-{digest(label)[:6]}".lstrip("-")
+
+
+def _suits_a_folder(sign: str) -> bool:
+    """Letters, their marks and digits do, in any script."""
+    return sign in "_=-" or unicodedata.category(sign)[0] in "LMN"
 
 
 class Home:
@@ -83,6 +96,21 @@ class Home:
         share = f"@{fraction}" if fraction < 1 else ""
         return self.path / "runs" / folder_name(task) / f"{folder_name(method)}{share}"
 
+    def prepared_folder(self, task: str, recipes: Sequence[Recipe]) -> Path:
+        """Where the data of these `recipes` are prepared. A folder that has them is used again."""
+        # Features that were extracted for one encoder must never be taken for another's.
+        keys = set(recipes[0].data_keys) - set(recipes[0].path_keys)
+        distinct = {recipe.model_dump_json(include=keys): recipe for recipe in recipes}
+        wanted = [recipe.resolved() for recipe in distinct.values()]
+        parent = self.path / "prepared" / folder_name(task)
+        for note in sorted(parent.glob(f"*/{_PREPARED_FOR}")):
+            stored = read_json(note, "Delete it.")
+            if _values_under(keys, stored, note) == _values_under(keys, wanted, note):
+                return note.parent
+        folder = parent / digest(json.dumps(sorted(distinct)))
+        write_json(folder / _PREPARED_FOR, wanted)
+        return folder
+
 
 def open_entry(entry: Entry, whole: Experiment, values: Values, code: Code, home: Home) -> None:
     """Make the `entry`'s folder ready.
@@ -98,31 +126,65 @@ def open_entry(entry: Entry, whole: Experiment, values: Values, code: Code, home
     if not values.get("allow_leaks"):
         check_split_rows(whole.splits.rows)
     weights = {*recipe.plugin_keys, *recipe.data_keys} - set(recipe.path_keys)
-    binding = {
+    by_content = {
         key: _by_content(value, hashes, has_weights=key in weights)
         for key, value in values.items()
-        if key not in ("seeds", "format_version", "caveat", *recipe.output_keys())
-        and value is not None
+        if key not in recipe.output_keys()
     }
-    modules = {title: plugin["modules"] for title, plugin in code.items()}
-    parts = [binding, recipe.seed, modules, hashes.of_data(whole)]
-    identity, note = digest(json.dumps(parts, sort_keys=True, default=str)), folder / _IDENTITY
-    if note.is_file() and read_text(note) != identity:
+    record = {"format_version": ENTRY_RECORD.version, "recipe": by_content, "seed": recipe.seed}
+    record |= {"code": code, "data": hashes.of_data(whole)}
+    if (note := folder / _RECORD).is_file() and (changes := _changes(note, record)):
         aside = home.earlier / folder.relative_to(home.path)
         make_folder(aside.parent)
         folder.replace(aside)
         log.warning(
-            "The recipe, code or data of %s have changed, so it is trained anew. Its earlier work "
-            "moves to %s.",
+            "%s is trained anew, and its earlier work moves to %s. These have changed:\n%s",
             entry.name,
             aside,
+            changes,
         )
-    write_text(note, identity)
+    write_json(note, record)
     write_table(folder / "splits.csv", *whole.splits)
     if entry.fraction == 1 and not entry.trials:  # `zoo train` can then finish it as a run
         write_yaml(folder / "recipe.yaml", recipe.resolved())
         write_text(folder / DATA_NOTE, whole.fingerprint)
         record_code(folder, code)
+
+
+def _changes(note: Path, now: Values) -> str:
+    """An indented line for each way in which the record in `note` is not that of `now`."""
+    before = ENTRY_RECORD.upgrade(read_json(note, "Delete its method's folder."), note)
+    recipes = [_as_today(one["recipe"], note) for one in (before, now)]
+    there, here = (
+        {key: recipe[key] for key in recipe if key not in _MAY_CHANGE}
+        | {"first seed": record["seed"]}
+        for recipe, record in zip(recipes, (before, now), strict=True)
+    )
+    lines = differences(there, here, ("then", "now")).splitlines()
+    lines += [f"  the code of the {one}" for one in changed_plugins(before["code"], now["code"])]
+    if before["data"] != now["data"]:
+        lines.append("  the data")
+    return "\n".join(lines)
+
+
+def _as_today(recipe: Values, path: Path) -> Values:
+    """A resolved `recipe` of any release in today's format, with its values as text.
+
+    The migrations take text, as they do from a run's YAML, and may add values of any type.
+    """
+    upgraded = upgrade_recipe(parse_yaml(as_yaml(recipe), path), path)
+    spelled: Values = parse_yaml(as_yaml(upgraded), path)
+    return spelled
+
+
+def _values_under(keys: Collection[str], recipes: Sequence[Values], path: Path) -> set[str]:
+    """For each of the `recipes`, one text of all the values that it sets under these `keys`."""
+    texts = set()
+    for recipe in recipes:
+        today = _as_today(recipe, path)
+        flat = flatten({key: today.get(key) for key in keys})
+        texts.add(str(sorted(item for item in flat.items() if item[1] is not None)))
+    return texts
 
 
 def _by_content(value: Any, hashes: Hashes, *, has_weights: bool) -> Any:

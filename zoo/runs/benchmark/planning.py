@@ -10,15 +10,15 @@ from typing import Any
 
 from zoo.cluster.compute import Compute
 from zoo.core.errors import UnknownKeyError, ZooError, listing, suggest
-from zoo.core.files import PathLike, make_folder
-from zoo.core.folders.claims import digest
+from zoo.core.files import PathLike
 from zoo.core.progress import log
 from zoo.core.settings.recipes import Values, packaged_recipes
 from zoo.engine.settings import TrainSettings
 from zoo.registry.build import find_choice
 from zoo.registry.plugins import list_plugins
 from zoo.runs.benchmark.entry import Entry, count_test_patients, named_splits
-from zoo.runs.benchmark.folders import Home, folder_name, open_entry
+from zoo.runs.benchmark.folders import Home, open_entry
+from zoo.runs.benchmark.results.standings import named_figure
 from zoo.runs.benchmark.suite import Method, Suite
 from zoo.runs.benchmark.trials import draw_trials
 from zoo.runs.draft import SEARCH_SECTIONS, Draft
@@ -75,11 +75,44 @@ def plan_tasks(suite: Suite, read_draft: ReadDraft) -> list[PlannedTask]:
     return tasks
 
 
-def open_entries(task: PlannedTask, suite: Suite, home: Home, compute: Compute) -> list[Entry]:
-    """Read the `task`'s data, and make each entry's folder ready to train or to resume."""
+def open_entries(
+    tasks: Sequence[PlannedTask], suite: Suite, home: Home, compute: Compute
+) -> list[Entry]:
+    """Read the `tasks`' data, and make each entry's folder ready to train or to resume."""
+    data = []
+    for task in tasks:
+        with _naming(f"The task '{task.name}'"):
+            data.append(_read_data(task, home, compute, is_search=suite.trials is not None))
+    if suite.figures:
+        _check_figures(suite.figures, tasks, data)
+    return [
+        entry
+        for task, experiments in zip(tasks, data, strict=True)
+        for entry in _open_task(task, experiments, suite, home)
+    ]
+
+
+def _check_figures(
+    figures: Sequence[str], tasks: Sequence[PlannedTask], data: Sequence[Sequence[Experiment]]
+) -> None:
+    """Refuse the `figures` that no test can give, if every family knows what its tests give."""
+    known = []
+    for task, experiments in zip(tasks, data, strict=True):
+        for planned, experiment in zip(task.methods, experiments, strict=True):
+            if (titles := experiment.figure_titles(planned.recipes[0])) is None:
+                return
+            known.append(titles)
+    for figure in figures:
+        if not any(named_figure(figure, titles) for titles in known):
+            hint = suggest(figure, {name for titles in known for name in titles})
+            raise ZooError(f"No task has the figure '{figure}', which is in 'figures'. {hint}")
+
+
+def _open_task(
+    task: PlannedTask, experiments: Sequence[Experiment], suite: Suite, home: Home
+) -> list[Entry]:
     entries = []
     with _naming(f"The task '{task.name}'"):
-        experiments = _read_data(task, home.path, compute, is_search=suite.trials is not None)
         shares: dict[tuple[int, float], Experiment] = {}
         for planned, whole in zip(task.methods, experiments, strict=True):
             method, seed = planned.method, planned.prepared[0].seed
@@ -155,7 +188,9 @@ def _check_is_new(planned: PlannedMethod, earlier: Sequence[PlannedMethod]) -> N
             )
 
 
-def _read_data(task: PlannedTask, out: Path, compute: Compute, is_search: bool) -> list[Experiment]:
+def _read_data(
+    task: PlannedTask, home: Home, compute: Compute, is_search: bool
+) -> list[Experiment]:
     """Each method's data. Methods that differ only in how they train share one reading."""
     schema = task.family.recipe
     free = set(schema.searchable) - set(schema.data_keys)
@@ -167,13 +202,12 @@ def _read_data(task: PlannedTask, out: Path, compute: Compute, is_search: bool) 
     for need in dict.fromkeys(needs):
         alike = [planned for planned, own in zip(task.methods, needs, strict=True) if own == need]
         recipes = [recipe for planned in alike for recipe in planned.prepared]
-        # Features that were extracted for one encoder must never be taken for another's.
-        parts = set(schema.data_keys) - set(schema.path_keys)
-        name = digest(_distinct(recipe.model_dump_json(include=parts) for recipe in recipes))
-        make_folder(folder := out / "prepared" / folder_name(task.name) / name)
-        log.info("Reading the data of %s.", task.name)
+        folder = home.prepared_folder(task.name, recipes)
+        titles = [planned.method.title for planned in alike]
+        whose = f", for {listing(titles, 3)}" if len(alike) < len(task.methods) else ""
+        log.info("Reading the data of %s%s.", task.name, whose)
         experiments[need] = task.family.experiment(recipes, folder, compute, is_search)
-        _check_split(experiments[need], next(iter(experiments.values())), alike[0].method.title)
+        _check_split(experiments[need], next(iter(experiments.values())), titles[0])
     return [experiments[need] for need in needs]
 
 

@@ -15,6 +15,7 @@ from zoo.core.settings.recipes import as_plain_yaml
 from zoo.core.tables.table import ResultTable
 from zoo.render.page import write_page
 from zoo.runs.benchmark.entry import Entry
+from zoo.runs.benchmark.flag_advice import KeyOfFlag, with_keys
 from zoo.runs.benchmark.folders import Home, folder_name
 from zoo.runs.benchmark.planning import ReadDraft, open_entries, plan_tasks
 from zoo.runs.benchmark.results.pictures import rank_plots, task_plots
@@ -69,7 +70,12 @@ class Benchmark:
 
 
 def run_suite(
-    suite: Suite, file: Path | None, read_draft: ReadDraft, out: Path, compute: Compute
+    suite: Suite,
+    file: Path | None,
+    read_draft: ReadDraft,
+    key_of: KeyOfFlag,
+    out: Path,
+    compute: Compute,
 ) -> Benchmark:
     """Run the `suite`, which was read from `file`, or resume it in `out`."""
     tasks = plan_tasks(suite, read_draft)
@@ -81,8 +87,10 @@ def run_suite(
     inputs = [[task.draft.values for task in tasks], None if suite.format_version else file]
     make_folder(out)
     with hold_run(out), own_output(out, "benchmark", _FILES, list(paths_in(inputs))):
-        entries = [one for task in tasks for one in open_entries(task, suite, home, compute)]
+        entries = open_entries(tasks, suite, home, compute)
         outcomes = run_entries(entries, compute)
+        for outcome in outcomes:
+            outcome.failure = with_keys(outcome.failure, key_of)
         standings = Standings(outcomes, str(suite.reference), suite.figures)
         tables = [results_table(standings, "Method", _about(suite))]
         if len(standings.methods) > 1:

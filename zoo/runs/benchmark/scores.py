@@ -12,7 +12,7 @@ from zoo.core.files import read_json, write_json
 from zoo.core.numbers.intervals import RESAMPLES
 from zoo.migrations.results import SEED_SCORES
 from zoo.runs.benchmark.costs import Cost
-from zoo.runs.report.held_out import compared_titles
+from zoo.runs.report.held_out import all_titles
 from zoo.runs.results import Findings
 from zoo.runs.seeds.reporting import main_figures
 from zoo.targets.scoring import overall, resampled
@@ -77,11 +77,9 @@ def figures_of(findings: Findings) -> dict[str, ScoredFigure]:
     if (held_out := findings.held_out) and held_out.cases:
         by_fold = resampled(held_out)
         draws = overall(held_out, by_fold)
-        main, known = compared_titles(held_out.target, draws), held_out.target.wording().titles
-        titles = {**main, **{name: known.get(name, name) for name in draws if name not in main}}
         return {
             name: ScoredFigure(title, draws[name], by_fold[name][:, 0])
-            for name, title in titles.items()
+            for name, title in all_titles(held_out.target, draws).items()
         }
     no_folds, size = np.empty(0), 1 + RESAMPLES
     if resamples := findings.resample():

@@ -1,5 +1,6 @@
 """A suite as its YAML file has it: tasks, methods, seeds, trials and shares."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from functools import reduce
@@ -124,7 +125,7 @@ class Suite(Schema):
                 f"{origin} has a method or a task with no name. Give it one, or a label."
             )
         for kind, names in (("method", titles), ("task", list(self.tasks))):
-            [(name, uses)] = Counter(name.casefold() for name in names).most_common(1)
+            [(name, uses)] = Counter(map(_folded, names)).most_common(1)
             if uses > 1:
                 raise ZooError(
                     f"{origin} has the {kind} '{name}' twice, if letter case is ignored. "
@@ -144,6 +145,11 @@ class Suite(Schema):
                 raise ZooError(f"{origin} has no method for the task '{task}'.")
         rows = sum(len(self.methods_of(task)) for task in self.tasks) * len(self.fractions)
         limits.SUITE_TRAININGS.check(rows * (self.seeds + (self.trials or 0)), origin)
+
+
+def _folded(name: str) -> str:
+    """What a system that ignores letter case makes of a folder's `name`."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _is_own_section(key: str) -> bool:

@@ -1,12 +1,14 @@
 """The findings on held-out cases, for any family that predicts a `Target`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 
+from zoo.contracts.probe import made_up
 from zoo.contracts.target import Cells, HeldOut, Target
 from zoo.core.errors import ZooError, counted
 from zoo.core.numbers.intervals import RESAMPLES, format_estimate
@@ -113,6 +115,23 @@ def compared_titles(target: Target, figures: Iterable[str]) -> Mapping[str, str]
     """The titles of the few `figures` by which models are set side by side, the main one first."""
     wording = target.wording()
     return wording.compared or {name: wording.titles.get(name, name) for name in figures}
+
+
+def all_titles(target: Target, figures: Collection[str]) -> dict[str, str]:
+    """The `compared_titles`, and then those of the other `figures`."""
+    main, known = compared_titles(target, figures), target.wording().titles
+    return {**main, **{name: known.get(name, name) for name in figures if name not in main}}
+
+
+def foreseen_titles(target: Target, truths: Sequence[Any]) -> dict[str, str]:
+    """The `all_titles` of a test, found before training by scoring made-up answers for `truths`."""
+    logits = torch.tensor(made_up(len(truths), target.num_outputs)).double()
+    estimates = np.array([target.estimate(row, torch.nn.Softmax(-1)).numpy() for row in logits])
+    answers, once = (target.adjust(estimates), target.decide(estimates)), np.ones((1, len(truths)))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        figures = target.figures(np.array(truths), *answers, once)
+    # A target may have further figures once it is calibrated, and its wording then names them.
+    return all_titles(target, [*figures, *target.wording().titles])
 
 
 def _results_table(held_out: HeldOut, test: Mapping[str, Any]) -> ResultTable:

@@ -67,6 +67,20 @@ def record_code(out: Path, code: Code) -> None:
     write_json(out / _FILE, code)
 
 
+def changed_plugins(before: Code, now: Code) -> list[str]:
+    """The titles of those whose code differs, or that one side alone has from another package."""
+    both = before | now
+    return [
+        title
+        for title in both
+        if (
+            _changed(before[title], now[title])
+            if title in before and title in now
+            else both[title]["package"] != BUILT_IN
+        )
+    ]
+
+
 def _changed(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
     """The modules that differ. A new release of zoo answers for its own plugins' runs."""
     if now["package"] == BUILT_IN and now["version"] != before["version"]:

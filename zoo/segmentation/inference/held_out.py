@@ -116,11 +116,16 @@ def score_model(
     return findings
 
 
+def possible_columns(ideals: Mapping[str, float], classes: Sequence[str]) -> list[str]:
+    """Each evaluator's figures over all the `classes`, and then for each."""
+    return [*ideals, *(class_column(column, name) for name in classes for column in ideals)]
+
+
 def _describe(
     figures: Figures, scored: Mapping[str, Traced], ideals: Mapping[str, float], settings: TracedSet
 ) -> Findings:
     classes = settings.class_names
-    possible = [*ideals, *(class_column(column, name) for name in classes for column in ideals)]
+    possible = possible_columns(ideals, classes)
     columns = [name for name in possible if any(name in image for image in figures.values())]
     patients = {name: traced.patient for name, traced in scored.items()}
     test, count = means(figures, columns, patients), len(set(patients.values()))

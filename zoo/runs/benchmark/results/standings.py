@@ -72,7 +72,7 @@ class Standings:
             for task in dict.fromkeys(one.entry.task for one in outcomes)
         }
         titles = [task.titles for task in self.tasks.values()]
-        if unknown := [one for one in figures if not any(_named(one, own) for own in titles)]:
+        if unknown := [one for one in figures if not any(named_figure(one, own) for own in titles)]:
             log.warning(
                 "No task has the figure %s. They have: %s. Changing 'figures' trains nothing anew.",
                 listing(unknown),
@@ -150,7 +150,7 @@ class Standings:
             monitor = _monitor_of(entry.recipes[0], None)
         titles = titles or {monitor.figure: monitor.title}
         main = monitor.figure if monitor.figure in titles else next(iter(titles))
-        named = (name for figure in figures if (name := _named(figure, titles)))
+        named = (name for figure in figures if (name := named_figure(figure, titles)))
         shown = list(dict.fromkeys(named)) or [main]
         return TaskFigures(titles, shown, main, monitor, count_test_patients(entry.experiment))
 
@@ -162,7 +162,7 @@ def _within(estimate: Estimate, least: float, most: float) -> Estimate:
     return {**estimate, "low": max(estimate["low"], least), "high": min(estimate["high"], most)}
 
 
-def _named(figure: str, titles: Mapping[str, str]) -> str | None:
+def named_figure(figure: str, titles: Mapping[str, str]) -> str | None:
     """The name of a `figure` that is given by its name or its title, in any letter case."""
     if figure in titles:
         return figure
