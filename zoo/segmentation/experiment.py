@@ -38,7 +38,7 @@ from zoo.segmentation.answering.cut import Cut
 from zoo.segmentation.answering.saving import check_folders
 from zoo.segmentation.card import segmenter_card
 from zoo.segmentation.files import Traced, find_traced
-from zoo.segmentation.inference.held_out import score_model
+from zoo.segmentation.inference.held_out import possible_columns, score_model
 from zoo.segmentation.model import SegmentationConfig, SegmentationModel
 from zoo.segmentation.networks import build_network, freeze_all_but_last_layer, with_new_classes
 from zoo.segmentation.recipe import SegmentationRecipe
@@ -191,6 +191,10 @@ class SegmentationExperiment(Experiment):
         card = segmenter_card(recipe, findings)
         model.config = model.config.model_copy(update={"card": card})
         return model, findings
+
+    def figure_titles(self, recipe: SegmentationRecipe) -> dict[str, str]:
+        ideals = scorer_for(recipe.scoring(recipe.judged_column)).ideals
+        return {name: name for name in possible_columns(ideals, recipe.class_names)}
 
     def score_parent(
         self, recipe: SegmentationRecipe, findings: Findings, out: Path, device: str | None
