@@ -20,6 +20,7 @@ from zoo.core.memory.shelves import OwnShelf, SharedShelf, Shelf
 LIMIT_VARIABLE = "ZOO_BAGS_GB"
 _WORKER_BYTES = 2 * 10**9  # left free for each worker, which may not have started yet
 _MOST_UNSHARED = 10**9  # bytes in each process, where processes cannot share them
+_UNASKED_BYTES = 2**24  # kept after a look at the free memory, which is slower than a small file
 _ATTEMPTS = 3
 
 _made_here: WeakValueDictionary[tuple[int, float], "NodeCache"] = WeakValueDictionary()
@@ -43,6 +44,7 @@ class NodeCache:
         self.name, self.limit, self.workers = name, limit, workers
         self._shelf: Shelf | None = None
         self._offer: Offer | None = None
+        self._room_until = 0  # the size up to which the shelf may grow without another look
 
     def __reduce__(self) -> tuple[Any, ...]:
         self.share()
@@ -107,11 +109,15 @@ class NodeCache:
             return False
         if isinstance(self.shelf, OwnShelf):
             return held + size <= _MOST_UNSHARED or math.isfinite(self.limit)
-        free = free_memory() - size
+        if held + size < self._room_until:
+            return True
         for_workers = min(self.workers, os.cpu_count() or 1) * _WORKER_BYTES
-        if math.isfinite(self.limit):  # the user has said how much of the free memory to take
-            return free >= max(for_workers, _WORKER_BYTES)
-        return free >= max(for_workers, held + size)
+        # With a limit, the user has said how much of the free memory to take.
+        left_free = max(for_workers, _WORKER_BYTES if math.isfinite(self.limit) else held + size)
+        spare = free_memory() - size - left_free
+        # Each byte that is kept is one less that is free, and may be one more that must stay free.
+        self._room_until = held + size + min(int(spare) // 2, _UNASKED_BYTES) if spare >= 0 else 0
+        return spare >= 0
 
 
 def node_cache(workers: int = 0) -> NodeCache:
