@@ -19,6 +19,8 @@ from ray._private import auto_init_hook, ray_constants
 from zoo.core.environment import environment
 
 _LOOPBACK = {"darwin": "lo0", "win32": "Loopback Pseudo-Interface 1"}
+# Ray would start a process for each core in advance. They lack the workers' HOME, so none is used.
+_NO_SPARE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 
 
 @contextmanager
@@ -66,7 +68,7 @@ def private_ray(logs: Path) -> Iterator[Path]:
     with confined() as folder:
         workers_home = {"env_vars": home_at(Path.home())}  # for the user's caches and logins
         try:
-            with environment(**home_at(folder)):
+            with environment(**home_at(folder), **_NO_SPARE_WORKERS):
                 ray.init(
                     address="local",  # never RAY_ADDRESS, nor the last cluster started
                     num_cpus=_allotted_cores(),
