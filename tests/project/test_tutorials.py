@@ -4,55 +4,20 @@ Nothing is shortened or replaced. A block with a `title` is a file that the read
 `text` block is what the block before it printed, or some lines of that.
 """
 
-import os
 import re
-import shlex
-import subprocess
-import sys
-from importlib import invalidate_caches
 from pathlib import Path
 
 import pytest
-import typer.main
 
-from zoo.cli import app
+from tests.support.commands import run_commands
 
 FOLDER = Path(__file__).parents[2] / "docs" / "tutorials"
 TUTORIALS = sorted(FOLDER.glob("*.md"))
-# Build with this environment's hatchling, so that pip needs no index.
-PIP = {"PIP_NO_DEPS": "1", "PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
 FIGURE = re.compile(r"(?<![\w.])[-+]?\d+(?:,\d{3})*(?:\.\d+)?(?!\w)")
 # Processors round differently. That barely moves a shipped model's answers, but training builds on
 # it, and one patient who changes sides moves the accuracy of a small test set by 0.08.
 BEFORE_TRAINING, AFTER_TRAINING = 0.015, 0.1
 ERRATIC_ROWS = ("betti0_error", "betti1_error")  # a few pixels change these counts severalfold
-
-
-@pytest.fixture
-def run_line(cli, tmp_path, monkeypatch):
-    """Run a command and give what it printed. `zoo` runs in this process, which has torch."""
-    site = tmp_path / "site"
-    site.mkdir()
-    monkeypatch.syspath_prepend(site)
-
-    def run(line):
-        program, *arguments = shlex.split(line)
-        if program == "pip":
-            settings = os.environ | PIP | {"PIP_TARGET": str(site)}
-            subprocess.run([sys.executable, "-m", "pip", *arguments], env=settings, check=True)
-            invalidate_caches()
-            return ""
-        assert program == "zoo", line
-        if arguments[0] == "view":  # it runs until it is stopped; test_viewer_page.py drives it
-            view = typer.main.get_command(app).commands["view"]
-            folders = view.make_context("view", arguments[1:]).params["folders"]
-            assert all(Path(folder).is_dir() for folder in folders), line
-            return ""
-        result = cli(*arguments)
-        assert result.status == 0, (line, result.err)
-        return result.out
-
-    return run
 
 
 def words_and_figures(line):
@@ -107,7 +72,9 @@ def case(page):
 
 @pytest.mark.parametrize("page", [case(page) for page in TUTORIALS])
 @pytest.mark.slow
-def test_a_tutorial_works_as_written(page, run_line, tmp_path, monkeypatch, capsys):
+def test_a_tutorial_works_as_written(page, cli, tmp_path, monkeypatch, capsys):
+    (site := tmp_path / "site").mkdir()
+    monkeypatch.syspath_prepend(site)
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     text, printed = page.read_text(encoding="utf-8"), ""
@@ -116,7 +83,7 @@ def test_a_tutorial_works_as_written(page, run_line, tmp_path, monkeypatch, caps
         if file:
             Path(file).write_text(body, encoding="utf-8")
         elif language == "sh":
-            printed = "\n".join(map(run_line, body.replace("\\\n", " ").splitlines()))
+            printed = run_commands(body, cli, site)
             commands += body
         elif language == "python":
             exec(body, {})

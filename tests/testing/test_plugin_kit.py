@@ -14,13 +14,11 @@ import zoo
 from benchmarks.datasets.vessels import vessel_tree
 from tests.support.bags import needle_cohort
 from tests.support.cluster.searches import resolve_recipes
+from tests.support.commands import PIP, run_commands
 from tests.support.packages import BUILT_IN
 from tests.support.study import QUICK, SURVIVAL
 from tests.support.traced import QUICK_CROPS, traced_photographs
 from zoo.registry.plugins import KINDS, group_of
-
-# Build with this environment's hatchling, so that pip needs no index.
-PIP = {"PIP_NO_DEPS": "1", "PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
 
 
 def shell(script, folder):
@@ -47,6 +45,7 @@ def test_the_built_in_encoders_keep_the_contract(unpaired, cli):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
 def test_generated_packages_install_pass_their_tests_and_work(
     cli, cohort, unpaired, tmp_path, monkeypatch
 ):
@@ -87,12 +86,16 @@ def test_generated_packages_install_pass_their_tests_and_work(
 
 
 @pytest.mark.slow
-def test_the_authors_page_runs_as_written(hub, cohort, tmp_path, pytestconfig):
+@pytest.mark.usefixtures("undrawn")
+def test_the_authors_page_runs_as_written(hub, cli, cohort, tmp_path, monkeypatch, pytestconfig):
+    (site := tmp_path / "site").mkdir()
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.chdir(tmp_path)
     page = (pytestconfig.rootpath / "docs" / "plugins.md").read_text(encoding="utf-8")
     for name in ("features", "labels.csv"):
         (tmp_path / name).symlink_to(cohort / name)
     script = "".join(re.findall(r"(?s)```sh\n(.*?)```", page)).replace("YOUR_NAME", "ours")
-    shell(script, tmp_path)
+    run_commands(script, cli, site)
     assert b'"distribution": "medzoo-my-pool"' in hub.repos["ours/my-model"].files["config.json"]
     assert len((tmp_path / "results" / "predictions.csv").read_text().splitlines()) == 17
 
