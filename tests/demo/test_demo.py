@@ -54,6 +54,7 @@ def test_practice_data_never_replace_a_users_files(cli, tmp_path):
 @pytest.mark.slow
 def test_the_demo_leaves_the_heatmap_of_a_held_out_slide(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(walkthrough, "_SLIDES", 8)
+    monkeypatch.setattr(walkthrough, "_EPOCHS", 2)
     result = cli("demo", "--out", tmp_path)
     assert result.status == 0 and "drawn, not real" in result.out
     held_out = {

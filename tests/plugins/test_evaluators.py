@@ -247,7 +247,7 @@ def test_an_independent_scripts_figures_are_reproduced(data, tmp_path, name, sec
         if line["dataset"] == name
     }
     folders = (data / "retina" / second, data / "retina" / first)
-    zoo.score_files(*folders, out=tmp_path)
+    zoo.score_files(*folders, metrics="pixel,topology,centerline,cldice,betti,cal", out=tmp_path)
     rows = read_csv(tmp_path / "scores.csv")
     renamed = {
         "correctness": "correctness_2px",
@@ -255,6 +255,8 @@ def test_an_independent_scripts_figures_are_reproduced(data, tmp_path, name, sec
         "node_f1": "node_f1_5px",
     }
     assert len(rows) == len(expected) == count
+    # The script lacks this figure, which takes most of the time, so one pair has it.
+    assert 0.5 < zoo.score(rows[0]["prediction"], rows[0]["reference"])["zoo_structure"] < 0.9
     for row in rows:
         theirs = expected[row["id"]]
         shared = {key: renamed.get(key, key) for key in row if renamed.get(key, key) in theirs}

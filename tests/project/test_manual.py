@@ -1,6 +1,7 @@
 """The guides' examples, run as written on small stand-ins for the files that they name.
 
-Training is cut to one epoch, a search to two trials, and the towers are tiny ones.
+Training is cut to one epoch and two folds, a search to two trials, and the towers are tiny ones.
+Figures are built and not drawn: the tutorials draw theirs.
 """
 
 import re
@@ -132,6 +133,8 @@ def stand_ins(tmp_path_factory):
     for place in (chest / "new_images", folder / "radiographs"):
         place.mkdir()
         shutil.copy(chest / "images" / "000.png", place)
+    for number in range(6):
+        draw(chest / "few_images" / f"{number}.png", seed=number)
     return folder
 
 
@@ -142,7 +145,9 @@ def brief(monkeypatch, unpaired):
             overrides = {**(overrides or {}), "train.epochs": 1}
             if (overrides | given).get("reports") and not given.get("start_from"):
                 overrides |= {key: unpaired[key] for key in ("image_tower", "text_tower")}
-            if (overrides | given).get("reference_classes"):
+            if given.get("folds") == 4:
+                given["folds"] = 2
+            if (overrides | given).get("masks"):
                 overrides |= {"crops_per_epoch": 8, "crop": 64}
             return function(recipe, overrides=overrides, **given | limits)
 
@@ -222,6 +227,7 @@ def use_yaml(page, cli):
     ],
 )
 @pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
 def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch, cli, brief, request):
     is_chest = page.stem in ("image-text", "labeler")
     shutil.copytree(stand_ins / "chest" if is_chest else stand_ins, tmp_path / "here")
@@ -244,6 +250,8 @@ def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch, cli, brief
             text = text.replace("prompts.yaml", "example.yaml").replace("siglip-base", "plip")
             text = text.replace("--encoder plip", "--encoder clip-image:tiny")
             text = re.sub(r"plip(?= )", "tiny", text)
+        if language == "python" and page.stem == "image-text":  # these use the full-size model
+            text = text.replace('"images/"', '"few_images/"')
         if language == "python":
             exec(text, names)
         elif language == "yaml":

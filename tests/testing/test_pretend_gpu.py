@@ -341,8 +341,10 @@ def test_the_doctor_passes_every_family():
         mock.patch("zoo.doctor.device_checks._SLIDE_SIDE", 192),
         mock.patch("zoo.mil.rehearsal._SIDE", 8),
         mock.patch("zoo.imagetext.rehearsal._SIDE", 32),
+        mock.patch("zoo.imagetext.rehearsal._PAIRS", 48),
         mock.patch("zoo.imagetext.training.task._VALIDATION_DRAWS", 16),
         mock.patch("zoo.tiles.rehearsal._SIDE", 32),
+        without_drawing(),
     ):
         found = {part: probe() for part, probe in device_probes("cuda").items()}
     assert "cuda:0, Pretend GPU" in found.pop("Checked on")

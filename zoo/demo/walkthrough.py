@@ -13,7 +13,7 @@ from zoo.core.tables.table import write_table
 from zoo.demo.drawing import draw_slide, write_pyramid
 from zoo.runs.results import Run
 
-_SLIDES = 32
+_SLIDES, _EPOCHS = 32, 20
 
 
 def run_demo(out: Path, device: str | None = None) -> tuple[Run, Any, Path]:
@@ -39,7 +39,7 @@ def run_demo(out: Path, device: str | None = None) -> tuple[Run, Any, Path]:
         positive="lesion",
         standardize=True,
         caveat="Trained on drawn slides, not on tissue. A demonstration only.",
-        train={"epochs": 20},
+        train={"epochs": _EPOCHS},
         device=device,
     )
 
