@@ -5,6 +5,7 @@ times as fast, and a large mask costs at most its share of pixels.
 """
 
 import argparse
+import math
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -51,7 +52,7 @@ def seconds(form: Callable[..., list[float]], pairs: Sequence[Pair], rounds: int
 
 
 def mosaic(masks: Sequence[np.ndarray]) -> np.ndarray:
-    rows, columns = (-(-SIDE // side) for side in masks[0].shape)
+    rows, columns = (math.ceil(SIDE / side) for side in masks[0].shape)
     grid = [
         [masks[(row * columns + column) % len(masks)] for column in range(columns)]
         for row in range(rows)

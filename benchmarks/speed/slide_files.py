@@ -1,5 +1,6 @@
 """Slides of any size, made by repeating a square of tissue."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -67,7 +68,7 @@ def write_slide(
 
 
 def _add_level(path: Path, source: Path | None, layout: Layout, side: int, mpp: float) -> None:
-    size, period, across = layout.tile, _SIDE // layout.tile, -(-side // layout.tile)
+    size, period, across = layout.tile, _SIDE // layout.tile, math.ceil(side / layout.tile)
     period = min(period, across)
     coding = {"outcolorspace": "rgb", "subsampling": "444"} if layout.is_aperio else {}
     distinct = [

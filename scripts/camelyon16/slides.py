@@ -1,5 +1,6 @@
 """Slides as bags: normal tiles, with one real piece of tumour or an outline filled from one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -95,7 +96,7 @@ def _normal_rows(pool: Pool, tiles: int, placing: int, rng: np.random.Generator)
     side = round(np.sqrt(tiles))
     if placing % 2 == 0:
         return np.asarray(rng.choice(pool.normal.ravel(), (side, side)))
-    across = -(-side // SHEET_SIDE)
+    across = math.ceil(side / SHEET_SIDE)
     sheets = pool.sheets[rng.integers(len(pool.sheets), size=(across, across))]
     return np.array(sheets.swapaxes(1, 2).reshape(across * SHEET_SIDE, -1)[:side, :side])
 

@@ -1,5 +1,6 @@
 """The contract of a segmentation network."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -71,7 +72,7 @@ class Segmenter(nn.Module, Plugin, ABC):
 
     def fitting_side(self, wanted: int) -> int:
         """The side nearest to `wanted` that this network takes: never less, unless it is fixed."""
-        return self.side or -(-wanted // self.stride) * self.stride
+        return self.side or math.ceil(wanted / self.stride) * self.stride
 
     def made_up_answer(self) -> Tensor:
         """A few logits for a fixed input, which show later whether the code has changed."""

@@ -1,5 +1,6 @@
 """The `train` section of a recipe."""
 
+import math
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -40,5 +41,5 @@ class TrainSettings(Schema):
             raise ZooError(
                 f"{workers} workers cannot divide a batch of {self.batch_size}. The batch is the "
                 f"same for any number of workers, so change it with --set train.batch_size="
-                f"{-(-self.batch_size // workers) * workers}, or {other_remedy}."
+                f"{math.ceil(self.batch_size / workers) * workers}, or {other_remedy}."
             )

@@ -1,5 +1,6 @@
 """An image, once for each finding, under that finding's saliency."""
 
+import math
 import textwrap
 from collections.abc import Mapping
 
@@ -23,7 +24,7 @@ def saliency_plot(
 ) -> Figure:
     """Each of `panels` has a level for each square cell of a grid of this `shape`."""
     columns = min(len(panels), _MOST_COLUMNS)
-    rows, heat = -(-len(panels) // columns), next(iter(panels.values()))
+    rows, heat = math.ceil(len(panels) / columns), next(iter(panels.values()))
     width = max(columns, 2) * _PANEL + 1
     note = textwrap.fill(f"{caveat} {heat.meaning}", round(14 * width))
     height = rows * (_PANEL * min(1.5, picture.height / picture.width) + 0.3) + 0.6

@@ -1,5 +1,6 @@
 """What was measured of a mask: its centre lines, its branch points and its ends."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -36,7 +37,7 @@ def save_panels(panels: Sequence[Panel], photograph: Image.Image | None, path: P
         grey = photograph.convert("L").resize(size, Image.Resampling.BILINEAR)
         ground = grey.point(lambda level: _BRIGHTNESS * level).convert("RGB")
     across, down = max(size[0], _LEAST_WIDTH), size[1] + _BAND
-    rows = -(-len(panels) // _PANELS_A_ROW)
+    rows = math.ceil(len(panels) / _PANELS_A_ROW)
     sheet = Image.new("RGB", (across * min(len(panels), _PANELS_A_ROW), down * rows))
     for number, panel in enumerate(panels):
         row, column = divmod(number, _PANELS_A_ROW)

@@ -9,11 +9,11 @@ from PIL import Image
 from scipy import ndimage
 
 from zoo.core.errors import ZooError
+from zoo.core.folders.output import holds_our_pictures
 from zoo.core.pictures.samples import stated_orientation, upright
 from zoo.masks.reading.binary import region_of
 from zoo.masks.reading.files import read_raster
 from zoo.masks.reading.raster import Raster
-from zoo.segmentation.answering.saving import is_result
 
 _AS_STORED = (None, 1)  # the orientations that turn nothing
 _CLEARLY_BETTER = 1.25  # how many times stronger the edges under one outline must be
@@ -76,7 +76,7 @@ def _is_upright(raster: Raster, source: object) -> bool:
     if raster.orientation:
         return True
     if isinstance(source, str | os.PathLike):
-        return any(map(is_result, Path(source).absolute().parents))
+        return any(map(holds_our_pictures, Path(source).absolute().parents))
     return not isinstance(source, Image.Image)
 
 

@@ -14,13 +14,13 @@ from zoo.cohort.tables.label_columns import used_columns
 from zoo.cohort.tables.label_tables import read_label_tables
 from zoo.core.errors import ZooError, fault_list, listing
 from zoo.core.files import PathLike
+from zoo.core.folders.output import holds_our_pictures
 from zoo.core.progress import log
 from zoo.images.finding import bare_name, images_at
 from zoo.images.reading import read_image
 from zoo.masks.reading.files import read_raster
 from zoo.masks.reading.pairing import find_masks, pair_names, pair_regions
 from zoo.segmentation.alignment import laid_over, read_region
-from zoo.segmentation.answering.saving import is_result
 from zoo.segmentation.references import Reference, read_labels
 from zoo.segmentation.settings import TracedSet
 
@@ -55,7 +55,7 @@ def name_images(places: Iterable[PathLike]) -> dict[Path, str]:
     """The images in these files and folders. An id is a path from its folder, less extensions."""
     names: dict[Path, str] = {}
     for place in map(Path, places):
-        for file, inside in images_at(place, passes_over=is_result).items():
+        for file, inside in images_at(place, passes_over=holds_our_pictures).items():
             names.setdefault(file, str(inside.parent / bare_name(file.name)))
     sharing = defaultdict(list)
     for file, name in names.items():

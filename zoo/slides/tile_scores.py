@@ -101,7 +101,8 @@ class TileScores(Schema):
         about = self.model_dump(mode="json", exclude={"scores", "coords"})
         about |= {"format_version": TILE_SCORES_FILE.version, "classes": list(self.scores)}
         arrays = {"scores": np.stack(list(self.scores.values()), axis=1).astype(np.float32)}
-        arrays |= {} if self.coords is None else {"coords": self.coords}
+        if self.coords is not None:
+            arrays["coords"] = self.coords
         with atomic_write(scores_file(folder, slide_id)) as path, path.open("wb") as file:
             np.savez_compressed(file, allow_pickle=False, zoo=json.dumps(about), **arrays)
 

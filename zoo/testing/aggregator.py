@@ -67,7 +67,8 @@ def head_is_trained(subject: Subject) -> None:
         if weight.requires_grad and weight.grad is None:
             kept = weight.data
             weight.data = kept + noise(weight.numel()).view_as(kept)
-            idle += [] if torch.allclose(_answer(model)[0], before) else [name]
+            if not torch.allclose(_answer(model)[0], before):
+                idle.append(name)
             weight.data = kept
     expect(not idle, f"These change the logits, and get no gradient: {listing(idle)}.")
 

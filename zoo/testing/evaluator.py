@@ -1,14 +1,13 @@
 """The contract of an evaluator, as checks."""
 
 import math
-import pickle
-from numbers import Real
 
 import numpy as np
 
 from zoo.contracts.evaluator import Evaluator
 from zoo.contracts.masks import MaskPair, Undefined
 from zoo.core.errors import listing
+from zoo.testing.figures import expect_figures, expect_one_answer
 from zoo.testing.subject import Subject, declared_options, expect
 
 _USUAL, _LARGE = 33, {2: 1001, 3: 101}
@@ -57,10 +56,7 @@ def large_mask(subject: Subject) -> None:
 def determinism(subject: Subject) -> None:
     evaluator = subject.create()
     masks = _unlike(evaluator.dimensions[0], _USUAL)
-    first = repr(_score(evaluator, *masks))
-    expect(first == repr(_score(evaluator, *masks)), "One pair gives two answers.")
-    sent = pickle.loads(pickle.dumps(evaluator))
-    expect(first == repr(_score(sent, *masks)), "A worker's copy answers differently.")
+    expect_one_answer(evaluator, lambda plugin: _score(plugin, *masks), "pair")
 
 
 GPU_CHECKS = ()  # an evaluator is given arrays, and never a device
@@ -98,11 +94,7 @@ def _score(
     expect(is_intact, "It changes the score map, which others share.")
     after = np.array([pair.prediction.pixels, pair.reference.pixels])
     expect((after == [prediction, reference]).all(), "It changes the masks, which others share.")
-    for name, value in figures.items():
+    for name in figures:
         expect(name in evaluator.ideals, f"{name} is not in ideals.")
-        is_figure = isinstance(value, Real) and math.isfinite(value)
-        expect(
-            is_figure or isinstance(value, Undefined),
-            f"{name} is {value!r}. Give a finite number, or zoo.Undefined with the reason.",
-        )
+    expect_figures(figures)
     return figures

@@ -1,14 +1,13 @@
 """The contract of a measure, as checks."""
 
 import math
-import pickle
-from numbers import Real
 
 import numpy as np
 
-from zoo.contracts.masks import Mask, Undefined
+from zoo.contracts.masks import Mask
 from zoo.contracts.measure import Measure
 from zoo.core.errors import listing
+from zoo.testing.figures import expect_figures, expect_one_answer
 from zoo.testing.subject import Subject, declared_options, expect
 
 _USUAL, _LARGE = 129, 1001
@@ -53,10 +52,7 @@ def large_mask(subject: Subject) -> None:
 
 def determinism(subject: Subject) -> None:
     measure, pixels = subject.create(), _vessels(_USUAL)
-    first = repr(_measure(measure, pixels))
-    expect(first == repr(_measure(measure, pixels)), "One mask gives two answers.")
-    sent = pickle.loads(pickle.dumps(measure))
-    expect(first == repr(_measure(sent, pixels)), "A worker's copy answers differently.")
+    expect_one_answer(measure, lambda plugin: _measure(plugin, pixels), "mask")
 
 
 GPU_CHECKS = ()  # a measure is given arrays, and never a device
@@ -87,10 +83,5 @@ def _measure(
     expect(np.all(given == region), "It changes the region, which others share.")
     odd = figures.keys() ^ measure.columns.keys()
     expect(not odd, f"These are not both in columns and in its answer: {listing(sorted(odd))}.")
-    for name, value in figures.items():
-        is_figure = isinstance(value, Real) and math.isfinite(value)
-        expect(
-            is_figure or isinstance(value, Undefined),
-            f"{name} is {value!r}. Give a finite number, or zoo.Undefined with the reason.",
-        )
+    expect_figures(figures)
     return figures

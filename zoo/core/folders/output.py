@@ -103,6 +103,22 @@ def refuse_inputs(out: Path, writes: Collection[str], inputs: Iterable[Path]) ->
         )
 
 
+def holds_our_pictures(folder: Path) -> bool:
+    return (folder / PICTURES_NOTE).is_file()
+
+
+def note_our_pictures(folder: Path) -> None:
+    """Mark `folder` as one whose pictures a later call may replace."""
+    if not holds_our_pictures(folder):
+        write_text(folder / PICTURES_NOTE, "zoo wrote these pictures, and may replace them.\n")
+
+
+def refuse_others_files(folder: Path, not_ours: str) -> None:
+    """Refuse a `folder` for pictures that has someone else's files. `not_ours` words the error."""
+    if not holds_our_pictures(folder) and any(folder.glob("[!.]*")):
+        raise ZooError(f"{folder} holds files that {not_ours}. Use another --out.")
+
+
 def paths_in(values: Any) -> Iterator[Path]:
     """The existing files that `values` names, at any depth."""
     if isinstance(values, str | os.PathLike):
@@ -138,15 +154,18 @@ def _results(out: Path, writes: Collection[str]) -> list[Path]:
             paths += sorted(note.parent.rglob("*"))
     if heatmaps or any((out / name).is_file() for name in _TABLES):
         paths += [out / name for name in (*_BESIDE_A_TABLE, "prompts.yaml")]
-        paths += _figures(out) if (out / "report.html").is_file() else ()
+        if (out / "report.html").is_file():
+            paths += _figures(out)
         paths += out.glob(f"{TILE_SCORES}/*.npz")
-        paths += out.glob(f"{METHOD_REVIEWS}/*.csv") if (out / "scores.csv").is_file() else ()
+        if (out / "scores.csv").is_file():
+            paths += out.glob(f"{METHOD_REVIEWS}/*.csv")
         paths += out.glob("saliency/*-????????.png")
         for heatmap in heatmaps:
             stem = heatmap.name.removesuffix(".heatmap.png")
             paths += [heatmap, out / f"{stem}.geojson"]
             # The preview of a feature file is the extraction's.
-            paths += [] if (out / f"{stem}.h5").exists() else [out / f"{stem}.tissue.png"]
+            if not (out / f"{stem}.h5").exists():
+                paths.append(out / f"{stem}.tissue.png")
     if any(out.glob("*.h5")):  # and so is the table of their slides' quality
         paths = [path for path in paths if path != out / QUALITY]
     return [path for path in dict.fromkeys(paths) if path.is_file()]

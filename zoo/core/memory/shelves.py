@@ -1,6 +1,7 @@
 """Where a `NodeCache` keeps its values: shared between processes on Linux, or in one process."""
 
 import ctypes
+import math
 import mmap
 import os
 import struct
@@ -88,7 +89,7 @@ class SharedShelf:
         while (header := os.pread(self.descriptor, _HEADER.size, end)).startswith(b"\1"):
             _, key, size = _HEADER.unpack(header)
             self._places[key] = end, size
-            end += -(-(_HEADER.size + size) // mmap.PAGESIZE) * mmap.PAGESIZE
+            end += math.ceil((_HEADER.size + size) / mmap.PAGESIZE) * mmap.PAGESIZE
         self._end = end
         return end
 

@@ -1,5 +1,6 @@
 """Image-text training, as the engine runs it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -132,7 +133,7 @@ class ImageTextTask:
 
 
 def _features(tower: Tower, items: Sequence[Any], workers: Workers) -> Tensor:
-    size = -(-len(items) // workers.size)
+    size = math.ceil(len(items) / workers.size)
     shares = [items[start : start + size] for start in range(0, len(items), size)]
     return torch.cat(workers.map(tower.encode, shares))
 

@@ -9,9 +9,7 @@ import numpy as np
 from PIL import Image
 
 from zoo.contracts.masks import Mask, describe_undefined
-from zoo.core.errors import ZooError
-from zoo.core.files import write_text
-from zoo.core.folders.output import PICTURES_NOTE
+from zoo.core.folders.output import note_our_pictures, refuse_others_files
 from zoo.masks.classes import MaskClass
 from zoo.masks.measuring.measurer import Measurer
 from zoo.render.vessels import Panel, save_panels
@@ -62,8 +60,7 @@ class Measuring:
             panels += [
                 Panel(one.name, own.pixels, own.tree, one.colour) for one, own in classes.items()
             ]
-            if not (note := self.out / PICTURES / PICTURES_NOTE).is_file():
-                write_text(note, "zoo wrote these pictures, and may replace them.\n")
+            note_our_pictures(self.out / PICTURES)
             save_panels(panels, vessels.photograph, picture_of(name, self.out))
         return Measured("done", figures, " ".join(_remarks(figures, whole, vessels.region)))
 
@@ -75,8 +72,7 @@ def picture_of(name: str, out: Path) -> Path:
 def earlier_pictures(out: Path) -> list[Path]:
     """The pictures that an earlier call drew in `out`. Someone's own folder is refused."""
     folder = out / PICTURES
-    if not (folder / PICTURES_NOTE).is_file() and any(folder.glob("[!.]*")):
-        raise ZooError(f"{folder} holds files that zoo did not draw. Use another --out.")
+    refuse_others_files(folder, "zoo did not draw")
     return sorted(folder.rglob("*.jpg"))
 
 

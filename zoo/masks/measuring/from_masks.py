@@ -12,7 +12,7 @@ import numpy as np
 
 from zoo.core.errors import ZooError, listing
 from zoo.core.failures import describe_failure
-from zoo.core.folders.output import PICTURES_NOTE
+from zoo.core.folders.output import holds_our_pictures
 from zoo.core.progress import log, progress_bar
 from zoo.masks.classes import (
     ANY,
@@ -50,16 +50,12 @@ def name_masks(masks: Any) -> dict[str, Any]:
         file: name
         for place in places
         for file, name in find_masks(Path(place)).items()
-        if not any(_holds_our_pictures(folder) for folder in file.parents)
+        if not any(one.name == PICTURES and holds_our_pictures(one) for one in file.parents)
     }
     uses = Counter(name.casefold() for name in found.values())
     if shared := [file for file, name in found.items() if uses[name.casefold()] > 1]:
         raise ZooError(f"These masks share an id. Rename them: {listing(shared)}.")
     return {name: file for file, name in found.items()}
-
-
-def _holds_our_pictures(folder: Path) -> bool:
-    return folder.name == PICTURES and folder.is_dir() and (folder / PICTURES_NOTE).is_file()
 
 
 def find_regions(names: Sequence[str], region: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Tile AUC, Dice and FROC over a cohort, once for each resample of its patients."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -34,7 +35,7 @@ def resample_overlap(slides: Sequence[HeatmapOverlap]) -> tuple[dict[str, np.nda
 def tile_auc(slides: Sequence[HeatmapOverlap], draws: np.ndarray) -> np.ndarray:
     """The AUC over the tiles of all slides together, for each resample."""
     scores = np.concatenate([part for one in slides for part in (one.inside, one.outside)])
-    edges = np.unique(np.sort(scores)[:: -(-len(scores) // _BINS)])
+    edges = np.unique(np.sort(scores)[:: math.ceil(len(scores) / _BINS)])
 
     def counts(parts: Sequence[np.ndarray]) -> np.ndarray:
         # A score that equals an edge has a bin of its own, so that many equal scores stay exact.

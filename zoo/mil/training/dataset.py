@@ -18,7 +18,7 @@ from zoo.mil.training.survey import check_made_alike, survey_files
 from zoo.registry.build import PluginChoice
 from zoo.slides.features.bags import in_tiles
 from zoo.slides.sources import FEATURE_SUFFIXES, find_sources
-from zoo.targets.choice import new_target
+from zoo.targets.choice import chosen_target
 from zoo.targets.settings import DEFAULT_KIND
 
 Item = tuple[Tensor, Tensor | None, Tensor]
@@ -73,8 +73,7 @@ class BagDataset(Dataset[Item]):
             column = asked.target if "target" in settings else None
             self.target = for_model.config.target.reading(column, **asked.outcome_columns())
         else:
-            options = asked.model_dump(include={"positive", "order"}) | asked.outcome_columns()
-            self.target = new_target(asked.target_kind, asked.target, calibration=True, **options)
+            self.target = chosen_target(dict(asked))
         sources = find_sources(features, FEATURE_SUFFIXES)
         labelled = slide_labels(match_cohort(asked, sources, self.target))
         files = {source.path.absolute(): label for source, label in labelled.items()}

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from zoo.core.errors import ZooError
-from zoo.core.files import write_text
-from zoo.core.folders.output import PICTURES_NOTE
+from zoo.core.folders.output import note_our_pictures, refuse_others_files
 from zoo.masks.reading.segmenter_folder import CLASS_PROBABILITIES, MASKS, PROBABILITIES
 from zoo.segmentation.answering.result import Segmentation
 
@@ -12,18 +10,10 @@ _OVERLAYS = "overlays"
 _FOLDERS = (MASKS, PROBABILITIES, _OVERLAYS)
 
 
-def is_result(folder: Path) -> bool:
-    """Whether a segmenter wrote the pictures in `folder`."""
-    return (folder / PICTURES_NOTE).is_file()
-
-
 def check_folders(out: Path) -> None:
     """Refuse an `out` whose masks/ holds someone's own files, such as the references."""
-    for folder in (out / name for name in (*_FOLDERS, CLASS_PROBABILITIES)):
-        if not is_result(folder) and any(folder.glob("[!.]*")):
-            raise ZooError(
-                f"{folder} holds files that a segmenter did not write. Use another --out."
-            )
+    for name in (*_FOLDERS, CLASS_PROBABILITIES):
+        refuse_others_files(out / name, "a segmenter did not write")
 
 
 def save_pictures(result: Segmentation, name: str, out: Path) -> None:
@@ -31,8 +21,7 @@ def save_pictures(result: Segmentation, name: str, out: Path) -> None:
     if result.classes:
         folders.append(out / CLASS_PROBABILITIES)
     for folder in folders:
-        if not is_result(folder):
-            write_text(folder / PICTURES_NOTE, "zoo wrote these pictures, and may replace them.\n")
+        note_our_pictures(folder)
     if result.mask is None:  # an earlier mask must not stand for one that is withheld
         (masks / f"{name}.png").unlink(missing_ok=True)
     else:

@@ -112,8 +112,9 @@ class _Extraction(Work[Source, Outcome]):
         if self.first_report is None:
             self.first_report = report
             make_folder(self.out)
-            for file in [] if self.overwrite else sorted(self.out.glob("*.h5")):
-                _check_same_settings(file, report, self.code)
+            if not self.overwrite:
+                for file in sorted(self.out.glob("*.h5")):
+                    _check_same_settings(file, report, self.code)
         elif changes := self.first_report.differences(report, ("on one", "on another")):
             raise ZooError(
                 f"The nodes have different encoders:\n{changes}\nRun `zoo pull` on each."

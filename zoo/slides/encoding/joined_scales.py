@@ -29,5 +29,6 @@ def join_scales(
     start = 0
     with closing(encode(plan)) as batches:
         for batch in batches:
-            rows = slice(start, start := start + len(batch))
+            rows = slice(start, start + len(batch))
+            start = rows.stop
             yield np.hstack([batch, *(features[places[rows]] for features, places in coarser)])

@@ -1,6 +1,7 @@
 """The encoder plugins `onnx` and `ctranspath`, which run a network from an ONNX file."""
 
 import hashlib
+import math
 import shutil
 from functools import cached_property
 from pathlib import Path
@@ -120,7 +121,7 @@ class OnnxFileEncoder(Encoder):
         session, size = self._session, self.batch_size or len(images)
         name, output = session.get_inputs()[0].name, session.get_outputs()[0].name
         # A file may fix its batch size, so the last batch is filled with repeated tiles.
-        filled = np.resize(images, (-(-len(images) // size) * size, *images.shape[1:]))
+        filled = np.resize(images, (math.ceil(len(images) / size) * size, *images.shape[1:]))
         batches = np.split(filled, len(filled) // size)
         features = [session.run([output], {name: batch})[0] for batch in batches]
         return np.concatenate(features)[: len(images)].astype(np.float32)

@@ -4,6 +4,7 @@ Some writers pad a level to whole tiles. The ratio of two sizes is then not the 
 overview would show tissue where the level that is read has glass. So the pixels are compared.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 from pathlib import Path
@@ -119,7 +120,7 @@ def _detailed_places(level: Level) -> list[Point]:
     """The centres of the squares with the most detail. Far ones show a wrong ratio best."""
     starts = []
     for side in level.size:
-        count = min(_BLOCKS_ACROSS, -(-side // _BLOCK))
+        count = min(_BLOCKS_ACROSS, math.ceil(side / _BLOCK))
         starts.append([max(_BLOCK, side // count) * block for block in range(count)])
     found, across = [], _BLOCK // _PATCH
     for left, top in product(*starts):

@@ -1,5 +1,6 @@
 """DICOM slides: a series of files, with one for each level, the label and the overview."""
 
+import math
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -81,7 +82,7 @@ def _frame_numbers(header: "Dataset") -> dict[tuple[int, int], int]:
     """The frame at each (column, row) of the first focal plane."""
     frames = header.get("PerFrameFunctionalGroupsSequence")
     if not frames or "PlanePositionSlideSequence" not in frames[0]:
-        across = -(-header.TotalPixelMatrixColumns // header.Columns)
+        across = math.ceil(header.TotalPixelMatrixColumns / header.Columns)
         return {(at % across, at // across): at for at in range(int(header.NumberOfFrames))}
     numbers: dict[tuple[int, int], int] = {}
     for number, frame in enumerate(frames):

@@ -1,5 +1,6 @@
 """Decoding the JPEG tiles of a TIFF as they are stored, to the pixels that OpenSlide gives."""
 
+import math
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -18,7 +19,7 @@ class JpegLevel:
     def __init__(self, path: Path, page: tifffile.TiffPage) -> None:
         self.width, self.height = page.imagewidth, page.imagelength
         self.tile_shape = page.tilelength, page.tilewidth, 3
-        self.across = -(-self.width // page.tilewidth)
+        self.across = math.ceil(self.width / page.tilewidth)
         self.offsets, self.lengths = np.array(page.dataoffsets), np.array(page.databytecounts)
         self._tables, self._colours = page.jpegtables, TIFF_COLOURS[page.photometric]
         self._file, self._seeking = path.open("rb", buffering=0), threading.Lock()
@@ -46,8 +47,8 @@ class JpegLevel:
         if x >= right or y >= bottom:
             return
         height, width, _ = self.tile_shape
-        for row in range(y // height, -(-bottom // height)):
-            for column in range(x // width, -(-right // width)):
+        for row in range(y // height, math.ceil(bottom / height)):
+            for column in range(x // width, math.ceil(right / width)):
                 if self.lengths[tile := row * self.across + column]:
                     yield tile
 

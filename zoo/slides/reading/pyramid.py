@@ -1,6 +1,7 @@
 """A slide that we read ourselves, level by level, behind the interface of an OpenSlide."""
 
 import io
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -86,7 +87,7 @@ def tiled_level(size: Size, tile: Size, decode: Callable[[int, int], np.ndarray 
 
     def spanned(start: int, length: int, axis: int) -> range:
         end = min(start + length, size[axis])
-        return range(max(0, start) // tile[axis], -(-end // tile[axis]))
+        return range(max(0, start) // tile[axis], math.ceil(end / tile[axis]))
 
     def read(x: int, y: int, width: int, height: int) -> Image.Image:
         region = Image.new("RGBA", (width, height))

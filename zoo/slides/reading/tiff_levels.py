@@ -1,5 +1,6 @@
 """The levels of a TIFF, decoded by tifffile: for what OpenSlide cannot read, or misreads."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -120,8 +121,8 @@ class TiffLevel:
     def _tile(self, column: int, row: int) -> np.ndarray | None:
         page = self._first
         across, down = (
-            -(-page.imagewidth // page.tilewidth),
-            -(-page.imagelength // page.tilelength),
+            math.ceil(page.imagewidth / page.tilewidth),
+            math.ceil(page.imagelength / page.tilelength),
         )
         number = row * across + column
         separate = page.samplesperpixel if page.axes == "SYX" else 1

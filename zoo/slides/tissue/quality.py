@@ -1,5 +1,6 @@
 """How much of a slide's tissue is out of focus, and how much lies under a marker's ink."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +64,7 @@ def measure_quality(slide: Slide, mpp: float, tissue: FoundTissue, area: Any = N
     left, top, width, height = slide.bounds
     extent = min(max(round(_SQUARE_UM / mpp), _LEAST_SQUARE), width, height)
     marked = _tissue_under_ink(tissue, mpp)
-    grid = extent / tissue.downsample, -(-height // extent), -(-width // extent)
+    grid = extent / tissue.downsample, math.ceil(height / extent), math.ceil(width / extent)
     clear, inked = coverage(tissue.mask & ~marked, *grid), np.zeros(grid[1:])
     if marked.any():
         inked = coverage(marked, *grid)

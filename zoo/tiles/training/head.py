@@ -1,5 +1,6 @@
 """Fitting a linear head to frozen features: ridge regression, with the loss of any target."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -40,7 +41,7 @@ class Loss:
         terms = []
         for weight in np.unique(self.weights):
             alike = np.flatnonzero(self.weights == weight)
-            count = -(-len(alike) // _LARGEST_BATCH)
+            count = math.ceil(len(alike) / _LARGEST_BATCH)
             for rows in (alike[start::count] for start in range(count)):
                 share = float(weight * len(rows) / self.weights.sum())
                 terms.append(share * self.target.batch_loss(logits[rows], self.truths[rows]))
