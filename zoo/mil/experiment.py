@@ -16,12 +16,12 @@ import torch
 
 from zoo.cluster.compute import Compute
 from zoo.cohort.splits.roles import ROLES
+from zoo.cohort.splits.rows import split_table
 from zoo.cohort.splits.training_share import patients_in_share
 from zoo.core.device import pick_device, place
 from zoo.core.errors import ZooError, listing
 from zoo.core.folders.fingerprints import case_fingerprint, readable_fingerprints
 from zoo.core.progress import log
-from zoo.core.results import Rows
 from zoo.engine.checkpoint import History
 from zoo.engine.loop import seeded
 from zoo.engine.workers import Workers
@@ -48,7 +48,7 @@ from zoo.runs.report.held_out import answered_by_parent, figures_alone, foreseen
 from zoo.runs.results import Findings
 from zoo.slides.origins import slide_origins
 from zoo.targets.choice import can_keep_head
-from zoo.targets.scoring import calibrated, validation_figures
+from zoo.targets.scoring import calibrated, loss_weight, validation_figures
 
 
 class SlideExperiment(Experiment):
@@ -64,14 +64,16 @@ class SlideExperiment(Experiment):
         self.is_search, self.cohorts = is_search, dict[str, Cohort]()
         for number, (key, recipe) in enumerate(sets.items()):
             folder = (recipe.features or out / "features").resolve()
-            folder /= f"set-{number}" if share_a_folder and recipe.slides else ""
+            if share_a_folder and recipe.slides:
+                folder /= f"set-{number}"
             self.cohorts[key] = cohort = gather_cohort(recipe, folder, compute, is_search, out)
             if odd := cohort.folds[0].keys() ^ self.cohort(recipes[0]).folds[0].keys():
                 raise ZooError(
                     "Trials must be judged on the same slides, and only some of the features "
                     f"searched have these: {listing(sorted(odd))}. Leave them out of the labels."
                 )
-        self.folds, self.failed, self.splits = len(cohort.folds), cohort.failed, _splits(cohort)
+        self.folds, self.failed = len(cohort.folds), cohort.failed
+        self.splits = split_table("slide_id", cohort.patients, cohort.folds)
         self.digests, self.empty = cohort.digests, cohort.empty
         self.fingerprint = " ".join(cohort.fingerprint for cohort in self.cohorts.values())
         for recipe in recipes:
@@ -228,7 +230,7 @@ class SlideExperiment(Experiment):
             }
             # The loss is weighted as the best trial's was, so that the two can be compared.
             learned = [bag.target for bag in cohort.with_role(number, "train")]
-            weight = cohort.target.balance(learned) if recipes[0].class_weights else lambda _: 1.0
+            weight = loss_weight(cohort.target, learned, recipes[0].class_weights)
             truths = [case.truth for case in answers.validation]
             estimates = [case.estimate for case in answers.validation]
             figures = validation_figures(cohort.target, truths, estimates, weight)
@@ -350,13 +352,3 @@ def _calibration(cohort: Cohort, answers: Sequence[Answers]) -> dict[str, Any]:
 def _architecture(recipe: SlideRecipe) -> Architecture:
     switches = recipe.model_dump(include={"standardize", "local_evidence"})
     return Architecture(aggregator=recipe.plugin("aggregator"), **switches)
-
-
-def _splits(cohort: Cohort) -> Rows:
-    rows = [
-        {"slide_id": name, "case_id": bag.label.case_id, "fold": number, "role": fold[name]}
-        for number, fold in enumerate(cohort.folds)
-        for bag in cohort.bags
-        if (name := bag.label.slide_id) in fold
-    ]
-    return Rows(list(rows[0]), rows)
