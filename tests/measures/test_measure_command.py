@@ -113,12 +113,26 @@ def test_the_noise_of_a_jpeg_is_no_class(tmp_path, top, classes):
         zoo.score(bar(), file, reference_classes="any", metrics="dice")
 
 
-def test_a_threshold_reads_a_jpeg_and_warns_of_one_in_colour(tmp_path):
-    save((bar() * 255).astype(np.uint8), tmp_path / "grey.jpg")
-    save((bar()[..., None] * [255, 0, 0]).astype(np.uint8), tmp_path / "red.jpg")
-    grey, red = zoo.measure(masks=tmp_path, threshold=0.5, metrics="density").rows.rows
-    assert grey["density"] == pytest.approx(bar().mean()) and not grey["message"]
-    assert "dims thin vessels" in red["message"]
+@pytest.mark.parametrize("white", [(255, 255, 255), (255, 250, 245)])
+def test_a_threshold_reads_a_jpeg_in_black_and_white(tmp_path, white):
+    save((bar()[..., None] * white).astype(np.uint8), tmp_path / "eye.jpg")
+    [row] = zoo.measure(masks=tmp_path, threshold=0.5, metrics="density").rows.rows
+    assert row["density"] == pytest.approx(bar().mean()) and not row["message"]
+
+
+def test_colours_that_were_compressed_are_refused(tmp_path):
+    rng, drawn = np.random.default_rng(0), np.zeros((96, 96, 3), np.uint8)
+    drawn[rng.choice(96, 9), :], drawn[:, rng.choice(96, 9)] = (255, 0, 0), (0, 0, 255)
+    save(drawn, exact := tmp_path / "exact.png")
+    save(drawn, lossy := tmp_path / "eye.jpg")
+    save(np.asarray(Image.open(lossy)), converted := tmp_path / "eye.png")
+    [row] = zoo.measure(masks=exact, threshold=0.5, metrics="density").rows.rows
+    assert row["density"] == pytest.approx(drawn.any(axis=2).mean())
+    for file, threshold in ((lossy, None), (lossy, 0.5), (converted, 0.5)):
+        with pytest.raises(zoo.ZooError, match=r"dims thin coloured lines.*as PNG"):
+            zoo.measure(masks=file, threshold=threshold)
+        with pytest.raises(zoo.ZooError, match="dims thin coloured lines"):
+            zoo.score(file, drawn.any(axis=2), threshold=threshold, metrics="dice")
 
 
 def test_a_class_that_one_mask_lacks_has_no_length_there():

@@ -10,6 +10,7 @@ from zoo.masks.reading.raster import Raster
 
 NEARLY = 25  # a value this close to 0 or 255 counts as black or white
 _MOST_CLASSES_SHOWN = 20
+_MOST_DRAWN_COLOURS = 1024  # a few classes with smooth edges have fewer, and compression makes more
 _MOST_SHADED = 0.25  # the share of a region that its soft edge may be
 
 
@@ -27,6 +28,8 @@ def foreground(
     flags = "--reference-" if role == "reference" else "--"
     if threshold is None:
         return _without_threshold(raster, classes, flags), []
+    if role != "region":  # a field of view has no thin parts to lose
+        check_undimmed(raster)
     values = as_numbers(raster.values)
     if raster.softmax is not None:
         values = probability(raster.name, raster.softmax, classes, flags)
@@ -50,10 +53,6 @@ def foreground(
             cut = f"{flags}threshold {threshold:g}, which is {threshold * top:g} of {top}"
             return np.zeros(values.shape, bool), [f"nothing in the {role} reaches {cut}"]
         threshold *= top
-    if raster.is_jpeg and raster.is_tinted:
-        return values >= threshold, [
-            f"the {role} is compressed and in colour, which dims thin vessels, so some may be lost"
-        ]
     return values >= threshold, []
 
 
@@ -139,10 +138,29 @@ def check_exact(raster: Raster, flag: str = "the threshold") -> None:
         flag: What the error calls the threshold.
     """
     if raster.is_jpeg and len(np.unique(raster.values)) > 2:
+        check_undimmed(raster)
         raise ZooError(
             f"{raster.name} is a JPEG file, which changes the values along every edge. If it is "
             f"black and white, or a score map, give {flag} 0.5 and no class. If it has classes, "
             "export it again from the program that drew it, as PNG."
+        )
+
+
+def check_undimmed(raster: Raster) -> None:
+    """Refuse colours that were compressed with loss, also if they were then saved without.
+
+    Such compression spreads a thin line's colour over its neighbours. No threshold then keeps the
+    thin lines without widening the others.
+    """
+    is_compressed = raster.is_jpeg or len(raster.colours) > _MOST_DRAWN_COLOURS
+    if is_compressed and any(max(colour) - min(colour) > NEARLY for colour in raster.colours):
+        cause = "is a JPEG file in colour"
+        if not raster.is_jpeg:
+            cause = f"has {len(raster.colours):,} colours, like a mask that was once a JPEG file"
+        raise ZooError(
+            f"{raster.name} {cause}. JPEG dims thin coloured lines, so they would be lost. Export "
+            "it again from the program that drew it, as PNG or in black and white. Converting "
+            "this file does not bring them back."
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from zoo.masks.reading.binary import (
     NEARLY,
     as_numbers,
+    check_undimmed,
     extremes,
     foreground,
     is_label_map,
@@ -40,6 +41,7 @@ def scores_in(
 
 def as_scores(raster: Raster) -> np.ndarray:
     """The values of `raster` as floats. Unsigned integers become shares of their range."""
+    check_undimmed(raster)
     values = as_numbers(raster.values)
     extremes(raster.name, values)  # this refuses NaN
     scores = values.astype(np.result_type(values, np.float32), copy=False)
