@@ -1,15 +1,18 @@
-"""What models withhold: `python -m benchmarks.unfamiliar slides|vessels DATA --work FOLDER`.
+"""What models withhold: `python -m benchmarks.unfamiliar PART DATA --work FOLDER`.
 
 `slides` trains a lung model, and needs tcga/ in DATA, as in `benchmarks.datasets.tcga`. `vessels`
 shows `unet-chasedb1` pictures that are not retinas. It needs chest/nih_images.zip (ChestX-ray14)
-and pcam/test.zip (PatchCamelyon). Exits with 1 if a target is missed.
+and pcam/test.zip (PatchCamelyon). `pictures` learns classifiers' checks from a few of those, and
+also needs retina/hrf/images. Exits with 1 if a target is missed.
 """
 
 import argparse
 import io
 import sys
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,8 +24,13 @@ from sklearn.datasets import load_sample_images
 import zoo
 from benchmarks.datasets.tcga import unpack
 from zoo.slides.features.bags import read_bag
+from zoo.store.familiarity_fitting import fit_familiarity
+from zoo.tiles.data.files import as_square
+from zoo.tiles.network import TileNetwork
+from zoo_encoders.timm_model import TimmEncoder
 
 _PICTURES = 30  # from each archive
+_ENCODED, _SIDE, _DRAWS = 200, 128, 10
 _PHOTOGRAPHS = (
     "astronaut brick camera cat clock coffee coins grass gravel hubble_deep_field moon page "
     "rocket text"
@@ -64,28 +72,63 @@ def slides(data: Path, work: Path) -> list[Withheld]:
 
 def vessels(data: Path, work: Path) -> list[Withheld]:
     model = zoo.load("unet-chasedb1")
-    photographs = [getattr(skimage.data, name)() for name in _PHOTOGRAPHS.split()]
-    pictures = {
+    others = {
         "Chest radiographs": _pictures(data / "chest" / "nih_images.zip"),
         "Slide tiles": _pictures(data / "pcam" / "test.zip"),
-        "Everyday photographs": [*photographs, *load_sample_images().images],
+        "Everyday photographs": _everyday_photographs(),
     }
-    return [Withheld(name, _verdicts(model, own), 1, 1) for name, own in pictures.items()]
+    return [Withheld(name, _verdicts(model, own), 1, 1) for name, own in others.items()]
+
+
+def pictures(data: Path, work: Path) -> list[Withheld]:
+    """Each row pools ten draws of the training pictures, each of which counts as a patient."""
+    kinds: dict[str, Iterable[Any]] = {
+        "radiographs": _pictures(data / "chest" / "nih_images.zip", _ENCODED),
+        "tiles": _pictures(data / "pcam" / "test.zip", _ENCODED),
+        "retinas": sorted((data / "retina" / "hrf" / "images").iterdir()),
+        "everyday photographs": _everyday_photographs(),
+    }
+    encoder = TimmEncoder(source="resnet18.a1_in1k", resize=_SIDE).eval()
+    network, rng = TileNetwork(encoder, 2), np.random.default_rng(0)
+    features = {
+        kind: np.concatenate(
+            [network.features(as_square(one, _SIDE, "image")[None]) for one in own]
+        )
+        for kind, own in kinds.items()
+    }
+    rows = []
+    for known, count in product(("radiographs", "tiles"), (25, 120)):
+        verdicts = defaultdict[str, list[bool]](list)
+        for _ in range(_DRAWS):
+            learned, held_out = np.split(rng.permutation(features[known]), [count])
+            check = fit_familiarity(learned, list(map(str, range(count))), np.asarray, False)
+            assert check
+            for kind, own in (features | {known: held_out}).items():
+                verdicts[kind] += [check.judge(one)[0] for one in own]
+        for kind, found in verdicts.items():
+            least, most = (0, 0.05) if kind == known else (0.95, 1)
+            rows.append(Withheld(f"Learned from {count} {known}: {kind}", found, least, most))
+    return rows
+
+
+def _everyday_photographs() -> list[np.ndarray]:
+    photographs = [getattr(skimage.data, name)() for name in _PHOTOGRAPHS.split()]
+    return [*photographs, *load_sample_images().images]
 
 
 def _verdicts(model: zoo.Model, inputs: Iterable[Any]) -> list[bool]:
     return [model.predict(one).unfamiliar for one in inputs]
 
 
-def _pictures(archive: Path) -> Iterator[Image.Image]:
+def _pictures(archive: Path, count: int = _PICTURES) -> Iterator[Image.Image]:
     with zipfile.ZipFile(archive) as opened:
         names = sorted(name for name in opened.namelist() if name.endswith((".png", ".jpg")))
-        for at in np.random.default_rng(0).choice(len(names), _PICTURES, replace=False):
+        for at in np.random.default_rng(0).choice(len(names), count, replace=False):
             yield Image.open(io.BytesIO(opened.read(names[at])))
 
 
 def main() -> int:
-    parts = {"slides": slides, "vessels": vessels}
+    parts = {"slides": slides, "vessels": vessels, "pictures": pictures}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path)

@@ -23,7 +23,7 @@ def fit_check(tiles: np.ndarray, pools: Sequence[Pool]) -> Familiarity:
     """
     is_real = (np.arange(len(tiles)) < PATCHES) | (tiles[:, 0] == 1)
     groups = np.array_split(roots(tiles[is_real, 1:]), _GROUPS)
-    fitted = fit_familiarity(groups, list(map(str, range(_GROUPS))), np.asarray, False, 1)
+    fitted = fit_familiarity(groups, list(map(str, range(_GROUPS))), np.asarray, False)
     assert fitted
     distances = [fitted.spread.distances(roots(pool.features)) for pool in pools]
     tile_limit = float(np.quantile(np.concatenate(distances), 1 - _UNKNOWN_TILES))
@@ -49,7 +49,7 @@ def hidden_by_a_runs_check(training: Sequence[Slide], pool: Pool) -> float:
     This is why the models that users train screen no tiles.
     """
     names = list(map(str, range(len(training))))
-    check = fit_familiarity(training, names, lambda slide: slide.load().features, False, 1)
+    check = fit_familiarity(training, names, lambda slide: slide.load().features, False)
     assert check and check.record.tile_limit
     tumour = pool.features[np.concatenate([lesion.filling for lesion in pool.lesions])]
     return float(np.mean(check.tile_distances(tumour) > check.record.tile_limit))

@@ -17,7 +17,6 @@ from scripts.chasedb1.rim_marks import drawn_cases, real_cases, rim_table
 from scripts.chasedb1.training import (
     FIRST_TAG,
     continue_training,
-    tighten_check,
     validation_photographs,
 )
 from zoo.cli.output import messages_on_stderr, print_table
@@ -30,7 +29,6 @@ def rebuilt(retina: Path, work: Path) -> SegmentationModel:
     first, model = zoo.load(FIRST_TAG), run.model
     assert isinstance(first, SegmentationModel) and isinstance(model, SegmentationModel)
     model.config = model.config.model_copy(update={"card": named_card(model.config.card)})
-    tighten_check(model)
     chase, stare, _ = tested = collections(retina)
     validation = chase._replace(photographs=validation_photographs(retina, run.path))
     near_rims = {"Drawn rims, on the validation children": drawn_cases(validation, [first, model])}

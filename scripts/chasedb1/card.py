@@ -82,8 +82,8 @@ def withheld_table(model: zoo.Model, collections: Sequence[Collection], work: Pa
         verdicts = pd.read_csv(collection.answers(model, work) / "predictions.csv")["unfamiliar"]
         rows.append([collection.title, len(verdicts), int(verdicts.sum())])
     method = (
-        "The check learnt from changed copies of the photographs of children 1 to 10 alone. Its "
-        "limit, and its cap on the lack of blue, were set after STARE had been scored."
+        "The check learnt from views of the photographs of children 1 to 10 alone. Its "
+        "least spreads, and its cap on the lack of blue, were set after STARE had been scored."
     )
     return ResultTable.of("Retinas withheld", method, ["Collection", "Images", "Withheld"], rows)
 

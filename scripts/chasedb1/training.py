@@ -12,7 +12,6 @@ from zoo.contracts.segmenter import Segmenter
 from zoo.families import read_draft
 from zoo.runs.training.life_cycle import train_recipe
 from zoo.segmentation.experiment import SegmentationExperiment
-from zoo.segmentation.model import SegmentationModel
 from zoo.segmentation.recipe import SegmentationRecipe
 
 FIRST_TAG = "unet-chasedb1.v1"
@@ -36,17 +35,6 @@ def continue_training(retina: Path, out: Path) -> zoo.Run:
     [recipe] = draft.recipes().values()
     with Compute(out, device="cpu") as compute:
         return train_recipe(replace(family, experiment=_Continued), recipe, out, compute)
-
-
-def tighten_check(model: SegmentationModel) -> None:
-    """Lower the check's limit to the distance that 99% of its changed copies stay within.
-
-    A run's own limit leaves more room than that, and this model would then pass radiographs.
-    """
-    assert model.familiarity
-    record = model.familiarity.record
-    record = record.model_copy(update={"limit": record.tile_limit})
-    model.use_familiarity(replace(model.familiarity, record=record))
 
 
 def validation_photographs(retina: Path, run: Path) -> list[Path]:

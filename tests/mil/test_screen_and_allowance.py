@@ -33,7 +33,7 @@ def with_foreign_tiles():
 
 def check(**changes):
     cases = roots(ordinary(600)).reshape(30, -1, WIDTH)
-    fitted = fit_familiarity(cases, list(map(str, range(30))), np.asarray, False, 1)
+    fitted = fit_familiarity(cases, list(map(str, range(30))), np.asarray, False)
     changes = {"measure": "roots", "tile_limit": 3.0, "screens_tiles": True} | changes
     return replace(fitted, record=fitted.record.model_copy(update=changes))
 

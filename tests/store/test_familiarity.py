@@ -101,6 +101,20 @@ def test_alike_slides_bear_half_of_tiles_that_are_too_near_to_be_set_aside():
     assert withheld_share(model, [np.vstack([bag, fat]) for bag in new]) < 0.15
 
 
+def test_rare_patterns_and_weak_answers_hide_no_foreign_picture():
+    """A rectified encoder's features are mostly near 0, and a foreign picture stirs them weakly."""
+    rng = np.random.default_rng(0)
+    own, foreign = rng.normal(-0.7, 1.5, (2, 256))
+
+    def encoded(kind, count, strength=1.0):
+        return strength * (kind + rng.normal(size=(count, 256))).clip(0) ** 2
+
+    model = knowing(encoded(own, 25))
+    assert withheld_share(model, encoded(own, 200)) < 0.05
+    assert withheld_share(model, encoded(foreign, 50, strength=0.05)) == 1
+    assert np.isfinite(model.predict(np.zeros(256)).distance)
+
+
 def test_learning_needs_no_more_memory_for_a_larger_cohort():
     def peak(count):
         def read(number):
@@ -206,3 +220,10 @@ def test_a_trained_segmenter_withholds_the_mask_of_another_kind_of_picture(segme
     withheld.save_overlay(tmp_path / "overlay.png")
     overlay = np.asarray(Image.open(tmp_path / "overlay.png"))
     assert (overlay[20:] == noise[20:]).all() and (overlay[0] == (139, 0, 0)).all()
+
+
+def test_a_trained_segmenter_tells_a_grey_picture_from_another_camera(segmenter):
+    retina = np.asarray(draw_fundus(np.random.default_rng(2), size=96)[0])
+    bluer = (retina * [1, 1, 1.6]).clip(0, 255).astype(np.uint8)
+    assert not any(one.unfamiliar for one in segmenter.predict([bluer, retina[12:-12]]))
+    assert segmenter.predict(retina[..., [1, 1, 1]]).unfamiliar

@@ -27,14 +27,15 @@ class FamiliarityRecord(Schema):
     Attributes:
         measure: Whether a case's distance is that of its nearer tiles, or of its tiles' mean.
             "roots" is "tiles" over the square roots of the features, which evens out the spread
-            of those that count a pattern and are often near 0.
+            of those that count a pattern and are often near 0. "levelled" is "tiles" over their
+            `levelled` form. With "furthest", a case is as far out as its most unusual feature.
         limit: The distance above which a case is unfamiliar.
         usual_share: The share of cases like the training ones that the limit was set to withhold.
         tile_limit: The distance above which a tile is unknown, and is set aside.
         screens_tiles: Whether a slide model also keeps the unknown tiles out of its answer.
     """
 
-    measure: Literal["tiles", "roots", "mean"]
+    measure: Literal["tiles", "roots", "levelled", "furthest", "mean"]
     limit: NonNegativeFloat
     usual_share: float = Field(gt=0, lt=1)
     tile_limit: NonNegativeFloat | None = None
@@ -84,6 +85,10 @@ class FeatureSpread:
         squares = (along**2 / self.variances[:-1]).sum(axis=-1) + beside / self.variances[-1]
         return np.sqrt(squares / len(self.centre))
 
+    def furthest(self, vectors: np.ndarray) -> np.ndarray:
+        """For each of `vectors` (N, D), how many spreads its most unusual feature lies out."""
+        return np.asarray(np.abs((vectors - self.centre) / self.scale).max(axis=-1))
+
     def whitening(self) -> np.ndarray:
         """The (D, D) matrix that turns an offset from the centre into a vector of its distance."""
         width, weights = len(self.centre), self.variances.astype(np.float64) ** -0.5
@@ -131,12 +136,31 @@ class Familiarity:
         return distance > self.record.limit, distance
 
     def tile_distances(self, tiles: np.ndarray) -> np.ndarray:
-        return self.spread.distances(roots(tiles) if self.record.measure == "roots" else tiles)
+        match self.record.measure:
+            case "furthest":
+                return self.spread.furthest(tiles)
+            case "levelled":
+                return self.spread.distances(levelled(tiles))
+            case "roots":
+                return self.spread.distances(roots(tiles))
+            case _:
+                return self.spread.distances(tiles)
 
 
 def roots(features: np.ndarray) -> np.ndarray:
     """The square root of each number's size, with its sign."""
     return np.asarray(np.copysign(np.sqrt(np.abs(features)), features))
+
+
+def levelled(features: np.ndarray) -> np.ndarray:
+    """The `roots` of each vector, scaled so that its length is the square root of what it was.
+
+    A foreign picture often stirs an encoder only weakly, and so lies near the middle of the
+    familiar ones. Which features it stirs then tells more than how much, though both count.
+    """
+    rooted = roots(features)
+    lengths = np.linalg.norm(rooted, axis=-1, keepdims=True)
+    return np.asarray(rooted / np.sqrt(lengths.clip(1e-12)))
 
 
 def case_distance(distances: np.ndarray, tile_limit: float | None, share: float = 0.25) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from zoo.store.familiarity import (
     FamiliarityRecord,
     FeatureSpread,
     case_distance,
+    levelled,
     sample_tiles,
 )
 
@@ -25,6 +27,10 @@ _MOST_CASES, _MOST_TILES_A_CASE, _MOST_NUMBERS = 1000, 32, 2**23
 # The summary has far fewer numbers than the patients had, so none can be recovered from it.
 _PATIENTS_A_DIRECTION, _MOST_DIRECTIONS = 6, 96
 _ROWS_FOR_A_SCALE, _PARTS = 8, 10
+_FEWEST_PATTERNS = 64  # an encoder has more features, and a row of measurements fewer
+# A feature's least scale, as a share of the mean one. A pattern that few training pictures have
+# would seem to vary little. One picture that has it would lie far out, and set a useless limit.
+_LEAST_SCALE, _LEAST_SCALE_OF_A_PATTERN = 0.05, 1.0
 _LARGEST_LOGARITHM = 50  # keeps the limit of two very different cases a finite number
 
 
@@ -34,7 +40,7 @@ def sample_cases(cases: Sequence[Item], most: int = _MOST_CASES) -> list[Item]:
 
 
 def fit_familiarity(
-    cases: Any, patients: Sequence[str], read: Callable[[Any], Any], pooled: bool, margin: float
+    cases: Any, patients: Sequence[str], read: Callable[[Any], Any], pooled: bool
 ) -> Familiarity | None:
     """The check for these `cases`, or None if there are too few to tell how they differ.
 
@@ -53,14 +59,20 @@ def fit_familiarity(
         return np.atleast_2d(np.asarray(read(cases[chosen[number]]), np.float32))
 
     samples = [_sample(tiles_of(number), len(chosen)) for number in range(len(chosen))]
-    directions = min(_MOST_DIRECTIONS, len(names) // _PATIENTS_A_DIRECTION)
+    if are_patterns := all(map(_counts_patterns, samples)):
+        samples = list(map(levelled, samples))
+    fit_spread = partial(
+        _fit_spread,
+        most_directions=min(_MOST_DIRECTIONS, len(names) // _PATIENTS_A_DIRECTION),
+        least_scale=_LEAST_SCALE_OF_A_PATTERN if are_patterns else _LEAST_SCALE,
+    )
     parts, tile_distances = codes % _PARTS, {}
     for part in np.unique(parts):
         others = [samples[number] for number in np.flatnonzero(parts != part)]
-        spread = _fit_spread(others, directions)
+        spread = fit_spread(others)
         for number in np.flatnonzero(parts == part).tolist():
             tiles = sample_tiles(tiles_of(number), MOST_TILES_JUDGED)
-            tile_distances[number] = spread.distances(tiles)
+            tile_distances[number] = spread.distances(levelled(tiles) if are_patterns else tiles)
     of_tiles = [tile_distances[number] for number in range(len(chosen))]
     tile_limit = float(np.quantile(np.concatenate(of_tiles), 1 - _UNKNOWN_TILE_SHARE))
     quartiles, medians = (
@@ -74,12 +86,12 @@ def fit_familiarity(
         quartiles = np.array([quartiles[codes == code].max() for code in np.unique(codes)])
         codes = np.unique(codes)
     record = FamiliarityRecord(
-        measure="tiles",
-        limit=margin * max(least, _limit(quartiles, codes, WITHHELD_SHARE)),
+        measure="levelled" if are_patterns else "tiles",
+        limit=max(least, _limit(quartiles, codes, WITHHELD_SHARE)),
         usual_share=WITHHELD_SHARE,
         tile_limit=tile_limit,
     )
-    return Familiarity(record, _fit_spread(samples, directions))
+    return Familiarity(record, fit_spread(samples))
 
 
 def _sample(tiles: np.ndarray, cases: int) -> np.ndarray:
@@ -90,7 +102,14 @@ def _sample(tiles: np.ndarray, cases: int) -> np.ndarray:
     return sample_tiles(tiles, max(1, min(share, _MOST_TILES_A_CASE))).copy()
 
 
-def _fit_spread(samples: Sequence[np.ndarray], most_directions: int) -> FeatureSpread:
+def _counts_patterns(sample: np.ndarray) -> bool:
+    """Whether it is one picture's features from a rectified network, such as a ResNet."""
+    return len(sample) == 1 and sample.size >= _FEWEST_PATTERNS and bool(sample.min() >= 0)
+
+
+def _fit_spread(
+    samples: Sequence[np.ndarray], most_directions: int, least_scale: float
+) -> FeatureSpread:
     from sklearn.utils.extmath import randomized_svd
 
     offsets = np.concatenate(samples)
@@ -100,7 +119,7 @@ def _fit_spread(samples: Sequence[np.ndarray], most_directions: int) -> FeatureS
     scale, count = np.ones(width), min(most_directions, width - 1)
     if rows >= _ROWS_FOR_A_SCALE:  # the spread of only a few cases would give them away
         spread = offsets.std(axis=0)
-        scale = spread.clip(0.05 * spread.mean() or 1)
+        scale = spread.clip(least_scale * spread.mean() or 1)
         offsets /= scale
     lengths, directions = np.empty(0), np.empty((0, width))
     if count:

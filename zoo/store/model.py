@@ -151,7 +151,6 @@ class Model(ABC):
         *,
         read: Callable[[Any], Any] = np.asarray,
         pooled: bool = False,
-        margin: float = 1.0,
     ) -> None:
         """Give the model a check of its input, which is saved with it. A run calls this once.
 
@@ -164,9 +163,8 @@ class Model(ABC):
             read: Gives the features of one of `cases`, if those are files. It is called twice
                 for each, so that they need not all be in memory.
             pooled: Whether a patient's cases share one answer, which any of them can withhold.
-            margin: Multiplies the limit, if ordinary cases differ more than these do.
         """
-        self.use_familiarity(fit_familiarity(cases, patients, read, pooled, margin))
+        self.use_familiarity(fit_familiarity(cases, patients, read, pooled))
 
     def use_familiarity(self, familiarity: Familiarity | None) -> None:
         """Make `familiarity` the model's check of its input, such as another model's check."""

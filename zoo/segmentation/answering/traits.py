@@ -17,6 +17,10 @@ _SMALLEST = 1e-3
 _MOST_GREEN_OVER_BLUE = (
     2.0  # as a logarithm. Some cameras, and yellowed lenses, pass no blue at all.
 )
+# How much each trait varies at the least. Changed copies of one camera's images understate it:
+# real ones differ more in how much blue they pass, in haze, and in the shape of their field.
+LEAST_SPREADS = (0.2, 0.8, 0.6, 0.1, 0.25, 0.4)
+RED_OVER_GREEN = 0  # this trait's place among them. It is 0 for a grey picture.
 
 
 def image_traits(picture: Image.Image, lit: np.ndarray, logits: Sequence[np.ndarray]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Learning a segmenter's check of its input, from its images as other cameras would take them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -9,33 +9,65 @@ from PIL import Image
 from zoo.contracts.segmenter import Segmenter
 from zoo.core.progress import progress_bar
 from zoo.images.reading import read_image
-from zoo.segmentation.answering.traits import THUMBNAIL, image_traits
+from zoo.segmentation.answering.traits import LEAST_SPREADS, RED_OVER_GREEN, THUMBNAIL, image_traits
 from zoo.segmentation.answering.windows import predict_logits
 from zoo.segmentation.images.crops import CropAugmentation
 from zoo.segmentation.images.preparation import Preparation
 from zoo.segmentation.model import SegmentationModel
 from zoo.segmentation.networks import foreground_logits
-from zoo.store.familiarity_fitting import sample_cases
+from zoo.store.familiarity import Familiarity, FamiliarityRecord, FeatureSpread
+from zoo.store.familiarity_fitting import WITHHELD_SHARE, sample_cases
 
 # These are harsher than training's defaults, as a poor image of the right kind deserves an answer.
 _CHANGES = CropAugmentation(zoom=(0.5, 1.25), contrast=0.5, blur=2.5, noise=0.6, spots=0.6)
 _MOST_TRIMMED = 0.15  # of the height, or of the width, at each end
 _SATURATION, _WHITE_BALANCE, _MOST_CONTRAST = (0.3, 1.2), 0.15, 2.0
 _VIEWS_AN_IMAGE, _MOST_VIEWS = 3, 120
-# Real cameras and diseases differ in more ways than these changes do.
-_MARGIN = 1.25
+_LEAST_LIMIT, _GREY_DISTANCE = 2.5, 2.75  # in spreads
 
 
-def learn_input_check(model: SegmentationModel, patients: Mapping[Path, str]) -> None:
-    """Give the `model` its check. `patients` has the patient of each image that it learned from."""
-    files = sample_cases(sorted(patients) * _VIEWS_AN_IMAGE, _MOST_VIEWS)
-    networks, traits = model.networks, []
+def learn_input_check(model: SegmentationModel, images: Collection[Path]) -> None:
+    """Give the `model` its check, from the `images` that it learned from."""
+    files = sample_cases(sorted(images) * _VIEWS_AN_IMAGE, _MOST_VIEWS)
+    networks, preparation, traits = model.networks, model.config.image, []
+    unchanged = len(files) // _VIEWS_AN_IMAGE
     with progress_bar("Learning what is familiar", len(files)) as advance:
         for view, file in enumerate(files):
             picture, network = read_image(file), networks[view % len(networks)]
-            traits.append(_traits_from_another_camera(picture, model.config.image, network, view))
+            if view < unchanged:
+                traits.append(_traits_as_taken(picture, preparation, network))
+            else:
+                traits.append(_traits_from_another_camera(picture, preparation, network, view))
             advance(1)
-    model.learn_familiarity(traits, [patients[file] for file in files], margin=_MARGIN)
+    model.use_familiarity(_fit_check(np.array(traits[:unchanged]), np.array(traits[unchanged:])))
+
+
+def _fit_check(own: np.ndarray, changed: np.ndarray) -> Familiarity:
+    """The check for the traits (N, D) of a model's `own` images, and of their `changed` copies.
+
+    One trait is enough to withhold a mask. A radiograph may differ from a retina in little but
+    its colour, which a mean over all the traits would hide.
+    """
+    traits = np.concatenate([own, changed])
+    centre, scale = traits.mean(axis=0), traits.std(axis=0)
+    # Some copies are so pale that a grey picture could pass for one of them.
+    widest = max(abs(centre[RED_OVER_GREEN]) / _GREY_DISTANCE, own[:, RED_OVER_GREEN].std())
+    scale[RED_OVER_GREEN] = min(scale[RED_OVER_GREEN], widest)
+    parts = centre, np.maximum(scale, LEAST_SPREADS), np.empty((0, len(scale))), [1], [1, 1, 0]
+    spread = FeatureSpread(*(np.asarray(part, np.float32) for part in parts))
+    usual = np.quantile(spread.furthest(own), 1 - WITHHELD_SHARE)
+    record = FamiliarityRecord(
+        measure="furthest", limit=max(_LEAST_LIMIT, float(usual)), usual_share=WITHHELD_SHARE
+    )
+    return Familiarity(record, spread)
+
+
+def _traits_as_taken(
+    picture: Image.Image, preparation: Preparation, network: Segmenter
+) -> np.ndarray:
+    prepared = preparation(picture)
+    logits = foreground_logits(predict_logits(network, prepared.pixels))
+    return image_traits(picture, prepared.lit, [prepared.within_lit(logits)])
 
 
 def _traits_from_another_camera(
