@@ -70,7 +70,8 @@ def main() -> None:
                 zoo.calibrate(source, sources=parts["validation"], out=model)
             for role, sources in parts.items():
                 if not (done / name / role / "report.html").exists():
-                    zoo.evaluate(model, sources=sources, out=done / name / role)
+                    # The registry lists the validation patients, who would otherwise be left out.
+                    zoo.evaluate(model, sources=sources, fold="all", out=done / name / role)
     aucs = {name: {role: resampled_auc(done / name / role) for role in parts} for name in models}
     print("| Model | Validation AUC | Test AUC | Minus the starter's |\n|---|---|---|---|")
     for name, own in aucs.items():

@@ -228,3 +228,10 @@ def test_the_children_that_taught_the_shipped_segmenter_are_known(data):
 
     seen = seen_by_parent("unet-chasedb1", items, identify)
     assert seen == {f"Image_{child:02d}{eye}" for child in range(1, 11) for eye in "LR"}
+
+
+def test_the_patients_that_taught_the_shipped_chest_model_are_known_by_name():
+    # Patient 2 taught it, though not by this image. Patient 1 is not in its sample.
+    names = ["images\\00000002_017.png", "00000001_000.png", "100000002_000.png"]
+    items = [SplitItem(name, name, "image") for name in names]
+    assert seen_by_parent("medclip-chestxray14", items, lambda item: Identity()) == {names[0]}

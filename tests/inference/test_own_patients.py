@@ -1,5 +1,6 @@
 """A run's own patients are answered by members that held them out, and flatter no figure."""
 
+import json
 import shutil
 
 import numpy as np
@@ -115,6 +116,24 @@ def test_ids_that_may_coincide_are_refused_until_the_user_says(single, own, tmp_
     assert len(others.predictions) == 36 and others.metrics["patients_seen_in_training"] == []
     same = zoo.evaluate(single.path, fold="held-out", **cohort)
     assert len(same.predictions) == len(single.predictions)
+
+
+def test_patients_that_a_registry_lists_are_left_out(single, own, tmp_path, monkeypatch):
+    alone = shutil.copytree(single.path / "model", tmp_path / "alone")
+    by_file, by_name = read_csv(own["labels"])[0], read_csv(own["labels"])[-1]
+    entry = {
+        "default": "v1",
+        "tags": {"v1": {"source": "alone", "license": "mit", "summary": "", "sha256": {}}},
+        "learned_files": [zoo.file_fingerprint(own["features"] / f"{by_file['slide_id']}.npy")],
+        "learned_names": f"absent {by_name['slide_id']}",
+    }
+    registry = {"format_version": 1, "models": {single.model.config.card.name: entry}}
+    (file := tmp_path / "registry.yaml").write_text(json.dumps(registry), encoding="utf-8")
+    monkeypatch.setenv("ZOO_REGISTRY", str(file))
+    for fold, seen in ((None, [by_file, by_name]), ("all", [by_file])):
+        scored = zoo.evaluate(alone, fold=fold, out=tmp_path / str(fold), **own)
+        assert scored.metrics["patients_seen_in_training"] == [row["case_id"] for row in seen]
+        assert len(scored.predictions) == 36 - 2 * len(seen)
 
 
 def test_a_barcode_names_its_patient_whatever_the_file(tmp_path):

@@ -19,6 +19,7 @@ from zoo.inference.examiner import Examiner, unfamiliar_ids
 from zoo.inference.members import FoldChoice, Members, TrainingPatients
 from zoo.inference.overlap import Overlap
 from zoo.inference.provenance import Provenance
+from zoo.runs.parent import listed_for
 from zoo.runs.results import Findings
 from zoo.runs.training.headline import add_to_headline
 
@@ -43,7 +44,7 @@ def evaluate_cases(
     """
     answerer, out = examiner.answerer, call.out
     known = TrainingPatients.of(answerer.model)
-    overlap = Overlap.find(known, answerer, list(examiner.truths), fold)
+    overlap = Overlap.find(known, answerer, list(examiner.truths), fold, listed_for(answerer.model))
     say = log.warning if overlap.seen or not overlap.is_checked else log.info
     say("%s", overlap.note)
     make_folder(out)

@@ -13,7 +13,7 @@ from zoo.inference.answerer import Answerer
 from zoo.inference.cases import InputCase
 from zoo.inference.driving.inquiry import identify
 from zoo.inference.members import FoldChoice, Identity, Members, TrainingPatients
-from zoo.runs.parent import listed_files, load_parent
+from zoo.runs.parent import ListedData, listed_for, load_parent
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Overlap:
 
     Attributes:
         members: Those that answer each case.
-        is_checked: False for a model outside its run, of whose patients nothing is known.
+        is_checked: False for a model outside its run, unless a registry lists some of the cases.
         unit: What messages call a case.
     """
 
@@ -37,18 +37,25 @@ class Overlap:
         answerer: Answerer,
         cases: Sequence[InputCase],
         fold: FoldChoice | None,
+        listed: ListedData,
     ) -> Self:
-        """Choose the members for each of `cases`, and refuse a cohort that they have all seen."""
+        """Choose the members for each of `cases`, and refuse a cohort that they have all seen.
+
+        Every member counts as having seen the patients of the `listed` data.
+        """
 
         def identity(case: InputCase) -> Identity:
-            if known.by_fingerprint:
+            if known.by_fingerprint or listed.files:
                 with suppress(ZooError):  # a file that cannot be read fails when it is answered
                     return identify(answerer, case)
             return Identity(case.names or [case.id], case.patient)
 
         known.check_fold(fold, answerer.members)
-        chosen = known.choose_for_cohort(in_threads(identity, cases), fold)
-        found = cls(dict(zip(cases, chosen, strict=True)), known.are_known, answerer.unit)
+        identities = dict(zip(cases, in_threads(identity, cases), strict=True))
+        chosen = known.choose_for_cohort(list(identities.values()), fold)
+        public = _of_listed_patients(listed, identities, fold)
+        members = dict(zip(identities, chosen, strict=True)) | public
+        found = cls(members, known.are_known or bool(public), answerer.unit)
         if found.seen and not found.unseen:
             raise ZooError(
                 f"Nothing is left: the model was trained on the patients of all {len(cases):,} "
@@ -107,6 +114,23 @@ class Overlap:
         return " ".join([*sentences, self.doubt]).rstrip()
 
 
+def _of_listed_patients(
+    listed: ListedData, cases: Mapping[InputCase, Identity], fold: FoldChoice | None
+) -> dict[InputCase, Members]:
+    """The `cases` whose patients have a `listed` file. With `fold` "all", no name counts."""
+    by_file, by_name = set[str](), set[str]()
+    for case, identity in cases.items():
+        if listed.has_file(identity.hashes):
+            by_file.add(case.patient or case.id)
+        elif fold != "all" and listed.has_name(identity.names):
+            by_name.add(case.patient or case.id)
+    return {
+        case: Members(have_seen=True, by_id_alone=patient not in by_file)
+        for case in cases
+        if (patient := case.patient or case.id) in by_file or patient in by_name
+    }
+
+
 def seen_by_parent(
     parent: str | None, items: Sequence[SplitItem], identify: Callable[[SplitItem], Identity]
 ) -> set[str]:
@@ -119,14 +143,17 @@ def seen_by_parent(
     """
     if not parent:
         return set()
-    known, listed = TrainingPatients.of(load_parent(parent)), listed_files(parent)
+    model = load_parent(parent)
+    known, listed = TrainingPatients.of(model), listed_for(model, parent)
     if not (known.are_known or listed):
         return set()
     pairs = zip(items, in_threads(identify, items), strict=True)
     patients = {
         item.patient
         for item, case in pairs
-        if known.may_have_taught(case) or listed.intersection(case.hashes)
+        if known.may_have_taught(case)
+        or listed.has_file(case.hashes)
+        or listed.has_name([item.name])
     }
     if patients == {item.patient for item in items}:
         raise ZooError(

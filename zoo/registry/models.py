@@ -60,6 +60,7 @@ class _Name(Schema):
     inputs: tuple[str, ...] = ()  # the kinds that it takes, such as slide, tile or radiograph
     trained_on: str = ""
     learned_files: tuple[str, ...] = ()  # the fingerprints of public files that taught its tags
+    learned_names: str = ""  # how the names of its public patients' files begin, between spaces
 
     @field_validator("default")
     @classmethod
@@ -89,6 +90,7 @@ class ModelEntry:
     inputs: tuple[str, ...] = ()
     trained_on: str = ""
     learned_files: tuple[str, ...] = ()
+    learned_names: tuple[str, ...] = ()
 
     @property
     def has_run(self) -> bool:
@@ -165,6 +167,7 @@ def _read_registry(file: Path, root: Path, distribution: str, remedy: str) -> li
             inputs=model.inputs,
             trained_on=spec.trained_on or model.trained_on,
             learned_files=model.learned_files,
+            learned_names=tuple(model.learned_names.split()),
         )
         for name, model in registry.models.items()
         for tag, spec in model.tags.items()

@@ -1,8 +1,10 @@
 """The parent of a run: the model that `--start-from` names, and what the run inherits from it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path
+from itertools import chain
+from pathlib import Path, PureWindowsPath
 from typing import Protocol, TypeVar, runtime_checkable
 
 from zoo.contracts.encoder import Encoder
@@ -30,6 +32,29 @@ class Inheritance:
 
     fixed: Values = field(default_factory=dict)
     defaults: Values = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ListedData:
+    """The public data from which a registry says that a model learned.
+
+    Attributes:
+        files: The fingerprints of its files.
+        name_starts: How the names of its patients' files begin.
+    """
+
+    files: frozenset[str] = frozenset()
+    name_starts: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.name_starts)
+
+    def has_file(self, fingerprints: Iterable[str]) -> bool:
+        return not self.files.isdisjoint(fingerprints)
+
+    def has_name(self, names: Iterable[str]) -> bool:
+        # A Windows path may have either kind of slash.
+        return any(PureWindowsPath(name).name.startswith(self.name_starts) for name in names)
 
 
 @runtime_checkable
@@ -68,10 +93,14 @@ def load_parent(name: str) -> Model:
     return _load(name, tuple(file.stat().st_mtime_ns for file in configs if file.is_file()))
 
 
-def listed_files(name: str) -> set[str]:
-    """The fingerprints of the files from which a registry says that the model `name` learned."""
-    entries = (entry for entry in list_models() if name in entry.aliases)
-    return {fingerprint for entry in entries for fingerprint in entry.learned_files}
+def listed_for(model: Model, name: str = "") -> ListedData:
+    """What registries list for the `model`, which may also be called `name`, or for its parent."""
+    names = {name, model.config.card.name, *model.config.card.base_models}
+    entries = [entry for entry in list_models() if names.intersection(entry.aliases)]
+    return ListedData(
+        frozenset(chain.from_iterable(entry.learned_files for entry in entries)),
+        tuple(set(chain.from_iterable(entry.learned_names for entry in entries))),
+    )
 
 
 def parent_of_kind(name: str, kind: type[SomeModel], trains: str) -> SomeModel:

@@ -12,6 +12,7 @@ from zoo.inference.answering import answer_cases
 from zoo.inference.members import TrainingPatients, read_fold
 from zoo.inference.overlap import Overlap
 from zoo.runs.draft import Draft
+from zoo.runs.parent import ListedData
 
 
 def calibrate(model: ImageTextModel, draft: Draft) -> ImageTextModel:
@@ -19,8 +20,9 @@ def calibrate(model: ImageTextModel, draft: Draft) -> ImageTextModel:
     cohort = dict(draft.values)
     fold, examiner = read_fold(cohort.pop("fold", None)), ImageExaminer(model, cohort)
     # The run's validation patients stay. No weight was fitted to them, and this is their use.
+    # A registry does not tell them from the training patients, so its list cannot serve.
     known = TrainingPatients.of(model, roles=("train",))
-    overlap = Overlap.find(known, examiner.answerer, list(examiner.truths), fold)
+    overlap = Overlap.find(known, examiner.answerer, list(examiner.truths), fold, ListedData())
     if overlap.seen:
         log.warning("%s", overlap.note)
     answering = answer_cases(

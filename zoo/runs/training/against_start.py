@@ -11,7 +11,7 @@ from zoo.core.progress import log
 from zoo.core.tables.table import ResultTable
 from zoo.registry.models import HUB
 from zoo.runs.experiment import Experiment, Seeds
-from zoo.runs.parent import listed_files, load_parent
+from zoo.runs.parent import listed_for, load_parent
 from zoo.runs.recipe import Recipe
 from zoo.runs.report.gaps import gap_in_words, paired_gap
 from zoo.runs.report.held_out import OtherTargetError
@@ -143,7 +143,7 @@ def _with_parent(card: Card, parent: Model, recipe: Recipe) -> Card:
     theirs, address = parent.config.card, str(recipe.start_from)
     is_local = not address.startswith(HUB) and Path(address).exists()
     name = theirs.name if is_local else address
-    if not (run_around(parent) or listed_files(address)):
+    if not (run_around(parent) or listed_for(parent, address)):
         overlap = (
             f"Nothing here lists the patients that {name} learned from. If any are in the test, "
             "the figures flatter."

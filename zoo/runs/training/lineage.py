@@ -7,7 +7,7 @@ from zoo.core.errors import ZooError
 from zoo.core.files import read_json, write_json
 from zoo.core.folders.claims import digest
 from zoo.core.folders.output import stored_rows
-from zoo.runs.parent import listed_files, load_parent
+from zoo.runs.parent import listed_for, load_parent
 from zoo.runs.training.input_record import recorded_inputs
 from zoo.store.folder import DATA_NOTE
 from zoo.store.model import Model
@@ -43,7 +43,7 @@ def record_parent(run: Path, name: str) -> None:
     learned = [*_learned_in(earlier), *learned_by_ancestors(earlier)] if earlier else []
     learned += [
         Learned(name="", case_id=f"{name} {fingerprint}", fingerprints=[fingerprint])
-        for fingerprint in sorted(listed_files(name))
+        for fingerprint in sorted(listed_for(parent, name).files)
     ]
     write_json(run / _FILE, {"fingerprint": fingerprint, "learned": learned})
 
