@@ -114,7 +114,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True, help="For the bags, runs and times.")
     parser.add_argument("--tcga", type=Path, help="Train on its lung.zip, in place of drawn bags.")
-    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--epochs", type=int, default=8)
     parser.add_argument("--only", choices=PARTS, help="Time this part, and keep the others' times.")
     options = parser.parse_args()
     (work := options.work.resolve()).mkdir(parents=True, exist_ok=True)

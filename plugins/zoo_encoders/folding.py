@@ -3,17 +3,17 @@
 from itertools import pairwise
 
 import torch
-from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
-
-# Folding is safe in these modules: they call their layers in order, and use no output twice.
-_IN_ORDER = (nn.Sequential, ResNet, BasicBlock, Bottleneck)
 
 
 def optimize(network: nn.Module) -> None:
     """Fold each batch norm into the convolution before it, and store kernels channels-last."""
-    for module in [part for part in network.modules() if type(part) in _IN_ORDER]:
+    from timm.models.resnet import BasicBlock, Bottleneck, ResNet  # slow to import
+
+    # Folding is safe in these modules: they call their layers in order, and use no output twice.
+    in_order = (nn.Sequential, ResNet, BasicBlock, Bottleneck)
+    for module in [part for part in network.modules() if type(part) in in_order]:
         for (name, layer), (norm_name, norm) in pairwise(list(module.named_children())):
             if type(layer) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
                 setattr(module, name, fuse_conv_bn_eval(layer, norm))

@@ -1,10 +1,13 @@
-"""Any timm model as an encoder."""
+"""Any timm model as an encoder.
+
+timm is imported only where it is used. That takes seconds, and a run on features reads no more than
+the default encoder's options.
+"""
 
 import json
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
 from torch import Tensor
 
@@ -38,6 +41,8 @@ class TimmEncoder(Encoder):
         resize: Resize = "auto",
         stage: int | None = None,
     ) -> None:
+        import timm
+
         super().__init__()
         self.network, self.stage = _load_up_to(source, stage)
         self.pooling, self.suits_onnx = pooling, isinstance(self.network, timm.models.ResNet)
@@ -66,6 +71,8 @@ class TimmEncoder(Encoder):
         optimize(self.network)
 
     def save(self, folder: Path) -> None:
+        import timm
+
         cut = {} if self.stage is None else {_STAGE_KEY: self.stage}
         timm.models.save_for_hf(self.network, folder, model_config=cut, safe_serialization=True)
 
@@ -87,6 +94,8 @@ class TimmEncoder(Encoder):
 
 def _load_up_to(source: str, stage: int | None) -> tuple[Any, int | None]:
     """The network and its last stage. One that was saved after a cut stays cut."""
+    import timm
+
     with explain_failure(source):
         config = Path(source, "config.json")
         saved = json.loads(config.read_bytes()).get(_STAGE_KEY) if config.is_file() else None
@@ -114,6 +123,8 @@ def _cut(network: Any, stage: int) -> Any:
 
 def load_timm(source: str, **arguments: Any) -> Any:
     """Load a pretrained network without its classifier."""
+    import timm
+
     prefix = "local-dir:" if Path(source).is_dir() else "hf-hub:" if "/" in source else ""
     with explain_failure(source):
         name = prefix + source.removeprefix("hf-hub:")
@@ -122,6 +133,8 @@ def load_timm(source: str, **arguments: Any) -> Any:
 
 def timm_source(source: str) -> str:
     """The repository of one of timm's own names. A folder or a repository stays as it is."""
+    import timm
+
     if Path(source).is_dir() or not timm.is_model(source):
         return source.removeprefix("hf-hub:")
     try:
