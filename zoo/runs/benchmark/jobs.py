@@ -13,7 +13,6 @@ from zoo.core.errors import ZooError
 from zoo.core.failures import describe_failure
 from zoo.core.files import make_folder
 from zoo.core.progress import log
-from zoo.core.tables.table import write_table
 from zoo.engine.workers import Workers
 from zoo.runs.benchmark.costs import Cost, measured
 from zoo.runs.benchmark.entry import Entry
@@ -112,7 +111,6 @@ class EntryWork(Work[Job, Any]):
         curves = list(map(validation_curve, folds))
         scores = SeedScores(recipe.seed, figures_of(findings), parameters, costs, curves)
         if self.stores_scores:
-            if findings.rows.columns:
-                write_table(out / "predictions.csv", *findings.rows)
+            findings.write_predictions(out)
             scores.write(file)  # last, since it marks the seed as done
         return scores

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from zoo.core.files import read_json, write_json
+from zoo.core.results import columns_of
 from zoo.core.settings.recipes import Values, write_yaml
 from zoo.core.tables.table import write_table
 from zoo.engine.monitor import Monitor
@@ -75,7 +76,7 @@ def _write_trials(entry: Entry, records: Sequence[Mapping[str, Any]]) -> None:
         {"trial": number, **record} | {key: value_text(value) for key, value in values.items()}
         for number, (record, values) in enumerate(zip(records, entry.trials, strict=True))
     ]
-    write_table(entry.folder / "trials.csv", list({key: None for row in rows for key in row}), rows)
+    write_table(entry.folder / "trials.csv", columns_of(rows), rows)
 
 
 def _record(entry: Entry, trial: int) -> Path:
