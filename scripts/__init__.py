@@ -1,0 +1,1 @@
+"""The commands that rebuild the shipped models and the reference pages."""
