@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from pydantic import create_model
@@ -19,11 +20,17 @@ def declared_options(plugin: Any) -> dict[str, inspect.Parameter]:
 
 def resolve_options(plugin: type, options: Mapping[str, Any], origin: str) -> dict[str, Any]:
     """Every option's value, converted to its annotated type."""
+    return dict(_options_schema(plugin).parse(options, origin))
+
+
+@lru_cache(maxsize=256)
+def _options_schema(plugin: type) -> type[Schema]:
+    """Remembered, because making it takes longer than building a small network."""
     fields: dict[str, Any] = {
         name: (_annotation(option), ... if option.default is option.empty else option.default)
         for name, option in declared_options(plugin).items()
     }
-    return dict(create_model("Options", __base__=Schema, **fields).parse(options, origin))
+    return create_model("Options", __base__=Schema, **fields)
 
 
 def _annotation(option: inspect.Parameter) -> Any:

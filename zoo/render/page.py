@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -31,8 +32,7 @@ def write_page(
         block if isinstance(block, ResultTable) else [_embed(plot, out) for plot in block]
         for block in blocks
     ]
-    template = read_text(Path(__file__).with_suffix(".html"))
-    page = jinja2.Template(template, autoescape=True, trim_blocks=True)
+    page = _template()
     text = page.render(title=title, notes=notes, blocks=shown, meanings=meanings, strips=_strips)
     write_text(out / "report.html", text)
 
@@ -43,6 +43,12 @@ def save_plot(plot: Plot, out: Path) -> Plot:
         with matplotlib.rc_context({"svg.fonttype": "none"}):  # keeps the text editable
             save_figure(plot.figure, _file_of(plot, out))
     return plot._replace(figure=None)
+
+
+@cache
+def _template() -> jinja2.Template:
+    text = read_text(Path(__file__).with_suffix(".html"))
+    return jinja2.Template(text, autoescape=True, trim_blocks=True)
 
 
 def _strips(table: ResultTable) -> Iterator[tuple[list[str], list[list[str]]]]:

@@ -27,7 +27,7 @@ def find_aperture(step: np.ndarray, lit: np.ndarray) -> np.ndarray | None:
     ellipses = ellipses[(down < _MOST_STRETCH**2 * across) & (across < _MOST_STRETCH**2 * down)]
     if not len(ellipses):
         return None
-    ellipse = max(ellipses, key=lambda guess: int(_is_on(guess, edges).sum()))
+    ellipse = ellipses[_is_on(ellipses, edges).sum(axis=1).argmax()]
     for _ in range(2):
         is_on = _is_on(ellipse, edges)
         ellipse = np.linalg.lstsq(terms[is_on], ones[is_on], rcond=None)[0]
@@ -53,6 +53,10 @@ def _terms(points: np.ndarray) -> np.ndarray:
     return np.concatenate([points**2, points], axis=-1)
 
 
-def _is_on(ellipse: np.ndarray, points: np.ndarray) -> np.ndarray:
-    slopes = np.linalg.norm(2 * ellipse[:2] * points + ellipse[2:], axis=1)
-    return np.abs(_terms(points) @ ellipse - 1) <= _TOLERANCE * slopes
+def _is_on(ellipses: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Which of the `points` (N, 2) lie on each of the `ellipses` (..., 4), as (..., N)."""
+    down, across = (
+        2 * ellipses[..., axis, None] * points[:, axis] + ellipses[..., 2 + axis, None]
+        for axis in (0, 1)
+    )
+    return np.abs(ellipses @ _terms(points).T - 1) <= _TOLERANCE * np.sqrt(down**2 + across**2)
