@@ -12,8 +12,9 @@ docs: install
 
 # One thread a process: OpenMP's threads spin while they wait for a core that another has taken.
 # Ray's workers get the usual priority, since they would otherwise starve beside the other tests.
-PYTEST = OMP_NUM_THREADS=1 RAY_worker_niceness=0 $(BIN)/pytest --numprocesses logical \
-	--maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+# Bytecode is kept even where the environment says not to, or each new process would compile zoo.
+PYTEST = OMP_NUM_THREADS=1 RAY_worker_niceness=0 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest \
+	--numprocesses logical --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 SLOW := browser or ray or realdata or slow
 QUICK := -m "not ($(SLOW))"
 

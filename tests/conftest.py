@@ -6,12 +6,14 @@ import sys
 import threading
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import huggingface_hub
 import numpy as np
 import pytest
 import torch
+import typer
 from hypothesis import settings
 from PIL import Image
 
@@ -47,6 +49,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """Spare the garbage collector from walking the imported libraries again and again."""
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_runtest_setup(item):
@@ -92,6 +95,14 @@ def forked_workers(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def commands_built_once():
+    """Typer builds every command anew for each call, which takes longer than most calls do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
+        yield
+
+
 @pytest.fixture
 def another_machine(tmp_path, monkeypatch):
     """A function after which this user's notes of local weights are out of reach."""
@@ -111,10 +122,10 @@ def install(tmp_path, monkeypatch):
     return install
 
 
-@pytest.fixture
-def undrawn():
-    """For tests that look at no figure. Fixtures of a wider scope are built first, and do draw."""
-    with without_drawing():
+@pytest.fixture(autouse=True)
+def undrawn(request):
+    """Only tests marked `draws` draw figures. Fixtures of a wider scope come first, and do too."""
+    with nullcontext() if request.node.get_closest_marker("draws") else without_drawing():
         yield
 
 

@@ -13,8 +13,6 @@ from tests.support.results import read_csv
 from zoo.engine.checkpoint import History
 from zoo.engine.monitor import Monitor
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 FUNCTIONS = [name for name in zoo.__all__ if inspect.isfunction(getattr(zoo, name))]
 
 

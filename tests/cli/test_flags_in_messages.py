@@ -59,8 +59,8 @@ SHARED = {
     ),
     "cluster/shards.py": (f"extract {ANSWERING}", ""),
     "cluster/growth.py": (f"{TRAINING} extract score", ""),
-    "contracts/pretrained.py": (f"{ENCODING} pull", ""),
-    "contracts/local_weights.py": (f"{ANSWERING} publish pull", ""),
+    "contracts/weights/pretrained.py": (f"{ENCODING} pull", ""),
+    "contracts/weights/local_weights.py": (f"{ANSWERING} publish pull", ""),
     "store/upload.py": (f"{TRAINING} publish", ""),
 }
 

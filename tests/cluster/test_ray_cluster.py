@@ -24,7 +24,7 @@ from zoo.cluster.work import Work
 from zoo.core.environment import environment
 from zoo.slides.features.bags import read_bag
 
-pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("undrawn")]
+pytestmark = pytest.mark.ray
 SGD = {"optimizer": "sgd", "lr": 0.05, "batch_size": 4, "epochs": 5, "patience": None}
 
 

@@ -28,7 +28,7 @@ from zoo.contracts.records import PluginRecord
 from zoo.core.progress import log
 from zoo.engine import data_parallel
 
-pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("undrawn")]
+pytestmark = pytest.mark.ray
 NO_NODES = "Waiting for nodes to join"
 SGD = {"optimizer": "sgd", "lr": 0.05, "batch_size": 2, "epochs": 2}
 LACKS_THE_PLUGIN = r"needs the package far_lab 1\.0, and has none"

@@ -134,7 +134,6 @@ def test_rays_internals_still_obey(monkeypatch):
         assert not ray._private.auto_init_hook.enable_auto_connect
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_two_workers_end_with_the_weights_of_one_process(tmp_path, caplog):
     # An odd number of slides leaves a worker with none, and a step uses only some of CLAM's heads.
     cohort = needle_cohort(tmp_path, 24, "abc")

@@ -25,8 +25,6 @@ from zoo.targets.classification.target import Classification
 from zoo.tiles.data.labels import read_tiles
 from zoo.tiles.settings import TileSet
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 CLASSES = ("normal", "tumor")
 
 

@@ -12,8 +12,6 @@ from zoo.mil.recipe import SlideRecipe
 from zoo.slides.sources import Source
 from zoo.targets.classification.target import Classification
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 NODES = [f"patient_{patient:03d}_node_{node}" for patient in range(8) for node in range(3)]
 QUICK = {"aggregator": "mean", "train": {"epochs": 1}, "device": "cpu"}
 

@@ -40,7 +40,6 @@ def test_labels_under_an_outputs_name_are_kept(needles, tmp_path, name):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_a_users_recipe_is_kept_and_a_run_resumes_from_its_own(needles, tmp_path):
     write_yaml(file := tmp_path / "mine" / "recipe.yaml", {"seed": 1})
     with pytest.raises(zoo.ZooError, match=r"recipe\.yaml is an input"):
@@ -61,7 +60,6 @@ def test_evaluate_and_predict_keep_their_inputs(run, cohort, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_a_retry_merges_and_other_results_move(run, marker_model, cohort, tmp_path, caplog):
     bare = marked_slide(tmp_path / "bare.tif", 1, (128, 128), None, state_mpp=False)
     out, good = tmp_path / "out", cohort / "features" / "001.h5"

@@ -9,6 +9,8 @@ from zoo.demo.drawing import draw_slide
 from zoo.demo.fundus import draw_fundus
 from zoo.demo.radiograph import draw_radiograph
 
+pytestmark = pytest.mark.draws
+
 
 def test_a_lesion_is_darker_than_the_tissue_around_it():
     pixels, lesion = draw_slide(np.random.default_rng(0), lesion=True)

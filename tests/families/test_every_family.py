@@ -150,7 +150,6 @@ def pretend_workers(monkeypatch):
     return lambda: monkeypatch.setattr(Compute, "map", on_a_copy)
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_workers_and_a_second_call_give_the_rows_of_one_process(trained, tmp_path, pretend_workers):
     files, here, far = trained.files[:3], tmp_path / "here", tmp_path / "far"
     trained.predict(files, here)

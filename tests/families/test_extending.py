@@ -121,7 +121,6 @@ def test_every_aggregator_learns_by_the_criterion_that_it_is_given(name):
 
 
 @pytest.mark.ray
-@pytest.mark.usefixtures("undrawn")
 def test_both_are_tuned_with_the_lowest_error_as_the_best(points, sized, tmp_path):
     search = {"search": {"train.lr": [1e-7, 0.02]}, "tune": {"scheduler": "none"}}
     line = zoo.tune(points=points, out=tmp_path / "line", device="cpu", **search)

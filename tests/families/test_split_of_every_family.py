@@ -17,8 +17,6 @@ from tests.support.every_family import (
 )
 from zoo.runs.experiment import Experiment
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 
 class Planned(Exception):
     """Carries a run's split out of `zoo.train`, before anything is trained."""

@@ -76,7 +76,6 @@ def test_the_figures_are_those_of_the_saved_model_on_patients_it_never_saw(chest
 
 @pytest.mark.parametrize("objective", ["clip", "medclip"])
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_micro_batches_match_one_large_batch(paired, tmp_path, objective):
     settings = paired | QUICK | {"objective": objective}
     runs = [
@@ -135,7 +134,6 @@ def test_batch_norm_does_not_depend_on_the_micro_batch(paired, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_trained_towers_travel_with_the_model(unpaired, tmp_path, chest):
     towers = save_towers(tmp_path / "towers")
     before = build_tower(TextChoice(name=towers["text_tower"])).state_dict()
@@ -168,7 +166,6 @@ def test_frozen_towers_encode_each_image_once(unpaired, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_a_frozen_tower_that_has_changed_is_refused(unpaired, tmp_path):
     towers = save_towers(tmp_path / "towers")
     run = zoo.train(out=tmp_path / "run", freeze=True, **unpaired | QUICK | towers)
@@ -184,7 +181,6 @@ def test_a_frozen_tower_that_has_changed_is_refused(unpaired, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_an_interrupted_run_ends_as_an_unbroken_one(unpaired, tmp_path, monkeypatch):
     settings = unpaired | QUICK | {"train": SGD | {"epochs": 2}, "dropout": 0.2}
     whole, epoch = zoo.train(out=tmp_path / "whole", **settings), Trainer._epoch

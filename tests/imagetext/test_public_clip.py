@@ -81,7 +81,6 @@ def test_one_on_the_hub_loads_with_none_of_its_code(checkpoint, files, hub, tmp_
 
 @pytest.mark.slow
 @pytest.mark.parametrize("objective", ["medclip", "clip", "siglip"])
-@pytest.mark.usefixtures("undrawn")
 def test_one_is_fine_tuned_from_its_own_answers_and_published(
     checkpoint, objective, chest, files, hub, tmp_path
 ):

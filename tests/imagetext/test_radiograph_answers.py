@@ -102,6 +102,7 @@ def test_a_run_calibrates_itself_if_its_validation_is_large_enough(
     assert model.prompts(findings="Fracture").names == ["Fracture"]
 
 
+@pytest.mark.draws
 def test_evaluation_reports_the_thresholds_and_examples(calibrated, chest, tmp_path):
     result = zoo.evaluate(
         calibrated, images=chest / "images", labels=chest / "labels.csv", out=tmp_path

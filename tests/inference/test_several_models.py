@@ -14,8 +14,6 @@ from zoo.slides.reading.slide import Slide
 from zoo.slides.tiling import plan
 from zoo.viewer.cohort import Cohort
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 
 @pytest.fixture
 def slides(cohort):

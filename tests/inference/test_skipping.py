@@ -14,8 +14,6 @@ from zoo.inference.driving.journal import JOURNAL
 from zoo.inference.predict import Predicting
 from zoo.mil.model import SlideModel
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 
 @pytest.fixture
 def features(cohort, tmp_path):

@@ -299,6 +299,7 @@ def folders(tmp_path):
     return [tmp_path / name for name in ("good", "poor", "real")]
 
 
+@pytest.mark.draws
 def test_the_command_compares_methods_and_says_what_it_left_out(cli, folders, tmp_path):
     save(folders[1] / "=4<b>.png", TREE[1:])
     flags = ["--region", tmp_path / "fov", "--option", "centerline.tolerance=3"]

@@ -9,6 +9,8 @@ from benchmarks.datasets.vessels import vessel_tree
 from tests.support.mask_files import save
 from zoo.masks.report.breaks import find_breaks
 
+pytestmark = pytest.mark.draws
+
 VESSELS = np.zeros((60, 80), bool)
 VESSELS[19:22, 5:75] = VESSELS[39:42, 5:75] = True
 

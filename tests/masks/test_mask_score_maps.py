@@ -110,6 +110,7 @@ def test_scores_do_not_displace_a_segmenters_results(folders):
     assert (folders[0] / "predictions.csv").is_file()
 
 
+@pytest.mark.draws
 def test_a_sweep_equals_scoring_at_each_threshold(cli, folders, tmp_path):
     out, region = tmp_path / "out", save(tmp_path / "fov.png", REGION)
     flags = "--sweep", "--metrics", "dice,cldice,ranking", "--region", region, "--json"

@@ -15,7 +15,6 @@ from zoo.masks.reading.class_maps import class_note, class_picture
 from zoo.segmentation.images.preparation import Preparation
 from zoo.segmentation.measuring.sharpness import LEAST_SHARPNESS, sharpness
 
-pytestmark = pytest.mark.usefixtures("undrawn")
 COLUMNS = "image density length calibre tortuosity fractal_dimension branch_points end_points loops"
 
 

@@ -11,8 +11,6 @@ from tests.support.traced import QUICK_CROPS, traced_photographs
 from zoo.masks.measuring.agreement import PairedMeasures, agreement, agreement_figures
 from zoo.masks.measuring.groups import Member, compare_groups, difference
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 
 def by_analysis_of_variance(ratings):
     """ICC(A,1) from the sums of squares, for any number of raters."""

@@ -188,6 +188,7 @@ class Page(HTMLParser):
         self.texts.append(text)
 
 
+@pytest.mark.draws
 def test_the_report_is_one_file_in_which_names_stay_text(tmp_path):
     classes = ["<script>x</script>", "=a $\\bad$", "_é & {{7}}"]
     cohort = needle_cohort(tmp_path, 18, classes, prefix="<i>")

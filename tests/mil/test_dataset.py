@@ -9,8 +9,6 @@ import zoo
 from tests.support.bags import needle_cohort
 from zoo.slides.features.bags import read_bag
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 
 @pytest.fixture(scope="module")
 def needles(tmp_path_factory):

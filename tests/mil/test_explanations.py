@@ -41,6 +41,7 @@ def as_other_tool(cohort, folder, in_microns=False):
     return folder
 
 
+@pytest.mark.draws
 def test_a_run_keeps_the_scores_of_the_member_that_held_each_slide_out(recipe, cohort, tmp_path):
     run = zoo.train(out=tmp_path, folds=2, shown_slides=cohort / "slides", **recipe)
     for name, fold in run.predictions[["slide_id", "fold"]].to_numpy():
@@ -124,6 +125,7 @@ def test_top_tiles_leave_out_those_below_even_attention(run, cohort):
     )
 
 
+@pytest.mark.draws
 def test_a_notebook_shows_a_prediction_as_its_heatmap(run, cohort):
     picture = run.model.predict(cohort / "slides" / "001.tif")._repr_png_()
     assert Image.open(io.BytesIO(picture)).width > 1000
@@ -185,6 +187,7 @@ def test_tile_auc_is_scikit_learns(count):
     assert figures.tile_auc(slides, np.array([[2.0, 0, 1]])) == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.draws
 def test_evaluate_scores_where_the_model_looked(cli, marker_model, tmp_path):
     for name in "abcd":
         marked_slide(tmp_path / "slides" / f"{name}.tif", 1, (640, 640), (64, 64) * (name != "d"))

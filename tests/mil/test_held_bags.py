@@ -23,8 +23,6 @@ from zoo.slides.features import held_bag
 from zoo.slides.features.bags import read_and_hash_bag, read_bag
 from zoo.slides.features.held_bag import HeldBag
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 
 @pytest.fixture
 def reads(monkeypatch):

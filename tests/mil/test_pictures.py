@@ -15,6 +15,8 @@ from tests.support.tissue import MARKER, marked_slide, texture
 from zoo.render.drawing import DPI, add_panel, save_and_clear
 from zoo.render.scales import attention_heat
 
+pytestmark = pytest.mark.draws
+
 SIZE, PLACE = (640, 448), (480, 96)  # microns; far from the centre and from the diagonal
 
 

@@ -90,6 +90,7 @@ def test_bad_arrays_are_explained(run, array, coords, message):
         run.model.predict(array, coords=coords)
 
 
+@pytest.mark.draws
 def test_the_command_writes_a_row_for_every_slide(run, cohort, tmp_path, cli):
     slides, out = tmp_path / "slides", tmp_path / "out"
     write_pyramid(slides / "blank.tif", glass((128, 128)), 1)

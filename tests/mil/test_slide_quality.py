@@ -20,7 +20,6 @@ from zoo.slides.records import SlideQuality
 from zoo.slides.tissue import quality
 from zoo.viewer.cohort import Cohort
 
-pytestmark = pytest.mark.usefixtures("undrawn")
 INKS = {"green": (20, 130, 60), "blue": (20, 40, 180), "black": (10, 10, 10)}
 
 

@@ -121,6 +121,7 @@ def test_a_region_is_measured_in_millimetres():
 
 
 @pytest.mark.slow
+@pytest.mark.draws
 def test_regions_and_unfamiliar_reach_the_files(recipe, cohort, cli, tmp_path):
     changes = {"aggregator": "max", "train": {"epochs": 30, "lr": 0.01}}
     zoo.train(out=tmp_path / "run", **recipe | changes)

@@ -259,6 +259,7 @@ def test_the_first_releases_runs_are_redrawn(tmp_path, name):
     assert list(found.metrics["test"]["by"]["ward"]) == ["east"]
 
 
+@pytest.mark.draws
 def test_embeddings_come_from_one_member(folded, study, cli, tmp_path):
     tables = [word for table in study["labels"] for word in ("--labels", table)]
     given = [folded.path, study["features"], *tables, "--color-by", "TP53,age", "--fold", 1]

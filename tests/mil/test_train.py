@@ -13,8 +13,6 @@ from tests.support.bags import SMALL_TRANSMIL
 from tests.support.results import read_csv
 from tests.support.tissue import marked_slide
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 
 def roles(run):
     return {row["slide_id"]: row["role"] for row in read_csv(run.path / "splits.csv")}

@@ -132,6 +132,7 @@ def test_slides_are_told_from_radiographs(cohort, chest, tmp_path):
     assert not any(map(are_slides, [folder, [folder / "000.png"], tmp_path / "tiled.tif"]))
 
 
+@pytest.mark.draws
 def test_tiles_are_found_by_a_sentence_and_by_an_example(
     cli, taught, features, cohort, marker_model, tmp_path
 ):

@@ -60,7 +60,6 @@ def test_scores_follow_their_tiles_and_the_answer_ignores_the_order(name, option
 @pytest.mark.parametrize("name", AGGREGATORS)
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_each_learns_three_classes_and_reloads(name, device, tmp_path):
     cohort = needle_cohort(tmp_path, patients=60, classes="abc") | {"device": device}
     train = {"epochs": 6, "min_epochs": 0, "optimizer": "adam", "lr": 0.01, "batch_size": 4}

@@ -227,7 +227,6 @@ def use_yaml(page, cli):
     ],
 )
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_a_pages_examples_run(page, stand_ins, tmp_path, monkeypatch, cli, brief, request):
     is_chest = page.stem in ("image-text", "labeler")
     shutil.copytree(stand_ins / "chest" if is_chest else stand_ins, tmp_path / "here")

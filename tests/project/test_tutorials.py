@@ -11,6 +11,8 @@ import pytest
 
 from tests.support.commands import run_commands
 
+pytestmark = pytest.mark.draws
+
 FOLDER = Path(__file__).parents[2] / "docs" / "tutorials"
 TUTORIALS = sorted(FOLDER.glob("*.md"))
 FIGURE = re.compile(r"(?<![\w.])[-+]?\d+(?:,\d{3})*(?:\.\d+)?(?!\w)")

@@ -30,8 +30,6 @@ from zoo.runs.benchmark.scores import SeedScores
 from zoo.runs.benchmark.suite import Suite
 from zoo_mil.max import MaxPool
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 AWKWARD = "[x]* 50% & _a_ #1 {b} $c$ ~^\\ <β> |é| 中/.."
 TASK = {"features": "bags", "labels": "labels.csv", "train": {"epochs": 1, "batch_size": 8}}
 SUITE = {

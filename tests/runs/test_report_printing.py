@@ -10,7 +10,7 @@ from zoo.core.results import Plot
 from zoo.core.tables.table import ResultTable
 from zoo.render.page import write_page
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.draws]
 PRINTED_WIDTHS = {"A4": 688, "Letter": 710}  # in CSS pixels, between the margins
 RIGHT_EDGE = "cells => Math.max(...cells.map(cell => cell.getBoundingClientRect().right))"
 

@@ -220,6 +220,7 @@ def test_an_average_is_published_and_evaluated_like_any_model(mixed, needles, hu
 
 
 @pytest.mark.slow
+@pytest.mark.draws
 def test_the_difference_is_from_the_best_default_trained_alone(mixed, needles, tmp_path):
     trials = read_csv(mixed.path / "trials.csv")
     assert [trial["default"] for trial in trials] == ["true", "true", "false", "false"]

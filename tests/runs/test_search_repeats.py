@@ -7,7 +7,7 @@ from tests.support.bags import needle_cohort
 from tests.support.results import read_csv
 from tests.support.traced import QUICK_CROPS, traced_photographs
 
-pytestmark = pytest.mark.usefixtures("without_ray", "undrawn")
+pytestmark = pytest.mark.usefixtures("without_ray")
 
 SEARCH = {"search": {"train.lr": [0.01, 0.03]}, "trials": 2}
 

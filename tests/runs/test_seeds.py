@@ -74,7 +74,7 @@ def test_an_outside_family(install, tmp_path, monkeypatch):
 
 
 def test_a_segmenter_averages_its_seeds(tmp_path):
-    settings = traced_photographs(tmp_path, 10, 64) | QUICK_CROPS | {"metrics": ["overlap"]}
+    settings = traced_photographs(tmp_path, 10, 48) | QUICK_CROPS | {"metrics": ["overlap"]}
     run = zoo.train(out=tmp_path / "run", seeds=2, **settings)
     alone = zoo.train(out=tmp_path / "alone", **settings)
     assert (run.path / "splits.csv").read_text() == (alone.path / "splits.csv").read_text()

@@ -14,8 +14,6 @@ from tests.support.labs.toy_lab import ENTRY_POINTS
 from zoo.core.settings.recipes import write_yaml
 from zoo.families import read_draft
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 METHODS = [
     {"name": "mean", "train": {"lr": 0.01}},
     {"name": "abmil", "hidden_dim": 4},

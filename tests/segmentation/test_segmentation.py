@@ -28,6 +28,7 @@ def traced(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(traced, tmp_path_factory):
     settings = QUICK_CROPS | {"crops_per_epoch": 400, "train": {"epochs": 2, "lr": 0.02}}
+    del settings["image"]  # so that the field of view is found
     out = tmp_path_factory.mktemp("segmenter")
     return zoo.train(out=out, monitor="cldice", loss="skeleton-recall", **traced, **settings)
 
@@ -234,7 +235,6 @@ def test_a_search_over_losses_is_won_by_the_monitor(traced, tmp_path):
 
 
 @pytest.mark.ray
-@pytest.mark.usefixtures("undrawn")
 def test_two_workers_train_the_model_that_one_does(traced, tmp_path):
     settings = traced | QUICK_CROPS | {"loss": "cldice"}
     one, two = (zoo.train(out=tmp_path / str(n), workers=n, **settings).model for n in (1, 2))

@@ -19,8 +19,6 @@ from zoo.slides.annotations.reading import read_annotations
 from zoo.slides.annotations.shapes import covered_shares, enclosed, joined
 from zoo.slides.features.bags import read_bag
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 BOUNDS = (0, 0, 128, 128)
 EXTRACT = {"encoder": "colour", "mpp": 1, "tile_size": 32}
 

@@ -14,6 +14,8 @@ import zoo
 from tests.support.bags import AGGREGATORS
 from tests.support.tissue import marked_slide
 
+pytestmark = pytest.mark.draws
+
 HANDLES = Path("/proc/self/fd")
 
 

@@ -6,8 +6,6 @@ import zoo
 from tests.support.slide_files import reduced, section, write_dicom, write_ome
 from zoo.slides.sources import SLIDE_SUFFIXES, bare_id, find_sources
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 SETTINGS = {"encoder": "colour", "mpp": 1, "tile_size": 64}
 
 

@@ -13,8 +13,6 @@ from tests.support.tissue import marked_slide, texture
 from zoo.demo.drawing import write_pyramid
 from zoo.slides.features.bags import read_bag
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):

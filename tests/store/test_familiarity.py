@@ -202,7 +202,8 @@ def test_an_unfamiliar_image_has_scores_and_no_findings():
 @pytest.fixture(scope="module")
 def segmenter(tmp_path_factory):
     folder = tmp_path_factory.mktemp("segmenter")
-    zoo.train(out=folder / "run", **traced_photographs(folder, children=8), **QUICK_CROPS)
+    settings = QUICK_CROPS | {"image": {"find_field": True}}
+    zoo.train(out=folder / "run", **traced_photographs(folder, children=8), **settings)
     return zoo.load(folder / "run", device="cpu")
 
 

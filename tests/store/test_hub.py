@@ -12,8 +12,6 @@ from tests.support.hub import READER, STRANGER, WRITER, Repo, metadata
 from zoo.core.files import sha256
 from zoo.core.settings.recipes import write_yaml
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 REPO, ADDRESS = "ours/marker", "hf://ours/marker"
 FILES = {"README.md", "SHA256SUMS", "config.json", "familiarity.safetensors", "model.safetensors"}
 

@@ -71,7 +71,7 @@ def drawn_labels(names):
 
 
 @pytest.mark.slow
-def test_the_recipe_runs_from_the_hub_to_a_published_model(hub, cli, tmp_path, undrawn):
+def test_the_recipe_runs_from_the_hub_to_a_published_model(hub, cli, tmp_path):
     is_tumor, out = drawn_labels(NAMES), tmp_path / "run"
     commit = serve(hub, torchmil_files(is_tumor))
     small = [f"--set=aggregator.{key}={SMALL_TRANSMIL[key]}" for key in ("hidden_dim", "heads")]
@@ -99,7 +99,7 @@ def test_these_are_camelyon16s_own_ids(data):
     assert sorted(row["image"] for row in rows) == sorted(f"{name}.tif" for name in NAMES)
 
 
-def test_tile_labels_are_scored_and_a_run_resumes_offline(hub, tmp_path, undrawn, monkeypatch):
+def test_tile_labels_are_scored_and_a_run_resumes_offline(hub, tmp_path, monkeypatch):
     names = [name for name in NAMES if name[-3:] <= "006"]
     serve(hub, torchmil_files(drawn_labels(names)))
     data = {"features": f"{DATA}/features_resnet50_bt.tar.gz", "labels": f"{DATA}/splits.csv"}

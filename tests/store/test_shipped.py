@@ -186,6 +186,7 @@ def test_fat_beside_a_node_changes_no_answer(model, data, tmp_path, label):
 
 
 @pytest.mark.realdata
+@pytest.mark.draws
 def test_real_slides_from_the_command_line(cli, data, tmp_path):
     def predict(name, *flags):
         slide = data / "slides" / f"{name}.svs"

@@ -7,6 +7,7 @@ from zoo.demo.fundus import draw_fundus
 
 QUICK_CROPS = {
     "segmenter": {"name": "unet", "width": 4, "levels": 2},
+    "image": {"find_field": False},  # finding it would be most of so small a run
     "crop": 32,
     "crops_per_epoch": 16,
     "train": {"epochs": 1},

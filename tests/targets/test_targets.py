@@ -19,6 +19,7 @@ from zoo.slides.features.bags import Bag
 from zoo.targets.survival.target import Survival
 
 COX = SURVIVAL | {"target_kind": {"name": "survival", "loss": "cox"}}
+BRIEF = QUICK | {"train": {"epochs": 1}}  # where nothing need be learned
 COLUMNS = {
     "survival": ["risk", "time", "event"],
     "regression": ["label", "prediction"],
@@ -86,7 +87,7 @@ def test_each_kind_is_published_and_loaded(trained, study, hub):
 def test_the_sense_of_the_events_column_is_the_flags(study, tmp_path):
     def train(name, **column):
         settings = SURVIVAL | {"event": None} | column
-        run = zoo.train(out=tmp_path / name, **study, **QUICK, **settings)
+        run = zoo.train(out=tmp_path / name, **study, **BRIEF, **settings)
         return run.predictions.drop(columns="model_fingerprint")  # a model names its columns
 
     words, censored = train("words", event="status"), train("censored", censored="censorship")
@@ -95,8 +96,9 @@ def test_the_sense_of_the_events_column_is_the_flags(study, tmp_path):
         train("swapped", event="censorship")
 
 
-def test_another_cohort_may_name_its_columns_otherwise(study, tmp_path):
-    run = zoo.train(out=tmp_path / "run", **study, **QUICK, **SURVIVAL)
+@pytest.mark.parametrize("trained", ["survival"], indirect=True)
+def test_another_cohort_may_name_its_columns_otherwise(trained, study, tmp_path):
+    _, run, _ = trained
     table = pd.read_csv(study["labels"][1]).rename(columns={"months": "os"})
     given = {"features": study["features"], "labels": table, "time": "os", "censored": "censorship"}
     other = zoo.evaluate(run.model, out=tmp_path / "other", **given)
@@ -106,7 +108,7 @@ def test_another_cohort_may_name_its_columns_otherwise(study, tmp_path):
 
 
 def test_what_a_target_learns_comes_from_no_test_patient(study, tmp_path):
-    run = zoo.train(out=tmp_path, bag="patient", **study, **QUICK, **KINDS["regression"][0])
+    run = zoo.train(out=tmp_path, bag="patient", **study, **BRIEF, **KINDS["regression"][0])
     splits = pd.read_csv(run.path / "splits.csv").merge(pd.read_csv(study["labels"][1]))
     assert run.metrics["mean"] == pytest.approx(splits.query("role != 'test'")["burden"].mean())
 
@@ -147,7 +149,6 @@ def test_coxs_two_passes_give_the_gradient_of_the_whole_batch():
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_every_aggregator_trains_on_each_kind(study, tmp_path, monkeypatch, kind):
     monkeypatch.syspath_prepend(SITE)
     names = [SMALL_TRANSMIL, *AGGREGATORS[1:], "outside-pool"]
@@ -221,7 +222,6 @@ def test_a_column_of_another_kind_gets_the_right_flag(study, tmp_path, settings,
 
 
 @pytest.mark.ray
-@pytest.mark.usefixtures("undrawn")
 def test_survival_is_tuned_and_cox_shares_its_batch_among_workers(study, tmp_path):
     search = {"search": {"train.lr": [1e-7, 0.003]}, "tune": {"scheduler": "none"}, "folds": 2}
     quick = QUICK | {"train": {"epochs": 3}, "covariates": "age", "bag": "patient"}

@@ -45,7 +45,6 @@ def test_the_built_in_encoders_keep_the_contract(unpaired, cli):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_generated_packages_install_pass_their_tests_and_work(
     cli, cohort, unpaired, tmp_path, monkeypatch
 ):
@@ -86,7 +85,6 @@ def test_generated_packages_install_pass_their_tests_and_work(
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_the_authors_page_runs_as_written(hub, cli, cohort, tmp_path, monkeypatch, pytestconfig):
     (site := tmp_path / "site").mkdir()
     monkeypatch.syspath_prepend(site)

@@ -21,8 +21,6 @@ from zoo.tiles.model import TileConfig, TileModel
 from zoo.tiles.network import TileNetwork
 from zoo.viewer.answers import find_answers
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 BLUE, TILE_MM2 = (120, 110, 230), 0.032**2
 TWO = Classification(
     classes=("tumor", "zone"), positive="tumor", threshold=0.2, scaling=(0.7, 0, 1)

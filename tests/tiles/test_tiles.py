@@ -154,7 +154,6 @@ def test_a_bad_tile_is_named_before_training(settings, tiles, tmp_path, name, co
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_a_killed_run_mines_and_ends_the_same(settings, tmp_path, monkeypatch):
     drawn, examples, epoch = [], TileTask.examples, Trainer._epoch
 
@@ -219,7 +218,6 @@ def test_averaging_over_flips_makes_a_turn_not_matter(trained):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("undrawn")
 def test_a_trained_encoder_can_be_trained_further(trained, settings, tmp_path):
     again = zoo.train(out=tmp_path, **settings | {"encoder": trained.path})
     record = zoo.create(str(tmp_path), kind="encoder").record
@@ -241,7 +239,6 @@ def test_no_change_of_stain_gives_the_same_pixels():
 
 
 @pytest.mark.ray
-@pytest.mark.usefixtures("undrawn")
 def test_two_workers_train_the_same_network_and_a_search_runs(settings, tmp_path):
     sgd = settings | {"train": settings["train"] | {"optimizer": "sgd"}}
     alone = zoo.train(out=tmp_path / "one", **sgd)

@@ -28,8 +28,6 @@ from zoo.tiles.training.head import Loss, fit_head
 from zoo.tiles.training.head_first import HeadFirstTask
 from zoo.viewer.answers import find_answers
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 COUNT = 48
 HEADER = ["Image Index", "Finding Labels", "Patient ID", "side", "age", "days", "died", "site"]
 

@@ -13,6 +13,8 @@ from zoo.core.files import write_json
 from zoo.core.folders.fingerprints import file_fingerprint
 from zoo.viewer.cohort import Cohort
 
+pytestmark = pytest.mark.draws
+
 TWO_CLASSES = [
     {"slide_id": name, "prediction": answer, "p_a": chance, "p_b": 1 - chance, "threshold": 0.75}
     for name, answer, chance in [("far", "b", 0.5), ("near", "a", 0.8)]

@@ -21,7 +21,7 @@ from tests.support.viewer.viewer_pages import (
 )
 from zoo.core.tables.table import write_table
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.draws]
 ODD_ID = "<img src=x onerror=alert(1)> & 'ü' #1+%20"
 NOTE = '=1+1, "größer"\n<script>x</script>'
 

@@ -36,7 +36,7 @@ from tests.support.viewer.viewer_pages import (
     wait_for_case,
 )
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.draws]
 CORNER, SPOT, SIZE = (1237, 845), (1504, 928), (2200, 1500)
 BARE = "opacity=1&off=tissue,regions"
 

@@ -231,6 +231,7 @@ def test_the_next_slide_is_prepared_while_this_one_encodes(
 
 @pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="counts open files as Linux does")
 @pytest.mark.slow
+@pytest.mark.draws
 def test_slides_leave_no_file_open_and_no_thread(tmp_path):
     def in_use():
         return len(list(Path("/proc/self/fd").iterdir())), threading.active_count()

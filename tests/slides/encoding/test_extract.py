@@ -43,6 +43,7 @@ def test_the_file_is_as_clam_reads_it(slide, out):
         np.testing.assert_allclose(file["features"][5, :3] * 255, MARKER, atol=0.01)
 
 
+@pytest.mark.draws
 def test_broken_and_blank_slides_do_not_stop_the_others(slide, out, cli):
     folder = slide.parent
     (folder / "0-cut.tif").write_bytes(slide.read_bytes()[:600])
@@ -79,6 +80,7 @@ def test_a_failure_part_way_leaves_no_feature_file(slide, out, monkeypatch):
         ({"encoder_options": {"gain": 2}}, "weights_sha256"),
     ],
 )
+@pytest.mark.draws
 def test_other_settings_are_noticed_and_nothing_is_lost(slide, out, change, shown):
     zoo.extract(slide, out=out, **SETTINGS)
     before = (out / "a.h5").read_bytes()

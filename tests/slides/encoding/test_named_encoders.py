@@ -21,8 +21,6 @@ from zoo.slides.features.declared import (
 from zoo.slides.features.named_encoders import NamedEncoder
 from zoo.slides.records import Tiling
 
-pytestmark = pytest.mark.usefixtures("undrawn")
-
 COORDS = np.array([[0, 0], [256, 0], [256, 256]])
 TILING = {"mpp": 0.5, "tile_size": 256}
 

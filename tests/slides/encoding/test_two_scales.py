@@ -17,7 +17,6 @@ from zoo.slides.records import Tiling
 from zoo.slides.sources import Source
 from zoo.slides.tiling.plan import open_tiled
 
-pytestmark = pytest.mark.usefixtures("undrawn")
 COLOUR = {"encoder": "colour", "tile_size": 32}
 
 
