@@ -109,7 +109,8 @@ def test_every_kind_of_file_is_read_and_a_bad_one_stops_no_other(trained, traced
     for _ in range(2):  # the second call must not take the first one's pictures for photographs
         assert cli("predict", trained.path, folder, "--out", folder / "out").status == 1
     rows = {row["image"]: row["status"] for row in read_csv(folder / "out" / "predictions.csv")}
-    assert rows == dict.fromkeys(["a", "site/a", "green", "scan"], "done") | {"cut": "failed"}
+    grey = dict.fromkeys(["green", "scan"], "unfamiliar")  # it learned from colour photographs
+    assert rows == {"a": "done", "site/a": "done", "cut": "failed"} | grey
     for name in ("a", "site/a"):
         saved = np.asarray(Image.open(folder / "out" / "masks" / f"{name}.png")) > 0
         assert (saved == trained.model.predict(picture).mask).all()

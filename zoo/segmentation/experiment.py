@@ -167,7 +167,7 @@ class SegmentationExperiment(Experiment):
     ) -> tuple[SegmentationModel, Findings]:
         model, folds = self.model(recipe, seeds, device), seeds[0]
         learned = (example.traced for example in self.examples.values())
-        learn_input_check(model, {one.image: one.patient for one in learned})
+        learn_input_check(model, {one.image for one in learned})
         held_out = {
             one: numbers
             for one in self.cohort
