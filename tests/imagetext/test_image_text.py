@@ -98,7 +98,7 @@ def test_the_gradient_is_that_of_plain_backpropagation_even_with_dropout(
     def step(trainer, *batch):
         task, calls = trainer.task, {}
         with monkeypatch.context() as patch:
-            patch.setattr(trainer.scaler, "step", lambda _: steps.append(gradients(task)))
+            patch.setattr(trainer, "_update", lambda: steps.append(gradients(task)))
             patch.setattr(
                 task, "_embed", lambda *args: real_embed(task, *calls.setdefault(args[1:], args))
             )
