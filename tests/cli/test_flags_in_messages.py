@@ -41,8 +41,11 @@ SHARED = {
     "slides/tile_scores.py": ("predict evaluate search report view", ""),
     "cohort/patients": (f"{LABELLED} {ANSWERING} tiles calibrate", ""),
     "cohort/kinds.py": (f"{LABELLED} {ANSWERING} tiles report", ""),
-    "cohort/labels.py": (f"{LABELLED} {ANSWERING} report", "--fold-by --report-by"),
-    "cohort/tables": (f"{LABELLED} {ANSWERING} report", "--where --target --time --event"),
+    "cohort/labels.py": (f"{LABELLED} {ANSWERING} report", "--report-by"),
+    "cohort/tables": (
+        f"{LABELLED} {ANSWERING} report",
+        "--where --target --time --event --fold-by --report-by",
+    ),
     "cohort/splits/leaks.py": (f"{LABELLED} calibrate", ""),
     "cohort/splits/folds.py": (TRAINING, ""),
     "masks/reading/binary.py": (f"{LABELLED} score", ""),
