@@ -10,7 +10,7 @@ from typing import Literal, Self
 
 from zoo.cohort.patients.identifying import known_patients
 from zoo.core.errors import ZooError, listing
-from zoo.core.folders.fingerprints import readable_fingerprints
+from zoo.core.folders.fingerprints import readable_fingerprints, strict_stamp
 from zoo.core.folders.output import stored_rows
 from zoo.core.progress import log
 from zoo.runs.training.input_record import recorded_inputs
@@ -125,13 +125,11 @@ class TrainingPatients:
         if not (run := run_around(model)):
             return cls()
         splits = run / "splits.csv"
-        return cls._read(splits, splits.stat().st_mtime_ns, roles, model.run_folds)
+        return cls._read(splits, strict_stamp(splits), roles, model.run_folds)
 
     @classmethod
     @lru_cache(maxsize=4)  # since `Model.predict` asks for every case
-    def _read(
-        cls, splits: Path, changed_at: int, roles: tuple[str, ...], kept: tuple[int, ...]
-    ) -> Self:
+    def _read(cls, splits: Path, stamp: str, roles: tuple[str, ...], kept: tuple[int, ...]) -> Self:
         rows = [row for row in stored_rows(splits) if row.get("case_id") and row.get("role")]
         if not rows:
             return cls()

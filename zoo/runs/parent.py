@@ -11,6 +11,7 @@ from zoo.contracts.encoder import Encoder
 from zoo.contracts.records import PluginRecord
 from zoo.contracts.target import Target
 from zoo.core.errors import ZooError
+from zoo.core.folders.fingerprints import strict_stamp
 from zoo.core.settings.recipes import Values
 from zoo.registry.code import BUILT_IN
 from zoo.registry.models import HUB, list_models, with_tag
@@ -90,7 +91,7 @@ def load_parent(name: str) -> Model:
     """The model called `name`, on the CPU. Every fold shares it, so train only a copy."""
     name = lasting_parent(name)
     configs = (Path(name, CONFIG), Path(name, "model", CONFIG), Path(name))
-    return _load(name, tuple(file.stat().st_mtime_ns for file in configs if file.is_file()))
+    return _load(name, tuple(strict_stamp(file) for file in configs if file.is_file()))
 
 
 def listed_for(model: Model, name: str = "") -> ListedData:
@@ -124,7 +125,7 @@ def misfit(parent: Model, trains: str) -> ZooError:
 
 
 @lru_cache(maxsize=1)
-def _load(name: str, changed_at: tuple[int, ...]) -> Model:
+def _load(name: str, stamps: tuple[str, ...]) -> Model:
     import zoo  # the parent may be of any family, and only the public functions know them all
 
     return zoo.load(name, device="cpu")

@@ -12,6 +12,7 @@ from typing import Any
 
 from zoo.contracts.weights.local_weights import find_placeholder, placeholder
 from zoo.core.files import read_text, sha256, write_json
+from zoo.core.folders.fingerprints import strict_stamp
 from zoo.core.folders.places import recall
 
 # A library may want a word before the path, as timm's `local-dir:` is. A drive has one letter.
@@ -165,11 +166,11 @@ def _hash_of_files(path: Path) -> str | None:
         return None
     inside = (file for file in sorted(path.glob("[!.]*")) if file.suffix in _WEIGHT_SUFFIXES)
     files = [path] if path.is_file() else list(filter(Path.is_file, inside))
-    digests = [_hash_of_file(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    digests = [_hash_of_file(file, strict_stamp(file)) for file in files]
     return hashlib.sha256("".join(digests or [str(path)]).encode()).hexdigest()
 
 
 @lru_cache(maxsize=256)
-def _hash_of_file(file: Path, size: int, modified: int) -> str:
-    """The size and the time are part of the cache's key, so that a changed file is read again."""
+def _hash_of_file(file: Path, stamp: str) -> str:
+    """The `stamp` is part of the cache's key, so that a changed file is read again."""
     return sha256(file)

@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from zoo.core.folders.claims import digest
+from zoo.core.folders.fingerprints import file_stamp
 from zoo.core.folders.view_record import VIEW_RECORD
 from zoo.masks.reading.segmenter_folder import is_segmenter_folder
 from zoo.slides.reading.resolution import check_mpp
@@ -102,10 +102,7 @@ class Cohort:
         self._scenes: dict[tuple[int, str], Scene] = {}  # the least recently used comes first
 
     def _edition_on_disk(self) -> str:
-        stamps = []
-        for file in (one.folder / name for one in self.models for name in _FOLLOWED):
-            with suppress(OSError):
-                stamps.append((file.stat().st_mtime_ns, file.stat().st_size))
+        stamps = [file_stamp(one.folder / name) for one in self.models for name in _FOLLOWED]
         return digest(str(stamps))
 
     def _open(self, model: int, name: str) -> Scene:

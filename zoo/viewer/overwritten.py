@@ -7,7 +7,7 @@ from pathlib import Path
 
 from zoo.core.errors import ZooError
 from zoo.core.files import read_json
-from zoo.core.folders.fingerprints import file_fingerprint
+from zoo.core.folders.fingerprints import file_fingerprint, strict_stamp
 from zoo.core.folders.view_record import PROVENANCE
 from zoo.viewer.answers import Answers
 
@@ -46,14 +46,14 @@ def _matches(cells: Mapping[str, str]) -> bool | None:
     """Whether a row's file has the row's fingerprint. None if either is missing."""
     if not (cells.get("file") and (stored := cells.get("input_fingerprint"))):
         return None
+    file = Path(cells["file"])
     try:
-        state = (file := Path(cells["file"])).stat()
-        return stored == _fingerprint(file, (state.st_size, state.st_mtime_ns, state.st_ctime_ns))
-    except (OSError, ZooError):
+        return stored == _fingerprint(file, strict_stamp(file))
+    except ZooError:
         return None
 
 
 @lru_cache(maxsize=256)
-def _fingerprint(file: Path, stamp: tuple[int, int, int]) -> str:
+def _fingerprint(file: Path, stamp: str) -> str:
     """The `stamp` changes with the file, which is then read again."""
     return file_fingerprint(file)

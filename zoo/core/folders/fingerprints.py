@@ -45,6 +45,17 @@ def file_stamp(path: Path) -> str:
     return ""
 
 
+def strict_stamp(path: Path) -> str:
+    """As `file_stamp`, and it also changes if the file is replaced by one of its size and time.
+
+    It differs between copies of a file, so it is for caches in memory, and is never stored.
+    """
+    with suppress(OSError):
+        status = path.stat()
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return ""
+
+
 def unsampled_stamp(path: Path) -> str:
     """The `file_stamp` of a file so large that its fingerprint may miss a change, or else ""."""
     with suppress(OSError):

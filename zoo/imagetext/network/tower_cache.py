@@ -18,6 +18,7 @@ from zoo.contracts.records import PluginRecord
 from zoo.core.device import claim_device, place
 from zoo.core.errors import ZooError
 from zoo.core.files import atomic_write
+from zoo.core.folders.fingerprints import file_stamp
 from zoo.core.pictures.reading import READER_VERSION
 from zoo.core.progress import log, progress_bar
 from zoo.imagetext.network.towers import Batch, NetworkTower, Tower, TowerRecord, build_tower
@@ -134,6 +135,5 @@ class _Encoding(Work[Sequence[Any], int]):
 def _key(item: Path | str) -> bytes:
     """A hash, so that the cache holds no report's text."""
     if isinstance(item, Path):
-        about = item.stat()
-        item = f"{item} {about.st_size} {about.st_mtime_ns} {READER_VERSION}"
+        item = f"{item} {file_stamp(item)} {READER_VERSION}"
     return hashlib.sha256(item.encode()).hexdigest()[:32].encode()

@@ -11,6 +11,7 @@ import shapely
 from zoo.core import limits
 from zoo.core.errors import ZooError
 from zoo.core.folders.finding import files_under
+from zoo.core.folders.fingerprints import strict_stamp
 from zoo.core.numbers.units import Bounds
 from zoo.core.pictures.reading import explained, read_page
 from zoo.slides.annotations.shapes import UNNAMED, Annotation
@@ -89,7 +90,7 @@ def _ground_of_neighbours(path: Path) -> _Ground:
     """What the other masks in the folder of `path` are painted on."""
     for file in files_under(path.parent, passes_over=lambda folder: True):
         is_like = file.suffix.lower() == path.suffix.lower() and file.is_file()
-        if is_like and (ground := _shown_ground(file, file.stat().st_mtime_ns)):
+        if is_like and (ground := _shown_ground(file, strict_stamp(file))):
             return ground
     raise ZooError(
         f"{path} is white all round, and no mask beside it shows whether white is the background "
@@ -98,8 +99,8 @@ def _ground_of_neighbours(path: Path) -> _Ground:
 
 
 @lru_cache(maxsize=4096)
-def _shown_ground(path: Path, modified: int) -> _Ground | None:
-    """A mask's ground, if the mask shows what white means. `modified` keeps the cache fresh."""
+def _shown_ground(path: Path, stamp: str) -> _Ground | None:
+    """A mask's ground, if the mask shows what white means. The `stamp` keeps the cache fresh."""
     try:
         values, is_coloured = _classes(_pixels(path), path)
     except ZooError:  # it is no mask, or its own slide reports the fault

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from zoo.core.errors import ZooError
+from zoo.core.folders.fingerprints import strict_stamp
 from zoo.core.memory.node_cache import NodeCache
 from zoo.slides.features.bags import Bag, read_and_hash_bag, read_bag
 from zoo.slides.features.named_encoders import NamedEncoder
@@ -34,7 +35,7 @@ class HeldBag:
     """
 
     def __init__(self, path: Path, cache: NodeCache) -> None:
-        self.path, self.cache, self._stamp = path, cache, _stamp(path)
+        self.path, self.cache, self._stamp = path, cache, strict_stamp(path)
         bag, self.fingerprint = read_and_hash_bag(path)
         self.shape: tuple[int, ...] = bag.features.shape
         self.checksum, self.key = _digests(bag)
@@ -91,9 +92,9 @@ class HeldBag:
 
         They also differ for a node's own copy of the file, so the cache notes those that passed.
         """
-        if (stamp := _stamp(self.path)) == self._stamp:
+        if (stamp := strict_stamp(self.path)) == self._stamp:
             return
-        passed = hashlib.sha256(self.key + str(stamp).encode()).digest()
+        passed = hashlib.sha256(self.key + stamp.encode()).digest()
         if passed not in self.cache:
             bag = self._read_again()
             self.cache.keep(self.key, self._size, lambda: self._parts(bag))
@@ -112,14 +113,6 @@ class HeldBag:
     def _parts(self, bag: Bag) -> list[np.ndarray]:
         features = torch.from_numpy(bag.features).half().numpy() if self.is_half else bag.features
         return [features] if bag.coords is None else [features, bag.coords]
-
-
-def _stamp(path: Path) -> tuple[int, int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None  # reading the file says why
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _digests(bag: Bag) -> tuple[str, bytes]:

@@ -13,7 +13,7 @@ from PIL import Image
 from zoo.core import limits
 from zoo.core.errors import ZooError, first_line
 from zoo.core.folders.finding import find_files, is_hidden
-from zoo.core.folders.fingerprints import bytes_fingerprint, file_fingerprint
+from zoo.core.folders.fingerprints import bytes_fingerprint, file_fingerprint, strict_stamp
 from zoo.core.pictures.formats import (
     check_format,
     describe_passed_over,
@@ -109,13 +109,13 @@ def list_pictures(place: Path, unit: Unit) -> dict[PurePosixPath, TileFile]:
 
 def _open_zip(path: Path) -> zipfile.ZipFile:
     try:
-        return _open_once(path, path.stat().st_mtime_ns)
+        return _open_once(path, strict_stamp(path))
     except (OSError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or first_line(error)
         raise ZooError(f"{path} cannot be read as a zip: {cause}.") from error
 
 
 @lru_cache(maxsize=16)
-def _open_once(path: Path, changed_at: int) -> zipfile.ZipFile:
+def _open_once(path: Path, stamp: str) -> zipfile.ZipFile:
     """Opening reads the whole list of members, which takes far longer than reading one tile."""
     return zipfile.ZipFile(path)
