@@ -1,7 +1,7 @@
 """Rebuild `medclip-chestxray14`: `python -m scripts.chestxray14 DATA --work FOLDER`.
 
 DATA holds nih_images.zip and nih_labels.csv. The settings are in `benchmarks.datasets.chest`.
-It prints the checksums for registry.yaml.
+The model goes to FOLDER/starter. The tag is released, so the package's copy stays as it is.
 """
 
 import argparse
@@ -11,7 +11,6 @@ import zoo
 from benchmarks.datasets.chest import SETTINGS
 from scripts.chestxray14.data import UNSEEN, training_data
 from zoo.cli.output import messages_on_stderr
-from zoo.core.files import sha256
 
 NAME = "medclip-chestxray14.starter"
 CARD = {
@@ -49,10 +48,8 @@ def main() -> None:
     card = model.config.card
     changes = {"limits": LIMITS + card.limits[:1], "citations": [*card.citations, CREDIT]}
     model.config = model.config.model_copy(update={"card": card.model_copy(update=CARD | changes)})
-    folder = Path(zoo.__file__).parent / "weights" / NAME
-    model.save(folder)
-    for file in sorted(folder.iterdir()):
-        print(f"{file.name}: {sha256(file)}")
+    model.save(folder := work / "starter")
+    print(f"The model is in {folder}")
 
 
 if __name__ == "__main__":
