@@ -55,8 +55,7 @@ def _agrees(level: JpegLevel, backend: Any, number: int) -> bool:
     """Compare the most detailed tile with OpenSlide's, as scanners bend the format in many ways."""
     x, y = level.corner(int(level.lengths.argmax()))
     side, downsample = min(level.tile_shape[:2]), int(backend.level_downsamples[number])
-    ours = SquareReader(level, [], side).read(
-        x, y
-    )  # first, as OpenSlide never recovers from an error
+    # Ours is read first, as OpenSlide never recovers from an error.
+    ours = SquareReader(level, [], side).read(x, y)
     expected = backend.read_region((x * downsample, y * downsample), number, (side, side))
     return np.array_equal(ours, np.asarray(on_white(expected)))

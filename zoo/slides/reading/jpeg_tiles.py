@@ -4,6 +4,7 @@ import math
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 import tifffile
 
 from zoo.slides.reading.jpeg_colour import TIFF_COLOURS, decode_jpeg
+from zoo.slides.reading.stored_bytes import StoredBytes
 
 
 class JpegLevel:
@@ -22,7 +24,8 @@ class JpegLevel:
         self.across = math.ceil(self.width / page.tilewidth)
         self.offsets, self.lengths = np.array(page.dataoffsets), np.array(page.databytecounts)
         self._tables, self._colours = page.jpegtables, TIFF_COLOURS[page.photometric]
-        self._file, self._seeking = path.open("rb", buffering=0), threading.Lock()
+        self._files = ExitStack()
+        self._stored = StoredBytes(path, self._files)
 
     @staticmethod
     def can_decode(page: tifffile.TiffPage) -> bool:
@@ -35,7 +38,7 @@ class JpegLevel:
         )
 
     def close(self) -> None:
-        self._file.close()
+        self._files.close()
 
     def corner(self, tile: int) -> tuple[int, int]:
         row, column = divmod(tile, self.across)
@@ -54,9 +57,7 @@ class JpegLevel:
 
     def decode(self, tile: int) -> np.ndarray:
         """Decode tile number `tile`. Damage raises ValueError, rather than silently giving grey."""
-        with self._seeking:
-            self._file.seek(self.offsets[tile])
-            stored = self._file.read(self.lengths[tile])
+        stored = self._stored.read(self.offsets[tile], self.lengths[tile])
         return decode_jpeg(stored, self._tables, self._colours, self.tile_shape)
 
 

@@ -9,7 +9,9 @@ class StoredBytes:
     """The file at `path`, which stays open until `files` is closed."""
 
     def __init__(self, path: Path, files: ExitStack) -> None:
-        self._file, self._seeking = files.enter_context(path.open("rb")), threading.Lock()
+        # Tiles are read in any order, so a buffer would fill with bytes that are never used.
+        self._file = files.enter_context(path.open("rb", buffering=0))
+        self._seeking = threading.Lock()
 
     def read(self, offset: int, length: int) -> bytes:
         with self._seeking:
