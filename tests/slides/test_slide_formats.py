@@ -41,6 +41,16 @@ def assert_close(found, expected):
     assert np.abs(found - expected).mean() < 3
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_a_square_that_starts_before_an_untiled_slide_shows_its_part(tmp_path, name):
+    pixels = np.random.default_rng(0).integers(0, 200, (64, 80, 3), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / name)
+    on_white = np.pad(pixels, ((40, 40), (40, 40), (0, 0)), constant_values=255)
+    for x, y in [(-8, -4), (-8, 10), (70, -4), (-40, -40), (5, 7)]:
+        expected = on_white[y + 40 : y + 72, x + 40 : x + 72]
+        np.testing.assert_array_equal(read_square(tmp_path / name, x, y, 32), expected)
+
+
 @pytest.mark.parametrize(
     ("size", "factors", "fill", "options"),
     [

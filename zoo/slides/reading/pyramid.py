@@ -104,8 +104,10 @@ def array_level(size: Size, crop: Callable[[slice, slice], np.ndarray]) -> Level
     """A level that is held whole. `crop` takes rows and columns, and gives RGB or RGBA."""
 
     def read(x: int, y: int, width: int, height: int) -> Image.Image:
-        inside = np.array(crop(slice(y, y + height), slice(x, x + width)))
-        return Image.fromarray(inside).convert("RGBA").crop((0, 0, width, height))
+        # A negative index would count from the far edge.
+        left, top, right, bottom = (max(0, edge) for edge in (x, y, x + width, y + height))
+        inside = Image.fromarray(np.array(crop(slice(top, bottom), slice(left, right))))
+        return inside.convert("RGBA").crop((x - left, y - top, x - left + width, y - top + height))
 
     return Level(size, read)
 
