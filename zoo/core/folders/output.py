@@ -1,7 +1,7 @@
 """How a command owns its --out: it destroys no input, and mixes its results with no other's."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -20,6 +20,7 @@ from zoo.core.folders.view_record import (
     ViewRecord,
 )
 from zoo.core.progress import log
+from zoo.core.settings.schema import leaves
 from zoo.core.tables.table import read_table
 
 OWNER = ".zoo-results"  # says what made the results in the folder
@@ -121,13 +122,11 @@ def refuse_others_files(folder: Path, not_ours: str) -> None:
 
 def paths_in(values: Any) -> Iterator[Path]:
     """The existing files that `values` names, at any depth."""
-    if isinstance(values, str | os.PathLike):
-        with suppress(OSError, ValueError, RuntimeError):  # most text is no path
-            if (path := Path(values).expanduser()).is_file():
-                yield path.resolve()
-    elif isinstance(values, Mapping | list | tuple | set):
-        for value in values.values() if isinstance(values, Mapping) else values:
-            yield from paths_in(value)
+    for value in leaves(values):
+        if isinstance(value, str | os.PathLike):
+            with suppress(OSError, ValueError, RuntimeError):  # most text is no path
+                if (path := Path(value).expanduser()).is_file():
+                    yield path.resolve()
 
 
 @contextmanager

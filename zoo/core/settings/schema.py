@@ -1,6 +1,6 @@
 """Strict settings: checking them, merging them and saying how two of them differ."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -85,6 +85,24 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
             value = dict(enumerate(value))
         flat.update(flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value})
     return flat
+
+
+def leaves(values: Any) -> Iterator[Any]:
+    """Each single value in `values`, however deep in sections, lists and sets it lies."""
+    if isinstance(values, Mapping | list | tuple | set):
+        for value in values.values() if isinstance(values, Mapping) else values:
+            yield from leaves(value)
+    else:
+        yield values
+
+
+def map_leaves(change: Callable[[Any], Any], values: Any) -> Any:
+    """A copy of `values` with each single value changed, at any depth. Tuples become lists."""
+    if isinstance(values, Mapping):
+        return {key: map_leaves(change, value) for key, value in values.items()}
+    if isinstance(values, list | tuple):
+        return [map_leaves(change, value) for value in values]
+    return change(values)
 
 
 def differences(first: Mapping[str, Any], second: Mapping[str, Any], names: tuple[str, str]) -> str:

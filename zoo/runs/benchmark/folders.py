@@ -3,8 +3,8 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from zoo.core.folders.fingerprints import file_fingerprint
 from zoo.core.folders.output import earlier_folder
 from zoo.core.progress import log
 from zoo.core.settings.recipes import Values, as_yaml, parse_yaml, write_yaml
-from zoo.core.settings.schema import differences, flatten
+from zoo.core.settings.schema import differences, flatten, map_leaves
 from zoo.core.tables.table import write_table
 from zoo.migrations.recipes import upgrade_recipe
 from zoo.migrations.results import ENTRY_RECORD
@@ -127,7 +127,7 @@ def open_entry(entry: Entry, whole: Experiment, values: Values, code: Code, home
         check_split_rows(whole.splits.rows)
     weights = {*recipe.plugin_keys, *recipe.data_keys} - set(recipe.path_keys)
     by_content = {
-        key: _by_content(value, hashes, has_weights=key in weights)
+        key: map_leaves(partial(_by_content, hashes=hashes, has_weights=key in weights), value)
         for key, value in values.items()
         if key not in recipe.output_keys()
     }
@@ -188,14 +188,10 @@ def _values_under(keys: Collection[str], recipes: Sequence[Values], path: Path) 
 
 
 def _by_content(value: Any, hashes: Hashes, *, has_weights: bool) -> Any:
-    """The `value` with hashes for its paths, so that it is the same wherever the data lie.
+    """The `value` or, for a path, its hash, so that it is the same wherever the data lie.
 
     A folder of cases needs none, since the hash of the data covers those that are used.
     """
-    if isinstance(value, Mapping):
-        return {key: _by_content(value[key], hashes, has_weights=has_weights) for key in value}
-    if isinstance(value, list | tuple):
-        return [_by_content(item, hashes, has_weights=has_weights) for item in value]
     if not (isinstance(value, str | Path) and (path := Path(value)).is_absolute()):
         return value
     return hashes.of_path(path) if path.is_file() or (has_weights and path.is_dir()) else "folder"

@@ -13,6 +13,7 @@ from zoo.core.errors import UnknownKeyError, ZooError, listing, suggest
 from zoo.core.files import PathLike
 from zoo.core.progress import log
 from zoo.core.settings.recipes import Values, packaged_recipes
+from zoo.core.settings.schema import map_leaves
 from zoo.engine.settings import TrainSettings
 from zoo.registry.build import find_choice
 from zoo.registry.plugins import list_plugins
@@ -228,11 +229,7 @@ def _distinct(texts: Iterator[str]) -> str:
 
 def _as_text(values: Any) -> Any:
     """A copy with each path as text, which is how a file gives it, so that it can be located."""
-    if isinstance(values, Mapping):
-        return {key: _as_text(value) for key, value in values.items()}
-    if isinstance(values, list | tuple):
-        return list(map(_as_text, values))
-    return str(values) if isinstance(values, Path) else values
+    return map_leaves(lambda value: str(value) if isinstance(value, Path) else value, values)
 
 
 @contextmanager

@@ -2,7 +2,8 @@
 
 import os
 import platform
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from zoo.core.errors import ZooError, fault_list
 from zoo.core.progress import log
 from zoo.core.settings.recipes import Values
+from zoo.core.settings.schema import leaves, map_leaves
 from zoo.migrations.results import SUITE
 from zoo.registry.code import BUILT_IN
 from zoo.runs.benchmark.folders import Hashes
@@ -28,11 +30,12 @@ def resolve_suite(suite: Suite, tasks: Sequence[PlannedTask], out: Path, hashes:
     root = suite.data
     recipes = [one for task in tasks for planned in task.methods for one in planned.prepared]
     paths = {
-        path: None
+        Path(leaf): None
         for recipe in recipes
         for key, value in recipe.resolved().items()
         if key not in recipe.output_keys()
-        for path in _paths(value)
+        for leaf in leaves(value)
+        if isinstance(leaf, str | Path) and Path(leaf).is_absolute()
     }
     if lacking := [str(path) for path in paths if not path.exists()]:
         remedy = "Give the folder at which the suite's paths start, as --data."
@@ -62,7 +65,8 @@ def resolve_suite(suite: Suite, tasks: Sequence[PlannedTask], out: Path, hashes:
         "methods": [_for_tasks(method, suite) for method in methods if _for_tasks(method, suite)],
         **suite.model_dump(include={"reference", "seeds", "trials", "fractions", "figures"}),
     }
-    return _portable(values, root) | {"versions": versions, "hashes": found}
+    portable: Values = map_leaves(partial(_portable, root=root), values)
+    return portable | {"versions": versions, "hashes": found}
 
 
 def _for_tasks(method: Values, suite: Suite) -> Values | None:
@@ -73,19 +77,7 @@ def _for_tasks(method: Values, suite: Suite) -> Values | None:
     return method | {"tasks": tasks} if tasks else None
 
 
-def _paths(value: Any) -> Iterator[Path]:
-    if isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _paths(item)
-    elif isinstance(value, str | Path) and Path(value).is_absolute():
-        yield Path(value)
-
-
 def _portable(value: Any, root: Path) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _portable(item, root) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_portable(item, root) for item in value]
     if isinstance(value, str | Path) and Path(value).is_absolute() and Path(value).exists():
         return _relative(Path(value), root)
     return _relative(value, root) if isinstance(value, Path) else value
