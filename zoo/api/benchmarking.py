@@ -7,10 +7,11 @@ from typing import Any
 from zoo.api.arguments import save_frames
 from zoo.cluster.compute import Compute
 from zoo.core.files import PathLike
+from zoo.core.settings.recipes import find_suite
 from zoo.families import key_of_flag, read_draft
 from zoo.runs.benchmark.flag_advice import advising_keys
 from zoo.runs.benchmark.running import Benchmark, run_suite
-from zoo.runs.benchmark.suite import Suite, find_suite
+from zoo.runs.benchmark.suite import Suite
 
 
 def benchmark(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from zoo.core.settings.recipes import Values, as_yaml, parse_yaml, read_yaml
+from zoo.core.settings.recipes import Values, as_read_back, read_yaml
 from zoo.core.settings.schema import flatten
 from zoo.migrations.encoders import is_midnight
 from zoo.migrations.recipes import FORMER_DEFAULTS, RECIPE, read_recipe
@@ -55,7 +55,7 @@ def kept_defaults(run: Path, given: Mapping[str, Any]) -> Values:
     }
     if recipe.get("freeze") == {"image": "1.0", "text": "1.0"}:
         defaults |= _FORMER_FROZEN_DEFAULTS
-    stored, former = (flatten(parse_yaml(as_yaml(values), path)) for values in (recipe, defaults))
+    stored, former = (flatten(as_read_back(values, path)) for values in (recipe, defaults))
     if stored.get("family") != given.get("family"):
         return {}
     kept = {key for key in former if key in stored and stored[key] == former[key]}

@@ -11,7 +11,7 @@ from typing import Any, Self, get_args
 
 from zoo.core.errors import ZooError
 from zoo.core.files import PathLike
-from zoo.core.settings.recipes import Values, find_recipe, is_address, nest
+from zoo.core.settings.recipes import Values, find_recipe, is_address, nest, with_dotted
 from zoo.core.settings.schema import as_list, flatten, merge
 from zoo.migrations.recipes import read_recipe
 from zoo.migrations.runs import kept_defaults
@@ -52,7 +52,7 @@ class Draft:
         schema.locate(values, path.parent)
         draft = cls(schema, {}, file)._with(values)
         # A flag overrides the file, also where the file gives each method a value of its own.
-        given = reduce(merge, nest(overrides), Values()).get("train")
+        given = with_dotted({}, overrides).get("train")
         search = draft.values.get("search")
         searched = search.get(schema.method_key) if isinstance(search, Mapping) else None
         methods = [*draft._listed_methods(), *as_list(searched)]

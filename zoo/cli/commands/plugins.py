@@ -38,7 +38,7 @@ def check(
     """Check that a plugin keeps the contract of its kind."""
     from zoo.testing import run_checks
 
-    options = parse_assignments(option or [])
+    options = parse_assignments(option)
     faults = run_checks(name, kind=kind, options=options, pretend_gpu=pretend_gpu)
     if as_json:
         print_json(faults)

@@ -81,7 +81,7 @@ def calibrate(
         out=out,
         fold=fold,
         encoder_weights=encoder_weights,
-        overrides=parse_assignments(assignments or []),
+        overrides=parse_assignments(assignments),
         **settings,
     )
     table = calibrated.config.card.results[-1]

@@ -1,6 +1,5 @@
 """`zoo score` and `zoo measure`."""
 
-from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,8 +12,7 @@ from zoo.cli.recipe_flags import DEVICE_FLAG
 from zoo.cli.setting_flags import flags_of, with_flags
 from zoo.cluster.request import Request
 from zoo.cohort.settings import TableSettings
-from zoo.core.settings.recipes import nest, parse_assignments
-from zoo.core.settings.schema import merge
+from zoo.core.settings.recipes import parse_assignments, with_dotted
 from zoo.masks.measuring.settings import DEFAULT_MODEL, MeasureSettings
 from zoo.masks.settings import ScoreSettings
 
@@ -122,4 +120,4 @@ def measure(
 
 
 def _by_plugin(assignments: list[str] | None) -> dict[str, Any]:
-    return reduce(merge, nest(parse_assignments(assignments or [])), dict[str, Any]())
+    return with_dotted({}, parse_assignments(assignments))

@@ -54,7 +54,7 @@ def extract(
         slides,
         out=out,
         for_model=for_model,
-        encoder_options=parse_assignments(encoder_option or []),
+        encoder_options=parse_assignments(encoder_option),
         annotations=annotations,
         annotation_classes=annotation_classes,
         as_tissue=as_tissue,

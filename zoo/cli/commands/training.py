@@ -50,7 +50,7 @@ def train(
 
     For the number of epochs, add `--set train.epochs=20`.
     """
-    overrides = parse_assignments(assignments or [])
+    overrides = parse_assignments(assignments)
     run = zoo.train(
         recipe, out=out, publish=publish, public=public, overrides=overrides, **settings
     )
@@ -74,7 +74,7 @@ def tune(
     **settings: Any,
 ) -> None:
     """Search for the best recipe, and test it against the default. The same command resumes."""
-    overrides = parse_assignments(assignments or [])
+    overrides = parse_assignments(assignments)
     run = zoo.tune(recipe, out=out, publish=publish, public=public, overrides=overrides, **settings)
     _finish(run, as_json)
 
@@ -99,7 +99,7 @@ def benchmark(
 
     Example: `zoo benchmark suite.yaml --workers 4 --out runs/table`
     """
-    overrides = parse_assignments(assignments or [])
+    overrides = parse_assignments(assignments)
     result = zoo.benchmark(suite, out=out, data=data, overrides=overrides, **settings)
     if as_json:
         print_json({"path": result.path, "table": result.table_rows.rows, "failed": result.failed})
@@ -143,7 +143,7 @@ def evaluate(
         assume_compatible=assume_compatible,
         encoder_weights=encoder_weights,
         shard=shard,
-        overrides=parse_assignments(assignments or []),
+        overrides=parse_assignments(assignments),
         **settings,
     )
     _finish(result, as_json)

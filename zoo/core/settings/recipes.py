@@ -1,7 +1,9 @@
 """Recipes as YAML: finding, reading and writing them, and their dotted keys."""
 
+import os
 import re
 from collections.abc import Hashable, Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,6 +12,7 @@ import yaml
 from zoo.core import limits
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike, read_text, without_fence, write_text
+from zoo.core.settings.schema import merge
 
 Values = dict[str, Any]
 _PACKAGED = Path(__file__).parents[2] / "recipes"
@@ -107,6 +110,12 @@ def as_plain_yaml(values: Mapping[str, Any]) -> str:
     return yaml.dump(dict(values), Dumper=_PlainDumper, sort_keys=False, allow_unicode=True)
 
 
+def as_read_back(values: Mapping[str, Any], origin: object) -> Values:
+    """The `values` as they would be read from a file, which gives all but null as text."""
+    spelled: Values = parse_yaml(as_yaml(values), origin)
+    return spelled
+
+
 def write_yaml(path: Path, values: Mapping[str, Any]) -> None:
     write_text(path, as_yaml(values))
 
@@ -121,14 +130,21 @@ def packaged_suites() -> dict[str, Path]:
 
 def find_recipe(recipe: PathLike) -> Path:
     """The file of a recipe given by its path or its packaged name."""
-    if Path(recipe).is_file():
-        return Path(recipe)
-    packaged = packaged_recipes()
-    if str(recipe) in packaged:
-        return packaged[str(recipe)]
-    raise ZooError(
-        f"'{recipe}' is neither a file nor a packaged recipe. {suggest(str(recipe), packaged)}"
-    )
+    return _file_or_packaged(recipe, packaged_recipes(), "recipe")
+
+
+def find_suite(suite: PathLike) -> Path:
+    """The file of a suite given by its path or its packaged name."""
+    return _file_or_packaged(suite, packaged_suites(), "suite")
+
+
+def _file_or_packaged(given: PathLike, packaged: Mapping[str, Path], kind: str) -> Path:
+    if (path := Path(os.path.expanduser(given))).is_file():  # noqa: PTH111 (it never raises)
+        return path
+    if str(given) not in packaged:
+        hint = suggest(str(given), packaged)
+        raise ZooError(f"'{given}' is neither a file nor a packaged {kind}. {hint}")
+    return packaged[str(given)]
 
 
 def is_address(value: Any) -> bool:
@@ -144,10 +160,10 @@ def located(value: Any, folder: Path) -> Any:
     return folder / Path(value).expanduser() if isinstance(value, str) else value
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+def parse_assignments(assignments: Iterable[str] | None) -> dict[str, Any]:
     """Turn `train.lr=1e-4` into {"train.lr": "1e-4"}."""
     parsed = {}
-    for assignment in assignments:
+    for assignment in assignments or ():
         key, equals, value = assignment.partition("=")
         if not equals:
             raise ZooError(f"{assignment}: write it as KEY=VALUE, such as train.lr=1e-4.")
@@ -166,3 +182,8 @@ def nest(dotted: Mapping[str, Any]) -> Iterable[dict[str, Any]]:
         for part in reversed(key.split(".")):
             value = {part: value}
         yield value
+
+
+def with_dotted(values: Mapping[str, Any], dotted: Mapping[str, Any]) -> Values:
+    """A copy of `values` with each of the `dotted` keys set in its section."""
+    return reduce(merge, nest(dotted), dict(values))

@@ -15,7 +15,7 @@ from zoo.core.folders.finding import is_hidden
 from zoo.core.folders.fingerprints import file_fingerprint
 from zoo.core.folders.output import earlier_folder
 from zoo.core.progress import log
-from zoo.core.settings.recipes import Values, as_yaml, parse_yaml, write_yaml
+from zoo.core.settings.recipes import Values, as_read_back, write_yaml
 from zoo.core.settings.schema import differences, flatten, map_leaves
 from zoo.core.tables.table import write_table
 from zoo.migrations.recipes import upgrade_recipe
@@ -172,9 +172,7 @@ def _as_today(recipe: Values, path: Path) -> Values:
 
     The migrations take text, as they do from a run's YAML, and may add values of any type.
     """
-    upgraded = upgrade_recipe(parse_yaml(as_yaml(recipe), path), path)
-    spelled: Values = parse_yaml(as_yaml(upgraded), path)
-    return spelled
+    return as_read_back(upgrade_recipe(as_read_back(recipe, path), path), path)
 
 
 def _values_under(keys: Collection[str], recipes: Sequence[Values], path: Path) -> set[str]:

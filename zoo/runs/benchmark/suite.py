@@ -3,7 +3,6 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
-from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -12,8 +11,8 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_
 from zoo.core import limits
 from zoo.core.errors import ZooError, suggest
 from zoo.core.files import PathLike
-from zoo.core.settings.recipes import Values, nest, packaged_suites, read_yaml
-from zoo.core.settings.schema import Names, Schema, as_list, comma_list, merge
+from zoo.core.settings.recipes import Values, find_suite, packaged_suites, read_yaml, with_dotted
+from zoo.core.settings.schema import Names, Schema, as_list, comma_list
 from zoo.engine.search.space import value_text
 from zoo.migrations.results import SUITE
 from zoo.runs.recipe import OWN_SECTIONS
@@ -99,7 +98,7 @@ class Suite(Schema):
                 for name, task in tasks.items()
             }
         origin = f"The suite {source}" if file else "The suite"
-        suite = cls.parse(reduce(merge, nest(overrides), values), origin)
+        suite = cls.parse(with_dotted(values, overrides), origin)
         is_users = file is not None and file not in packaged_suites().values()
         folder = (file.parent if file and is_users else Path()) / suite.data.expanduser()
         changes = {
@@ -154,14 +153,3 @@ def _folded(name: str) -> str:
 
 def _is_own_section(key: str) -> bool:
     return key.partition(".")[0] in OWN_SECTIONS
-
-
-def find_suite(suite: PathLike) -> Path:
-    """The file of a suite given by its path or its packaged name."""
-    if (path := Path(suite).expanduser()).is_file():
-        return path
-    packaged = packaged_suites()
-    if str(suite) not in packaged:
-        hint = suggest(str(suite), packaged)
-        raise ZooError(f"'{suite}' is neither a file nor a packaged suite. {hint}")
-    return packaged[str(suite)]

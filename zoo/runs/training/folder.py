@@ -11,7 +11,7 @@ from zoo.core.errors import ZooError, fault_list
 from zoo.core.files import make_folder, read_text, write_json, write_text
 from zoo.core.folders.claims import locked
 from zoo.core.folders.output import own_output
-from zoo.core.settings.recipes import Values, as_yaml, parse_yaml, write_yaml
+from zoo.core.settings.recipes import Values, as_read_back, write_yaml
 from zoo.core.settings.schema import differences, flatten
 from zoo.core.tables.table import write_table
 from zoo.migrations.recipes import read_recipe
@@ -123,8 +123,7 @@ def _binding(schema: type[Recipe], recipe: Values) -> Values:
     A search may get another budget. A comparison may get other methods, each of which is held to
     the recipe in its own folder.
     """
-    # Through YAML and back, so that it spells its values as a stored recipe does.
-    values = schema.lasting(parse_yaml(as_yaml(recipe), "The recipe"))
+    values = schema.lasting(as_read_back(recipe, "The recipe"))
     for key in schema.compared_keys():
         if isinstance(values.get(key), list) and "tune" not in values:
             values[key] = "several"
