@@ -31,6 +31,12 @@ class Rows(NamedTuple):
     rows: Sequence[Mapping[str, Any]] = ()
 
 
+def as_frame(rows: Rows) -> "DataFrame":
+    from pandas import DataFrame  # which is slow to import
+
+    return DataFrame(rows.rows, columns=rows.columns)
+
+
 def columns_of(rows: Iterable[Mapping[str, Any]]) -> list[str]:
     """The columns that any of `rows` has, in the order in which they appear."""
     return list(dict.fromkeys(name for row in rows for name in row))
@@ -46,9 +52,7 @@ class Result:
     @property
     def predictions(self) -> "DataFrame":
         """The rows of `predictions.csv` or, for masks, of `scores.csv`. Ids stay text."""
-        from pandas import DataFrame
-
-        return DataFrame(self.rows.rows, columns=self.rows.columns)
+        return as_frame(self.rows)
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,11 @@ class History:
         return done >= settings.epochs or (stalled and done >= settings.min_epochs)
 
 
+def checkpoint_file(folder: Path, part: str) -> Path:
+    """Where the model `part` of the run in `folder` keeps its checkpoint."""
+    return folder / "checkpoints" / part / "last.pt"
+
+
 def save_checkpoint(path: Path, history: History, parts: dict[str, Any]) -> None:
     states = {name: part.state_dict() for name, part in parts.items()}
     states["probe"] = take_probe(parts["module"])

@@ -17,7 +17,7 @@ from zoo.core.errors import ZooError
 from zoo.core.progress import log, progress_bar
 from zoo.core.randomness import torch_seed
 from zoo.engine.batch_norm import freeze_untrained
-from zoo.engine.checkpoint import History, restore_checkpoint, save_checkpoint
+from zoo.engine.checkpoint import History, checkpoint_file, restore_checkpoint, save_checkpoint
 from zoo.engine.monitor import Monitor
 from zoo.engine.optimizer import learning_rate, make_optimizer, quick_step
 from zoo.engine.settings import TrainSettings
@@ -54,7 +54,7 @@ class Trainer(Generic[SomeTask]):
         monitor: Monitor | None = None,
     ) -> None:
         self.task, self.settings, self.monitor = task, settings, monitor or Monitor()
-        self.checkpoint = folder / "checkpoints" / part / "last.pt"
+        self.checkpoint = checkpoint_file(folder, part)
         self.logs = folder / "tensorboard" / part
         self.device, self.seed, self.workers = device, seed, workers or Workers()
         self.module = place(task.module, device)

@@ -103,6 +103,11 @@ def estimate(values: np.ndarray) -> Estimate:
     return {"value": float(values[0]), "low": float(low), "high": float(high)}
 
 
+def if_defined(value: float) -> float | None:
+    """A figure as JSON and tables hold it, where one that is not finite is None."""
+    return float(value) if np.isfinite(value) else None
+
+
 def mean_of_defined(values: np.ndarray) -> np.ndarray:
     """`np.nanmean` over the first axis, without its warning where none is defined."""
     with np.errstate(invalid="ignore"):

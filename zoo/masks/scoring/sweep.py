@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from zoo.contracts.masks import Mask, MaskPair
-from zoo.core.numbers.intervals import mean_of_defined
+from zoo.core.numbers.intervals import if_defined, mean_of_defined
 from zoo.core.results import Rows, columns_of
 from zoo.masks.scoring.scorer import Scorer
 from zoo.masks.scoring.worst import score_for_mean
@@ -121,4 +121,4 @@ def curve_rows(curves: Mapping[str, Curves]) -> Rows:
 
 def _means(cases: Sequence[Sweep], column: str) -> list[float | None]:
     values = np.array([[row.get(column, np.nan) for row in case.figures] for case in cases])
-    return [mean if np.isfinite(mean) else None for mean in mean_of_defined(values).tolist()]
+    return list(map(if_defined, mean_of_defined(values).tolist()))

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from zoo.cohort.splits.leaks import check_split_rows
-from zoo.core.files import make_folder, read_json, write_json, write_text
+from zoo.core.files import make_folder, read_json, write_json
 from zoo.core.folders.claims import digest
 from zoo.core.folders.finding import is_hidden
 from zoo.core.folders.fingerprints import file_fingerprint
 from zoo.core.folders.output import earlier_folder
 from zoo.core.progress import log
-from zoo.core.settings.recipes import Values, as_read_back, write_yaml
+from zoo.core.settings.recipes import Values, as_read_back
 from zoo.core.settings.schema import differences, flatten, map_leaves
 from zoo.core.tables.table import write_table
 from zoo.migrations.recipes import upgrade_recipe
@@ -23,8 +23,8 @@ from zoo.migrations.results import ENTRY_RECORD
 from zoo.runs.benchmark.entry import Entry, named_splits
 from zoo.runs.experiment import Experiment
 from zoo.runs.recipe import Recipe
-from zoo.runs.training.plugin_code import Code, changed_plugins, record_code
-from zoo.store.folder import DATA_NOTE
+from zoo.runs.training.folder import mark_as_run
+from zoo.runs.training.plugin_code import Code, changed_plugins
 
 _RECORD, _PREPARED_FOR = "checkpoints/entry.json", "recipes.json"
 _MAY_CHANGE = ("seeds", "caveat", "from_scratch")  # none bears on what one seed learns
@@ -146,9 +146,7 @@ def open_entry(entry: Entry, whole: Experiment, values: Values, code: Code, home
     write_json(note, record)
     write_table(folder / "splits.csv", *whole.splits)
     if entry.fraction == 1 and not entry.trials:  # `zoo train` can then finish it as a run
-        write_yaml(folder / "recipe.yaml", recipe.resolved())
-        write_text(folder / DATA_NOTE, whole.fingerprint)
-        record_code(folder, code)
+        mark_as_run(folder, recipe.resolved(), whole, code)
 
 
 def _changes(note: Path, now: Values) -> str:

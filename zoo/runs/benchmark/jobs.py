@@ -13,6 +13,7 @@ from zoo.core.errors import ZooError
 from zoo.core.failures import describe_failure
 from zoo.core.files import make_folder
 from zoo.core.progress import log
+from zoo.engine.checkpoint import checkpoint_file
 from zoo.engine.workers import Workers
 from zoo.runs.benchmark.costs import Cost, measured
 from zoo.runs.benchmark.entry import Entry
@@ -95,9 +96,8 @@ class EntryWork(Work[Job, Any]):
         train: Callable[[], Any] = partial(entry.experiment.train_fold, *arguments)
         if isinstance(job, TrialFold):
             train = self._without_test(entry.experiment).trainer(*arguments).fit
-        checkpoints = folder / "checkpoints" / entry.experiment.checkpoint_part(recipe, job.fold)
-        has_begun = (checkpoints / "last.pt").exists()
-        fold, cost = measured(train, checkpoints / "cost.json", self.device, has_begun)
+        last = checkpoint_file(folder, entry.experiment.checkpoint_part(recipe, job.fold))
+        fold, cost = measured(train, last.with_name("cost.json"), self.device, last.exists())
         return Trained(fold.best if isinstance(job, TrialFold) else fold, cost)
 
     def _score(self, entry: Entry, recipe: Recipe, job: Scoring) -> SeedScores:

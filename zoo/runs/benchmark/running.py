@@ -10,7 +10,7 @@ from zoo.core.errors import ZooError
 from zoo.core.files import make_folder, write_text
 from zoo.core.folders.output import own_output, paths_in
 from zoo.core.numbers.meanings import explain
-from zoo.core.results import Block, Rows
+from zoo.core.results import Block, Rows, as_frame
 from zoo.core.settings.recipes import as_plain_yaml
 from zoo.core.tables.table import ResultTable
 from zoo.render.page import write_page
@@ -61,12 +61,12 @@ class Benchmark:
     @property
     def results(self) -> "DataFrame":
         """The rows of `results.csv`: each figure of each seed and fold."""
-        return _frame(self.result_rows)
+        return as_frame(self.result_rows)
 
     @property
     def table(self) -> "DataFrame":
         """The rows of `table.csv`: means, intervals, differences, p-values and ranks."""
-        return _frame(self.table_rows)
+        return as_frame(self.table_rows)
 
 
 def run_suite(
@@ -130,9 +130,3 @@ def _write_report(
         blocks += [ResultTable.of(name, "", [], []), plots]
         meanings |= explain({figure: task.titles[figure] for figure in task.shown})
     write_page(out, "Benchmark", notes, blocks, meanings)
-
-
-def _frame(rows: Rows) -> "DataFrame":
-    from pandas import DataFrame
-
-    return DataFrame(rows.rows, columns=rows.columns)

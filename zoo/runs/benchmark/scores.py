@@ -9,7 +9,7 @@ import numpy as np
 
 from zoo.core.errors import ZooError
 from zoo.core.files import read_json, write_json
-from zoo.core.numbers.intervals import RESAMPLES
+from zoo.core.numbers.intervals import RESAMPLES, if_defined
 from zoo.migrations.results import SEED_SCORES
 from zoo.runs.benchmark.costs import Cost
 from zoo.runs.report.held_out import all_titles
@@ -99,7 +99,7 @@ def validation_curve(trained: Any) -> list[dict[str, float | None]]:
     """The validation figures of each epoch, if the result of `train_fold` has its `epochs`."""
     return [
         {
-            name.removeprefix("validation/"): value if np.isfinite(value) else None
+            name.removeprefix("validation/"): if_defined(value)
             for name, value in epoch.items()
             if name.startswith("validation/")
         }
@@ -108,4 +108,4 @@ def validation_curve(trained: Any) -> list[dict[str, float | None]]:
 
 
 def _stored(values: np.ndarray) -> list[float | None]:
-    return [value if np.isfinite(value) else None for value in values.tolist()]
+    return list(map(if_defined, values.tolist()))

@@ -60,13 +60,18 @@ def open_run(
             raise ZooError(_other_data(out, experiment, recipe))
         if parent := recipe.get("start_from"):
             record_parent(out, parent)
-        write_yaml(out / "recipe.yaml", recipe)
-        write_text(note, experiment.fingerprint)
-        record_code(out, code)
+        mark_as_run(out, recipe, experiment, code)
         write_json(out / DIGESTS, experiment.digests)
         record_inputs(out, experiment.input_record)
         write_table(out / "splits.csv", *experiment.splits)
         yield experiment
+
+
+def mark_as_run(out: Path, recipe: Values, experiment: Experiment, code: Code) -> None:
+    """Record the resolved `recipe`, the data and the `code` with which `out` may be resumed."""
+    write_yaml(out / "recipe.yaml", recipe)
+    write_text(out / DATA_NOTE, experiment.fingerprint)
+    record_code(out, code)
 
 
 @contextmanager

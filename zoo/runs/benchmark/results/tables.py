@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from zoo.core.errors import counted
-from zoo.core.numbers.intervals import format_estimate
+from zoo.core.numbers.intervals import format_estimate, if_defined
 from zoo.core.results import Rows
 from zoo.core.tables.table import ResultTable
 from zoo.runs.benchmark.costs import Cost
@@ -154,7 +154,7 @@ def _seed_rows(scores: SeedScores) -> Iterator[dict[str, Any]]:
                 (0 if len(scores.costs) == 1 else None, figure.values[0], _total(scores.costs))
             ]
         for fold, value, cost in parts:
-            measured = {"metric": name, "value": float(value) if np.isfinite(value) else None}
+            measured = {"metric": name, "value": if_defined(value)}
             yield shared | {"fold": fold} | measured | vars(cost)
 
 
