@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,28 +12,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from zoo.core.progress import console, log
+from zoo.core.progress import console, messages_to
 
 if TYPE_CHECKING:
     from zoo.core.tables.table import ResultTable
 
 
-class _Handler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        style = "yellow" if record.levelno >= logging.WARNING else None
-        console.print(record.getMessage(), style=style, soft_wrap=True)
+def messages_on_stderr() -> AbstractContextManager[None]:
+    def show(level: int, text: str) -> None:
+        console.print(text, style="yellow" if level >= logging.WARNING else None, soft_wrap=True)
 
-
-@contextmanager
-def messages_on_stderr() -> Iterator[None]:
-    handler, level = _Handler(), log.level
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
+    return messages_to(show)
 
 
 def stdout() -> Console:

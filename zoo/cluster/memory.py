@@ -1,11 +1,10 @@
 """Saying that a worker's GPU is full, which no retry and no other worker would mend."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from zoo.cluster.slots import Slot
-from zoo.core.errors import ZooError, first_line
+from zoo.core.errors import ZooError, first_line, says_device_is_full
 
 
 @contextmanager
@@ -18,16 +17,11 @@ def explain_full_device(slot: Slot) -> Iterator[None]:
     try:
         yield
     except ZooError as error:  # the work has given its own advice, but knows nothing of sharing
-        if is_shared and _is_full(error.__cause__):
+        if is_shared and says_device_is_full(error.__cause__):
             raise ZooError(f"{error} {sharing}") from error
         raise
     except RuntimeError as error:
-        if not _is_full(error):
+        if not says_device_is_full(error):
             raise
         remedy = sharing if is_shared else "Use a smaller model or batch, or free the device."
         raise ZooError(f"A worker ran out of memory: {first_line(error)}. {remedy}") from error
-
-
-def _is_full(error: BaseException | None) -> bool:
-    """The message is read, since this package cannot import torch for its error classes."""
-    return bool(re.search("out of memory|ALLOC(ATION)?_FAILED", str(error)))

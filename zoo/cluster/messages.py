@@ -1,8 +1,7 @@
 """The workers' own messages, shown on the driver's terminal."""
 
-import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from threading import Thread
 
 import ray
@@ -10,7 +9,7 @@ from ray.exceptions import RayError
 from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from zoo.core.progress import log
+from zoo.core.progress import log, messages_to
 
 Inbox = Queue
 
@@ -37,17 +36,6 @@ def receive_messages() -> Iterator[Inbox]:
         inbox.shutdown(force=True)
 
 
-@contextmanager
-def send_messages(inbox: Inbox, prefix: str = "") -> Iterator[None]:
+def send_messages(inbox: Inbox, prefix: str = "") -> AbstractContextManager[None]:
     """In a worker: send zoo's log messages to the driver's `inbox`, each after `prefix`."""
-
-    class Sender(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            inbox.put((record.levelno, prefix + record.getMessage()))
-
-    log.setLevel(logging.INFO)
-    log.addHandler(sender := Sender())
-    try:
-        yield
-    finally:
-        log.removeHandler(sender)
+    return messages_to(lambda level, text: inbox.put((level, prefix + text)))

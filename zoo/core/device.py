@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from zoo.core.errors import ZooError, first_line
+from zoo.core.errors import ZooError, first_line, says_device_is_full
 
 SomeModule = TypeVar("SomeModule", bound=nn.Module)
 _FREE_THE_GPU = "Stop other programs that use the GPU, or try --device cpu."
@@ -74,8 +74,8 @@ def place(module: SomeModule, device: torch.device) -> SomeModule:
 
 def is_out_of_memory(error: Exception) -> bool:
     """The CPU, cuBLAS, cuDNN and MPS raise a plain RuntimeError, so the message is checked too."""
-    in_words = re.search("out of memory|ALLOC(ATION)?_FAILED|can't allocate memory", str(error))
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(in_words)
+    in_words = says_device_is_full(error) or "can't allocate memory" in str(error)
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or in_words
 
 
 def pinned(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:

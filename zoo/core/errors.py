@@ -1,6 +1,7 @@
 """Errors that the user can mend, and the phrases that they share."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 from pydantic import ValidationError
@@ -46,6 +47,11 @@ def first_line(error: BaseException) -> str:
         return describe_faults(error.errors()).rstrip(".")
     lines = str(error).strip().splitlines()
     return lines[0].rstrip(".") if lines else type(error).__name__
+
+
+def says_device_is_full(error: BaseException | None) -> bool:
+    """Whether its message is a GPU's for having no memory. This needs no import of torch."""
+    return bool(re.search("out of memory|ALLOC(ATION)?_FAILED", str(error)))
 
 
 def fault_list(heading: str, faults: Sequence[str], limit: int = 50) -> str:

@@ -25,6 +25,24 @@ def progress_bar(description: str, total: int, *, show: bool = True) -> Iterator
 
 
 @contextmanager
+def messages_to(show: Callable[[int, str], object]) -> Iterator[None]:
+    """Call `show` with the level and the text of each message inside the block."""
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            show(record.levelno, record.getMessage())
+
+    handler, level = Handler(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+@contextmanager
 def quietly(is_quiet: bool = True) -> Iterator[None]:
     """Log nothing inside the block, for work that is done twice and should speak once."""
     before, log.disabled = log.disabled, log.disabled or is_quiet

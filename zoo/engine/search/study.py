@@ -1,5 +1,6 @@
 """What to try next, and what mattered, as Optuna sees the ledger."""
 
+import logging
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
+from zoo.core.progress import only_errors
 from zoo.engine.monitor import Monitor
 from zoo.engine.search.ledger import Ledger, Trial
 from zoo.engine.search.space import Dimension, Space
@@ -127,10 +129,5 @@ def _shuffled_grid(space: Space, rng: np.random.Generator) -> Iterator[tuple[str
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        optuna.logging.set_verbosity(verbosity)
+    with only_errors(logging.getLogger("optuna")), warnings.catch_warnings(action="ignore"):
+        yield
