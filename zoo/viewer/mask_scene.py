@@ -1,6 +1,5 @@
 """Masks as a layer over the photograph: a segmenter's own, or one beside its reference."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageColor
 
 from zoo.core.errors import ZooError
-from zoo.core.files import read_text
+from zoo.core.files import read_json
 from zoo.masks.reading.class_maps import class_labels, class_picture, stored_classes
 from zoo.masks.reading.files import read_raster
 from zoo.masks.reading.segmenter_folder import CLASS_PROBABILITIES, MASKS, PROBABILITIES
@@ -99,7 +98,7 @@ def _tinted(shares: np.ndarray, colour: str) -> WholePicture:
 
 def _masks(answers: Answers, name: str) -> list[np.ndarray]:
     """The prediction and the reference, read as they were for their scores."""
-    stored = json.loads(read_text(answers.folder / "summary.json"))["settings"]
+    stored = read_json(answers.folder / "summary.json")["settings"]
     settings = {key: stored[key] for key in ScoreSettings.model_fields if key in stored}
     cells = answers.rows[name].cells
     scorer = Scorer(ScoreSettings.parse(settings | {"metrics": "pixel"}, answers.folder))

@@ -38,10 +38,7 @@ def slide_scene(
     """Make the scene of the slide `name`, whose file is at `path`."""
     scene, slide = Scene(), None
     with noted(scene):
-        if not (path and path.exists()):
-            cause = f"{path} does not exist" if path else "The slide is not at hand"
-            raise ZooError(f"{cause}. Start `zoo view` with --slides FOLDER to see the tissue.")
-        scene.set_picture(picture := SlidePicture(path))
+        scene.set_picture(picture := SlidePicture(_at_hand(path, "slide", "the tissue")))
         slide, scene.mpp = picture.slide, known_mpp(picture.slide, slide_mpp)
         scene.magnification = slide.magnification
     with noted(scene):
@@ -77,10 +74,15 @@ def image_scene(answers: Answers, name: str, path: Path | None) -> Scene:
 
 
 def image_at(path: Path | None) -> WholePicture:
+    return WholePicture(read_image(_at_hand(path, "image", "it")))
+
+
+def _at_hand(path: Path | None, unit: str, shown: str) -> Path:
+    """The `path` of a slide or image, or an error that says how to see what would be `shown`."""
     if not (path and path.exists()):
-        cause = f"{path} does not exist" if path else "The image is not at hand"
-        raise ZooError(f"{cause}. Start `zoo view` with --images FOLDER to see it.")
-    return WholePicture(read_image(path))
+        cause = f"{path} does not exist" if path else f"The {unit} is not at hand"
+        raise ZooError(f"{cause}. Start `zoo view` with --{unit}s FOLDER to see {shown}.")
+    return path
 
 
 def _from_geojson(folder: Path, name: str, scene: Scene) -> TileScores | None:

@@ -1,13 +1,12 @@
 """Saying how a run's data differ from those that it began with."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from zoo.core.errors import listing
-from zoo.core.files import read_text
+from zoo.core.files import read_json
 from zoo.core.folders.output import stored_rows
 from zoo.runs.experiment import Experiment
 
@@ -20,7 +19,7 @@ def describe_changes(out: Path, experiment: Experiment) -> list[str]:
     found = (
         {"New": now.keys() - before.keys(), "Gone": before.keys() - now.keys()} if before else {}
     )
-    stored = json.loads(read_text(out / DIGESTS)) if (out / DIGESTS).exists() else {}
+    stored = read_json(out / DIGESTS) if (out / DIGESTS).exists() else {}
     for part, digests in experiment.digests.items():
         earlier = stored.get(part, {})
         found[f"Other {part}"] = {k for k in digests if earlier.get(k, digests[k]) != digests[k]}

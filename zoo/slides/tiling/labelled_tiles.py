@@ -1,6 +1,5 @@
 """`zoo tiles`: cutting tiles from annotated slides, with their classes as labels."""
 
-import json
 import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from zoo.core.errors import ZooError, listing
-from zoo.core.files import atomic_write, read_text, write_json
+from zoo.core.files import atomic_write, read_json, write_json
 from zoo.core.folders.claims import claim
 from zoo.core.progress import log
 from zoo.core.settings.schema import differences
@@ -123,7 +122,7 @@ def _keep_settings(out: Path, cutting: CutSettings) -> None:
     """Record the settings in `out`, and refuse a folder that holds tiles of another kind."""
     path, wanted = out / TILE_SETTINGS, cutting.model_dump(mode="json")
     if path.exists():
-        if changes := differences(json.loads(read_text(path)), wanted, ("there", "now")):
+        if changes := differences(read_json(path), wanted, ("there", "now")):
             raise ZooError(f"{out} holds tiles with other settings:\n{changes}\nUse another --out.")
     elif (out / TILE_TABLE).exists():
         raise ZooError(f"{out / TILE_TABLE} would be replaced. Use another --out.")
