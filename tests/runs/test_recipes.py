@@ -67,6 +67,13 @@ def test_mistakes_are_named(tmp_path, text, message):
         from_text(tmp_path, text)
 
 
+def test_a_recipes_path_may_start_at_home(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "recipe.yaml").write_text("features: bags")
+    assert resolve_recipe("~/recipe.yaml", {}).features == tmp_path / "bags"
+
+
 def test_an_assignment_needs_a_value():
     with pytest.raises(ZooError, match="KEY=VALUE"):
         parse_assignments(["train.lr"])
