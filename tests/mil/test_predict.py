@@ -10,6 +10,7 @@ import zoo
 from tests.support.results import read_csv
 from tests.support.tissue import glass, marked_slide, texture
 from zoo.demo.drawing import write_pyramid
+from zoo.migrations.models import MODEL
 from zoo.targets.classification.target import Classification
 
 
@@ -153,7 +154,7 @@ def test_saving_replaces_a_model_and_nothing_else(run, marker_model, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 2', '"format_version": 99', "Upgrade medzoo"),
+        (f'"format_version": {MODEL.version}', '"format_version": 99', "Upgrade medzoo"),
         ('"distribution": "medzoo"', '"distribution": "gone"', "Install the package gone"),
         ('"in_dim": 6', '"in_dim": 7', "does not fit its config"),
         ('"positive": "tumor"', '"positive": "cat"', "positive class"),

@@ -17,7 +17,9 @@ Row = dict[str, Any]
 def shared_cells(outcome: CaseOutcome, provenance: Provenance) -> Row:
     """The cells that follow the answer in every family's rows. A new column is one line here.
 
-    A column that is None in every row is left out.
+    A column that is None in every row is left out. `zoo evaluate`, `zoo embed` and `zoo measure`
+    write these cells too. The table of several models repeats each for every model, unless
+    `joined_table.py` treats it as the input's.
     """
     answer, members = outcome.answer, outcome.members
     return {

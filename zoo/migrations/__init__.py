@@ -5,4 +5,7 @@ read through `upgrade`, and from then on sees today's format alone. A writer rec
 
 To change a format, write a function in its module that puts the old value into the old data, and
 list it under the version that the last release wrote. The version then rises by itself.
+
+A file that already has today's version takes no step. If such a file needs the step, as a shipped
+model in `zoo/weights/` may, list it under today's version instead.
 """

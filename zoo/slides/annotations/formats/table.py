@@ -19,8 +19,10 @@ class Format:
         name: What users call it.
         suffixes: The endings of its files, in lower case. Formats may share one.
         load: Parses a file. Formats that share a suffix share this too.
-        recognises: Whether what `load` gave is in this format.
-        outlines: Gives the outlines in what `load` gave, in pixels at full resolution.
+        recognises: Whether what `load` gave is in this format. With a suffix of its own, it may
+            always say yes.
+        outlines: Gives the outlines in what `load` gave, in pixels at full resolution. For a
+            damaged file it may raise any error, whose first line is shown with the file's name.
         starts_at_scanned_area: Whether the pixels count from there, and not from level 0's corner.
     """
 
