@@ -17,6 +17,7 @@ from zoo.engine.settings import TrainSettings
 from zoo.mil.network.allowance import Allowance, logits_of_unit_odds
 from zoo.mil.network.bag_network import BagNetwork, Standardizer
 from zoo.mil.network.evidence import LocalEvidence, OutputWithEvidence
+from zoo.mil.settings import SlideSettings
 from zoo.mil.training.task import BagTask
 from zoo.registry.build import build
 from zoo.targets.classification.target import Classification
@@ -64,7 +65,7 @@ def start_network(
 def train(
     network: BagNetwork, training: Sequence[Slide], valid: Sequence[Slide], folder: Path
 ) -> None:
-    task = _SampledTask(network, TARGET, training, valid)
+    task = _SampledTask(network, TARGET, training, valid, SlideSettings())
     Trainer(task, SETTINGS, folder=folder, device=torch.device("cpu")).fit()
     network.eval()
 

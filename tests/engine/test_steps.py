@@ -13,6 +13,7 @@ from tests.support.bags import AGGREGATORS
 from zoo.engine.loop import Trainer
 from zoo.engine.settings import TrainSettings
 from zoo.mil.network.bag_network import BagNetwork
+from zoo.mil.settings import SlideSettings
 from zoo.mil.training.task import BagTask
 from zoo.slides.features.bags import make_bag
 from zoo.targets.classification.target import Classification
@@ -31,11 +32,10 @@ class Example:
         return make_bag(rng.normal(size=(self.tiles, 8)), rng.integers(0, 99, (self.tiles, 2)), "")
 
 
-def task_of(name, examples, **options):
+def task_of(name, examples, **settings):
     network = BagNetwork(zoo.create(name, in_dim=8, num_outputs=2), standardize=True)
-    return BagTask(
-        network, Classification(classes=("a", "b")), examples, [Example(0), Example(1)], **options
-    )
+    target, validation = Classification(classes=("a", "b")), [Example(0), Example(1)]
+    return BagTask(network, target, examples, validation, SlideSettings(**settings))
 
 
 def trainer_of(task, folder, device="cpu", **settings):
@@ -48,7 +48,7 @@ def test_no_loss_reads_a_value_back_from_the_device(name, monkeypatch):
     """The meta device has shapes and no values, so reading one is an error."""
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # meta has none
     examples = [Example(0), Example(1, tiles=5)]
-    task = task_of(name, examples, balance=True, max_tiles=280)
+    task = task_of(name, examples, class_weights=True, max_tiles=280)
     task.module.to("meta")
     for terms in task.losses(examples):
         assert {type(term) for term in terms.values()} == {torch.Tensor}

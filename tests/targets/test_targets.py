@@ -14,6 +14,7 @@ from tests.support.study import KINDS, QUICK, SURVIVAL
 from zoo.engine.workers import Workers
 from zoo.mil.network.aggregator_loss import suits
 from zoo.mil.network.bag_network import BagNetwork
+from zoo.mil.settings import SlideSettings
 from zoo.mil.training.task import BagTask, _Loaded
 from zoo.slides.features.bags import Bag
 from zoo.targets.survival.target import Survival
@@ -139,7 +140,7 @@ def test_coxs_two_passes_give_the_gradient_of_the_whole_batch():
     logits = torch.stack([network(one.bag).logits for one in bags])
     whole = target.batch_loss(logits, torch.tensor([one.target for one in bags]))
     [expected] = torch.autograd.grad(whole, network.aggregator.embed.weight)
-    task = BagTask(network, target, bags, [], workers=Workers())
+    task = BagTask(network, target, bags, [], SlideSettings(), Workers())
     torch.manual_seed(0)
     for terms in task.losses(bags):
         (terms["bag"] / 8).backward()

@@ -173,8 +173,7 @@ class SlideExperiment(Experiment):
             network.standardizer.fit(bag.load().features for bag in training)
         if network.clinical:
             fit_alone(network.clinical, cohort, fold)
-        balance, max_tiles = recipe.class_weights, recipe.max_tiles
-        return BagTask(network, cohort.target, training, validation, balance, max_tiles, workers)
+        return BagTask(network, cohort.target, training, validation, recipe, workers)
 
     def train_fold(
         self, recipe: SlideRecipe, fold: int, folder: Path, device: torch.device, workers: Workers

@@ -20,6 +20,7 @@ from zoo.engine.workers import Workers
 from zoo.mil.network.aggregator_loss import suits
 from zoo.mil.network.bag_network import BagNetwork, PlacedBag
 from zoo.mil.network.evidence import OutputWithEvidence
+from zoo.mil.settings import SlideSettings
 from zoo.mil.training.cohort import Subject
 from zoo.mil.training.gpu_bags import GpuBags
 from zoo.slides.features.bags import Bag
@@ -51,8 +52,7 @@ class _Loaded:
 class BagTask:
     """Trains `module` to predict `target` from the `training` bags.
 
-    `balance` weighs each bag's loss as the target says, and `max_tiles` samples large bags down.
-    `workers` are those that share each batch.
+    `settings` are the recipe's, and `workers` are those that share each batch.
     """
 
     def __init__(
@@ -61,14 +61,13 @@ class BagTask:
         target: Target,
         training: Sequence[Example],
         validation: Sequence[Example],
-        balance: bool = False,
-        max_tiles: int | None = None,
+        settings: SlideSettings,
         workers: Workers | None = None,
     ) -> None:
         self.module, self.training, self.validation = module, training, validation
-        self.target, self.max_tiles, self.workers = target, max_tiles, workers or Workers()
+        self.target, self.settings, self.workers = target, settings, workers or Workers()
         self.has_own_loss = suits(module.aggregator, target)
-        self.weight = loss_weight(target, [bag.target for bag in training], balance)
+        self.weight = loss_weight(target, [bag.target for bag in training], settings.class_weights)
         self.gpu_bags: GpuBags | None = None
 
     def examples(self, rng: np.random.Generator) -> Sequence[Example]:
@@ -174,11 +173,11 @@ class BagTask:
         return example.load()
 
     def _capped(self, example: Example) -> Bag | PlacedBag:
-        bag = self._load(example)
-        if self.max_tiles is None or len(bag.features) <= self.max_tiles:
+        bag, max_tiles = self._load(example), self.settings.max_tiles
+        if max_tiles is None or len(bag.features) <= max_tiles:
             return bag
         # The tiles stay in order, which TransMIL reads as their position.
-        kept = torch.randperm(len(bag.features))[: self.max_tiles].sort().values.numpy()
+        kept = torch.randperm(len(bag.features))[:max_tiles].sort().values.numpy()
         coords = None if bag.coords is None else bag.coords[kept]
         if isinstance(bag, PlacedBag):
             rows = send(kept, bag.features.device)
