@@ -29,7 +29,6 @@ def _name_field_rule(config: dict[str, Any], path: Path) -> None:
         config["image"].setdefault("field_rule", "brightness")
 
 
-# Some models in zoo/weights/ are stored in version 2, so a step under 1 does not reach them.
 MODEL = StoredFormat(
     {
         1: [

@@ -4,7 +4,9 @@ YAML is read as text here, so a stored `false` or `1` is "false" or "1".
 """
 
 import json
+from collections.abc import Mapping
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 from zoo.core.files import read_text
@@ -14,9 +16,8 @@ from zoo.migrations.encoders import name_midnights_pooling
 from zoo.migrations.features import tissue_rule, tissue_rule_in
 from zoo.migrations.stored_format import StoredFormat
 
-# By family, each dotted key that a recipe of version 1 may lack, with the value that its run had.
-# A key whose value was None needs no line, and one in a section that the recipe lacks is left out.
-_ADDED_KEYS: dict[str, Values] = {
+# The keys that a recipe of version 1 may lack.
+_ADDED_AFTER_1: dict[str, Values] = {
     "every family": {
         "seeds": 1,
         "from_scratch": True,  # it bears on no model, and an old run gains the comparison
@@ -101,12 +102,16 @@ def _keep_supplied_split(recipe: Values, path: Path) -> None:
         recipe["split"].setdefault("grow", not recipe.get("splits"))
 
 
-def _write_out_added_keys(recipe: Values, path: Path) -> None:
+def _write_out_keys(added: Mapping[str, Values], recipe: Values, path: Path) -> None:
+    """`added` has, by family, each new dotted key with the value that an older run had.
+
+    A key whose value was None needs no entry. One in a section that the recipe lacks is left out.
+    """
     if not _is_complete(recipe):
         return
     # The first release named no family, and had two.
     family = recipe.setdefault("family", "imagetext" if "objective" in recipe else "mil")
-    for key, value in (_ADDED_KEYS["every family"] | _ADDED_KEYS.get(family, {})).items():
+    for key, value in (added.get("every family", {}) | added.get(family, {})).items():
         *sections, name = key.split(".")
         section = recipe
         for part in sections:
@@ -164,7 +169,7 @@ RECIPE = StoredFormat(
     {
         1: [
             _name_tissue_rule,
-            _write_out_added_keys,
+            partial(_write_out_keys, _ADDED_AFTER_1),
             _keep_supplied_split,
             _list_compared_methods,
             _write_out_budget,
