@@ -13,7 +13,7 @@ from zoo.labeler.rules import Labeler
 from zoo.labeler.vocabulary import Vocabulary, read_vocabulary
 from zoo.migrations.models import MODEL
 from zoo.migrations.recipes import RECIPE, read_recipe
-from zoo.migrations.runs import kept_defaults
+from zoo.migrations.runs import is_of_first_format, kept_defaults
 from zoo.migrations.stored_format import StoredFormat
 
 FILE = Path("stored.json")
@@ -123,3 +123,19 @@ def test_a_registry_that_names_an_earlier_tag_still_lists_its_models(tmp_path, m
     write_yaml(tmp_path / "registry.yaml", {"format_version": 1, "models": {"ours": model}})
     monkeypatch.setenv("ZOO_REGISTRY", str(tmp_path / "registry.yaml"))
     assert [entry.tag for entry in zoo.list_models() if entry.name == "ours"] == ["v1", "v2"]
+
+
+def test_a_models_fingerprint_outlasts_a_migration(run, monkeypatch):
+    """A fine-tuned run stores its parent's, and a folder of answers its model's."""
+    before = zoo.load(run.path).fingerprint()
+    assert run.model.fingerprint() == before
+    monkeypatch.setitem(MODEL.steps, MODEL.version, [lambda config, path: None])
+    model = zoo.load(run.path)
+    assert model.config.format_version == MODEL.version and model.fingerprint() == before
+    model.config = model.config.model_copy(update={"familiarity": None})
+    assert model.fingerprint() != before
+
+
+def test_a_later_version_gives_a_run_none_of_the_first_ones_allowances(run, monkeypatch):
+    monkeypatch.setitem(RECIPE.steps, RECIPE.version, [])
+    assert not is_of_first_format(run.path)

@@ -29,6 +29,11 @@ def _name_field_rule(config: dict[str, Any], path: Path) -> None:
         config["image"].setdefault("field_rule", "brightness")
 
 
+def has_former_card(stored: dict[str, Any]) -> bool:
+    """Whether the card beside this config, as it is `stored`, was worded otherwise than today's."""
+    return bool(stored["format_version"] == 1)
+
+
 MODEL = StoredFormat(
     {
         1: [

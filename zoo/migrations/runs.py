@@ -8,9 +8,9 @@ from typing import Any
 from zoo.core.settings.recipes import Values, as_read_back, read_yaml
 from zoo.core.settings.schema import flatten
 from zoo.migrations.encoders import is_midnight
-from zoo.migrations.recipes import FORMER_DEFAULTS, RECIPE, read_recipe
+from zoo.migrations.recipes import FORMER_DEFAULTS, read_recipe
 
-# An earlier release let a run begin without these, where today's may ask for them. They may be
+# Version 1 let a run begin without these, where today's may ask for them. They may be
 # added to its command, and the fingerprint of its data then shows whether its split was right.
 PATIENT_KEYS = ("groups", "case_column")
 # With both towers frozen, an image-text run had the same defaults as with trained ones.
@@ -18,14 +18,14 @@ _FORMER_FROZEN_DEFAULTS: Values = {"train.lr": 2e-5, "train.epochs": 10}
 _OF_A_SEARCHED_METHOD = re.compile(r"search\.\w+\.\d+\.(train|search)\.")
 
 
-def is_of_earlier_release(run: Path) -> bool:
-    """Whether an earlier release began the run in this folder, and today's has not gone on."""
+def is_of_first_format(run: Path) -> bool:
+    """Whether the run in this folder is still stored in version 1, whose splits had faults."""
     path = run / "recipe.yaml"
-    return path.is_file() and read_yaml(path).get("format_version") != str(RECIPE.version)
+    return path.is_file() and read_yaml(path).get("format_version") == "1"
 
 
 def with_searches_of(wanted: Values, stored: Values) -> Values:
-    """The `stored` recipe of an earlier release, with what it did not say of a search.
+    """The `stored` recipe of version 1, with what it did not say of a search.
 
     Of several searched methods, it kept only the first one's `train`, and one `search` for all.
     The command that resumes it says what each had. Both recipes are given by dotted key.

@@ -4,11 +4,13 @@ import copy
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from pydantic_core import to_json
 from torch import nn
 
 from zoo.contracts.encoder import weights_hash
@@ -16,7 +18,7 @@ from zoo.contracts.probe import check_probe, take_probe
 from zoo.contracts.weights.local_weights import require_place
 from zoo.core.device import pick_device, place
 from zoo.core.errors import ZooError
-from zoo.core.files import PathLike
+from zoo.core.files import PathLike, read_json
 from zoo.core.folders.places import remember
 from zoo.core.progress import log
 from zoo.core.settings.schema import Schema
@@ -227,9 +229,18 @@ class Model(ABC):
         return stored
 
     def fingerprint(self) -> str:
-        """Text that is equal for two models that give the same answers, wherever they lie."""
-        config = self.as_stored().config.model_dump_json(exclude={"card", "probe"})
-        return f"{config} {weights_hash(self.module)}"
+        """Text that is equal for two copies of a model, wherever they lie.
+
+        It changes with whatever bears on the answers. Runs and results store its digest, so an
+        unchanged model's is made from its file, which a later release's migrations leave as it is.
+        """
+        settings = _bearing_on_answers(self.as_stored().config.model_dump(mode="json"))
+        if self.folder:
+            with suppress(ZooError):  # the folder may have gone since the model was loaded
+                in_folder = self.config.parse(read_config(self.folder), self.folder / CONFIG)
+                if _bearing_on_answers(in_folder.model_dump(mode="json")) == settings:
+                    settings = _bearing_on_answers(read_json(self.folder / CONFIG))
+        return f"{to_json(settings).decode()} {weights_hash(self.module)}"
 
     def stored_weights(self) -> dict[str, torch.Tensor]:
         """The contents of `model.safetensors`."""
@@ -262,3 +273,7 @@ class Model(ABC):
             dry_run: Send nothing, and need no login. The result shows what would be sent.
         """
         return publish(self, repo, public, license, dry_run)
+
+
+def _bearing_on_answers(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in config.items() if key not in ("card", "probe")}

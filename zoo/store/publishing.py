@@ -9,7 +9,7 @@ import yaml
 
 from zoo.core.files import read_json, read_text, write_text
 from zoo.core.progress import log
-from zoo.migrations.models import MODEL
+from zoo.migrations.models import has_former_card
 from zoo.migrations.registries import REGISTRY
 from zoo.registry.models import HUB
 from zoo.store.card import Card, card_body, card_header, with_name
@@ -79,7 +79,7 @@ def _is_edited(file: Path, model: Any) -> bool:
     card was worded otherwise, so an edit to it cannot be told. A header that only lacks keys
     loses nothing by being written afresh.
     """
-    if read_json(file.with_name(CONFIG))["format_version"] != MODEL.version:
+    if has_former_card(read_json(file.with_name(CONFIG))):
         return False
     own, fresh = (with_name(text, "") for text in (read_text(file), model.as_stored().readme()))
     own_header, fresh_header = card_header(own), card_header(fresh) or {}

@@ -15,7 +15,7 @@ from zoo.core.settings.recipes import Values, as_read_back, write_yaml
 from zoo.core.settings.schema import differences, flatten
 from zoo.core.tables.table import write_table
 from zoo.migrations.recipes import read_recipe
-from zoo.migrations.runs import PATIENT_KEYS, is_of_earlier_release, with_searches_of
+from zoo.migrations.runs import PATIENT_KEYS, is_of_first_format, with_searches_of
 from zoo.runs.experiment import Experiment
 from zoo.runs.recipe import Recipe
 from zoo.runs.results import RESULT_FILES
@@ -95,7 +95,7 @@ def check_recipe(out: Path, schema: type[Recipe], recipe: Values) -> None:
             raise ZooError(f"{out} holds a model or checkpoints, but no run. Use another --out.")
         return
     stored, wanted = _binding(schema, read_recipe(path)), _binding(schema, recipe)
-    if is_of_earlier_release(out):
+    if is_of_first_format(out):
         stored |= {key: wanted[key] for key in PATIENT_KEYS if key in wanted}
         stored = with_searches_of(wanted, stored)
     if changes := differences(stored, wanted, ("there", "now")):
@@ -108,7 +108,7 @@ def check_recipe(out: Path, schema: type[Recipe], recipe: Values) -> None:
 def _other_data(out: Path, experiment: Experiment, recipe: Values) -> str:
     """Why the run in `out` cannot go on with the `experiment`'s data, and what to do."""
     changes = describe_changes(out, experiment)
-    if is_of_earlier_release(out):
+    if is_of_first_format(out):
         heading = f"An earlier release began the run in {out}, with another split or other labels:"
         return (
             f"{fault_list(heading, changes)}\n"
