@@ -150,6 +150,17 @@ def test_only_what_is_new_is_trained(finished, again):
     assert old == ["fold-0-seed-2"] * 2 and len(trained) == 2 + 3 * 3
 
 
+def test_a_method_keeps_its_work_under_a_new_label(again, tmp_path):
+    keys = {"tasks.needles": None, "seeds": 1, "fractions": "0.5,1"}
+    before = again(methods="mean", **keys).table
+    methods = [{"name": "mean", "label": "Fast", "train.lr": 0.1}, {"name": "mean", "label": "A b"}]
+    with trainings() as trained:
+        after = again(methods=methods, **keys).table.query("method == 'A b'")
+    assert [file.parents[2].name for file in trained] == ["Fast", "Fast@0.5"]
+    assert list(after["value"]) == list(before["value"])
+    assert not list(tmp_path.glob("out/runs/=held-*/mean*"))
+
+
 @pytest.mark.parametrize("change", ["recipe", "features", "labels"])
 def test_a_change_is_trained_anew_and_loses_nothing(again, tmp_path, change):
     keys = {"tasks.needles": None, "methods": "mean", "seeds": 1}

@@ -4,11 +4,13 @@ import json
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from zoo.cohort.splits.leaks import check_split_rows
+from zoo.core.errors import ZooError
 from zoo.core.files import make_folder, read_json, write_json
 from zoo.core.folders.claims import digest
 from zoo.core.folders.finding import is_hidden
@@ -96,6 +98,18 @@ class Home:
         share = f"@{fraction}" if fraction < 1 else ""
         return self.path / "runs" / folder_name(task) / f"{folder_name(method)}{share}"
 
+    def unused_folders(self, task: str, methods: Sequence[str], fraction: float) -> list[Path]:
+        """Those of this `task` and `fraction` that hold the work of none of the `methods`."""
+        used = [self.entry_folder(task, method, fraction) for method in methods]
+        share, taken = used[0].name.partition("@")[2], [one for one in used if one.exists()]
+        return [
+            folder
+            for folder in sorted(used[0].parent.glob("*"))
+            if folder.name.partition("@")[2] == share
+            and (folder / _RECORD).is_file()
+            and not any(map(folder.samefile, taken))  # a system may ignore letter case
+        ]
+
     def prepared_folder(self, task: str, recipes: Sequence[Recipe]) -> Path:
         """Where the data of these `recipes` are prepared. A folder that has them is used again."""
         # Features that were extracted for one encoder must never be taken for another's.
@@ -112,7 +126,14 @@ class Home:
         return folder
 
 
-def open_entry(entry: Entry, whole: Experiment, values: Values, code: Code, home: Home) -> None:
+def open_entry(
+    entry: Entry,
+    whole: Experiment,
+    values: Values,
+    code: Code,
+    home: Home,
+    unused: Collection[Path],
+) -> None:
     """Make the `entry`'s folder ready.
 
     Args:
@@ -121,6 +142,7 @@ def open_entry(entry: Entry, whole: Experiment, values: Values, code: Code, home
         values: Its recipe or its search, resolved.
         code: That of every plugin which it may use.
         home: The benchmark's folder.
+        unused: The folders of its task and share that belong to no method of the suite.
     """
     recipe, folder, hashes = entry.recipes[0], entry.folder, home.hashes
     if not values.get("allow_leaks"):
@@ -133,6 +155,8 @@ def open_entry(entry: Entry, whole: Experiment, values: Values, code: Code, home
     }
     record = {"format_version": ENTRY_RECORD.version, "recipe": by_content, "seed": recipe.seed}
     record |= {"code": code, "data": hashes.of_data(whole)}
+    if not folder.exists():
+        _take_over(entry, record, unused)
     if (note := folder / _RECORD).is_file() and (changes := _changes(note, record)):
         aside = home.earlier / folder.relative_to(home.path)
         make_folder(aside.parent)
@@ -147,6 +171,17 @@ def open_entry(entry: Entry, whole: Experiment, values: Values, code: Code, home
     write_table(folder / "splits.csv", *whole.splits)
     if entry.fraction == 1 and not entry.trials:  # `zoo train` can then finish it as a run
         mark_as_run(folder, recipe.resolved(), whole, code)
+
+
+def _take_over(entry: Entry, record: Values, unused: Collection[Path]) -> None:
+    """Give the `entry` the work that it did under another label, since a label trains nothing."""
+    for former in unused:
+        # A record that cannot be read is another method's, and must not stop this one.
+        with suppress(ZooError):
+            if not _changes(former / _RECORD, record):
+                former.replace(entry.folder)
+                log.info("%s keeps the work of %s, whose recipe it has.", entry.name, former.name)
+                return
 
 
 def _changes(note: Path, now: Values) -> str:

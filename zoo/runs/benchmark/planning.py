@@ -112,7 +112,7 @@ def _check_figures(
 def _open_task(
     task: PlannedTask, experiments: Sequence[Experiment], suite: Suite, home: Home
 ) -> list[Entry]:
-    entries = []
+    entries, titles = [], [planned.method.title for planned in task.methods]
     with _naming(f"The task '{task.name}'"):
         shares: dict[tuple[int, float], Experiment] = {}
         for planned, whole in zip(task.methods, experiments, strict=True):
@@ -126,7 +126,8 @@ def _open_task(
                 folder = home.entry_folder(task.name, method.title, share)
                 data = shares[id(whole), share]
                 entry = Entry(task.name, method.title, share, data, recipes, folder, planned.trials)
-                open_entry(entry, whole, planned.identity, code, home)
+                unused = home.unused_folders(task.name, titles, share)
+                open_entry(entry, whole, planned.identity, code, home, unused)
                 entries.append(entry)
     return entries
 
