@@ -109,6 +109,15 @@ def test_a_figure_may_be_named_as_the_table_heads_it(again):
     assert result.tables[0].columns[1:] == ["Brier score", "AUC"]
 
 
+def test_no_plot_of_an_earlier_table_is_left(again, tmp_path):
+    figures = tmp_path / "out" / "figures"
+    (figures / "my-means.svg").write_text("The user drew this.")
+    assert (figures / "ranks.svg").exists() and (figures / "needles-differences.svg").exists()
+    again(methods="mean", **{"tasks.=held out": None})
+    left = {file.stem for file in figures.iterdir()}
+    assert left == {"my-means", "needles-means", "needles-learning"}
+
+
 def test_a_systems_litter_is_no_part_of_the_data(tmp_path):
     (tmp_path / "a.npy").write_text("bag")
     clean = Hashes(tmp_path / "out").of_path(tmp_path)

@@ -18,7 +18,7 @@ from zoo.runs.benchmark.entry import Entry
 from zoo.runs.benchmark.flag_advice import KeyOfFlag, with_keys
 from zoo.runs.benchmark.folders import Home, folder_name
 from zoo.runs.benchmark.planning import ReadDraft, open_entries, plan_tasks
-from zoo.runs.benchmark.results.pictures import rank_plots, task_plots
+from zoo.runs.benchmark.results.pictures import plot_names, rank_plots, task_plots
 from zoo.runs.benchmark.results.standings import Standings
 from zoo.runs.benchmark.results.table_files import TABLE_FILES, write_table_files
 from zoo.runs.benchmark.results.tables import (
@@ -129,4 +129,7 @@ def _write_report(
         plots = task_plots(standings, name, f"{folder_name(name)}-")
         blocks += [ResultTable.of(name, "", [], []), plots]
         meanings |= explain({figure: task.titles[figure] for figure in task.shown})
+    # An earlier call's plot that is not drawn again would contradict the tables beside it.
+    for name in plot_names(f"{folder.name}-" for folder in out.glob("runs/*")):
+        (out / "figures" / f"{name}.svg").unlink(missing_ok=True)
     write_page(out, "Benchmark", notes, blocks, meanings)

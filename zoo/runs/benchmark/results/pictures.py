@@ -1,11 +1,19 @@
 """The pictures of the standings: ranks, and each task's means, differences and curves."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from zoo.core.results import Plot
 from zoo.render.plots import critical_difference_plot, curves_plot, efficiency_plot, interval_plot
 from zoo.runs.benchmark.entry import Outcome
 from zoo.runs.benchmark.results.standings import Standings
+
+
+def plot_names(prefixes: Iterable[str]) -> list[str]:
+    """The name of every plot that tasks with these `prefixes` may have, and that of the ranks."""
+    kinds = ("means", "differences", "learning", "efficiency")
+    return ["ranks", *(f"{prefix}{kind}" for prefix in prefixes for kind in kinds)]
 
 
 def rank_plots(standings: Standings) -> list[Plot]:
