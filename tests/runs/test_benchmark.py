@@ -328,6 +328,7 @@ def test_an_entry_is_finished_as_a_run_with_no_training(again, tmp_path):
         ({"methods": ["mean", {"label": "other", "split.test": 0.5}]}, "the same folds"),
         ({"methods": [{"name": "mean", "tasks": "needle"}]}, "Did you mean 'needles'"),
         ({"methods": [{"name": "mean", "lr": 0.1}]}, "write train.lr"),
+        ({"methods": [{"abmil": {"gated": True}}]}, "name: abmil, OPTION: VALUE"),
         ({"seeds": [0, 1]}, "how many seeds to train, such as 2"),
         ({"figures": "auc,acuracy"}, "Did you mean 'accuracy'"),
         ({"fractions": 25}, "fractions"),

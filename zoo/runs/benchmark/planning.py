@@ -146,6 +146,7 @@ def _read_task(given: Any, folder: Path, read_draft: ReadDraft) -> tuple[Family,
 
 
 def _plan_method(method: Method, task: Draft, suite: Suite) -> PlannedMethod:
+    _check_is_named(method, task.schema)
     keys = _as_text(
         method.recipe_keys(_plugin_key(method.name, task.schema) if method.name else None)
     )
@@ -179,6 +180,20 @@ def _plugin_key(name: str, schema: type[Recipe]) -> str:
         f"No {what} '{name}' is installed. {suggest(name, known)} If it is for other tasks, name "
         "those under its 'tasks'."
     )
+
+
+def _check_is_named(method: Method, schema: type[Recipe]) -> None:
+    """Refuse `abmil: {gated: true}`, whose plugin would be taken for a misspelt key."""
+    if method.name:
+        return
+    kinds = filter(None, schema.plugin_keys.values())
+    plugins = {entry.name for kind in kinds for entry in list_plugins(kind)}
+    for key in method.model_extra or {}:
+        if key in plugins and key not in schema.model_fields:
+            raise ZooError(
+                f"'{key}' is a method's name, and not a key. List each method with its options "
+                f"beside its name, as in methods: [{{name: {key}, OPTION: VALUE}}]."
+            )
 
 
 def _check_is_new(planned: PlannedMethod, earlier: Sequence[PlannedMethod]) -> None:
