@@ -335,6 +335,7 @@ def test_an_entry_is_finished_as_a_run_with_no_training(again, tmp_path):
         ({"seed": 3}, "Did you mean 'seeds'"),
         ({"seeds": 10**9}, "over the limit"),
         ({"data": "elsewhere"}, "--data"),
+        ({"tasks.needles.features": "bag"}, "paths start at .* Correct their names"),
     ],
 )
 def test_a_mistake_shows_before_any_training(finished, tmp_path, keys, message):

@@ -38,7 +38,9 @@ def resolve_suite(suite: Suite, tasks: Sequence[PlannedTask], out: Path, hashes:
         if isinstance(leaf, str | Path) and Path(leaf).is_absolute()
     }
     if lacking := [str(path) for path in paths if not path.exists()]:
-        remedy = "Give the folder at which the suite's paths start, as --data."
+        remedy = (
+            f"Its paths start at {root}. Correct their names, or give another folder as --data."
+        )
         raise ZooError(
             f"{fault_list('These files of the suite are not there:', lacking, 5)}\n{remedy}"
         )
