@@ -109,6 +109,25 @@ def test_a_figure_may_be_named_as_the_table_heads_it(again):
     assert result.tables[0].columns[1:] == ["Brier score", "AUC"]
 
 
+def test_a_site_that_gives_the_label_away_is_noted_below_the_table(again, tmp_path, caplog):
+    labels = pd.read_csv(tmp_path / "labels.csv")
+    labels.assign(site=labels["label"]).to_csv(tmp_path / "labels.csv", index=False)
+    result = again("sited", seeds=1, **{"tasks.=held out": None})
+    text = (result.path / "table.md").read_text(encoding="utf-8")
+    assert "Figures are per slide." in text
+    for said in (text, caplog.text):
+        assert said.count("site alone rivals") == 1 and "--fold-by" not in said
+    assert "needles, mean: The site alone" in caplog.text and "`fold_by`" in caplog.text
+
+
+def test_scores_of_the_first_version_give_the_same_table(finished, again, tmp_path):
+    for file in tmp_path.glob("out/runs/*/*/seeds/*/scores.json"):
+        kept = {k: v for k, v in read_json(file).items() if k not in ("unit", "cautions")}
+        write_json(file, kept | {"format_version": 1})
+    with trainings() as trained:
+        assert again().table.equals(finished.table) and not trained
+
+
 def test_no_plot_of_an_earlier_table_is_left(again, tmp_path):
     figures = tmp_path / "out" / "figures"
     (figures / "my-means.svg").write_text("The user drew this.")

@@ -19,6 +19,10 @@ def _leave_uncalibrated(report: Values, path: Path) -> None:
         leave_uncalibrated(held_out["targets"].values())
 
 
+def _leave_unit_and_cautions_unsaid(scores: Values, path: Path) -> None:
+    scores.update(unit="", cautions=[])
+
+
 METRICS = StoredFormat()
 REPORT = StoredFormat({1: [_weigh_folds_equally, _leave_uncalibrated]})
 SCORE_SUMMARY = StoredFormat()
@@ -26,7 +30,7 @@ MEASURES_SUMMARY = StoredFormat()
 PROVENANCE_FILE = StoredFormat()
 TILE_SCORES_FILE = StoredFormat()
 SUITE = StoredFormat()  # the suite.yaml of a benchmark
-SEED_SCORES = StoredFormat()
+SEED_SCORES = StoredFormat({1: [_leave_unit_and_cautions_unsaid]})
 ENTRY_RECORD = StoredFormat()  # what a benchmark's stored work depends on
 
 

@@ -35,16 +35,16 @@ from zoo.mil.recipe import SlideRecipe
 from zoo.mil.slide_profile import training_profile
 from zoo.mil.study.added_value import fit_alone, linear_answers
 from zoo.mil.study.explaining import explain_run, keep_tile_scores
-from zoo.mil.study.findings import TrainedFold, describe_study
+from zoo.mil.study.findings import TrainedFold, describe_study, score_study
 from zoo.mil.study.tile_labels import add_tile_figures
 from zoo.mil.training.cohort import Cohort, gather_cohort
-from zoo.mil.training.fold_answers import Answers, answer_fold, gather, mean_answers
+from zoo.mil.training.fold_answers import Answers, answer_fold, mean_answers
 from zoo.mil.training.parent_network import check_features, head_names, inherit
 from zoo.mil.training.task import BagTask
 from zoo.registry.build import build
 from zoo.runs.experiment import Experiment, Seeds
 from zoo.runs.parent import parent_of_kind
-from zoo.runs.report.held_out import answered_by_parent, figures_alone, foreseen_titles
+from zoo.runs.report.held_out import answered_by_parent, foreseen_titles
 from zoo.runs.results import Findings
 from zoo.slides.origins import slide_origins
 from zoo.targets.choice import can_keep_head
@@ -299,8 +299,7 @@ class SlideExperiment(Experiment):
     def score(
         self, recipe: SlideRecipe, folds: Sequence[TrainedFold], out: Path, device: str | None
     ) -> Findings:
-        held_out = gather(self.cohort(recipe), [fold.answers for fold in folds], self.is_search)
-        return figures_alone(held_out)
+        return score_study(recipe, self.cohort(recipe), folds, self.is_search)
 
     def figure_titles(self, recipe: SlideRecipe) -> dict[str, str]:
         cohort = self.cohort(recipe)

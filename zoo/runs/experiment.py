@@ -96,7 +96,8 @@ class Experiment(ABC):
     def score(self, recipe: Any, folds: Sequence[Any], out: Path, device: str | None) -> Findings:
         """Test one seed's `folds`, for a benchmark, which needs no model and no report.
 
-        Only `rows`, and `held_out` or `resample`, are read. By default they are those of `finish`.
+        Only `rows`, `cautions`, and `held_out` or `resample`, are read. By default they are those
+        of `finish`.
         """
         return self.finish(recipe, folds, out, device)[1]
 

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 from zoo.contracts.target import Target
 from zoo.core.errors import listing
+from zoo.core.progress import log
 from zoo.core.results import Plot
-from zoo.core.tables.table import ResultTable, column_key
+from zoo.core.tables.table import ResultTable
 from zoo.mil.inference.reporting import cohort_record
 from zoo.mil.network.aggregator_loss import instead, suits
 from zoo.mil.network.bag_network import BagNetwork
@@ -18,7 +19,7 @@ from zoo.mil.study.sites import check_site
 from zoo.mil.training.cohort import Cohort
 from zoo.mil.training.fold_answers import Answers, gather
 from zoo.render.plots import learning_plot
-from zoo.runs.report.held_out import describe_test
+from zoo.runs.report.held_out import cautions_of, describe_test, figures_alone
 from zoo.runs.results import Findings
 
 
@@ -80,15 +81,27 @@ def describe_study(
         }
         compare_inputs(findings, recipe.covariates, **alone, both=held_out)
         findings.cautions += _unmet_covariates(cohort, folds)
-    holds_sites_out = column_key(recipe.fold_by or "") == column_key(cohort.site_column or "")
-    if held_out.cases and cohort.site_column and not holds_sites_out:
-        check_site(findings, cohort, held_out, is_search)
+    if caution := check_site(findings, cohort, recipe.fold_by, is_search):
+        log.warning("%s", caution)
     methods = methods_paragraph(recipes, cohort, target, is_search)
     if not suits(folds[0].networks[0].aggregator, target):
         findings.cautions.append(note := instead(recipe.method_name, target))
         methods += f" {note}"
     findings.metrics |= {"flow": flow_rows(cohort), "methods": methods}
     findings.details += [flow_table(cohort), ResultTable.of("Methods", methods, [], [])]
+    return findings
+
+
+def score_study(
+    recipe: SlideRecipe, cohort: Cohort, folds: Sequence[TrainedFold], is_search: bool
+) -> Findings:
+    """The figures and the cautions alone, which are all that a benchmark's table shows."""
+    held_out = gather(cohort, [fold.answers for fold in folds], is_search)
+    findings = figures_alone(held_out)
+    if held_out.cases:
+        findings.cautions = cautions_of(held_out.target, held_out)
+    findings.cautions += _unmet_covariates(cohort, folds)
+    check_site(findings, cohort, recipe.fold_by, is_search)
     return findings
 
 

@@ -3,10 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from zoo.contracts.target import HeldOut
 from zoo.core.numbers.intervals import estimate, format_estimate
-from zoo.core.progress import log
-from zoo.core.tables.table import ResultTable
+from zoo.core.tables.table import ResultTable, column_key
 from zoo.engine.monitor import Monitor
 from zoo.mil.network.covariates import Covariate
 from zoo.mil.study.added_value import linear_answers
@@ -20,10 +18,18 @@ from zoo.targets.scoring import overall
 _RIVAL = 2 / 3  # of the model's gain over knowing nothing
 
 
-def check_site(findings: Findings, cohort: Cohort, held_out: HeldOut, is_search: bool) -> None:
-    """Add to the `findings` of a model how a linear model of the site does on its `held_out`."""
+def check_site(findings: Findings, cohort: Cohort, fold_by: str | None, is_search: bool) -> str:
+    """Add to the `findings` of a model how a linear model of the site does on its test cases.
+
+    Returns:
+        The caution that was added if the site rivals the model, and otherwise "".
+    """
+    held_out = findings.held_out
+    holds_sites_out = column_key(fold_by or "") == column_key(cohort.site_column or "")
+    if not (held_out and held_out.cases and cohort.site_column) or holds_sites_out:
+        return ""
     if len(set(cohort.sites.values())) < 2:
-        return
+        return ""
 
     def answers(fold: int, knows_site: bool) -> Answers:
         cells = (subject.label.cells["site"] for subject in sited.with_role(fold, "train"))
@@ -66,6 +72,7 @@ def check_site(findings: Findings, cohort: Cohort, held_out: HeldOut, is_search:
             f"{model[main][0]:.3f}. The model may be recognising sites. Test on sites that it has "
             f"not seen, with --fold-by {cohort.site_column}."
         )
-        log.warning("%s", note)
         findings.cautions.append(note)
         findings.metrics["site"]["rivals"] = True
+        return note
+    return ""

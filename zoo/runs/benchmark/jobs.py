@@ -109,7 +109,10 @@ class EntryWork(Work[Job, Any]):
         weights = experiment.task(recipe, 0, Workers()).module.parameters()
         parameters = sum(weight.numel() for weight in weights if weight.requires_grad)
         curves = list(map(validation_curve, folds))
-        scores = SeedScores(recipe.seed, figures_of(findings), parameters, costs, curves)
+        unit = findings.held_out.unit if findings.held_out else ""
+        scores = SeedScores(
+            recipe.seed, figures_of(findings), parameters, costs, curves, unit, findings.cautions
+        )
         if self.stores_scores:
             findings.write_predictions(out)
             scores.write(file)  # last, since it marks the seed as done

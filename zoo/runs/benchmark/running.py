@@ -10,11 +10,12 @@ from zoo.core.errors import ZooError
 from zoo.core.files import make_folder, write_text
 from zoo.core.folders.output import own_output, paths_in
 from zoo.core.numbers.meanings import explain
+from zoo.core.progress import log
 from zoo.core.results import Block, Rows, as_frame
 from zoo.core.settings.recipes import as_plain_yaml
 from zoo.core.tables.table import ResultTable
 from zoo.render.page import write_page
-from zoo.runs.benchmark.entry import Entry
+from zoo.runs.benchmark.entry import Entry, Outcome
 from zoo.runs.benchmark.flag_advice import KeyOfFlag, with_keys
 from zoo.runs.benchmark.folders import Home, folder_name
 from zoo.runs.benchmark.planning import ReadDraft, open_entries, plan_tasks
@@ -92,11 +93,14 @@ def run_suite(
         for outcome in outcomes:
             outcome.failure = with_keys(outcome.failure, key_of)
         standings = Standings(outcomes, str(suite.reference), suite.figures)
-        tables = [results_table(standings, "Method", _about(suite))]
+        tables = [results_table(standings, "Method", _about(suite, standings))]
         if len(standings.methods) > 1:
             tables.append(differences_table(standings, "Method"))
         tables.append(costs_table(standings, "Method"))
-        notes = [*failure_notes(standings), *_unanswered(entries)]
+        cautions = [with_keys(caution, key_of) for caution in _cautions(standings)]
+        for caution in cautions:
+            log.warning("%s", caution)
+        notes = [*failure_notes(standings), *_unanswered(entries), *cautions]
         write_text(out / "suite.yaml", as_plain_yaml(stored))
         write_table_files(out, standings, tables, notes)
         _write_report(out, standings, tables, notes)
@@ -104,8 +108,13 @@ def run_suite(
     return Benchmark(out, tables, failed, result_rows(standings), table_rows(standings))
 
 
-def _about(suite: Suite) -> str:
+def _about(suite: Suite, standings: Standings) -> str:
     sentences = []
+    units = {task: one.scores[0].unit for task, one in _leading_outcomes(standings).items()}
+    for unit in filter(None, dict.fromkeys(units.values())):
+        tasks = [task for task in units if units[task] == unit]
+        where = "" if len(tasks) == len(standings.tasks) else f" in {', '.join(tasks)}"
+        sentences.append(f"Figures are per {unit}{where}.")
     if suite.fractions != (1,):
         sentences.append("A percentage is the share of the training patients.")
     if suite.trials:
@@ -113,6 +122,27 @@ def _about(suite: Suite) -> str:
             f"Each method had up to {suite.trials} trials, judged on validation alone."
         )
     return " ".join(sentences)
+
+
+def _leading_outcomes(standings: Standings) -> dict[str, Outcome]:
+    """For each task, the reference with the largest share, or else the first that finished."""
+    finished = (outcome for outcome in standings.outcomes.values() if outcome.scores)
+    ranked = sorted(
+        finished, key=lambda one: (-one.entry.fraction, one.entry.method != standings.reference)
+    )
+    leading: dict[str, Outcome] = {}
+    for outcome in ranked:
+        leading.setdefault(outcome.entry.task, outcome)
+    return {task: leading[task] for task in standings.tasks if task in leading}
+
+
+def _cautions(standings: Standings) -> list[str]:
+    """Those of one method in each task, since the others' would only repeat them."""
+    return [
+        f"{outcome.entry.name}: {caution}"
+        for outcome in _leading_outcomes(standings).values()
+        for caution in outcome.scores[0].cautions
+    ]
 
 
 def _unanswered(entries: Sequence[Entry]) -> list[str]:

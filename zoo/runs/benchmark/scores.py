@@ -43,6 +43,8 @@ class SeedScores:
         parameters: How many numbers one network trains.
         costs: Those of each fold.
         curves: For each fold, the validation figures of each epoch.
+        unit: What the figures count, such as "slide". It is empty if the family does not say.
+        cautions: What a reader must know before trusting the figures.
     """
 
     seed: int
@@ -50,6 +52,8 @@ class SeedScores:
     parameters: int
     costs: Sequence[Cost]
     curves: Sequence[Sequence[Mapping[str, float | None]]]
+    unit: str
+    cautions: Sequence[str]
 
     def write(self, path: Path) -> None:
         figures = {
@@ -69,7 +73,8 @@ class SeedScores:
             for name, one in stored["figures"].items()
         }
         costs = [Cost(**cost) for cost in stored["costs"]]
-        return cls(stored["seed"], figures, stored["parameters"], costs, stored["curves"])
+        plain = {key: stored[key] for key in ("seed", "parameters", "curves", "unit", "cautions")}
+        return cls(figures=figures, costs=costs, **plain)
 
 
 def figures_of(findings: Findings) -> dict[str, ScoredFigure]:

@@ -62,14 +62,18 @@ def describe_test(
     found.meanings = explain(titles, wording.meanings)
     if groups_into_patients(held_out):
         found.files[BY_PATIENT] = prediction_rows(by_patient(held_out))
-    if not knows_patients(held_out):
-        found.cautions = [f"Patients are not known: each {unit} was taken to be another patient's."]
-    found.cautions += target.cautions(held_out)
+    found.cautions = cautions_of(target, held_out)
     if mixed := test.get("patients_of_two_classes"):
         found.cautions += [
             f"The figures per patient leave out those whose {unit}s differ: {mixed}."
         ]
     return found
+
+
+def cautions_of(target: Target, held_out: HeldOut) -> list[str]:
+    """What a reader must know of the cases in `held_out`, before trusting their figures."""
+    unknown = f"Patients are not known: each {held_out.unit} was taken to be another patient's."
+    return [*([] if knows_patients(held_out) else [unknown]), *target.cautions(held_out)]
 
 
 def figures_alone(held_out: HeldOut) -> Findings:

@@ -16,7 +16,7 @@ TABLE_FILES = ("results.csv", "table.csv", "table.md", "table.tex")
 def write_table_files(
     out: Path, standings: Standings, tables: Sequence[ResultTable], notes: Sequence[str]
 ) -> None:
-    """Write the `TABLE_FILES` into `out`. The `notes` say what failed."""
+    """Write the `TABLE_FILES` into `out`. The `notes` say what failed, and what to beware."""
     write_table(out / "results.csv", *result_rows(standings))
     write_table(out / "table.csv", *table_rows(standings))
     blocks = [*map(markdown_section, tables), *map(markdown_text, notes)]
