@@ -20,6 +20,9 @@ FIGURE = re.compile(r"(?<![\w.])[-+]?\d+(?:,\d{3})*(?:\.\d+)?(?!\w)")
 # it, and one patient who changes sides moves the accuracy of a small test set by 0.08.
 BEFORE_TRAINING, AFTER_TRAINING = 0.015, 0.1
 ERRATIC_ROWS = ("betti0_error", "betti1_error")  # a few pixels change these counts severalfold
+# These follow the count of pieces. Dice barely tells one size of speck from another, so which size
+# it removes depends on the processor. Only the order of the two methods is the same everywhere.
+ORDERED_ROWS = ("zoo_structure", "structure_unbroken")
 
 
 def words_and_figures(line):
@@ -39,6 +42,9 @@ def agrees(shown, printed, tolerance):
         return False
     if words[0] in ERRATIC_ROWS:
         return True
+    if words[0] in ORDERED_ROWS:
+        (first, second), (printed_first, printed_second) = figures[1::3], printed_figures[1::3]
+        return (first < second) == (printed_first < printed_second)
     return printed_figures == pytest.approx(figures, abs=tolerance, rel=tolerance)
 
 
@@ -121,6 +127,12 @@ def test_a_tutorial_works_as_written(page, cli, tmp_path, monkeypatch, capsys):
 def test_a_page_may_differ_from_the_output_only_by_rounding(printed, is_accepted):
     shown = " slide_01   done   tumor   0.900 (+0.002 to 1.000)   1,800"
     assert lines_not_printed(shown, printed, BEFORE_TRAINING) == ([] if is_accepted else [shown])
+
+
+def test_two_methods_must_keep_their_order_by_structure():
+    row = "zoo_structure 1 {} (0.5 to 1.0) {} (0.5 to 1.0)".format
+    assert agrees(row(0.88, 0.91), row(0.76, 0.90), AFTER_TRAINING)
+    assert not agrees(row(0.88, 0.91), row(0.91, 0.88), AFTER_TRAINING)
 
 
 def test_each_picture_is_small_and_on_a_page():
