@@ -27,7 +27,7 @@ from zoo.runs.benchmark.jobs import Scoring, Trained
 from zoo.runs.benchmark.planning import plan_tasks
 from zoo.runs.benchmark.schedule import _Schedule
 from zoo.runs.benchmark.scores import SeedScores
-from zoo.runs.benchmark.suite import Suite
+from zoo.runs.benchmark.suite import Method, Suite
 from zoo_mil.max import MaxPool
 
 AWKWARD = "[x]* 50% & _a_ #1 {b} $c$ ~^\\ <β> |é| 中/.."
@@ -146,6 +146,11 @@ def test_a_systems_litter_is_no_part_of_the_data(tmp_path):
     assert Hashes(tmp_path / "out").of_path(tmp_path) == clean
     (tmp_path / "b.npy").write_text("bag")
     assert Hashes(tmp_path / "out").of_path(tmp_path) != clean
+
+
+def test_a_list_of_options_is_titled_as_it_was_typed():
+    for sizes in (["3", "7"], [3, 7]):
+        assert Method(name="transmil", kernel_sizes=sizes).title == "transmil kernel_sizes=[3, 7]"
 
 
 def test_labels_stay_text(finished):

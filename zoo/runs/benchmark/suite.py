@@ -54,7 +54,7 @@ class Method(Schema, extra="allow"):
     @property
     def title(self) -> str:
         given = dict(self.model_extra or {}) | self.model_dump(include={"seed"}, exclude_none=True)
-        words = [f"{k}={value_text(given[k])}" for k in given if not _is_own_section(k)]
+        words = [f"{k}={_as_typed(given[k])}" for k in given if not _is_own_section(k)]
         return " ".join((self.label or " ".join([self.name or "", *words])).split())
 
     def recipe_keys(self, plugin_key: str | None) -> Values:
@@ -149,6 +149,13 @@ class Suite(Schema):
 def _folded(name: str) -> str:
     """What a system that ignores letter case makes of a folder's `name`."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def _as_typed(value: Any) -> str:
+    """An option as its author wrote it. A file's numbers are read as text, but need no quotes."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_typed, value))}]"
+    return value_text(value)
 
 
 def _is_own_section(key: str) -> bool:
