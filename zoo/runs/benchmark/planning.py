@@ -174,7 +174,7 @@ def _plugin_key(name: str, schema: type[Recipe]) -> str:
         with suppress(ZooError):
             find_choice(name, kind)
             return key
-    known = {entry.name for kind in kinds.values() for entry in list_plugins(kind)}
+    known = _plugin_names(schema)
     what = " or ".join(dict.fromkeys(kinds.values())) or "method"
     raise ZooError(
         f"No {what} '{name}' is installed. {suggest(name, known)} If it is for other tasks, name "
@@ -182,12 +182,17 @@ def _plugin_key(name: str, schema: type[Recipe]) -> str:
     )
 
 
+def _plugin_names(schema: type[Recipe]) -> set[str]:
+    """Those of every installed plugin that such a recipe can take."""
+    kinds = filter(None, schema.plugin_keys.values())
+    return {entry.name for kind in kinds for entry in list_plugins(kind)}
+
+
 def _check_is_named(method: Method, schema: type[Recipe]) -> None:
     """Refuse `abmil: {gated: true}`, whose plugin would be taken for a misspelt key."""
     if method.name:
         return
-    kinds = filter(None, schema.plugin_keys.values())
-    plugins = {entry.name for kind in kinds for entry in list_plugins(kind)}
+    plugins = _plugin_names(schema)
     for key in method.model_extra or {}:
         if key in plugins and key not in schema.model_fields:
             raise ZooError(
